@@ -1,0 +1,191 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::{Effort, Money};
+
+/// The model that serves when none is named.
+pub const DEFAULT_MODEL: &str = "opus";
+/// The model that does small jobs.
+pub const SMALL_MODEL: &str = "haiku";
+
+/// What is known of each model: limits, accepted parameters and prices.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Catalog {
+    families: BTreeMap<String, String>,
+    models: Vec<Arc<ModelFacts>>,
+}
+
+/// What is known of one model. The default describes a model of which nothing is known.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ModelFacts {
+    /// The name that the API takes.
+    pub id: String,
+    /// Other names for it.
+    pub aliases: Vec<String>,
+    /// Its name at each cloud that offers it.
+    pub provider_ids: BTreeMap<String, String>,
+    /// The most tokens that a prompt may hold.
+    pub context_window: u64,
+    /// The highest `max_tokens`.
+    pub max_output: u64,
+    /// The values of `thinking.type` that it accepts; none if unknown.
+    pub thinking_modes: Vec<ThinkingMode>,
+    /// The efforts that it accepts.
+    pub effort_levels: Vec<Effort>,
+    /// The effort that applies when none is sent.
+    pub default_effort: Option<Effort>,
+    /// The highest effort at which thinking can be turned off, where that is limited.
+    pub max_effort_without_thinking: Option<Effort>,
+    /// What it costs, if known.
+    pub prices: Option<Prices>,
+}
+
+impl Default for ModelFacts {
+    fn default() -> Self {
+        Self {
+            id: String::new(),
+            aliases: Vec::new(),
+            provider_ids: BTreeMap::new(),
+            context_window: 200_000,
+            max_output: 32_000,
+            thinking_modes: Vec::new(),
+            effort_levels: Vec::new(),
+            default_effort: None,
+            max_effort_without_thinking: None,
+            prices: None,
+        }
+    }
+}
+
+/// A value of the API's `thinking.type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ThinkingMode {
+    /// The model decides how much to think.
+    Adaptive,
+    /// It thinks within a token budget.
+    Enabled,
+    /// It does not think.
+    Disabled,
+    /// It thinks only between tool calls: the nearest to off on some models.
+    BetweenTools,
+}
+
+/// A model's price list.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct Prices {
+    /// The usual rates.
+    pub standard: Rates,
+    /// Rates that replace them for a large prompt.
+    pub long_context: Option<LongContext>,
+    /// Rates that replace them on the fast tier.
+    pub fast: Option<Rates>,
+    /// The price of one server-side search.
+    #[serde(default, rename = "web_search_usd", deserialize_with = "dollars")]
+    pub web_search: Money,
+}
+
+/// The rates for a large prompt.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct LongContext {
+    /// They apply to all of a request whose prompt is larger than this.
+    pub above_prompt_tokens: u64,
+    /// The rates.
+    pub rates: Rates,
+}
+
+/// The price of one token of each class. JSON gives them in dollars a million, and the cache's default to `input`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rates {
+    /// An uncached prompt token.
+    pub input: Money,
+    /// A reply token.
+    pub output: Money,
+    /// A token read from the cache.
+    pub cache_read: Money,
+    /// A token cached for five minutes.
+    pub cache_write_5m: Money,
+    /// A token cached for an hour.
+    pub cache_write_1h: Money,
+}
+
+impl<'de> Deserialize<'de> for Rates {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct PerMillion {
+            input: f64,
+            output: f64,
+            cache_read: Option<f64>,
+            cache_write_5m: Option<f64>,
+            cache_write_1h: Option<f64>,
+        }
+        let given = PerMillion::deserialize(deserializer)?;
+        let each = |per_million: Option<f64>| price::<D>(per_million.unwrap_or(given.input) / 1e6);
+        Ok(Self {
+            input: each(Some(given.input))?,
+            output: each(Some(given.output))?,
+            cache_read: each(given.cache_read)?,
+            cache_write_5m: each(given.cache_write_5m)?,
+            cache_write_1h: each(given.cache_write_1h)?,
+        })
+    }
+}
+
+fn price<'de, D: Deserializer<'de>>(dollars: f64) -> Result<Money, D::Error> {
+    Money::from_dollars(dollars).ok_or_else(|| D::Error::custom("a price cannot be negative"))
+}
+
+fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Money, D::Error> {
+    price::<D>(f64::deserialize(deserializer)?)
+}
+
+impl Default for Catalog {
+    /// The models that this version knows.
+    fn default() -> Self {
+        serde_json::from_str(include_str!("../data/models.json")).expect("a test reads the same file")
+    }
+}
+
+impl Catalog {
+    /// Adds a model. It takes the place of any that has the same name.
+    pub fn insert(&mut self, facts: ModelFacts) {
+        self.models.retain(|known| known.id != facts.id);
+        self.models.insert(0, Arc::new(facts));
+    }
+
+    /// Makes a family name, such as `opus`, stand for this model.
+    pub fn set_family(&mut self, family: impl Into<String>, model: impl Into<String>) {
+        self.families.insert(family.into(), model.into());
+    }
+
+    /// The model that a family name stands for. Any other name is returned as it is.
+    pub fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
+        self.families.get(name).map_or(name, String::as_str)
+    }
+
+    /// The model with this family name, id, alias or cloud id.
+    pub fn find(&self, name: &str) -> Option<&Arc<ModelFacts>> {
+        let name = self.resolve(name);
+        let by_id = || self.models.iter().find(|facts| facts.id == name);
+        let by_other_name = || {
+            self.models.iter().find(|facts| facts.aliases.iter().chain(facts.provider_ids.values()).any(|n| n == name))
+        };
+        by_id().or_else(by_other_name)
+    }
+
+    /// What is known of this model; cautious limits and no price if that is nothing.
+    pub fn facts(&self, name: &str) -> Arc<ModelFacts> {
+        let unknown = || Arc::new(ModelFacts { id: self.resolve(name).to_owned(), ..ModelFacts::default() });
+        self.find(name).cloned().unwrap_or_else(unknown)
+    }
+
+    /// Every known model.
+    pub fn models(&self) -> impl Iterator<Item = &ModelFacts> {
+        self.models.iter().map(Arc::as_ref)
+    }
+}

@@ -1,0 +1,238 @@
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use tokio::sync::mpsc;
+
+use crate::{
+    CallOutcome, HookPoint, Id, ModelEvent, PermissionMode, Reply, Tokens, ToolUse, Trigger, TurnResult, UserEntry,
+};
+
+/// How far producers may run ahead of the consumer before they wait.
+const EVENT_BUFFER: usize = 16;
+
+/// Something that happened in an engine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// Its id. An event that reports a record has the record's.
+    pub id: Id,
+    /// When it happened.
+    pub at: Timestamp,
+    /// The call that started the subagent in which it happened; `None` in the main conversation.
+    pub parent_call: Option<Arc<str>>,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+impl Event {
+    /// An event of the main conversation.
+    pub fn new(id: Id, at: Timestamp, kind: EventKind) -> Self {
+        Self { id, at, parent_call: None, kind }
+    }
+
+    /// An event of the main conversation with a new id and the current time.
+    pub fn now(kind: EventKind) -> Self {
+        Self::new(Id::random(), Timestamp::now(), kind)
+    }
+}
+
+/// The kinds of [`Event`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A turn begins.
+    TurnStarted(TurnInfo),
+    /// A prompt or a note has entered history.
+    Message(UserEntry),
+    /// A request is about to be sent.
+    RequestStarted {
+        /// The model that is asked.
+        model: String,
+        /// Why the loop went round again; `None` for a turn's first request.
+        reason: Option<RoundReason>,
+    },
+    /// A request made progress, was paid for, or is made again.
+    Model(ModelEvent),
+    /// A reply is complete and on record.
+    Reply(Reply),
+    /// A tool begins to run. Calls that never run have no such event.
+    ToolStarted(ToolUse),
+    /// A call has its result, as history holds it.
+    ToolFinished(Box<CallOutcome>),
+    /// A small model's line on a batch of calls.
+    ToolSummary {
+        /// The line.
+        summary: String,
+        /// The calls.
+        call_ids: Vec<String>,
+    },
+    /// History is about to shrink.
+    CompactionStarted(Trigger),
+    /// That has ended.
+    CompactionEnded {
+        /// Why it began.
+        trigger: Trigger,
+        /// The size before.
+        pre_tokens: u64,
+        /// The size after; `None` if history stayed as it was.
+        post_tokens: Option<u64>,
+    },
+    /// The conversation starts over as this session.
+    Cleared(Id),
+    /// A hook begins to run.
+    HookStarted(HookRun),
+    /// A hook has ended.
+    HookFinished(HookRun, HookReport),
+    /// A background command or a subagent has started.
+    TaskStarted(Task),
+    /// It has ended.
+    TaskFinished(Task, TaskReport),
+    /// A prompt that the user might give next.
+    PromptSuggested(String),
+    /// Something that the user should know, though the run goes on.
+    Notice(String),
+    /// The turn is over. Exactly one ends each turn.
+    Finished(Box<TurnResult>),
+}
+
+/// How a turn begins.
+#[derive(Clone, Debug)]
+pub struct TurnInfo {
+    /// The session.
+    pub session_id: Id,
+    /// The folder.
+    pub root: PathBuf,
+    /// The model.
+    pub model: String,
+    /// The permission mode.
+    pub permission_mode: PermissionMode,
+    /// The names of the tools on offer.
+    pub tools: Vec<String>,
+    /// The names of the slash commands on offer.
+    pub commands: Vec<String>,
+}
+
+/// Why the loop goes round again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RoundReason {
+    /// Tool results are ready.
+    NextTurn,
+    /// The reply was cut, and is asked for again at the model's highest limit.
+    MaxOutputTokensEscalate,
+    /// It was cut again, and the model is told to go on from there.
+    MaxOutputTokensRecovery,
+    /// The prompt was too long, and shrank without a model.
+    CollapseDrainRetry,
+    /// It was still too long and was summarised, or rejected media became a note.
+    ReactiveCompactRetry,
+    /// A stop hook or check objected.
+    StopHookBlocking,
+    /// Too little of the token budget is spent.
+    TokenBudgetContinuation,
+    /// The server paused the turn.
+    PauseTurn,
+    /// The reply held nothing that could be used.
+    EmptyReply,
+    /// Rejected thinking was dropped.
+    RepairedHistory,
+    /// The model stopped without the structured value.
+    StructuredOutputMissing,
+}
+
+/// One run of one hook.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HookRun {
+    /// Joins its start to its end.
+    pub id: Id,
+    /// Where it runs.
+    pub point: HookPoint,
+    /// The point and the subject, such as `PreToolUse:Bash`.
+    pub name: String,
+}
+
+/// How a hook ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HookReport {
+    /// Its exit code, if it exited.
+    pub exit_code: Option<i32>,
+    /// What it printed.
+    pub stdout: String,
+    /// What it printed as errors.
+    pub stderr: String,
+    /// Why it gave no answer, if it did not.
+    pub failure: Option<String>,
+}
+
+/// A background command or a subagent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    /// The name by which it can be stopped.
+    pub id: String,
+    /// The call that started it.
+    pub call_id: String,
+    /// What it does.
+    pub description: String,
+    /// The subagent's kind; `None` for a command.
+    pub subagent: Option<String>,
+}
+
+/// How a [`Task`] ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaskReport {
+    /// Whether it worked.
+    pub status: TaskStatus,
+    /// A few words on the outcome.
+    pub summary: String,
+    /// Where its output is.
+    pub output_file: Option<PathBuf>,
+    /// What a subagent used.
+    pub tokens: Tokens,
+    /// How long it ran.
+    pub duration: Duration,
+}
+
+/// Whether a [`Task`] worked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum TaskStatus {
+    Completed,
+    Failed,
+    Stopped,
+}
+
+/// Where parts report events. Sending waits while the consumer is behind, so a slow one costs time and not memory.
+#[derive(Clone, Debug)]
+pub struct Events(mpsc::Sender<Event>);
+
+impl Events {
+    /// A sender and its consumer's end.
+    pub fn channel() -> (Self, mpsc::Receiver<Event>) {
+        let (sender, receiver) = mpsc::channel(EVENT_BUFFER);
+        (Self(sender), receiver)
+    }
+
+    /// A sender whose events are dropped.
+    pub fn unheard() -> Self {
+        Self::channel().0
+    }
+
+    /// Reports something that happens now.
+    pub async fn emit(&self, kind: EventKind) {
+        self.send(Event::now(kind)).await;
+    }
+
+    /// Reports something that the user should know.
+    pub async fn notice(&self, text: impl Into<String>) {
+        self.emit(EventKind::Notice(text.into())).await;
+    }
+
+    /// Passes an event on.
+    pub async fn send(&self, event: Event) {
+        // With the consumer gone, the work is being dropped too.
+        let _ = self.0.send(event).await;
+    }
+}

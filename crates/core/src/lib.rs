@@ -1,0 +1,55 @@
+#![doc = include_str!("../README.md")]
+
+mod block;
+mod catalog;
+mod compaction;
+mod context;
+mod cost;
+mod event;
+mod history;
+mod hook;
+mod id;
+mod journal;
+mod message;
+mod model;
+mod model_error;
+mod money;
+mod outcome;
+mod permission;
+mod reply;
+mod request;
+mod scope;
+mod secrets;
+mod state;
+mod subagent;
+mod tool;
+mod usage;
+
+pub use async_trait::async_trait;
+pub use jiff::Timestamp;
+pub use tokio_util::sync::CancellationToken;
+
+pub use block::*;
+pub use catalog::*;
+pub use compaction::*;
+pub use context::*;
+pub use cost::*;
+pub use event::*;
+pub use history::*;
+pub use hook::*;
+pub use id::*;
+pub use journal::*;
+pub use message::*;
+pub use model::*;
+pub use model_error::*;
+pub use money::*;
+pub use outcome::*;
+pub use permission::*;
+pub use reply::*;
+pub use request::*;
+pub use scope::*;
+pub use secrets::*;
+pub use state::*;
+pub use subagent::*;
+pub use tool::*;
+pub use usage::*;

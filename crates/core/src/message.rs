@@ -1,0 +1,110 @@
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Block, ToolResult, ToolUse, deserialize_content, text_of};
+
+/// Who speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// The caller, or the engine on its behalf.
+    User,
+    /// The model.
+    Assistant,
+}
+
+/// A message that never changes. Clones share it, along with its encoding and its size, each worked out once.
+#[derive(Clone, Debug)]
+pub struct Message(Arc<Shared>);
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Shared {
+    role: Role,
+    #[serde(deserialize_with = "deserialize_content")]
+    content: Vec<Block>,
+    #[serde(skip)]
+    json: OnceLock<String>,
+    #[serde(skip)]
+    tokens: OnceLock<u64>,
+}
+
+impl Message {
+    /// A message of these blocks.
+    pub fn new(role: Role, content: Vec<Block>) -> Self {
+        Self(Arc::new(Shared { role, content, json: OnceLock::new(), tokens: OnceLock::new() }))
+    }
+
+    /// A user message of one text block.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, vec![Block::text(text)])
+    }
+
+    /// Who speaks.
+    pub fn role(&self) -> Role {
+        self.0.role
+    }
+
+    /// The blocks.
+    pub fn content(&self) -> &[Block] {
+        &self.0.content
+    }
+
+    /// The blocks as a compact JSON array.
+    pub fn content_json(&self) -> &str {
+        self.0.json.get_or_init(|| serde_json::to_string(self.content()).expect("blocks have only string keys"))
+    }
+
+    /// A guess at the size in tokens.
+    pub fn estimated_tokens(&self) -> u64 {
+        *self.0.tokens.get_or_init(|| self.content().iter().map(Block::estimated_tokens).sum())
+    }
+
+    /// The text blocks' words.
+    pub fn text(&self) -> String {
+        text_of(self.content())
+    }
+
+    /// The calls, in order.
+    pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.content().iter().filter_map(|block| match block {
+            Block::ToolUse(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    /// The results, in order.
+    pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.content().iter().filter_map(|block| match block {
+            Block::ToolResult(result) => Some(result),
+            _ => None,
+        })
+    }
+
+    /// This message with only the blocks that `keep` accepts; shared with it if that is all of them.
+    #[must_use]
+    pub fn retaining(&self, keep: impl Fn(&Block) -> bool) -> Self {
+        if self.content().iter().all(&keep) {
+            return self.clone();
+        }
+        Self::new(self.role(), self.content().iter().filter(|block| keep(block)).cloned().collect())
+    }
+}
+
+impl PartialEq for Message {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || (self.role() == other.role() && self.content() == other.content())
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Shared::deserialize(deserializer).map(|shared| Self(Arc::new(shared)))
+    }
+}

@@ -1,0 +1,88 @@
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::{Block, Charge, ModelError, Reply, Request, Usage};
+
+/// Answers requests. Retry, fallback and metering are models that wrap another.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Gives the complete reply, and tells `observer` of its progress. Dropping the future cancels the request.
+    async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError>;
+
+    /// Gets ready for a first call, say by connecting. A failure is left for that call to report.
+    async fn warm_up(&self) {}
+}
+
+#[async_trait]
+impl<M: Model + ?Sized> Model for Arc<M> {
+    async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
+        (**self).call(request, observer).await
+    }
+
+    async fn warm_up(&self) {
+        (**self).warm_up().await;
+    }
+}
+
+/// What happens while a model answers.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ModelEvent {
+    /// An event of the stream in the Messages API's shape, if the request asked for them.
+    Partial(Value),
+    /// The attempt's usage so far. The first one shows that the server has taken the request on.
+    Usage(Usage),
+    /// A block is complete, and so are all before it. The reply may still fail.
+    Block(Block),
+    /// An attempt has ended and is paid for.
+    Charged(Charge),
+    /// The attempt failed and will be made again. All that it reported is void.
+    Retrying(Retry),
+    /// The request moves to another model. All that was reported is void.
+    FellBack {
+        /// The model that failed.
+        from: String,
+        /// The model that is asked next.
+        to: String,
+        /// What went wrong.
+        error: ModelError,
+    },
+}
+
+/// A failed attempt that will be made again.
+#[derive(Clone, Debug)]
+pub struct Retry {
+    /// Which retry this is, from 1.
+    pub attempt: u32,
+    /// How many there may be.
+    pub max_retries: u32,
+    /// The wait before it.
+    pub delay: Duration,
+    /// What went wrong.
+    pub error: ModelError,
+}
+
+/// Hears of a reply's progress. A slow observer slows the stream down.
+#[async_trait]
+pub trait Observer: Send + Sync {
+    /// Takes one event.
+    async fn observe(&self, event: ModelEvent);
+}
+
+#[async_trait]
+impl<F: Fn(ModelEvent) + Send + Sync> Observer for F {
+    async fn observe(&self, event: ModelEvent) {
+        self(event);
+    }
+}
+
+/// The observer of a caller who wants only the reply.
+#[derive(Clone, Copy, Debug)]
+pub struct Unobserved;
+
+#[async_trait]
+impl Observer for Unobserved {
+    async fn observe(&self, _: ModelEvent) {}
+}

@@ -1,0 +1,275 @@
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Scope, ToolUse};
+
+/// Tells whether a search may show this file.
+pub type ReadFilter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+
+/// Decides which calls may run.
+pub trait PermissionPolicy: Send + Sync {
+    /// Judges one call whose relative paths start at `cwd`. It may look at the file system, to follow links.
+    fn judge(&self, call: &ToolUse, access: &Access, cwd: &Path) -> Decision;
+
+    /// Whether every call of this tool is denied, so that it should not be offered.
+    fn hides(&self, _tool: &str) -> bool {
+        false
+    }
+
+    /// Keeps files that may not be read out of a search of their folder. `None` if there are no such files.
+    fn read_filter(&self) -> Option<ReadFilter> {
+        None
+    }
+
+    /// The mode in force.
+    fn mode(&self) -> PermissionMode {
+        PermissionMode::default()
+    }
+
+    /// Changes the policy from now on. The error says why that was refused.
+    fn update(&self, _update: &PermissionUpdate) -> Result<(), String> {
+        Err("this permission policy cannot be changed".to_owned())
+    }
+}
+
+/// Knows shell syntax.
+pub trait CommandAnalysis: Send + Sync {
+    /// Whether this command surely changes nothing, not even the shell's folder.
+    fn is_read_only(&self, command: &str) -> bool;
+}
+
+/// Is asked about calls that the policy neither allows nor denies.
+#[async_trait]
+pub trait Approver: Send + Sync {
+    /// Decides one call. Dropping the future withdraws the question.
+    async fn approve(&self, call: &ToolUse, question: &Question, scope: &Scope) -> Approval;
+}
+
+/// What a call touches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// It reads this file, or searches this folder. The path is absolute.
+    Read(PathBuf),
+    /// It writes this file. The path is absolute.
+    Write(PathBuf),
+    /// It runs this shell command.
+    Command(String),
+    /// It fetches from this host.
+    Fetch(String),
+    /// It starts the subagent or skill of this name, whose own calls are judged in turn. Allowed unless a rule objects.
+    Named(String),
+    /// It touches only the conversation. Allowed unless a rule objects.
+    Conversation,
+    /// Nothing is known of it, so only a rule that names the tool allows it.
+    Unknown,
+}
+
+/// A policy's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Run it.
+    Allow,
+    /// Do not run it, and ask nobody.
+    Deny(Question),
+    /// Run it if somebody agrees.
+    Ask(Question),
+}
+
+/// Why a call is not simply allowed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Question {
+    /// The cause, as a sentence for the model and the user.
+    pub reason: String,
+    /// The rules that together would allow it; none if no rule can.
+    pub allow_rules: Vec<String>,
+    /// The path at fault, if one is.
+    pub blocked_path: Option<PathBuf>,
+    /// Whether a deny rule, an ask rule or a guard raised it, so that a hook's approval cannot settle it.
+    pub binding: bool,
+}
+
+impl Question {
+    /// A question with this cause.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), ..Self::default() }
+    }
+}
+
+/// An [`Approver`]'s answer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Approval {
+    /// Run it.
+    Allow {
+        /// Arguments to use in place of the model's.
+        updated_input: Option<Value>,
+        /// Changes to the policy.
+        updates: Vec<PermissionUpdate>,
+    },
+    /// Do not run it.
+    Deny {
+        /// Why, for the model.
+        message: String,
+        /// Whether to end the turn too.
+        interrupt: bool,
+    },
+}
+
+/// A call that was not allowed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Denial {
+    /// The call.
+    pub call: ToolUse,
+    /// Why.
+    pub reason: String,
+    /// The rules that together would have allowed it.
+    pub allow_rules: Vec<String>,
+}
+
+/// What happens to a call that no rule matches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum PermissionMode {
+    /// Reads in the working folders run; the rest is asked about.
+    #[default]
+    #[serde(alias = "manual")]
+    Default,
+    /// Edits in the working folders run too.
+    AcceptEdits,
+    /// Nothing is edited.
+    Plan,
+    /// What would be asked about is denied.
+    DontAsk,
+    /// Everything runs.
+    BypassPermissions,
+}
+
+impl FromStr for PermissionMode {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}
+
+impl fmt::Display for PermissionMode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// What a rule does to the calls that it matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Behavior {
+    /// They run.
+    Allow,
+    /// They are asked about.
+    Ask,
+    /// They do not run.
+    Deny,
+}
+
+/// A change to a running policy. Rules are written as in settings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PermissionUpdate {
+    /// Adds rules.
+    AddRules(Behavior, Vec<String>),
+    /// Replaces the rules of this behaviour that updates have added.
+    ReplaceRules(Behavior, Vec<String>),
+    /// Removes rules that updates have added.
+    RemoveRules(Behavior, Vec<String>),
+    /// Changes the mode.
+    SetMode(PermissionMode),
+    /// Adds working folders.
+    AddDirectories(Vec<PathBuf>),
+    /// Removes working folders.
+    RemoveDirectories(Vec<PathBuf>),
+    /// Adds rules that hold until [`EndTurn`](Self::EndTurn).
+    TurnRules(Behavior, Vec<String>),
+    /// Drops the turn's rules.
+    EndTurn,
+}
+
+impl PermissionUpdate {
+    /// Reads an update in the JSON shape that hooks and hosts send. Its `destination` is ignored: no file is written.
+    pub fn from_json(update: &Value) -> Result<Self, serde_json::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Rule {
+            tool_name: String,
+            rule_content: Option<String>,
+        }
+        #[derive(Deserialize)]
+        #[serde(tag = "type", rename_all = "camelCase")]
+        enum Wire {
+            AddRules { behavior: Behavior, rules: Vec<Rule> },
+            ReplaceRules { behavior: Behavior, rules: Vec<Rule> },
+            RemoveRules { behavior: Behavior, rules: Vec<Rule> },
+            SetMode { mode: PermissionMode },
+            AddDirectories { directories: Vec<PathBuf> },
+            RemoveDirectories { directories: Vec<PathBuf> },
+        }
+        let written = |rules: Vec<Rule>| {
+            let write = |rule: Rule| match rule.rule_content {
+                Some(content) => format!("{}({content})", rule.tool_name),
+                None => rule.tool_name,
+            };
+            rules.into_iter().map(write).collect()
+        };
+        Ok(match Wire::deserialize(update)? {
+            Wire::AddRules { behavior, rules } => Self::AddRules(behavior, written(rules)),
+            Wire::ReplaceRules { behavior, rules } => Self::ReplaceRules(behavior, written(rules)),
+            Wire::RemoveRules { behavior, rules } => Self::RemoveRules(behavior, written(rules)),
+            Wire::SetMode { mode } => Self::SetMode(mode),
+            Wire::AddDirectories { directories } => Self::AddDirectories(directories),
+            Wire::RemoveDirectories { directories } => Self::RemoveDirectories(directories),
+        })
+    }
+}
+
+impl Approval {
+    /// Reads an answer in the JSON shape that hosts, hooks and permission tools send.
+    pub fn from_json(answer: &Value) -> Result<Self, serde_json::Error> {
+        #[derive(Deserialize)]
+        #[serde(tag = "behavior", rename_all = "lowercase", rename_all_fields = "camelCase")]
+        enum Wire {
+            Allow { updated_input: Option<Value>, updated_permissions: Option<Vec<Value>> },
+            Deny { message: Option<String>, interrupt: Option<bool> },
+        }
+        Ok(match Wire::deserialize(answer)? {
+            Wire::Allow { updated_input, updated_permissions } => {
+                let updates = updated_permissions.iter().flatten().map(PermissionUpdate::from_json);
+                Self::Allow { updated_input, updates: updates.collect::<Result<_, _>>()? }
+            }
+            Wire::Deny { message, interrupt } => {
+                Self::Deny { message: message.unwrap_or_default(), interrupt: interrupt.unwrap_or(false) }
+            }
+        })
+    }
+}
+
+/// Splits a list of tools or rules at commas and white space, leaving whatever is in parentheses whole.
+pub fn split_rule_list(list: &str) -> Vec<String> {
+    let mut depth = 0_usize;
+    let at_separator = |character: char| {
+        match character {
+            '(' => depth += 1,
+            ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == 0 && (character == ',' || character.is_whitespace())
+    };
+    list.split(at_separator).filter(|rule| !rule.is_empty()).map(str::to_owned).collect()
+}

@@ -1,0 +1,77 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Block, Message, Money, Role, Usage};
+
+/// Why a model stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopReason {
+    /// It had finished.
+    EndTurn,
+    /// It wrote a stop sequence.
+    StopSequence,
+    /// It wants its calls run.
+    ToolUse,
+    /// It reached `max_tokens`.
+    MaxTokens,
+    /// The server paused a long turn.
+    PauseTurn,
+    /// It declined.
+    Refusal,
+    /// The reply reached the end of the window.
+    ModelContextWindowExceeded,
+    /// The reply broke a strict schema.
+    SchemaEnforcementFailed,
+    /// The server compacted the conversation.
+    Compaction,
+    /// The server ran out of time.
+    ServerTimeout,
+    /// A reason that this version does not know.
+    #[serde(untagged)]
+    Other(String),
+}
+
+/// A model's complete answer.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The server's id for the message.
+    pub id: String,
+    /// The model that served it, by the name under which it was asked for.
+    pub model: String,
+    /// The blocks.
+    pub message: Message,
+    /// Why it stopped.
+    pub stop_reason: StopReason,
+    /// The API's `stop_details`, or null.
+    pub stop_details: Value,
+    /// What it used.
+    pub usage: Usage,
+    /// What that cost, if it was metered and the price is known.
+    pub cost: Option<Money>,
+    /// Whether the budget lowered its `max_tokens`.
+    pub limited_by_budget: bool,
+    /// The server's id for the request.
+    pub request_id: Option<String>,
+}
+
+impl Reply {
+    /// A reply of these blocks that stopped of its own accord.
+    pub fn new(model: impl Into<String>, content: Vec<Block>) -> Self {
+        let message = Message::new(Role::Assistant, content);
+        let stop_reason = if message.tool_uses().next().is_some() { StopReason::ToolUse } else { StopReason::EndTurn };
+        Self {
+            id: String::new(),
+            model: model.into(),
+            message,
+            stop_reason,
+            stop_details: Value::Null,
+            usage: Usage::default(),
+            cost: None,
+            limited_by_budget: false,
+            request_id: None,
+        }
+    }
+}

@@ -1,0 +1,230 @@
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Extra, Message, estimate_tokens};
+
+/// The `max_tokens` of a request, unless the caller or the model sets a lower one.
+pub const DEFAULT_MAX_TOKENS: u64 = 32_000;
+
+/// A tool as the model sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    /// The name by which it is called.
+    pub name: String,
+    /// What it does and when to use it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// A JSON Schema of its arguments; null for a tool that the server runs.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub input_schema: Value,
+    /// Further fields, such as a server tool's `type`.
+    #[serde(flatten)]
+    pub extra: Extra,
+}
+
+impl ToolSpec {
+    /// A tool that the client runs.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: Value) -> Self {
+        Self { name: name.into(), description: description.into(), input_schema, extra: Extra::new() }
+    }
+}
+
+/// What comes before the messages of every request in an epoch.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Prefix {
+    system: SystemPrompt,
+    tools: Vec<ToolSpec>,
+    #[serde(skip)]
+    tools_json: OnceLock<String>,
+}
+
+/// A system prompt in three parts, from the most widely shared to the least. An empty part is not sent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SystemPrompt {
+    /// The same bytes in every run, so that separate jobs share a cache entry that ends here.
+    pub fixed: String,
+    /// Further instructions for this run.
+    pub appended: String,
+    /// Facts about the machine and the folder when the conversation began.
+    pub snapshot: String,
+}
+
+impl Prefix {
+    /// A prefix of this prompt and these tools.
+    pub fn new(system: SystemPrompt, tools: Vec<ToolSpec>) -> Self {
+        Self { system, tools, tools_json: OnceLock::new() }
+    }
+
+    /// The system prompt.
+    pub fn system(&self) -> &SystemPrompt {
+        &self.system
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &[ToolSpec] {
+        &self.tools
+    }
+
+    /// The tools as a compact JSON array, encoded once.
+    pub fn tools_json(&self) -> &str {
+        self.tools_json.get_or_init(|| serde_json::to_string(&self.tools).expect("tools have only string keys"))
+    }
+
+    /// A guess at the size in tokens.
+    pub fn estimated_tokens(&self) -> u64 {
+        let SystemPrompt { fixed, appended, snapshot } = &self.system;
+        estimate_tokens(fixed.len() + appended.len() + snapshot.len() + self.tools_json().len())
+    }
+}
+
+impl PartialEq for Prefix {
+    fn eq(&self, other: &Self) -> bool {
+        self.system == other.system && self.tools == other.tools
+    }
+}
+
+/// How much the caller wants a model to think. Each model gets the nearest that it supports.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThinkingChoice {
+    /// As much as the model sees fit.
+    #[default]
+    Adaptive,
+    /// Up to so many tokens.
+    Budget(u64),
+    /// Not at all.
+    Off,
+}
+
+/// How hard a model works on a reply. Each model gets the nearest that it supports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+#[non_exhaustive]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+    XHigh,
+    Max,
+}
+
+impl FromStr for Effort {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}
+
+impl fmt::Display for Effort {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// Why a request is made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// A round of a conversation.
+    #[default]
+    Main,
+    /// A summary of one, or a side question on it.
+    Summary,
+    /// A job that nobody waits for. It gives way when the API is overloaded.
+    Background,
+}
+
+/// The API's advisory budget for a whole task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TaskBudget {
+    /// Tokens for the task.
+    pub total: u64,
+    /// What was left at the last compaction, which hid the spending before it from the server.
+    pub remaining: Option<u64>,
+}
+
+/// The size of a prompt in tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PromptSize {
+    /// The part that the server has counted.
+    pub measured: u64,
+    /// A guess at what came since.
+    pub estimated: u64,
+}
+
+impl PromptSize {
+    /// Both parts.
+    pub fn total(self) -> u64 {
+        self.measured.saturating_add(self.estimated)
+    }
+}
+
+/// What a model is asked. Cheap to clone, and free of any one model's parameters.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Request {
+    /// The model's name.
+    pub model: String,
+    /// The system prompt and the tools.
+    pub prefix: Arc<Prefix>,
+    /// The conversation. Neighbours of one role are one message to the API.
+    pub messages: Arc<Vec<Message>>,
+    /// The size of all that.
+    pub size: PromptSize,
+    /// The most that the reply may hold; lowered to the model's own limit.
+    pub max_tokens: u64,
+    /// How much to think.
+    pub thinking: ThinkingChoice,
+    /// The API's `thinking.display`, if the caller chose one.
+    pub thinking_display: Option<String>,
+    /// How hard to work; the model's default if `None`.
+    pub effort: Option<Effort>,
+    /// The advisory budget.
+    pub task_budget: Option<TaskBudget>,
+    /// Why it is asked.
+    pub purpose: Purpose,
+    /// Whether to report each event of the stream as [`ModelEvent::Partial`](crate::ModelEvent::Partial).
+    pub partial_events: bool,
+}
+
+impl Request {
+    /// A request with default parameters.
+    pub fn new(model: impl Into<String>, prefix: Arc<Prefix>, messages: Vec<Message>) -> Self {
+        let estimated = prefix.estimated_tokens() + messages.iter().map(Message::estimated_tokens).sum::<u64>();
+        Self::sized(model.into(), prefix, Arc::new(messages), PromptSize { measured: 0, estimated })
+    }
+
+    pub(crate) fn sized(model: String, prefix: Arc<Prefix>, messages: Arc<Vec<Message>>, size: PromptSize) -> Self {
+        Self {
+            model,
+            prefix,
+            messages,
+            size,
+            max_tokens: DEFAULT_MAX_TOKENS,
+            thinking: ThinkingChoice::default(),
+            thinking_display: None,
+            effort: None,
+            task_budget: None,
+            purpose: Purpose::default(),
+            partial_events: false,
+        }
+    }
+
+    /// This request with one more message, so that it still begins with the cached prompt.
+    #[must_use]
+    pub fn followed_by(mut self, message: Message) -> Self {
+        self.size.estimated += message.estimated_tokens();
+        Arc::make_mut(&mut self.messages).push(message);
+        self
+    }
+}

@@ -1,0 +1,136 @@
+use std::{borrow::Cow, fmt, sync::Arc};
+
+use memchr::memmem::Finder;
+use serde_json::Value;
+
+use crate::Block;
+
+/// Shorter values turn up in ordinary text, which masking them would damage.
+const SHORTEST_SECRET: usize = 12;
+
+/// Values that must not leave the process. Each is replaced by `[masked:NAME]`.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<[Secret]>);
+
+struct Secret {
+    finder: Finder<'static>,
+    mask: String,
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.0.iter().map(|secret| &secret.mask)).finish()
+    }
+}
+
+impl Secrets {
+    /// Masks these values under these names. Those under 12 characters are left alone.
+    pub fn new(named: impl IntoIterator<Item = (String, String)>) -> Self {
+        let long_enough = named.into_iter().filter(|(_, value)| value.chars().count() >= SHORTEST_SECRET);
+        let secret = |(name, value): (String, String)| Secret {
+            finder: Finder::new(&value).into_owned(),
+            mask: format!("[masked:{name}]"),
+        };
+        Self(long_enough.map(secret).collect())
+    }
+
+    /// This text with every secret masked.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.0.iter().all(|secret| secret.finder.find(text.as_bytes()).is_none()) {
+            return Cow::Borrowed(text);
+        }
+        let (masked, _) = self.mask_up_to(text.as_bytes(), text.len());
+        Cow::Owned(String::from_utf8_lossy(&masked).into_owned())
+    }
+
+    /// Masks a string in place.
+    pub fn mask_string(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
+    /// Masks every string in a JSON value.
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.mask_string(text),
+            Value::Array(values) => values.iter_mut().for_each(|value| self.mask_json(value)),
+            Value::Object(fields) => fields.values_mut().for_each(|value| self.mask_json(value)),
+            _ => {}
+        }
+    }
+
+    /// Masks the text blocks.
+    pub fn mask_blocks(&self, blocks: &mut [Block]) {
+        for block in blocks {
+            if let Block::Text(block) = block {
+                self.mask_string(&mut block.text);
+            }
+        }
+    }
+
+    /// The first mask that this text holds. Writing such text to a file would put the mask in the value's place.
+    pub fn mask_in(&self, text: &str) -> Option<&str> {
+        self.0.iter().map(|secret| secret.mask.as_str()).find(|mask| text.contains(mask))
+    }
+
+    /// A masker for bytes that arrive in pieces.
+    pub fn stream(&self) -> MaskedStream {
+        MaskedStream { secrets: self.clone(), held: Vec::new() }
+    }
+
+    /// Masks the secrets that start before `end`. Returns the result, and how many bytes it stands for.
+    fn mask_up_to(&self, bytes: &[u8], end: usize) -> (Vec<u8>, usize) {
+        let mut found = Vec::new();
+        for secret in self.0.iter() {
+            let starts = secret.finder.find_iter(bytes).take_while(|start| *start < end);
+            found.extend(starts.map(|start| (start, start + secret.finder.needle().len(), &secret.mask)));
+        }
+        found.sort_by_key(|&(start, end, _)| (start, std::cmp::Reverse(end)));
+        let (mut masked, mut done) = (Vec::with_capacity(end), 0);
+        for (start, secret_end, mask) in found {
+            if secret_end > done {
+                masked.extend_from_slice(&bytes[done..start.max(done)]);
+                masked.extend_from_slice(mask.as_bytes());
+                done = secret_end;
+            }
+        }
+        masked.extend_from_slice(&bytes[done..end.max(done)]);
+        (masked, end.max(done))
+    }
+
+    /// Where the longest tail of `bytes` starts that could be the beginning of a secret.
+    fn unfinished_from(&self, bytes: &[u8]) -> usize {
+        let starts = self.0.iter().filter_map(|secret| {
+            let value = secret.finder.needle();
+            (bytes.len().saturating_sub(value.len() - 1)..bytes.len()).find(|&start| value.starts_with(&bytes[start..]))
+        });
+        starts.min().unwrap_or(bytes.len())
+    }
+}
+
+/// Masks secrets even where they are split between reads.
+#[derive(Debug)]
+pub struct MaskedStream {
+    secrets: Secrets,
+    held: Vec<u8>,
+}
+
+impl MaskedStream {
+    /// Takes the next bytes, and gives back all that is safe to pass on.
+    pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.secrets.0.is_empty() {
+            return Cow::Borrowed(bytes);
+        }
+        self.held.extend_from_slice(bytes);
+        let (masked, done) = self.secrets.mask_up_to(&self.held, self.secrets.unfinished_from(&self.held));
+        self.held.drain(..done);
+        Cow::Owned(masked)
+    }
+
+    /// Gives back what was still held.
+    pub fn finish(&mut self) -> Vec<u8> {
+        let held = std::mem::take(&mut self.held);
+        self.secrets.mask_up_to(&held, held.len()).0
+    }
+}

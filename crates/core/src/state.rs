@@ -1,0 +1,114 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+/// What a conversation knows beside its messages. It is the sum of the [`StateChange`]s in the journal.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WorkState {
+    /// The folder in which the conversation runs.
+    pub root: Option<PathBuf>,
+    /// The shell's folder, once it has left the root.
+    pub cwd: Option<PathBuf>,
+    /// Each file that the model has read or written, as it then was.
+    pub files_read: BTreeMap<PathBuf, FileStamp>,
+    /// The files that the file tools have changed.
+    pub files_changed: BTreeSet<PathBuf>,
+    /// Lines that they added.
+    pub lines_added: u64,
+    /// Lines that they removed.
+    pub lines_removed: u64,
+    /// The task list.
+    pub todos: Vec<Todo>,
+    /// Names for what has been told once and is not to be told again: instruction files, memories, skills.
+    pub told: BTreeSet<String>,
+}
+
+/// Tells whether a file is still as it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileStamp {
+    /// Its length.
+    pub size: u64,
+    /// When it last changed, in nanoseconds since 1970.
+    pub modified: u64,
+    /// A hash of its bytes that is the same on every machine; `None` for a file too large to hash.
+    pub hash: Option<u64>,
+}
+
+/// One item of the task list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Todo {
+    /// What is to be done.
+    pub content: String,
+    /// How far it is.
+    pub status: TodoStatus,
+}
+
+/// How far a [`Todo`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum TodoStatus {
+    Pending,
+    InProgress,
+    Completed,
+}
+
+/// One change to the [`WorkState`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StateChange {
+    /// The conversation runs in this folder from now on. Paths under the former one move with it.
+    Root(PathBuf),
+    /// The shell moved to this folder.
+    Cwd(PathBuf),
+    /// The model has seen this file as it now is.
+    FileRead(PathBuf, FileStamp),
+    /// What the model saw of this file no longer holds.
+    FileForgotten(PathBuf),
+    /// A file tool changed this file.
+    FileChanged {
+        /// The file.
+        path: PathBuf,
+        /// Lines added.
+        added: u64,
+        /// Lines removed.
+        removed: u64,
+    },
+    /// The task list is now this.
+    Todos(Vec<Todo>),
+    /// The model has been told of this.
+    Told(String),
+}
+
+impl WorkState {
+    /// Makes one change.
+    pub fn apply(&mut self, change: &StateChange) {
+        match change {
+            StateChange::Root(root) => self.move_to(root),
+            StateChange::Cwd(folder) => self.cwd = Some(folder.clone()),
+            StateChange::FileRead(path, stamp) => drop(self.files_read.insert(path.clone(), *stamp)),
+            StateChange::FileForgotten(path) => drop(self.files_read.remove(path)),
+            StateChange::FileChanged { path, added, removed } => {
+                self.files_changed.insert(path.clone());
+                self.lines_added = self.lines_added.saturating_add(*added);
+                self.lines_removed = self.lines_removed.saturating_add(*removed);
+            }
+            StateChange::Todos(todos) => self.todos.clone_from(todos),
+            StateChange::Told(name) => drop(self.told.insert(name.clone())),
+        }
+    }
+
+    fn move_to(&mut self, root: &Path) {
+        let Some(former) = self.root.replace(root.to_path_buf()) else { return };
+        let moved = |path: PathBuf| path.strip_prefix(&former).map(|rest| root.join(rest)).unwrap_or(path);
+        self.cwd = None;
+        self.files_read =
+            std::mem::take(&mut self.files_read).into_iter().map(|(p, stamp)| (moved(p), stamp)).collect();
+        self.files_changed = std::mem::take(&mut self.files_changed).into_iter().map(moved).collect();
+    }
+}

@@ -1,0 +1,116 @@
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// Counts of everything that has a price. Each token is in exactly one class.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    /// Prompt tokens that neither came from the cache nor went into it.
+    pub input: u64,
+    /// Reply tokens, thinking included.
+    pub output: u64,
+    /// Prompt tokens that came from the cache.
+    pub cache_read: u64,
+    /// Prompt tokens cached for five minutes.
+    pub cache_write_5m: u64,
+    /// Prompt tokens cached for an hour.
+    pub cache_write_1h: u64,
+    /// Searches that the server ran.
+    pub web_searches: u64,
+}
+
+impl Tokens {
+    /// Prompt tokens that went into the cache.
+    pub fn cache_write(&self) -> u64 {
+        self.cache_write_5m.saturating_add(self.cache_write_1h)
+    }
+
+    /// The size of the prompt.
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write())
+    }
+
+    /// These counts as the API's `usage` object.
+    pub fn to_api(&self) -> Value {
+        json!({
+            "input_tokens": self.input,
+            "output_tokens": self.output,
+            "cache_creation_input_tokens": self.cache_write(),
+            "cache_read_input_tokens": self.cache_read,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": self.cache_write_5m,
+                "ephemeral_1h_input_tokens": self.cache_write_1h,
+            },
+            "server_tool_use": {"web_search_requests": self.web_searches},
+        })
+    }
+
+    /// Reads the API's `usage` object. A missing count is zero, and a cache write of no stated kind lasts five minutes.
+    pub fn from_api(usage: &Value) -> Self {
+        let count = |value: &Value| value.as_u64().unwrap_or(0);
+        let cache_write_1h = count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]);
+        Self {
+            input: count(&usage["input_tokens"]),
+            output: count(&usage["output_tokens"]),
+            cache_read: count(&usage["cache_read_input_tokens"]),
+            cache_write_5m: count(&usage["cache_creation_input_tokens"])
+                .saturating_sub(cache_write_1h)
+                .max(count(&usage["cache_creation"]["ephemeral_5m_input_tokens"])),
+            cache_write_1h,
+            web_searches: count(&usage["server_tool_use"]["web_search_requests"]),
+        }
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write_5m = self.cache_write_5m.saturating_add(other.cache_write_5m);
+        self.cache_write_1h = self.cache_write_1h.saturating_add(other.cache_write_1h);
+        self.web_searches = self.web_searches.saturating_add(other.web_searches);
+    }
+}
+
+/// What one attempt used, as the server reported it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The top-level counts.
+    pub tokens: Tokens,
+    /// Whether the fast tier served it.
+    pub fast: bool,
+    /// Whether inference was pinned to the US, which costs a tenth more.
+    pub us_only: bool,
+    /// Server-side compaction and advisor work, which `tokens` leaves out.
+    pub side_work: Vec<SideWork>,
+    /// The conversation's size after this reply, where `tokens` adds up several passes and so overstates it.
+    pub context_tokens: Option<u64>,
+}
+
+/// Work that the server did beside the reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SideWork {
+    /// The model that did it, if not the reply's.
+    pub model: Option<String>,
+    /// What it used.
+    pub tokens: Tokens,
+}
+
+impl Usage {
+    /// The conversation's size with this reply in it, if the server said.
+    pub fn context_size(&self) -> Option<u64> {
+        let prompt = self.tokens.prompt();
+        self.context_tokens.or((prompt > 0).then(|| prompt.saturating_add(self.tokens.output)))
+    }
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        Self { tokens, ..Self::default() }
+    }
+}
