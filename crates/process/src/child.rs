@@ -1,0 +1,96 @@
+use crate::{
+    Error, Exit,
+    family::{self, Family},
+};
+use rustix::process::{Pid, Signal};
+use std::{fmt, sync::Arc, time::Duration};
+use tokio::{
+    process::{ChildStderr, ChildStdin, ChildStdout},
+    time::timeout,
+};
+
+/// Time to remove lock files and the like, between SIGTERM and SIGKILL.
+const TERM_GRACE: Duration = Duration::from_millis(250);
+/// A process in uninterruptible sleep outlasts SIGKILL; nobody waits for it longer than this.
+const KILL_WAIT: Duration = Duration::from_millis(500);
+
+/// Our ends of a server's standard streams. Keep reading both outputs, or the server will block.
+#[derive(Debug)]
+pub struct Pipes {
+    /// The server's input. Dropping it is how most servers are asked to exit.
+    pub stdin: ChildStdin,
+    /// The server's output.
+    pub stdout: ChildStdout,
+    /// The server's error output.
+    pub stderr: ChildStderr,
+}
+
+/// A live process. Dropping it kills the process and those that it started.
+pub struct Child {
+    process: tokio::process::Child,
+    group: Pid,
+    family: Arc<Family>,
+    exit: Option<Exit>,
+}
+
+impl Child {
+    pub(crate) fn new(process: tokio::process::Child, family: Arc<Family>) -> Self {
+        let group = process
+            .id()
+            .and_then(|id| Pid::from_raw(id.cast_signed()))
+            .expect("a child has an id until it is waited for");
+        family.add(group);
+        Self { process, group, family, exit: None }
+    }
+
+    pub(crate) fn process(&mut self) -> &mut tokio::process::Child {
+        &mut self.process
+    }
+
+    /// The process id.
+    pub fn id(&self) -> u32 {
+        self.group.as_raw_pid().cast_unsigned()
+    }
+
+    /// Waits until the process exits, however long that takes. Cancel safe.
+    pub async fn wait(&mut self) -> Result<Exit, Error> {
+        if let Some(exit) = self.exit {
+            return Ok(exit);
+        }
+        let exit = Exit::from_status(self.process.wait().await.map_err(Error::Wait)?);
+        self.exit = Some(exit);
+        self.family.leader_gone(self.group);
+        Ok(exit)
+    }
+
+    /// Gives the process `grace` to exit by itself, then sends SIGTERM, then SIGKILL.
+    /// Ends the processes that it started, too. Returns within `grace` plus one second.
+    pub async fn stop(&mut self, grace: Duration) -> Exit {
+        if self.exit.is_some() {
+            self.family.end_left_behind(self.group);
+        } else {
+            if timeout(grace, self.wait()).await.is_err() {
+                family::signal(self.group, Signal::TERM);
+                let _ = timeout(TERM_GRACE, self.wait()).await;
+            }
+            family::signal(self.group, Signal::KILL);
+            let _ = timeout(KILL_WAIT, self.wait()).await;
+        }
+        self.exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw()))
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.exit.is_none() {
+            family::signal(self.group, Signal::KILL);
+            self.family.leader_gone(self.group);
+        }
+    }
+}
+
+impl fmt::Debug for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Child").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,153 @@
+use crate::{Capture, Child, Command, Error, Output, Pipes, Progress, Running, family::Family};
+use rustix::fs::{Access, Mode, OFlags};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    fmt,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::Stdio,
+    sync::Arc,
+};
+
+/// Where programs are looked for when the child has no `PATH`.
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Starts child processes and answers for them: [`shutdown`](Self::shutdown), or dropping the
+/// last clone, ends all that are left. Cheap to clone.
+#[derive(Clone)]
+pub struct Launcher {
+    environment: Arc<BTreeMap<OsString, OsString>>,
+    owner: Arc<Owner>,
+}
+
+/// Children share the family but not its owner, so that they do not keep themselves alive.
+struct Owner(Arc<Family>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
+impl Launcher {
+    /// Children get these variables, and none from this process.
+    pub fn new(environment: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
+        let variables = environment.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { environment: Arc::new(variables.collect()), owner: Arc::new(Owner(Arc::default())) }
+    }
+
+    /// The value that children get for a variable.
+    pub fn variable(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
+        self.environment.get(name.as_ref()).map(OsString::as_os_str)
+    }
+
+    /// Runs a command to its end. Dropping the future kills it.
+    ///
+    /// Returns within 100 ms of the program's exit, whatever still holds its output. Processes
+    /// that it left behind live on until shutdown; a timeout or cancellation ends them at once.
+    pub async fn run(&self, command: Command) -> Result<Output, Error> {
+        let mut stdout = Capture::new(command.output_limit);
+        let mut stderr = Capture::new(command.output_limit);
+        let mut running = self.start(command)?;
+        loop {
+            match running.next().await? {
+                Progress::Stdout(bytes) => stdout.push(bytes),
+                Progress::Stderr(bytes) => stderr.push(bytes),
+                Progress::Finished(exit) => return Ok(Output { exit, stdout, stderr }),
+            }
+        }
+    }
+
+    /// Like [`run`](Self::run), but the caller takes the output as it comes.
+    pub fn start(&self, command: Command) -> Result<Running, Error> {
+        let stdin = if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() };
+        Ok(Running::new(self.launch(&command, stdin)?, command))
+    }
+
+    /// Starts a long-lived server. The command's input, timeout, token and limit do not apply.
+    pub fn spawn(&self, command: Command) -> Result<(Child, Pipes), Error> {
+        let mut child = self.launch(&command, Stdio::piped())?;
+        let process = child.process();
+        let pipes = Pipes {
+            stdin: process.stdin.take().expect("stdin is piped"),
+            stdout: process.stdout.take().expect("stdout is piped"),
+            stderr: process.stderr.take().expect("stderr is piped"),
+        };
+        Ok((child, pipes))
+    }
+
+    /// Kills every process that this launcher or a clone started, and refuses to start more.
+    pub async fn shutdown(&self) {
+        self.owner.0.end();
+    }
+
+    fn launch(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
+        let family = &self.owner.0;
+        if family.has_ended() {
+            return Err(Error::ShutDown);
+        }
+        let mut process = std::process::Command::new(self.locate(command)?);
+        process.arg0(&command.program).args(&command.args);
+        process.env_clear().envs(self.environment.iter());
+        for (name, value) in &command.env {
+            match value {
+                Some(value) => process.env(name, value),
+                None => process.env_remove(name),
+            };
+        }
+        if let Some(cwd) = &command.cwd {
+            process.current_dir(cwd);
+        }
+        process.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        detach(&mut process);
+
+        match tokio::process::Command::from(process).spawn() {
+            Ok(process) => Ok(Child::new(process, family.clone())),
+            Err(cause) => Err(match &command.cwd {
+                Some(cwd) if !cwd.is_dir() => Error::NoFolder(cwd.clone()),
+                _ => Error::Start { program: command.program.display().to_string(), cause },
+            }),
+        }
+    }
+
+    /// Given a bare name and a new environment, std would fork in place of the faster
+    /// `posix_spawn`. Relative entries are skipped, lest a checkout supply its own `git`.
+    fn locate(&self, command: &Command) -> Result<PathBuf, Error> {
+        if command.program.as_encoded_bytes().contains(&b'/') {
+            return Ok(command.program.clone().into());
+        }
+        let path = match command.env.iter().rfind(|(name, _)| name == "PATH") {
+            Some((_, value)) => value.as_deref(),
+            None => self.variable("PATH"),
+        };
+        std::env::split_paths(path.unwrap_or(DEFAULT_PATH.as_ref()))
+            .filter(|folder| folder.is_absolute())
+            .map(|folder| folder.join(&command.program))
+            .find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok())
+            .ok_or_else(|| Error::NotFound(command.program.display().to_string()))
+    }
+}
+
+/// Gives the child a process group of its own and no terminal to ask for a password on.
+/// A new session costs a fork, so it is made only when there is a terminal to lose.
+#[allow(unsafe_code)]
+fn detach(process: &mut std::process::Command) {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    if rustix::fs::open("/dev/tty", flags, Mode::empty()).is_err() {
+        process.process_group(0);
+        return;
+    }
+    // SAFETY: between fork and exec the closure makes one system call, and neither
+    // allocates nor takes a lock.
+    unsafe {
+        process.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+    }
+}
+
+/// Leaves out the variables, which may hold secrets.
+impl fmt::Debug for Launcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launcher").finish_non_exhaustive()
+    }
+}
