@@ -1,0 +1,80 @@
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use http::Uri;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use crate::Error;
+use crate::connection::Connection;
+use crate::dial::{Dialer, host_and_port, is_https};
+
+/// Servers close connections that stay silent, so an older one is not worth the risk.
+const MAX_EARLY_AGE: Duration = Duration::from_secs(20);
+
+type Origin = (bool, String);
+
+struct Early {
+    started: Instant,
+    task: JoinHandle<Result<Connection, Error>>,
+}
+
+/// Gives hyper's pool its connections, starting with one opened ahead of time if there is one.
+#[derive(Clone)]
+pub(crate) struct Connector {
+    pub(crate) dialer: Arc<Dialer>,
+    /// `None` once the early connection was taken: from then on the pool keeps one open.
+    early: Arc<Mutex<HashMap<Origin, Option<Early>>>>,
+}
+
+impl Connector {
+    pub(crate) fn new(dialer: Dialer) -> Self {
+        Self { dialer: Arc::new(dialer), early: Arc::default() }
+    }
+
+    pub(crate) fn open_early(&self, uri: &Uri) {
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return;
+        };
+        self.early().entry(origin(uri)).or_insert_with(|| {
+            let (dialer, uri) = (Arc::clone(&self.dialer), uri.clone());
+            Some(Early { started: Instant::now(), task: runtime.spawn(async move { dialer.dial(&uri).await }) })
+        });
+    }
+
+    fn early(&self) -> MutexGuard<'_, HashMap<Origin, Option<Early>>> {
+        self.early.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn origin(uri: &Uri) -> Origin {
+    (is_https(uri), host_and_port(uri))
+}
+
+impl tower_service::Service<Uri> for Connector {
+    type Response = Connection;
+    type Error = Error;
+    type Future = BoxFuture<'static, Result<Connection, Error>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, uri: Uri) -> Self::Future {
+        let early = self.early().get_mut(&origin(&uri)).and_then(Option::take);
+        let early = early.filter(|early| early.started.elapsed() < MAX_EARLY_AGE);
+        let dialer = Arc::clone(&self.dialer);
+        Box::pin(async move {
+            if let Some(early) = early
+                && let Ok(Ok(connection)) = early.task.await
+            {
+                return Ok(connection);
+            }
+            tracing::debug!(to = host_and_port(&uri), "opening a connection");
+            dialer.dial(&uri).await
+        })
+    }
+}

@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+
+mod body;
+mod client;
+mod connection;
+mod connector;
+mod dial;
+mod error;
+mod proxy;
+mod timeouts;
+mod tls;
+
+pub use body::Body;
+pub use client::{Client, ClientBuilder};
+pub use error::{Error, ErrorKind};
+pub use timeouts::Timeouts;

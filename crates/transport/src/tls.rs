@@ -1,0 +1,106 @@
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use rustls::ClientConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls_platform_verifier::Verifier;
+use tokio_rustls::TlsConnector;
+
+use crate::connection::Connection;
+use crate::{Error, ErrorKind};
+
+const MAX_CA_FILE_BYTES: u64 = 16 << 20;
+
+/// The trusted roots, loaded once, when first needed.
+#[derive(Debug, Default)]
+pub(crate) struct Tls {
+    ca_files: Vec<PathBuf>,
+    config: OnceLock<Result<ClientConfig, Error>>,
+}
+
+impl Tls {
+    pub(crate) fn new(ca_files: Vec<PathBuf>) -> Self {
+        let config = OnceLock::new();
+        Self { ca_files, config }
+    }
+
+    pub(crate) async fn config(self: &Arc<Self>) -> Result<ClientConfig, Error> {
+        if let Some(loaded) = self.config.get() {
+            return loaded.clone();
+        }
+        let this = Arc::clone(self);
+        tokio::task::spawn_blocking(move || this.config.get_or_init(|| this.load()).clone())
+            .await
+            .map_err(|cause| no_roots(&cause))?
+    }
+
+    fn load(&self) -> Result<ClientConfig, Error> {
+        let mut extra = Vec::new();
+        for path in &self.ca_files {
+            extra.extend(read_ca_file(path).map_err(|cause| {
+                let what = format!("cannot use the CA file {}", path.display());
+                Error::caused(ErrorKind::Certificate, &what, &*cause)
+            })?);
+        }
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let verifier =
+            Verifier::new_with_extra_roots(extra, Arc::clone(&provider)).map_err(|cause| no_roots(&cause))?;
+        Ok(ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(|cause| no_roots(&cause))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_no_client_auth())
+    }
+}
+
+fn no_roots(cause: &(dyn std::error::Error + 'static)) -> Error {
+    let what = "cannot load the trusted certificates";
+    Error::caused(ErrorKind::Certificate, what, cause)
+}
+
+fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, Box<dyn std::error::Error>> {
+    let metadata = std::fs::metadata(path)?;
+    if !metadata.is_file() || metadata.len() > MAX_CA_FILE_BYTES {
+        return Err("it must be a regular file of at most 16 MiB".into());
+    }
+    let bytes = std::fs::read(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let found = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?;
+    if found.is_empty() {
+        return Err("it holds no PEM certificate".into());
+    }
+    Ok(found)
+}
+
+/// Wraps `plain` in TLS, offering the application `protocols`.
+pub(crate) async fn handshake(
+    mut config: ClientConfig,
+    plain: Connection,
+    host: &str,
+    protocols: &[&str],
+) -> Result<Connection, Error> {
+    config.alpn_protocols = protocols.iter().map(|p| p.as_bytes().to_vec()).collect();
+    let name = ServerName::try_from(host.to_owned())
+        .map_err(|_| Error::new(ErrorKind::Invalid, format!("{host} is not a host name")))?;
+    let connector = TlsConnector::from(Arc::new(config));
+    let stream = connector.connect(name, plain.into_io()).await;
+    let stream = stream.map_err(|cause| handshake_error(host, &cause))?;
+    let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+    Ok(Connection::new(stream).http2(http2))
+}
+
+fn handshake_error(host: &str, cause: &std::io::Error) -> Error {
+    let (kind, what) = match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => {
+            (ErrorKind::Certificate, format!("the TLS certificate of {host} is not trusted"))
+        }
+        Some(rustls::Error::InvalidMessage(_)) => {
+            (ErrorKind::Invalid, format!("{host} does not speak TLS on this port"))
+        }
+        _ => (ErrorKind::Connect, format!("the TLS handshake with {host} failed")),
+    };
+    Error::caused(kind, &what, cause)
+}
