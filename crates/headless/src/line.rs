@@ -1,0 +1,30 @@
+//! A message as one line of output.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+/// The longest line that the Python SDK reads by default, less room for the fields that every message gets.
+pub(crate) const MAX_LINE: usize = (1 << 20) - 4096;
+
+/// Compact JSON that holds no line break, by Unicode's wider definition too: some readers split at those.
+pub(crate) fn to_line(message: &Value) -> String {
+    let breaks = [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")];
+    breaks.into_iter().fold(message.to_string(), |line, (character, escape)| {
+        if line.contains(character) { line.replace(character, escape) } else { line }
+    })
+}
+
+/// The head and tail of `text`, `max_bytes` in all, around a note of what is missing.
+pub(crate) fn shortened(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    let head = text.floor_char_boundary(max_bytes / 2);
+    let tail = text.ceil_char_boundary(text.len() - max_bytes / 2);
+    format!("{}\n[{} bytes left out of this output]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+pub(crate) fn millis(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}

@@ -1,0 +1,120 @@
+//! Writes messages in one of the three formats.
+
+use std::{collections::VecDeque, io};
+
+use agent_core::{Event, EventKind};
+use serde_json::Value;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+
+use crate::{Encoder, line::to_line, result::final_text};
+
+/// The shape of a run's output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Each turn's last text. An error is left for the caller to report.
+    #[default]
+    Text,
+    /// Each turn's result on one line, or with [`Options::verbose`](crate::Options::verbose) an array of its messages.
+    Json,
+    /// Every message on a line of its own.
+    StreamJson,
+}
+
+/// Writes a conversation's events, and flushes after each.
+///
+/// Its methods are safe to cancel: what a dropped call left unwritten goes out first on the next.
+#[derive(Debug)]
+pub struct Printer<W> {
+    writer: W,
+    format: Format,
+    encoder: Encoder,
+    unwritten: VecDeque<u8>,
+    array: TurnArray,
+}
+
+/// Writes a turn's messages as one JSON array while they come, so that a long turn is not held in memory.
+#[derive(Debug, Default)]
+struct TurnArray {
+    is_open: bool,
+    /// Messages between turns wait, since only a turn is sure to close the array.
+    waiting: Vec<Value>,
+}
+
+impl TurnArray {
+    fn add(&mut self, messages: Vec<Value>, starts: bool, ends: bool, output: &mut VecDeque<u8>) {
+        self.waiting.extend(messages);
+        if !(self.is_open || starts || ends) {
+            return;
+        }
+        for message in self.waiting.drain(..) {
+            output.push_back(if self.is_open { b',' } else { b'[' });
+            output.extend(to_line(&message).as_bytes());
+            self.is_open = true;
+        }
+        if ends {
+            output.extend(b"]\n");
+            self.is_open = false;
+        }
+    }
+}
+
+impl<W: AsyncWrite + Unpin> Printer<W> {
+    /// A printer of what `encoder` gives.
+    pub fn new(writer: W, format: Format, encoder: Encoder) -> Self {
+        Self { writer, format, encoder, unwritten: VecDeque::new(), array: TurnArray::default() }
+    }
+
+    /// The encoder, whose facts and options can be replaced.
+    pub fn encoder_mut(&mut self) -> &mut Encoder {
+        &mut self.encoder
+    }
+
+    /// Writes what the format shows of this event. It waits while the reader is behind.
+    pub async fn print(&mut self, event: &Event) -> io::Result<()> {
+        let is_main = event.parent_call.is_none();
+        let result = match &event.kind {
+            EventKind::Finished(result) if is_main => Some(result),
+            _ => None,
+        };
+        match (self.format, result) {
+            (Format::StreamJson, _) => {
+                self.encoder.encode(event).iter().for_each(|message| self.queue_line(&to_line(message)));
+            }
+            (Format::Json, _) if self.encoder.options().verbose => {
+                let starts = is_main && matches!(event.kind, EventKind::TurnStarted(_));
+                self.array.add(self.encoder.encode(event), starts, result.is_some(), &mut self.unwritten);
+            }
+            (Format::Json, Some(_)) => {
+                self.encoder.encode(event).last().iter().for_each(|message| self.queue_line(&to_line(message)));
+            }
+            (Format::Text, Some(result)) => {
+                let text = final_text(result);
+                if result.is_success() || !text.is_empty() {
+                    self.queue_line(&text);
+                }
+            }
+            _ => {}
+        }
+        if self.unwritten.is_empty() { Ok(()) } else { self.flush().await }
+    }
+
+    /// Writes a message that no event stands for on a line of its own. Only [`Format::StreamJson`] shows it.
+    pub async fn send(&mut self, message: &Value) -> io::Result<()> {
+        if self.format == Format::StreamJson {
+            self.queue_line(&to_line(message));
+        }
+        self.flush().await
+    }
+
+    /// Writes whatever a cancelled call left over.
+    pub async fn flush(&mut self) -> io::Result<()> {
+        self.writer.write_all_buf(&mut self.unwritten).await?;
+        self.writer.flush().await
+    }
+
+    fn queue_line(&mut self, line: &str) {
+        self.unwritten.extend(line.as_bytes());
+        self.unwritten.push_back(b'\n');
+    }
+}

@@ -1,0 +1,6 @@
+//! Tests through the public API.
+
+mod encoding;
+mod events;
+mod printing;
+mod results;
