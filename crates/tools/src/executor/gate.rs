@@ -1,0 +1,206 @@
+//! What a call must pass before it runs: validation, hooks, the policy, and whoever is asked.
+
+use std::{future::pending, panic::resume_unwind, sync::Arc};
+
+use agent_core::{
+    Approval, Behavior, Concurrency, Decision, Denial, HookEvent, HookPoint, HookVerdict, HookedCall, Intent,
+    PermissionMode, Question, Tool, ToolContext, ToolOutput, ToolUse, TurnVerdict,
+};
+use serde_json::Value;
+
+use super::{Parts, wording};
+
+/// A call that its tool has accepted, under the tool's own name.
+#[derive(Clone)]
+pub(super) struct Valid {
+    pub(super) tool: Arc<dyn Tool>,
+    pub(super) call: ToolUse,
+    pub(super) intent: Intent,
+    context: ToolContext,
+}
+
+/// Why a call does not run.
+pub(super) struct Refusal(Box<(ToolOutput, Option<Denial>)>);
+
+impl Refusal {
+    pub(super) fn plain(text: impl Into<String>) -> Self {
+        Self(Box::new((ToolOutput::error(text), None)))
+    }
+
+    fn denial(call: &ToolUse, reason: String, allow_rules: Vec<String>) -> Self {
+        let output = ToolOutput::error(wording::denial(&reason, &allow_rules));
+        Self(Box::new((output, Some(Denial { call: call.clone(), reason, allow_rules }))))
+    }
+
+    fn with_verdict(mut self, verdict: Option<TurnVerdict>) -> Self {
+        self.0.0.verdict = verdict;
+        self
+    }
+
+    pub(super) fn output(&self) -> &ToolOutput {
+        &self.0.0
+    }
+
+    pub(super) fn into_parts(self) -> (ToolOutput, Option<Denial>) {
+        *self.0
+    }
+}
+
+impl Valid {
+    pub(super) async fn check(parts: &Parts, call: &ToolUse, context: ToolContext) -> Result<Self, Refusal> {
+        let tool = parts.offer().await.find(&call.name).map_err(Refusal::plain)?;
+        if let Some(error) = &call.input_error {
+            let text = format!("The arguments could not be read: {error}. Call the tool again with one JSON object.");
+            return Err(Refusal::plain(text));
+        }
+        let call = ToolUse { name: tool.spec().name.clone(), ..call.clone() };
+        Self::inspect(tool, call, context).await.map_err(Refusal::plain)
+    }
+
+    async fn inspect(tool: Arc<dyn Tool>, call: ToolUse, context: ToolContext) -> Result<Self, String> {
+        if !call.input.is_object() {
+            return Err("The arguments must be a JSON object.".to_owned());
+        }
+        off_thread(move || tool.inspect(&call.input, &context).map(|intent| Self { tool, call, intent, context })).await
+    }
+
+    async fn with_input(self, input: Value, author: &str) -> Result<Self, Refusal> {
+        Self::inspect(self.tool, ToolUse { input, ..self.call }, self.context).await.map_err(|error| {
+            Refusal::plain(format!("Not run: {author} replaced the arguments with invalid ones. {error}"))
+        })
+    }
+
+    pub(super) async fn judge(&self, parts: &Parts) -> Decision {
+        let (policy, valid) = (parts.policy.clone(), self.clone());
+        off_thread(move || policy.judge(&valid.call, &valid.intent.access, valid.context.cwd())).await
+    }
+
+    pub(super) fn takes_company(&self) -> bool {
+        matches!(self.intent.concurrency, Concurrency::ReadOnly | Concurrency::Shared)
+    }
+
+    pub(super) fn for_hooks(&self) -> HookedCall<'_> {
+        HookedCall { call: &self.call, access: &self.intent.access, cwd: self.context.cwd() }
+    }
+
+    fn denied(&self, question: Question) -> Refusal {
+        Refusal::denial(&self.call, question.reason, question.allow_rules)
+    }
+}
+
+/// Who answered a question.
+#[derive(Clone, Copy, PartialEq)]
+enum Answerer {
+    Hook,
+    Approver,
+}
+
+impl Answerer {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Hook => "a PermissionRequest hook",
+            Self::Approver => "the approver",
+        }
+    }
+}
+
+pub(super) struct Gate<'a> {
+    pub(super) parts: &'a Parts,
+    /// Collects what hooks want the model to know, whatever becomes of the call.
+    pub(super) notes: &'a mut Vec<String>,
+}
+
+impl Gate<'_> {
+    /// The call as it is to run.
+    pub(super) async fn pass(mut self, mut valid: Valid) -> Result<Valid, Refusal> {
+        let verdict = self.hooks(HookPoint::PreToolUse, HookEvent::PreToolUse(valid.for_hooks()), &valid).await?;
+        let silent_denial = || (verdict.permission == Some(Behavior::Deny)).then_some("it gave no reason");
+        if let Some(objection) = verdict.objection.as_deref().or_else(silent_denial) {
+            return Err(valid.denied(Question::new(wording::hook_objection(objection, verdict.guard_failed))));
+        }
+        if let Some(input) = verdict.updated_input {
+            valid = valid.with_input(input, "a PreToolUse hook").await?;
+        }
+        let question = match (valid.judge(self.parts).await, verdict.permission) {
+            (Decision::Deny(question), _) => return Err(valid.denied(question)),
+            (Decision::Ask(question), _) if question.binding => question,
+            (_, Some(Behavior::Ask)) => {
+                let mut question = Question::new("A PreToolUse hook wants this call confirmed.");
+                question.binding = true;
+                question
+            }
+            (Decision::Allow, _) | (_, Some(Behavior::Allow)) => return Ok(valid),
+            (Decision::Ask(question), _) => question,
+        };
+        self.ask(valid, question).await
+    }
+
+    async fn ask(mut self, valid: Valid, mut question: Question) -> Result<Valid, Refusal> {
+        if self.parts.policy.mode() != PermissionMode::DontAsk {
+            let event = HookEvent::PermissionRequest(valid.for_hooks());
+            let answer = self.hooks(HookPoint::PermissionRequest, event, &valid).await?.approval;
+            if let Some(answer) = answer.filter(|answer| !question.binding || matches!(answer, Approval::Deny { .. })) {
+                return self.obey(valid, question, answer, Answerer::Hook).await;
+            }
+            if let Some(approver) = &self.parts.approver {
+                let answer = approver.approve(&valid.call, &question, &valid.context.scope).await;
+                return self.obey(valid, question, answer, Answerer::Approver).await;
+            }
+        }
+        question.reason = format!("{} {}", question.reason, wording::NOBODY_TO_ASK);
+        Err(valid.denied(question))
+    }
+
+    async fn obey(self, mut valid: Valid, asked: Question, answer: Approval, by: Answerer) -> Result<Valid, Refusal> {
+        let (updated_input, updates) = match answer {
+            Approval::Allow { updated_input, updates } => (updated_input, updates),
+            Approval::Deny { message, interrupt } => {
+                let words = if message.trim().is_empty() { &asked.reason } else { &message };
+                let reason = format!("It was refused by {}: {words}", by.name());
+                let denial = Refusal::denial(&valid.call, reason, asked.allow_rules);
+                return Err(denial.with_verdict(interrupt.then_some(TurnVerdict::Interrupt)));
+            }
+        };
+        if let Some(input) = updated_input.filter(|input| *input != valid.call.input) {
+            valid = valid.with_input(input, by.name()).await?;
+            match valid.judge(self.parts).await {
+                Decision::Deny(question) => return Err(valid.denied(question)),
+                Decision::Ask(question) if question.binding && by == Answerer::Hook => {
+                    return Err(valid.denied(question));
+                }
+                Decision::Allow | Decision::Ask(_) => {}
+            }
+        }
+        for update in updates {
+            let policy = self.parts.policy.clone();
+            if let Err(cause) = off_thread(move || policy.update(&update)).await {
+                let notice = format!("A change of permissions by {} was not made: {cause}", by.name());
+                valid.context.scope.events.notice(notice).await;
+            }
+        }
+        Ok(valid)
+    }
+
+    /// The hooks' answer, unless one of them ends the turn.
+    async fn hooks(&mut self, point: HookPoint, event: HookEvent<'_>, valid: &Valid) -> Result<HookVerdict, Refusal> {
+        let Some(hooks) = self.parts.hooks_at(point, &valid.call.name) else { return Ok(HookVerdict::default()) };
+        let mut verdict = hooks.run(event, &valid.context.scope).await;
+        self.notes.append(&mut verdict.context);
+        let Some(reason) = verdict.stop else { return Ok(verdict) };
+        let refusal = match verdict.objection.filter(|_| point == HookPoint::PreToolUse) {
+            Some(objection) => valid.denied(Question::new(wording::hook_objection(&objection, verdict.guard_failed))),
+            None => Refusal::plain(format!("Not run: a hook ended the turn. {reason}")),
+        };
+        Err(refusal.with_verdict(Some(TurnVerdict::HookStop(reason))))
+    }
+}
+
+/// Tools and policies follow links and load grammars, which must not hold up the runtime's threads.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(payload)) => resume_unwind(payload),
+        // The runtime is shutting down, and drops this task next.
+        Err(Err(_)) => pending().await,
+    }
+}

@@ -1,0 +1,33 @@
+//! The tools that a model has been shown.
+
+use std::{collections::HashSet, sync::Arc};
+
+use agent_core::{Tool, ToolSpec};
+
+/// Former names by which models still call a tool.
+const ALIASES: [(&str, &str); 1] = [("Task", "Agent")];
+
+pub(super) struct Offer(Vec<Arc<dyn Tool>>);
+
+impl Offer {
+    /// The API rejects a list that holds a name twice, so only the first of each name is taken.
+    pub(super) fn new(tools: impl Iterator<Item = Arc<dyn Tool>>) -> Self {
+        let mut names = HashSet::new();
+        Self(tools.filter(|tool| names.insert(tool.spec().name.clone())).collect())
+    }
+
+    pub(super) fn specs(&self) -> Vec<ToolSpec> {
+        self.0.iter().map(|tool| tool.spec().clone()).collect()
+    }
+
+    /// The error is for the model.
+    pub(super) fn find(&self, name: &str) -> Result<Arc<dyn Tool>, String> {
+        let named = |name: &str| self.0.iter().find(|tool| tool.spec().name == name).cloned();
+        let aliased = || ALIASES.iter().find(|(alias, _)| *alias == name).and_then(|(_, name)| named(name));
+        named(name).or_else(aliased).ok_or_else(|| {
+            let names: Vec<_> = self.0.iter().map(|tool| tool.spec().name.as_str()).collect();
+            let offered = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            format!("There is no tool named `{name}`. Tools on offer: {offered}.")
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The executor, through its public API.
+
+mod fakes;
+mod permission;
+mod schedule;
