@@ -37,8 +37,7 @@ pub struct History {
     size: PromptSize,
     state: Arc<WorkState>,
     cost: CostReport,
-    output_tokens: u64,
-    output_tokens_at_rewrite: Option<u64>,
+    tokens_dropped: u64,
 }
 
 impl History {
@@ -55,7 +54,6 @@ impl History {
             }
             Entry::Reply(reply) => {
                 self.push(Item { id: record.id, kind: ItemKind::Reply, message: reply.message.clone() });
-                self.output_tokens = self.output_tokens.saturating_add(reply.usage.tokens.output);
                 if let Some(measured) = reply.usage.context_size() {
                     self.size = PromptSize { measured, estimated: 0 };
                 }
@@ -112,9 +110,9 @@ impl History {
         &self.cost
     }
 
-    /// The reply tokens that had been spent when history last shrank, if it has.
-    pub fn output_tokens_at_rewrite(&self) -> Option<u64> {
-        self.output_tokens_at_rewrite
+    /// The tokens that compaction has removed so far.
+    pub fn tokens_dropped(&self) -> u64 {
+        self.tokens_dropped
     }
 
     /// The result for a call whose own was never recorded.
@@ -226,7 +224,7 @@ impl History {
             }
         });
         self.start_epoch(parts.collect());
-        self.output_tokens_at_rewrite = Some(self.output_tokens);
+        self.tokens_dropped += rewrite.pre_tokens.saturating_sub(rewrite.post_tokens);
     }
 
     fn repair(&mut self, repair: Repair) {

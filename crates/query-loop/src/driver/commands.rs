@@ -1,0 +1,168 @@
+//! Slash commands that answer without the main loop.
+
+use std::fmt::Write;
+
+use agent_core::{
+    CommandInfo, CostReport, End, EventKind, History, Id, Money, Purpose, Record, Scope, StopReason, TurnResult,
+    UserEntry, WorkState, parse_slash_command,
+};
+use tokio::time::Instant;
+
+use super::{Driver, model_call::CostsOnly, submit::Start};
+use crate::{
+    ContextUsage, Prompt,
+    machine::{Addition, Halt, Input, explain_failure},
+};
+
+/// Each command's name, arguments and purpose.
+const LOCAL_COMMANDS: [(&str, &str, &str); 5] = [
+    ("btw", "QUESTION", "Ask a side question, and leave history as it is"),
+    ("clear", "", "Start over as a new session"),
+    ("compact", "[FOCUS]", "Replace older history by a summary"),
+    ("context", "", "Show how full the context window is"),
+    ("cost", "", "Show what the session has cost"),
+];
+const SIDE_QUESTION: &str =
+    "A side question, apart from your task. Answer it in text from what you already know; no tool call will be run.";
+
+pub(super) enum LocalCommand {
+    SideQuestion(String),
+    Clear,
+    Compact(Option<String>),
+    Context,
+    Cost,
+}
+
+impl LocalCommand {
+    pub(super) fn in_prompt(prompt: &Prompt) -> Option<Self> {
+        let text = prompt.content.last()?.as_text().filter(|_| !prompt.verbatim && !prompt.store_only)?;
+        Some(match parse_slash_command(text)? {
+            ("btw", question) => Self::SideQuestion(question.to_owned()),
+            ("clear", _) => Self::Clear,
+            ("compact", focus) => Self::Compact((!focus.is_empty()).then(|| focus.to_owned())),
+            ("context", _) => Self::Context,
+            ("cost", _) => Self::Cost,
+            _ => return None,
+        })
+    }
+}
+
+impl Driver {
+    pub(crate) async fn commands(&self) -> Vec<CommandInfo> {
+        let info = |(name, hint, purpose): (&str, &str, &str)| CommandInfo {
+            name: name.to_owned(),
+            description: purpose.to_owned(),
+            argument_hint: hint.to_owned(),
+        };
+        let mut commands = Vec::from(LOCAL_COMMANDS.map(info));
+        for expander in &self.parts.expanders {
+            commands.extend(expander.commands().await);
+        }
+        commands
+    }
+
+    /// `additions` are what a prompt would have recorded first. Only `/compact` records them.
+    pub(super) async fn run_local_command(
+        &mut self,
+        command: LocalCommand,
+        additions: Vec<Addition>,
+        scope: &Scope,
+    ) -> Start {
+        let answer = match command {
+            LocalCommand::Compact(focus) => {
+                let focus = focus.map(|focus| self.parts.secrets.mask(&focus).into_owned());
+                return Start::Machine(Input::Compact { additions, focus });
+            }
+            LocalCommand::SideQuestion(question) => self.ask_aside(&question, additions).await,
+            LocalCommand::Clear => self.clear(scope).await,
+            LocalCommand::Context => {
+                self.publish_usage_of(&self.history_with(additions));
+                Ok(describe_context(&self.handle.context_usage()))
+            }
+            LocalCommand::Cost => Ok(describe_cost(&self.cost(), self.machine.history().state(), self.created)),
+        };
+        Start::Done(Box::new(match answer {
+            Ok(text) => {
+                let mut result = TurnResult::new(self.machine.session_id(), End::Completed);
+                result.text = text;
+                result
+            }
+            Err((end, error)) => self.result_of(end, error),
+        }))
+    }
+
+    /// History as a prompt would find it, without recording anything.
+    fn history_with(&self, additions: Vec<Addition>) -> History {
+        let mut history = self.machine.history().clone();
+        for addition in additions {
+            history.apply(&Record::now(self.machine.masked(addition.entry)));
+        }
+        history
+    }
+
+    async fn ask_aside(&mut self, question: &str, mut additions: Vec<Addition>) -> Result<String, (End, String)> {
+        if question.is_empty() {
+            return Err((End::PromptRejected, "/btw needs a question.".to_owned()));
+        }
+        additions.push(UserEntry::note(format!("{SIDE_QUESTION}\n\n{question}")).into());
+        let mut request = self.machine.request_on(&self.history_with(additions));
+        request.purpose = Purpose::Summary;
+        let reply = self.parts.model.call(request, &CostsOnly(&self.events)).await.map_err(explain_failure)?;
+        match (reply.stop_reason, reply.message.text()) {
+            (StopReason::Refusal, _) => Err((End::Refusal, format!("{} declined the question.", reply.model))),
+            (_, text) if text.trim().is_empty() => Err((End::EmptyReplies, "The model gave no answer.".to_owned())),
+            (_, text) => Ok(text),
+        }
+    }
+
+    async fn clear(&mut self, scope: &Scope) -> Result<String, (End, String)> {
+        self.end_session("clear", scope).await;
+        let session_id = Id::random();
+        if let Some(journal) = &self.parts.journal {
+            journal
+                .start_over(session_id)
+                .await
+                .map_err(|error| Halt::JournalFailed(error.to_string()).explained(false))?;
+        }
+        self.machine.start_over(session_id);
+        self.pending_start = Some("clear");
+        self.publish_usage();
+        self.events.emit(EventKind::Cleared(session_id)).await;
+        Ok("The conversation was cleared.".to_owned())
+    }
+}
+
+fn describe_context(usage: &ContextUsage) -> String {
+    let ContextUsage { model, window, total, system_prompt, tools } = usage;
+    format!(
+        "Context of {model}: about {total} of {window} tokens ({}%)\n  system prompt: {system_prompt}\n  tools: {tools}\n  messages: {}",
+        total * 100 / window.max(&1),
+        usage.messages(),
+    )
+}
+
+fn describe_cost(cost: &CostReport, state: &WorkState, since: Instant) -> String {
+    let price = |cost: Option<Money>| cost.map_or("unknown".to_owned(), |cost| cost.to_string());
+    let mut text = format!(
+        "Total cost: {}\nAPI time: {:.1} s\nWall time: {:.1} s\nLines changed: {} added, {} removed",
+        price(cost.total()),
+        cost.api_time.as_secs_f64(),
+        since.elapsed().as_secs_f64(),
+        state.lines_added,
+        state.lines_removed,
+    );
+    for (model, totals) in &cost.models {
+        let tokens = totals.tokens;
+        let _ = write!(
+            text,
+            "\n{model}: {} input, {} output, {} cache read, {} cache write, {} web searches: {}",
+            tokens.input,
+            tokens.output,
+            tokens.cache_read,
+            tokens.cache_write(),
+            tokens.web_searches,
+            price(totals.cost),
+        );
+    }
+    text
+}

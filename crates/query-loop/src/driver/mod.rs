@@ -1,0 +1,219 @@
+//! Performs what the machine decides, through the parts' traits.
+
+mod actions;
+mod commands;
+mod model_call;
+mod opening;
+mod parts;
+mod submit;
+mod tool_summary;
+
+use std::{io, time::Duration};
+
+use agent_core::{
+    CancellationToken, CostReport, End, Entry, Events, History, HookEvent, HookPoint, HookVerdict, PermissionUpdate,
+    Record, Scope, Secrets, StateChange, Timestamp, ToolBatch, TurnResult, estimate_tokens,
+};
+pub(crate) use parts::Parts;
+use tokio::{task::JoinSet, time::Instant};
+
+use crate::{
+    ContextUsage, Handle, Prompt,
+    machine::{Action, Halt, Input, Machine},
+};
+
+pub(crate) struct Driver {
+    parts: Parts,
+    machine: Machine,
+    handle: Handle,
+    events: Events,
+    default_model: String,
+    /// Why the session's start hooks are still to run, if they are.
+    pending_start: Option<&'static str>,
+    /// What they said, until it is on record.
+    start_context: Vec<String>,
+    just_compacted: bool,
+    recorded_cost: CostReport,
+    background: JoinSet<()>,
+    created: Instant,
+}
+
+/// What lives as long as one turn's future, and so ends with it when that is dropped.
+#[derive(Default)]
+struct Work {
+    batch: Option<Box<dyn ToolBatch>>,
+    changes_since_gather: Vec<StateChange>,
+    batch_digest: tool_summary::BatchDigest,
+    api_time: Duration,
+    has_called_model: bool,
+}
+
+impl Driver {
+    pub(crate) fn new(parts: Parts, machine: Machine, handle: Handle, events: Events, source: &'static str) -> Self {
+        let driver = Self {
+            default_model: machine.settings.model.clone(),
+            recorded_cost: machine.history().cost().clone(),
+            pending_start: Some(source),
+            start_context: Vec::new(),
+            just_compacted: false,
+            background: JoinSet::new(),
+            created: Instant::now(),
+            parts,
+            machine,
+            handle,
+            events,
+        };
+        driver.publish_usage();
+        driver
+    }
+
+    pub(crate) fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    pub(crate) fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.parts.secrets
+    }
+
+    pub(crate) fn scope(&self, cancel: CancellationToken) -> Scope {
+        let mut scope = Scope::new(&self.parts.root);
+        scope.session_id = self.machine.session_id();
+        scope.transcript_path = self.parts.journal.as_ref().and_then(|journal| journal.path());
+        scope.permission_mode = self.handle.permission_mode();
+        scope.subagent.clone_from(&self.parts.subagent);
+        scope.events = self.events.clone();
+        scope.cancel = cancel;
+        scope
+    }
+
+    pub(crate) async fn run_turn(&mut self, prompt: Prompt, cancel: CancellationToken) -> TurnResult {
+        let (started, deadline) = (Instant::now(), self.parts.deadline);
+        let mut work = Work::default();
+        let cancel_at_deadline = async {
+            if let Some(deadline) = deadline {
+                tokio::time::sleep_until(deadline.into()).await;
+                cancel.cancel();
+            }
+            std::future::pending().await
+        };
+        let mut result = tokio::select! {
+            biased;
+            never = cancel_at_deadline => never,
+            result = self.submit(prompt, &cancel, &mut work) => result,
+        };
+        // A policy that cannot be changed has no rules to drop.
+        let _ = self.handle.update_policy(&PermissionUpdate::EndTurn);
+        if let Err(error) = self.save().await
+            && result.is_success()
+        {
+            let (end, error) = Halt::JournalFailed(error.to_string()).explained(false);
+            (result.end, result.error) = (end, Some(error));
+        }
+        result.duration = started.elapsed();
+        result.api_duration = work.api_time;
+        result.cost = self.cost();
+        result.files_changed = self.machine.history().state().files_changed.iter().cloned().collect();
+        result
+    }
+
+    async fn run_machine(&mut self, mut input: Input, cancel: &CancellationToken, work: &mut Work) -> TurnResult {
+        loop {
+            self.take_steering();
+            let step = self.machine.step(input, Timestamp::now());
+            self.publish_usage();
+            let stored = self.store(step.records).await;
+            for event in step.events {
+                self.events.send(event).await;
+            }
+            input = match (step.action, stored) {
+                (Action::Finish(result), stored) if stored.is_ok() || !result.is_success() => return *result,
+                (_, Err(error)) => Input::Halt(Halt::JournalFailed(error.to_string())),
+                (action, Ok(())) => self.perform(action, &self.scope(cancel.clone()), work).await,
+            };
+        }
+    }
+
+    /// Why the turn's token fired.
+    fn halt_cause(&self) -> Halt {
+        let late = self.parts.deadline.is_some_and(|deadline| Instant::now() >= deadline.into());
+        if late { Halt::Timeout } else { Halt::Interrupted }
+    }
+
+    fn result_of(&self, end: End, error: impl Into<String>) -> TurnResult {
+        let mut result = TurnResult::new(self.machine.session_id(), end);
+        result.error = Some(error.into());
+        result
+    }
+
+    fn take_steering(&mut self) {
+        let mut steering = self.handle.steering();
+        if let Some(model) = steering.model.take() {
+            self.machine.settings.model = model.unwrap_or_else(|| self.default_model.clone());
+        }
+        if let Some(thinking) = steering.thinking.take() {
+            self.machine.settings.thinking = thinking;
+        }
+    }
+
+    fn publish_usage(&self) {
+        self.publish_usage_of(self.machine.history());
+    }
+
+    fn publish_usage_of(&self, history: &History) {
+        let tools = history.prefix().map_or(0, |prefix| estimate_tokens(prefix.tools_json().len()));
+        self.handle.steering().usage = ContextUsage {
+            model: self.machine.model().to_owned(),
+            window: self.machine.context_window(),
+            total: history.size().total(),
+            system_prompt: history.prefix().map_or(0, |prefix| prefix.estimated_tokens().saturating_sub(tools)),
+            tools,
+        };
+    }
+
+    fn cost(&self) -> CostReport {
+        self.parts.meter.as_ref().map(|meter| meter.report()).unwrap_or_default()
+    }
+
+    /// Appends the records, and the totals if they have changed.
+    async fn store(&mut self, mut records: Vec<Record>) -> io::Result<()> {
+        let Some(journal) = &self.parts.journal else { return Ok(()) };
+        // A subagent's spending is on its parent's record.
+        let cost = self.cost();
+        if self.parts.subagent.is_none() && self.parts.meter.is_some() && cost != self.recorded_cost {
+            records.push(Record::now(Entry::Cost(cost.clone())));
+            self.recorded_cost = cost;
+        }
+        if records.is_empty() { Ok(()) } else { journal.append(&records).await }
+    }
+
+    async fn save(&mut self) -> io::Result<()> {
+        self.store(Vec::new()).await?;
+        match &self.parts.journal {
+            Some(journal) => journal.sync().await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) async fn close(&mut self) -> io::Result<()> {
+        self.background.shutdown().await;
+        self.end_session("other", &self.scope(CancellationToken::new())).await;
+        self.store(Vec::new()).await
+    }
+
+    async fn end_session(&mut self, reason: &str, scope: &Scope) {
+        if self.pending_start.replace("resume").is_none() && self.parts.subagent.is_none() {
+            self.hook(HookPoint::SessionEnd, reason, HookEvent::SessionEnd(reason), scope).await;
+        }
+    }
+
+    async fn hook(&self, point: HookPoint, subject: &str, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
+        match self.parts.hooks.as_ref().filter(|hooks| hooks.watches(point, subject)) {
+            Some(hooks) => hooks.run(event, scope).await,
+            None => HookVerdict::default(),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a turn records before its prompt: the prefix, the opening context, and news of a move.
+
+use std::sync::Arc;
+
+use agent_core::{
+    Attachment, Entry, HookEvent, HookPoint, Opening, Prefix, Scope, StateChange, SystemPrompt, ToolSpec,
+};
+
+use super::Driver;
+use crate::machine::Addition;
+
+impl Driver {
+    /// The tools on offer, and the entries that bring history up to date with them and with this machine.
+    pub(super) async fn open(&mut self, scope: &Scope) -> (Vec<String>, Vec<Addition>) {
+        if self.pending_start.is_some() {
+            let model = self.parts.model.clone();
+            self.background.spawn(async move { model.warm_up().await });
+        }
+        // Start hooks may prepare the very files that the context is read from.
+        let from_hooks = self.run_start_hooks(scope).await;
+        let (tools, opening) = tokio::join!(self.parts.executor.specs(), self.opening(scope));
+        let names = tools.iter().map(|tool| tool.name.clone()).collect();
+        let mut additions: Vec<Addition> = self.new_prefix(opening.system, tools).into_iter().collect();
+        additions.extend(self.new_root());
+        additions.extend(opening.attachments.into_iter().chain(from_hooks).map(Addition::from));
+        (names, additions)
+    }
+
+    /// Context is gathered once for a conversation; later turns and resumes use what was stored.
+    async fn opening(&self, scope: &Scope) -> Opening {
+        match (self.machine.history().prefix(), &self.parts.context) {
+            (None, Some(context)) => context.gather(scope).await,
+            (None, None) => Opening::default(),
+            (Some(stored), context) => {
+                let stored = stored.system();
+                let chosen = context.as_ref().and_then(|context| context.chosen_prompt());
+                let system = chosen.map(|chosen| SystemPrompt { snapshot: stored.snapshot.clone(), ..chosen });
+                Opening { system: system.unwrap_or_else(|| stored.clone()), attachments: Vec::new() }
+            }
+        }
+    }
+
+    fn new_prefix(&self, mut system: SystemPrompt, tools: Vec<ToolSpec>) -> Option<Addition> {
+        for part in [&mut system.fixed, &mut system.appended, &mut system.snapshot] {
+            self.parts.secrets.mask_string(part);
+        }
+        let prefix = Arc::new(Prefix::new(system, tools));
+        (self.machine.history().prefix() != Some(&prefix)).then(|| Entry::Prefix(prefix).into())
+    }
+
+    fn new_root(&self) -> Option<Addition> {
+        let root = &self.parts.root;
+        let change = StateChange::Root(root.clone());
+        match &self.machine.history().state().root {
+            Some(former) if former == root => None,
+            Some(former) => {
+                let (former, root) = (former.display(), root.display());
+                let news = format!(
+                    "This conversation now runs in {root}, no longer in {former}. Use paths under the new folder. \
+                     Outputs that were saved to files earlier may be gone."
+                );
+                Some(Attachment::rules(news).with(change).into())
+            }
+            None => Some(Entry::State(vec![change]).into()),
+        }
+    }
+
+    async fn run_start_hooks(&mut self, scope: &Scope) -> Vec<Attachment> {
+        if let Some(source) = self.pending_start {
+            let verdict = match &self.parts.subagent {
+                Some(subagent) => self.hook(HookPoint::SubagentStart, &subagent.kind, HookEvent::SubagentStart, scope),
+                None => self.hook(HookPoint::SessionStart, source, HookEvent::SessionStart(source), scope),
+            };
+            self.start_context = verdict.await.context;
+            self.pending_start = None;
+        }
+        self.start_context.iter().map(Attachment::rules).collect()
+    }
+}

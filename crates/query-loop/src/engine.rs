@@ -1,0 +1,88 @@
+use std::{io, path::PathBuf, sync::Arc};
+
+use agent_core::{CancellationToken, CommandInfo, Event, History, Id, Model, Request, Scope, TurnResult};
+use tokio::sync::mpsc::Receiver;
+
+use crate::{EngineBuilder, Handle, Prompt, Turn, driver::Driver, turn::mask_event};
+
+/// One conversation.
+pub struct QueryEngine {
+    driver: Driver,
+    receiver: Receiver<Event>,
+}
+
+impl QueryEngine {
+    /// Starts on an engine that asks this model and works in this folder.
+    pub fn builder(model: impl Model + 'static, root: impl Into<PathBuf>) -> EngineBuilder {
+        EngineBuilder::new(Arc::new(model), root.into())
+    }
+
+    pub(crate) fn new(driver: Driver, receiver: Receiver<Event>) -> Self {
+        Self { driver, receiver }
+    }
+
+    /// Starts a turn. It runs while its events are read, and dropping it cancels it.
+    pub fn submit(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
+        Turn::start(&mut self.driver, &mut self.receiver, prompt.into())
+    }
+
+    /// Runs one turn, closes the engine and gives the result.
+    pub async fn ask(mut self, prompt: impl Into<Prompt>) -> TurnResult {
+        let result = self.submit(prompt).result().await;
+        // The turn has been saved; only the cost of work in the background can be missing.
+        let _ = self.close(|_| {}).await;
+        result
+    }
+
+    /// The next event between turns, such as the end of a background command. Safe to cancel.
+    pub async fn next_event(&mut self) -> Event {
+        let event = self.receiver.recv().await.expect("the driver holds a sender");
+        mask_event(event, self.driver.secrets())
+    }
+
+    /// Ends the conversation: runs the closing hooks, saves the last totals, and hands `on_event` what is still to report.
+    pub async fn close(&mut self, mut on_event: impl FnMut(Event)) -> io::Result<()> {
+        let secrets = self.driver.secrets().clone();
+        let mut closing = std::pin::pin!(self.driver.close());
+        let outcome = loop {
+            tokio::select! {
+                Some(event) = self.receiver.recv() => on_event(mask_event(event, &secrets)),
+                outcome = &mut closing => break outcome,
+            }
+        };
+        while let Ok(event) = self.receiver.try_recv() {
+            on_event(mask_event(event, &secrets));
+        }
+        outcome
+    }
+
+    /// A handle that steers this engine.
+    pub fn handle(&self) -> Handle {
+        self.driver.handle().clone()
+    }
+
+    /// The session. `/clear` starts another.
+    pub fn session_id(&self) -> Id {
+        self.driver.machine().session_id()
+    }
+
+    /// The conversation so far, with the record of files read. A clone of it can [resume](EngineBuilder::resume).
+    pub fn history(&self) -> &History {
+        self.driver.machine().history()
+    }
+
+    /// The request that would be sent now, for side jobs that read the conversation from the cache.
+    pub fn request(&self) -> Request {
+        self.driver.machine().request()
+    }
+
+    /// A scope for work between turns, whose events [`next_event`](Self::next_event) gives.
+    pub fn scope(&self) -> Scope {
+        self.driver.scope(CancellationToken::new())
+    }
+
+    /// The slash commands on offer.
+    pub async fn commands(&self) -> Vec<CommandInfo> {
+        self.driver.commands().await
+    }
+}

@@ -1,0 +1,258 @@
+//! The loop's decisions, with no I/O.
+//!
+//! A driver gives [`Machine::step`] an [`Input`], stores the records of the [`Step`], reports its events, performs its
+//! [`Action`] and comes back with what came of it. Time and ids are inputs, so the same inputs give the same steps.
+
+mod failure;
+mod output_limit;
+mod protocol;
+mod reply;
+mod runaway;
+mod shrink;
+mod stop;
+mod token_budget;
+mod tools;
+mod turn_state;
+
+use std::{collections::HashMap, sync::Arc};
+
+use agent_core::{
+    Catalog, Compactor, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request, RoundReason,
+    Secrets, TaskBudget, Timestamp, TurnOverrides, UserEntry,
+};
+pub(crate) use failure::explain_failure;
+pub use protocol::{Action, Addition, Halt, Input, Step};
+use turn_state::{Phase, TurnState};
+
+use crate::Settings;
+
+/// One conversation's state and every decision about it.
+pub struct Machine {
+    /// What the next request asks for. A change takes effect with that request.
+    pub settings: Settings,
+    catalog: Arc<Catalog>,
+    compactor: Option<Arc<dyn Compactor>>,
+    secrets: Secrets,
+    session_id: Id,
+    history: History,
+    /// Windows that the API has named in an error, by model.
+    reported_windows: HashMap<String, u64>,
+    turn: TurnState,
+    last_id: Id,
+    now: Timestamp,
+    records: Vec<Record>,
+    events: Vec<Event>,
+}
+
+impl Machine {
+    /// A machine that goes on from `history`. Its ids follow `seed`, which should be random outside tests.
+    pub fn new(settings: Settings, catalog: Arc<Catalog>, session_id: Id, history: History, seed: Id) -> Self {
+        Self {
+            settings,
+            catalog,
+            compactor: None,
+            secrets: Secrets::default(),
+            session_id,
+            history,
+            reported_windows: HashMap::new(),
+            turn: TurnState::new(session_id),
+            last_id: seed,
+            now: Timestamp::UNIX_EPOCH,
+            records: Vec::new(),
+            events: Vec::new(),
+        }
+    }
+
+    /// Asks this compactor when history is due to shrink. Without one it never does.
+    #[must_use]
+    pub fn with_compactor(mut self, compactor: Option<Arc<dyn Compactor>>) -> Self {
+        self.compactor = compactor;
+        self
+    }
+
+    /// Masks these in the prompts and notes that it records.
+    #[must_use]
+    pub fn with_secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
+        self
+    }
+
+    /// The conversation so far.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// The session.
+    pub fn session_id(&self) -> Id {
+        self.session_id
+    }
+
+    /// Forgets the conversation, and goes on as another session.
+    pub fn start_over(&mut self, session_id: Id) {
+        self.session_id = session_id;
+        self.history = History::default();
+    }
+
+    /// The model that the next request asks for.
+    pub fn model(&self) -> &str {
+        self.catalog.resolve(self.turn.model.as_ref().unwrap_or(&self.settings.model))
+    }
+
+    /// Takes what came of the last action, and decides what happens next.
+    pub fn step(&mut self, input: Input, now: Timestamp) -> Step {
+        self.now = now;
+        let action = match input {
+            Input::Begin { additions, overrides } => {
+                self.begin(additions, overrides);
+                self.gather(None)
+            }
+            Input::Store(additions) => {
+                self.begin(additions, TurnOverrides::default());
+                self.finish(End::Completed, None)
+            }
+            Input::Compact { additions, focus } => {
+                self.begin(additions, TurnOverrides::default());
+                self.compact_on_request(focus)
+            }
+            Input::Gathered(additions) => {
+                self.add(additions);
+                self.next_round(self.turn.reason)
+            }
+            Input::Shrunk(outcome) => self.on_shrunk(outcome),
+            Input::Replied { outcome, fell_back_to } => {
+                self.turn.model = fell_back_to.or(self.turn.model.take());
+                match outcome {
+                    Ok(reply) => self.on_reply(*reply),
+                    Err(error) => self.on_failure(error),
+                }
+            }
+            Input::ToolFinished(outcome) => self.on_tool_finished(*outcome),
+            Input::StopChecked(verdict) => self.on_stop_checked(verdict),
+            Input::Halt(cause) => self.halt(cause),
+        };
+        Step { records: std::mem::take(&mut self.records), events: std::mem::take(&mut self.events), action }
+    }
+
+    /// The request that would be sent now.
+    pub fn request(&self) -> Request {
+        self.request_on(&self.history)
+    }
+
+    pub(crate) fn request_on(&self, history: &History) -> Request {
+        let mut request = history.request(self.model());
+        request.max_tokens = self.max_tokens();
+        request.thinking = self.settings.thinking;
+        request.thinking_display.clone_from(&self.settings.thinking_display);
+        request.effort = self.turn.effort.or(self.settings.effort);
+        // The server counts what it sees, so it must be told of what compaction has hidden from it.
+        let dropped = history.tokens_dropped();
+        let budget = |total: u64| TaskBudget { total, remaining: (dropped > 0).then(|| total.saturating_sub(dropped)) };
+        request.task_budget = self.settings.task_budget.map(budget);
+        request
+    }
+
+    fn begin(&mut self, additions: Vec<Addition>, overrides: TurnOverrides) {
+        self.turn = TurnState::new(self.session_id);
+        self.turn.apply(&overrides);
+        for call in self.history.open_calls().to_vec() {
+            self.record(Entry::User(UserEntry::result(History::unknown_outcome(&call))));
+        }
+        self.add(additions);
+    }
+
+    fn add(&mut self, additions: Vec<Addition>) {
+        for Addition { id, entry } in additions {
+            let id = id.unwrap_or_else(|| self.next_id());
+            let entry = self.masked(entry);
+            if let Entry::User(user) = &entry {
+                if user.kind == ItemKind::Prompt {
+                    self.turn.result.prompt_ids.push(id);
+                }
+                self.events.push(Event::new(id, self.now, EventKind::Message(user.clone())));
+            }
+            self.record_as(id, entry);
+        }
+    }
+
+    pub(crate) fn masked(&self, entry: Entry) -> Entry {
+        let Entry::User(mut user) = entry else { return entry };
+        let mut content = user.message.content().to_vec();
+        self.secrets.mask_blocks(&mut content);
+        user.message = Message::new(user.message.role(), content);
+        Entry::User(user)
+    }
+
+    fn note(&mut self, text: impl Into<String>) {
+        self.add(vec![UserEntry::note(text).into()]);
+    }
+
+    fn gather(&mut self, reason: Option<RoundReason>) -> Action {
+        self.turn.reason = reason;
+        Action::Gather
+    }
+
+    fn next_round(&mut self, reason: Option<RoundReason>) -> Action {
+        self.turn.reason = reason;
+        self.turn.phase = Phase::Model;
+        self.fail_if_out_of_rounds().or_else(|| self.shrink_if_due()).unwrap_or_else(|| self.call_model())
+    }
+
+    fn has_rounds_left(&self) -> bool {
+        self.settings.max_rounds.is_none_or(|limit| self.turn.result.rounds < limit)
+    }
+
+    fn fail_if_out_of_rounds(&mut self) -> Option<Action> {
+        let rounds = self.turn.result.rounds;
+        (!self.has_rounds_left()).then(|| self.fail(End::MaxTurns, format!("Reached the limit of {rounds} turns.")))
+    }
+
+    fn call_model(&mut self) -> Action {
+        self.emit(EventKind::RequestStarted { model: self.model().to_owned(), reason: self.turn.reason });
+        Action::CallModel(self.request())
+    }
+
+    fn halt(&mut self, cause: Halt) -> Action {
+        self.cancel_open_calls();
+        let (end, error) = cause.explained(self.turn.phase == Phase::Tools);
+        self.fail(end, error)
+    }
+
+    fn fail(&mut self, end: End, error: impl Into<String>) -> Action {
+        self.finish(end, Some(error.into()))
+    }
+
+    fn finish(&mut self, end: End, error: Option<String>) -> Action {
+        let mut result = std::mem::replace(&mut self.turn, TurnState::new(self.session_id)).result;
+        result.end = end;
+        result.error = error;
+        Action::Finish(Box::new(result))
+    }
+
+    fn next_id(&mut self) -> Id {
+        self.last_id = self.last_id.successor();
+        self.last_id
+    }
+
+    fn record(&mut self, entry: Entry) -> Id {
+        let id = self.next_id();
+        self.record_as(id, entry);
+        id
+    }
+
+    fn record_as(&mut self, id: Id, entry: Entry) {
+        let record = Record { id, at: self.now, entry };
+        self.history.apply(&record);
+        self.records.push(record);
+    }
+
+    /// Records an entry, and reports it under the same id.
+    fn record_and_emit(&mut self, entry: Entry, kind: EventKind) {
+        let id = self.record(entry);
+        self.events.push(Event::new(id, self.now, kind));
+    }
+
+    fn emit(&mut self, kind: EventKind) {
+        let id = self.next_id();
+        self.events.push(Event::new(id, self.now, kind));
+    }
+}

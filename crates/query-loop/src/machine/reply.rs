@@ -1,0 +1,105 @@
+//! What a complete reply leads to.
+
+use std::collections::HashSet;
+
+use agent_core::{Block, End, Entry, EventKind, Message, Reply, Role, RoundReason, StopReason};
+
+use super::{Action, Machine};
+
+const MAX_EMPTY_REPLIES: u32 = 2;
+const MAX_PAUSES: u32 = 50;
+const EMPTY_REPLY_NOTE: &str =
+    "Your last reply held nothing that could be used. Go on with the task, or give your final answer if it is done.";
+const SERVER_TIMEOUT_NOTE: &str = "The server ended your reply before it was finished. Go on from where it stops.";
+
+impl Machine {
+    pub(super) fn on_reply(&mut self, reply: Reply) -> Action {
+        let result = &mut self.turn.result;
+        result.rounds += 1;
+        result.tokens += reply.usage.tokens;
+        result.stop_reason = Some(reply.stop_reason.clone());
+        match reply.stop_reason {
+            StopReason::Refusal => self.on_refusal(&reply),
+            StopReason::MaxTokens => self.on_output_cut(reply),
+            StopReason::ModelContextWindowExceeded => {
+                self.on_too_long(None, None, "The reply reached the end of the context window.".to_owned())
+            }
+            StopReason::SchemaEnforcementFailed => self.on_empty_reply(),
+            _ => self.on_whole_reply(reply),
+        }
+    }
+
+    fn on_whole_reply(&mut self, reply: Reply) -> Action {
+        let stop_reason = reply.stop_reason.clone();
+        let blocks = reply.message.content().to_vec();
+        let Some(stored) = self.store_reply(reply, blocks) else { return self.on_empty_reply() };
+        let calls: Vec<_> = stored.tool_uses().cloned().collect();
+        if !calls.is_empty() {
+            return self.run_tools(calls);
+        }
+        match stop_reason {
+            StopReason::PauseTurn | StopReason::Compaction => self.on_pause(),
+            StopReason::ServerTimeout => {
+                self.note(SERVER_TIMEOUT_NOTE);
+                self.on_pause()
+            }
+            _ => self.on_model_stopped(),
+        }
+    }
+
+    /// Records these blocks of the reply in a form that can be sent back, unless nothing is left of them.
+    pub(super) fn store_reply(&mut self, mut reply: Reply, mut blocks: Vec<Block>) -> Option<Message> {
+        blocks.retain(|block| !block.is_blank() && !matches!(block, Block::ToolResult(_)));
+        blocks.truncate(blocks.iter().rposition(|block| !block.is_thinking())? + 1);
+        self.mend_calls(&mut blocks);
+        let message = Message::new(Role::Assistant, blocks);
+        let text = message.text();
+        if !text.is_empty() {
+            self.turn.result.text = std::mem::take(&mut self.turn.recovery.text_before_cut) + &text;
+        }
+        reply.message = message.clone();
+        self.record_and_emit(Entry::Reply(reply.clone()), EventKind::Reply(reply));
+        Some(message)
+    }
+
+    /// Local servers and gateways reuse ids or send odd ones, which the API would reject in every later request.
+    fn mend_calls(&mut self, blocks: &mut [Block]) {
+        let mut seen = HashSet::new();
+        for block in blocks {
+            let Block::ToolUse(call) = block else { continue };
+            let well_formed =
+                !call.id.is_empty() && call.id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+            if !well_formed || self.history.has_call(&call.id) || !seen.insert(call.id.clone()) {
+                call.id = format!("call_{}", self.next_id());
+            }
+            if !call.input.is_object() {
+                call.input = serde_json::json!({});
+                call.input_error.get_or_insert_with(|| "the arguments are not a JSON object".to_owned());
+            }
+        }
+    }
+
+    fn on_refusal(&mut self, reply: &Reply) -> Action {
+        let details = ["category", "explanation"].map(|field| reply.stop_details[field].as_str());
+        let details = details.into_iter().flatten().collect::<Vec<_>>().join(": ");
+        let details = if details.is_empty() { details } else { format!(" ({details})") };
+        self.fail(End::Refusal, format!("{} declined the request{details}.", reply.model))
+    }
+
+    fn on_empty_reply(&mut self) -> Action {
+        self.turn.recovery.empty_replies += 1;
+        if self.turn.recovery.empty_replies > MAX_EMPTY_REPLIES {
+            return self.fail(End::EmptyReplies, format!("The model gave {} empty replies.", MAX_EMPTY_REPLIES + 1));
+        }
+        self.note(EMPTY_REPLY_NOTE);
+        self.next_round(Some(RoundReason::EmptyReply))
+    }
+
+    fn on_pause(&mut self) -> Action {
+        self.turn.recovery.pauses += 1;
+        if self.turn.recovery.pauses > MAX_PAUSES {
+            return self.fail(End::RunawayLoop, format!("The server paused the turn more than {MAX_PAUSES} times."));
+        }
+        self.next_round(Some(RoundReason::PauseTurn))
+    }
+}

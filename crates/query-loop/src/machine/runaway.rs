@@ -1,0 +1,75 @@
+//! Notices a model that goes round in circles.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use agent_core::CallOutcome;
+
+const WARN_AT: usize = 3;
+pub(super) const STOP_AT: usize = 10;
+/// The most batches that one lap of a cycle may hold.
+const LONGEST_CYCLE: usize = 16;
+pub(super) const WARNING: &str = "You have now made the same calls three times with the same results. Repeating them \
+    will not change that, and the run is stopped if you go on. Try another way, or say what blocks you and finish.";
+
+/// What a batch asked for and what it got.
+#[derive(Default)]
+pub(super) struct Fingerprint {
+    calls: DefaultHasher,
+    results: DefaultHasher,
+}
+
+impl Fingerprint {
+    pub(super) fn add(&mut self, outcome: &CallOutcome) {
+        let CallOutcome { call, output, .. } = outcome;
+        call.name.hash(&mut self.calls);
+        // A model rewords its label for a command without changing the command.
+        let arguments = call.input.as_object().into_iter().flatten().filter(|(name, _)| *name != "description");
+        arguments.for_each(|argument| argument.hash(&mut self.calls));
+        // Each call's output is saved under another name, which says nothing of the result.
+        let saved_at = output.saved_at.as_ref().map_or(call.id.as_str().into(), |path| path.to_string_lossy());
+        for text in output.content.iter().filter_map(|block| block.as_text()) {
+            text.split(&*saved_at).for_each(|piece| piece.hash(&mut self.results));
+        }
+    }
+}
+
+pub(super) enum Repetition {
+    Fine,
+    Warn,
+    Stop,
+}
+
+#[derive(Default)]
+pub(super) struct Repeats {
+    /// The latest batches, newest first.
+    recent: VecDeque<(u64, u64)>,
+    /// At `n`: how many batches in a row have equalled the one `n + 1` before them.
+    streaks: [usize; LONGEST_CYCLE],
+    calls_seen: HashSet<u64>,
+}
+
+impl Repeats {
+    /// Takes in a batch. Also says whether its calls are new in this turn.
+    pub(super) fn observe(&mut self, fingerprint: &Fingerprint) -> (Repetition, bool) {
+        let batch = (fingerprint.calls.finish(), fingerprint.results.finish());
+        let before = self.laps();
+        for (distance, streak) in self.streaks.iter_mut().enumerate() {
+            *streak = if self.recent.get(distance) == Some(&batch) { *streak + 1 } else { 0 };
+        }
+        self.recent.push_front(batch);
+        self.recent.truncate(LONGEST_CYCLE);
+        let repetition = match self.laps() {
+            STOP_AT.. => Repetition::Stop,
+            WARN_AT if before < WARN_AT => Repetition::Warn,
+            _ => Repetition::Fine,
+        };
+        (repetition, self.calls_seen.insert(batch.0))
+    }
+
+    fn laps(&self) -> usize {
+        self.streaks.iter().zip(1..).map(|(streak, length)| streak / length + 1).max().unwrap_or(1)
+    }
+}

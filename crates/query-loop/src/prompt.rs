@@ -1,0 +1,35 @@
+use agent_core::{Block, Id};
+
+/// What a caller submits.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// The blocks.
+    pub content: Vec<Block>,
+    /// The id under which it is recorded; a new one if `None`.
+    pub id: Option<Id>,
+    /// Whether transcripts hide it from people.
+    pub hidden: bool,
+    /// Whether slash commands and `@file` in it are plain text.
+    pub verbatim: bool,
+    /// Whether it only enters history, and the model is not called.
+    pub store_only: bool,
+}
+
+impl From<Vec<Block>> for Prompt {
+    fn from(content: Vec<Block>) -> Self {
+        Self { content, ..Self::default() }
+    }
+}
+
+impl From<String> for Prompt {
+    fn from(text: String) -> Self {
+        vec![Block::text(text)].into()
+    }
+}
+
+impl From<&str> for Prompt {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}

@@ -1,0 +1,134 @@
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use agent_core::{CancellationToken, Denial, End, Event, EventKind, ModelEvent, Secrets, TurnResult};
+use futures_util::{Stream, StreamExt, future::BoxFuture};
+use tokio::sync::mpsc::Receiver;
+
+use crate::{Prompt, driver::Driver};
+
+/// A running turn: a stream of events whose last is the one [`EventKind::Finished`] without a parent call.
+#[must_use = "a turn runs only while its events are read"]
+pub struct Turn<'a> {
+    state: State<'a>,
+    receiver: &'a mut Receiver<Event>,
+    cancel: CancellationToken,
+    secrets: Secrets,
+    fail_on_denial: bool,
+    subagents_denials: Vec<Denial>,
+}
+
+enum State<'a> {
+    Running(BoxFuture<'a, TurnResult>),
+    Ended(Box<TurnResult>),
+    Reported,
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) fn start(driver: &'a mut Driver, receiver: &'a mut Receiver<Event>, prompt: Prompt) -> Self {
+        let cancel = CancellationToken::new();
+        driver.handle().steering().turn = cancel.clone();
+        Self {
+            receiver,
+            secrets: driver.secrets().clone(),
+            fail_on_denial: driver.machine().settings.fail_on_denial,
+            subagents_denials: Vec::new(),
+            state: State::Running(Box::pin(driver.run_turn(prompt, cancel.clone()))),
+            cancel,
+        }
+    }
+
+    /// The next event, or `None` after the last. Safe to cancel.
+    pub async fn next_event(&mut self) -> Option<Event> {
+        self.next().await
+    }
+
+    /// Runs the turn to its end, ignoring its other events.
+    ///
+    /// # Panics
+    /// If the last event has already been read.
+    pub async fn result(mut self) -> TurnResult {
+        loop {
+            let event = self.next().await.expect("the result has been read");
+            if let (EventKind::Finished(result), None) = (event.kind, event.parent_call) {
+                return *result;
+            }
+        }
+    }
+
+    fn pass_on(&mut self, event: Event) -> Poll<Option<Event>> {
+        if let (EventKind::ToolFinished(outcome), Some(_)) = (&event.kind, &event.parent_call) {
+            self.subagents_denials.extend(outcome.denial.clone());
+        }
+        Poll::Ready(Some(mask_event(event, &self.secrets)))
+    }
+
+    fn with_all_denials(&mut self, mut result: Box<TurnResult>) -> Box<TurnResult> {
+        result.denials.append(&mut self.subagents_denials);
+        if let Some(first) = result.denials.first().filter(|_| self.fail_on_denial && result.is_success()) {
+            let (count, tool) = (result.denials.len(), &first.call.name);
+            result.error = Some(format!("Calls denied: {count}. The first was of {tool}: {}", first.reason));
+            result.end = End::PermissionDenied;
+        }
+        result
+    }
+}
+
+impl Stream for Turn<'_> {
+    type Item = Event;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
+        let turn = self.get_mut();
+        if let State::Running(running) = &mut turn.state {
+            if let Poll::Ready(result) = running.as_mut().poll(context) {
+                turn.state = State::Ended(Box::new(result));
+            } else {
+                let event = ready!(turn.receiver.poll_recv(context)).expect("the driver holds a sender");
+                return turn.pass_on(event);
+            }
+        }
+        if matches!(turn.state, State::Ended(_))
+            && let Ok(event) = turn.receiver.try_recv()
+        {
+            return turn.pass_on(event);
+        }
+        match std::mem::replace(&mut turn.state, State::Reported) {
+            State::Ended(result) => {
+                let finished = Event::now(EventKind::Finished(turn.with_all_denials(result)));
+                turn.pass_on(finished)
+            }
+            _ => Poll::Ready(None),
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if matches!(self.state, State::Running(_)) {
+            self.cancel.cancel();
+        }
+    }
+}
+
+/// Masks the text from outside that reaches the caller without passing through history.
+pub(crate) fn mask_event(mut event: Event, secrets: &Secrets) -> Event {
+    let texts: Vec<&mut String> = match &mut event.kind {
+        EventKind::Notice(text) => vec![text],
+        EventKind::HookFinished(_, report) => {
+            [&mut report.stdout, &mut report.stderr].into_iter().chain(&mut report.failure).collect()
+        }
+        EventKind::TaskFinished(_, report) => vec![&mut report.summary],
+        EventKind::Model(ModelEvent::Retrying(retry)) => vec![&mut retry.error.message],
+        EventKind::Model(ModelEvent::FellBack { error, .. }) => vec![&mut error.message],
+        EventKind::Finished(result) => {
+            let TurnResult { end, error, text, .. } = &mut **result;
+            let cause = if let End::ApiError(cause) = end { Some(&mut cause.message) } else { None };
+            [text].into_iter().chain(error).chain(cause).collect()
+        }
+        _ => Vec::new(),
+    };
+    texts.into_iter().for_each(|text| secrets.mask_string(text));
+    event
+}
