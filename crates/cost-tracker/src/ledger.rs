@@ -1,0 +1,54 @@
+//! Totals per model.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use agent_core::{Charge, CostMeter, CostReport, ModelFacts, ModelTotals};
+
+use crate::lock;
+
+/// The totals of a conversation and all that it started. Clones add to the same totals.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger(Arc<Mutex<CostReport>>);
+
+impl Ledger {
+    /// Adds a charge on the model with these facts.
+    pub fn record(&self, charge: &Charge, facts: &ModelFacts) {
+        let mut share = ModelTotals::default();
+        (share.tokens, share.cost) = (charge.tokens, charge.cost);
+        (share.context_window, share.max_output) = (facts.context_window, facts.max_output);
+        add(&mut lock(&self.0), &charge.model, &share);
+    }
+
+    /// Adds time spent in an attempt.
+    pub fn record_time(&self, time: Duration) {
+        let mut report = lock(&self.0);
+        report.api_time = report.api_time.saturating_add(time);
+    }
+}
+
+impl CostMeter for Ledger {
+    fn report(&self) -> CostReport {
+        lock(&self.0).clone()
+    }
+
+    fn restore(&self, earlier: &CostReport) {
+        self.record_time(earlier.api_time);
+        let mut report = lock(&self.0);
+        for (model, share) in &earlier.models {
+            add(&mut report, model, share);
+        }
+    }
+}
+
+fn add(report: &mut CostReport, model: &str, share: &ModelTotals) {
+    let Some(totals) = report.models.get_mut(model) else {
+        report.models.insert(model.to_owned(), share.clone());
+        return;
+    };
+    totals.tokens += share.tokens;
+    totals.cost = totals.cost.zip(share.cost).map(|(sum, more)| sum + more);
+    (totals.context_window, totals.max_output) = (share.context_window, share.max_output);
+}

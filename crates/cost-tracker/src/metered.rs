@@ -1,0 +1,154 @@
+//! The model wrapper through which every attempt passes.
+
+use std::{
+    sync::{Arc, Mutex},
+    task::{Context, Waker},
+};
+
+use agent_core::{
+    Catalog, Charge, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, Usage, async_trait,
+};
+
+use crate::{
+    Budget, Ledger,
+    attempt::Attempt,
+    budget::Hold,
+    charges, lock,
+    quote::{Quote, Tiers},
+    require_prices,
+};
+
+/// A model whose every attempt is entered in a [`Ledger`], and kept within a [`Budget`] if it has one.
+///
+/// It sets [`Reply::cost`] and reports each charge as [`ModelEvent::Charged`]. An attempt that breaks off or is
+/// dropped is charged a cautious estimate; one that never connected, or got an HTTP error, is free.
+///
+/// Under a budget, a request that the money left cannot pay for fails with [`ModelErrorKind::BudgetExhausted`], and
+/// one for a model of unknown price with [`ModelErrorKind::InvalidRequest`]. Neither is sent.
+#[derive(Debug)]
+pub struct Metered<M> {
+    inner: M,
+    books: Books,
+}
+
+#[derive(Debug)]
+struct Books {
+    catalog: Arc<Catalog>,
+    ledger: Ledger,
+    budget: Option<Budget>,
+    tiers: Mutex<Tiers>,
+}
+
+impl<M> Metered<M> {
+    /// Meters `inner` at the catalog's prices, with no ceiling.
+    pub fn new(inner: M, catalog: Arc<Catalog>, ledger: Ledger) -> Self {
+        Self { inner, books: Books { catalog, ledger, budget: None, tiers: Mutex::default() } }
+    }
+
+    /// Sets the ceiling, or with `None` lifts it.
+    #[must_use]
+    pub fn budget(mut self, budget: impl Into<Option<Budget>>) -> Self {
+        self.books.budget = budget.into();
+        self
+    }
+
+    /// Says whether `inner` asks for the fast tier. Otherwise its rates are reserved once a reply has shown them.
+    #[must_use]
+    pub fn fast_tier(self, used: bool) -> Self {
+        lock(&self.books.tiers).fast = used;
+        self
+    }
+
+    /// Says whether `inner` caches for an hour. Otherwise that rate is reserved once a reply has shown it.
+    #[must_use]
+    pub fn hour_cache(self, used: bool) -> Self {
+        lock(&self.books.tiers).hour_cache = used;
+        self
+    }
+}
+
+#[async_trait]
+impl<M: Model> Model for Metered<M> {
+    async fn call(&self, mut request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
+        let facts = self.books.catalog.facts(&request.model);
+        let wanted = request.max_tokens;
+        let mut hold = None;
+        if let Some(budget) = &self.books.budget {
+            let prices = require_prices(&facts)
+                .map_err(|error| ModelError::new(ModelErrorKind::InvalidRequest, error.to_string()))?;
+            request.max_tokens = wanted.min(facts.max_output);
+            let quote = Quote::new(&request, prices, *lock(&self.books.tiers));
+            request.max_tokens = hold.insert(budget.reserve(quote).await?).max_tokens;
+        }
+        let limited_by_budget = request.max_tokens < wanted.min(facts.max_output);
+
+        let attempt = Attempt::new(&request, observer);
+        let mut bill = Bill { books: &self.books, model: request.model.clone(), attempt: &attempt, hold, open: true };
+        let mut result = self.inner.call(request, &attempt).await;
+        let charges = match &mut result {
+            Ok(reply) => {
+                let charges = match attempt.uncounted_usage(reply) {
+                    Some(guess) => bill.close(Some(&guess), true),
+                    None => bill.close(Some(&reply.usage), false),
+                };
+                reply.cost = charges.iter().map(|charge| charge.cost).sum();
+                reply.limited_by_budget |= limited_by_budget;
+                charges
+            }
+            Err(error) => bill.close(attempt.may_be_billed(error).then(|| attempt.unfinished_usage()).as_ref(), true),
+        };
+        for charge in charges {
+            observer.observe(ModelEvent::Charged(charge)).await;
+        }
+        result
+    }
+
+    async fn warm_up(&self) {
+        self.inner.warm_up().await;
+    }
+}
+
+/// What an attempt owes. It is paid exactly once, also if the call's future is dropped.
+struct Bill<'a> {
+    books: &'a Books,
+    model: String,
+    attempt: &'a Attempt<'a>,
+    hold: Option<Hold<'a>>,
+    open: bool,
+}
+
+impl Bill<'_> {
+    fn close(&mut self, usage: Option<&Usage>, estimated: bool) -> Vec<Charge> {
+        let Books { catalog, ledger, tiers, .. } = self.books;
+        let hold = self.hold.take();
+        self.open = false;
+        ledger.record_time(self.attempt.elapsed());
+        let Some(usage) = usage else { return Vec::new() };
+        let mut charges = charges(catalog, &self.model, usage);
+        for charge in &mut charges {
+            charge.estimated = estimated;
+            ledger.record(charge, &catalog.facts(&charge.model));
+        }
+        // A gateway may choose a dearer tier that nobody here asked for.
+        lock(tiers).fast |= usage.fast;
+        lock(tiers).hour_cache |= usage.tokens.cache_write_1h > 0;
+        if let Some(hold) = hold {
+            let known = charges.iter().filter_map(|charge| charge.cost).sum();
+            hold.settle(known, charges.iter().all(|charge| charge.cost.is_some()));
+        }
+        charges
+    }
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        if !self.open {
+            return;
+        }
+        for charge in self.close(Some(&self.attempt.unfinished_usage()), true) {
+            // A drop cannot wait, so the observer hears of this only if it is ready now.
+            let mut telling = self.attempt.observer.observe(ModelEvent::Charged(charge));
+            let _ = telling.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        }
+    }
+}

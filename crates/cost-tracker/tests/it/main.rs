@@ -1,0 +1,6 @@
+//! Prices, totals and budgets, through the public API.
+
+mod ceiling;
+mod metering;
+mod pricing;
+mod server;
