@@ -1,0 +1,28 @@
+//! A command that runs as a task.
+
+use agent_core::{MaskedStream, TaskStatus};
+use agent_process::{Exit, Progress, Running};
+
+use super::log::Log;
+use crate::tasks::Ending;
+
+/// Copies the command's output to its log until it ends.
+pub(super) async fn follow(mut running: Running, mut masker: MaskedStream, mut log: Log) -> Ending {
+    let exit = loop {
+        match running.next().await {
+            Ok(Progress::Stdout(bytes)) => log.append(&masker.push(bytes)).await,
+            // The folder report, which only a foreground command's caller follows.
+            Ok(Progress::Stderr(_)) => {}
+            Ok(Progress::Finished(exit)) => break Ok(exit),
+            Err(error) => break Err(error),
+        }
+    };
+    log.append(&masker.finish()).await;
+    let (status, summary) = match exit {
+        Ok(Exit::Cancelled) => (TaskStatus::Stopped, "was stopped".to_owned()),
+        Ok(exit) if exit.success() => (TaskStatus::Completed, exit.to_string()),
+        Ok(exit) => (TaskStatus::Failed, exit.to_string()),
+        Err(error) => (TaskStatus::Failed, format!("failed: {error}")),
+    };
+    Ending { text: log.whereabouts(), output_file: Some(log.path), ..Ending::new(status, summary) }
+}

@@ -1,0 +1,287 @@
+use std::{fmt, path::Path, sync::Arc, time::Duration};
+
+use agent_core::{
+    Access, CancellationToken, CommandAnalysis, Concurrency, Intent, OutputKind, OutputStore, Secrets, StateChange,
+    Task, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+};
+use agent_process::{Capture, Error, Exit, Launcher, Progress};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{background, log::Log, output::Collector, script};
+use crate::{
+    input,
+    tasks::{Tasks, new_id},
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_COMMAND_BYTES: usize = 4 << 20;
+/// Its second half holds the longest path.
+const REPORT_BYTES: usize = 16 << 10;
+
+/// Runs shell commands, each in a new bash that starts in the folder where the last one ended.
+///
+/// A command's two outputs are joined in the order written, so `stderr` in the result's details is empty.
+/// Up to 200,000 bytes are returned whole. Of more, the head and tail are returned and 64 MiB at most are saved.
+pub struct Bash {
+    spec: ToolSpec,
+    launcher: Launcher,
+    store: Arc<dyn OutputStore>,
+    tasks: Tasks,
+    analysis: Option<Arc<dyn CommandAnalysis>>,
+    secrets: Secrets,
+    default_timeout: Duration,
+    max_timeout: Duration,
+}
+
+#[derive(Deserialize)]
+struct Input {
+    command: String,
+    timeout: Option<f64>,
+    description: Option<String>,
+    run_in_background: Option<bool>,
+}
+
+impl Input {
+    fn read(value: &Value) -> Result<Self, String> {
+        let input: Self = input::parse(value)?;
+        if input.command.trim().is_empty() {
+            return Err("The command is empty.".to_owned());
+        }
+        if input.command.contains('\0') {
+            return Err(r"The command holds a NUL byte, which bash cannot take. Produce it with printf '\0'.".into());
+        }
+        if input.command.len() > MAX_COMMAND_BYTES {
+            return Err(format!("The command is over {MAX_COMMAND_BYTES} bytes long. Put its data in files."));
+        }
+        if input.timeout.is_some_and(|milliseconds| milliseconds < 0.0) {
+            return Err("The timeout is negative. Give milliseconds, or leave it out.".to_owned());
+        }
+        Ok(input)
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        let milliseconds = self.timeout.filter(|milliseconds| *milliseconds > 0.0)?;
+        Some(Duration::from_millis(milliseconds.ceil() as u64))
+    }
+
+    fn in_background(&self) -> bool {
+        self.run_in_background == Some(true)
+    }
+}
+
+impl Bash {
+    /// Long output and that of background commands goes to `store`. Background commands belong to `tasks`.
+    pub fn new(launcher: Launcher, store: Arc<dyn OutputStore>, tasks: Tasks) -> Self {
+        Self {
+            spec: spec(DEFAULT_TIMEOUT, MAX_TIMEOUT),
+            launcher,
+            store,
+            tasks,
+            analysis: None,
+            secrets: Secrets::default(),
+            default_timeout: DEFAULT_TIMEOUT,
+            max_timeout: MAX_TIMEOUT,
+        }
+    }
+
+    /// Lets commands that this finds read-only run beside other calls. Without it, each runs alone.
+    #[must_use]
+    pub fn analysis(mut self, analysis: Arc<dyn CommandAnalysis>) -> Self {
+        self.analysis = Some(analysis);
+        self
+    }
+
+    /// Masks these in all output, before it is returned or saved.
+    #[must_use]
+    pub fn secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
+        self
+    }
+
+    /// Sets the timeout of a call that names none (2 minutes) and the longest that a call may name (10 minutes).
+    /// `None` leaves a value as it is. The longest is never under the default.
+    #[must_use]
+    pub fn timeouts(mut self, default: Option<Duration>, max: Option<Duration>) -> Self {
+        self.max_timeout = max.unwrap_or(self.max_timeout);
+        self.default_timeout = default.unwrap_or(self.default_timeout.min(self.max_timeout));
+        self.max_timeout = self.max_timeout.max(self.default_timeout);
+        self.spec = spec(self.default_timeout, self.max_timeout);
+        self
+    }
+
+    /// A call whose folder is gone moves the shell, and so is not read-only whatever it says.
+    fn is_read_only(&self, input: &Input, cwd: &Path) -> bool {
+        let analysis = self.analysis.as_ref().filter(|_| !input.in_background());
+        analysis.is_some_and(|analysis| analysis.is_read_only(&input.command)) && cwd.is_dir()
+    }
+
+    async fn run_in_foreground(&self, input: &Input, context: &ToolContext) -> Result<ToolOutput, Error> {
+        let timeout = input.timeout().unwrap_or(self.default_timeout).min(self.max_timeout);
+        let read_only = self.is_read_only(input, context.cwd());
+        let mut command = script::command(&input.command, context.cwd(), &context.scope)
+            .timeout(timeout)
+            .cancel_on(context.scope.cancel.clone());
+        if read_only {
+            // Else `git status` rewrites the index, and may hold its lock against a call beside it.
+            command = command.env("GIT_OPTIONAL_LOCKS", "0");
+        }
+
+        let mut running = self.launcher.start(command)?;
+        let mut collector = Collector::new(self.store.as_ref(), &self.secrets);
+        let mut reports = Capture::new(REPORT_BYTES);
+        let exit = loop {
+            match running.next().await? {
+                Progress::Stdout(bytes) => collector.push(bytes).await,
+                Progress::Stderr(bytes) => reports.push(bytes),
+                Progress::Finished(exit) => break exit,
+            }
+        };
+        let collected = collector.finish().await;
+
+        let mut notes = Vec::from_iter(collected.note);
+        let mut changes = Vec::new();
+        let interrupted = matches!(exit, Exit::TimedOut | Exit::Cancelled);
+        if let Some(reported) = script::reported_folder(&reports.bytes()).filter(|_| !read_only && !interrupted) {
+            let folder = script::nearest_folder(&reported);
+            if folder != reported {
+                notes.push(format!("The working folder was deleted. The shell is now in {}", folder.display()));
+            }
+            if folder != context.cwd() {
+                changes.push(StateChange::Cwd(folder.to_path_buf()));
+            }
+        }
+
+        let mut output = ToolOutput::text(result_text(self.headline(exit, timeout), &collected.text, notes));
+        output.is_error = !exit.success();
+        output.kind = OutputKind::Command;
+        output.saved_at = collected.saved_at;
+        output.details = json!({ "stdout": collected.text, "stderr": "", "interrupted": interrupted });
+        output.changes = changes;
+        Ok(output)
+    }
+
+    fn headline(&self, exit: Exit, timeout: Duration) -> Option<String> {
+        Some(match exit {
+            Exit::Code(0) => return None,
+            Exit::Code(code) => format!("Exit code {code}"),
+            Exit::TimedOut => format!(
+                "The command timed out after {} ms and was ended. If it needs longer, {}use run_in_background.",
+                timeout.as_millis(),
+                if timeout < self.max_timeout { "raise timeout or " } else { "" },
+            ),
+            exit => format!("The command {exit}."),
+        })
+    }
+
+    async fn run_in_background(&self, input: Input, call: &ToolUse, context: &ToolContext) -> ToolOutput {
+        let id = new_id('b');
+        let description = input.description.as_deref().unwrap_or(&input.command).to_owned();
+        let task = Task { id: id.clone(), call_id: call.id.clone(), description, subagent: None };
+        // Not the turn's token: a server started in one turn is there for the next.
+        let cancel = CancellationToken::new();
+        let slot = match self.tasks.reserve(task, &context.scope, cancel.clone()) {
+            Ok(slot) => slot,
+            Err(refusal) => return ToolOutput::error(refusal),
+        };
+        let log = match Log::create(self.store.as_ref(), &id).await {
+            Ok(log) => log,
+            Err(error) => {
+                return ToolOutput::error(format!("The command did not run: no file for its output: {error}."));
+            }
+        };
+        let command = script::command(&input.command, context.cwd(), &context.scope)
+            .timeout(input.timeout().unwrap_or(Duration::MAX))
+            .cancel_on(cancel);
+        let running = match self.launcher.start(command) {
+            Ok(running) => running,
+            Err(error) => return not_run(error),
+        };
+
+        let mut output = ToolOutput::text(format!(
+            "Started background task {id}. You will be told if it ends while you work. Read its output in {}",
+            log.path.display()
+        ));
+        output.details = json!({ "stdout": "", "stderr": "", "interrupted": false, "backgroundTaskId": id });
+        slot.run_in_background(background::follow(running, self.secrets.stream(), log)).await;
+        output
+    }
+}
+
+#[async_trait]
+impl Tool for Bash {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, String> {
+        let input = Input::read(input)?;
+        let read_only = self.is_read_only(&input, context.cwd());
+        let concurrency = if read_only { Concurrency::ReadOnly } else { Concurrency::Exclusive };
+        Ok(Intent { access: Access::Command(input.command), concurrency })
+    }
+
+    async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
+        match Input::read(&call.input) {
+            Err(error) => ToolOutput::error(error),
+            Ok(_) if context.scope.cancel.is_cancelled() => ToolOutput::error("Cancelled before the command ran."),
+            Ok(input) if input.in_background() => self.run_in_background(input, call, context).await,
+            Ok(input) => self.run_in_foreground(&input, context).await.unwrap_or_else(not_run),
+        }
+    }
+}
+
+impl fmt::Debug for Bash {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Bash").finish_non_exhaustive()
+    }
+}
+
+fn result_text(headline: Option<String>, output: &str, notes: Vec<String>) -> String {
+    let output = Some(output.trim_end()).filter(|output| !output.is_empty());
+    let output = output.or(headline.is_none().then_some("(no output)")).map(str::to_owned);
+    let notes = notes.into_iter().map(|note| format!("[{note}]"));
+    headline.into_iter().chain(output).chain(notes).collect::<Vec<_>>().join("\n")
+}
+
+fn not_run(error: Error) -> ToolOutput {
+    let Error::NoFolder(missing) = error else {
+        return ToolOutput::error(format!("The shell could not be run: {error}."));
+    };
+    // Run in another folder, the command would not be the one that was meant and allowed.
+    let folder = script::nearest_folder(&missing);
+    let mut output = ToolOutput::error(format!(
+        "The command did not run, because its working folder {} no longer exists. The shell is now in {}. \
+         Call again if the command is right there.",
+        missing.display(),
+        folder.display()
+    ));
+    output.changes.push(StateChange::Cwd(folder.to_path_buf()));
+    output
+}
+
+fn spec(default_timeout: Duration, max_timeout: Duration) -> ToolSpec {
+    let timeout = format!("In ms. Default {}, max {}", default_timeout.as_millis(), max_timeout.as_millis());
+    ToolSpec::new(
+        "Bash",
+        "Runs a bash command and returns stdout and stderr together. The working folder carries over between calls; \
+         variables do not. There is no terminal or input, so use non-interactive flags. Long output is cut and saved \
+         to a file. Prefer Read, Edit, Write, Glob and Grep for files.",
+        json!({
+            "type": "object",
+            "properties": {
+                "command": { "type": "string" },
+                "timeout": { "type": "number", "description": timeout },
+                "description": { "type": "string", "description": "A few words for the log" },
+                "run_in_background": {
+                    "type": "boolean",
+                    "description": "For servers and long jobs: returns a task id and an output file at once. \
+                                    Killed when the run ends, never awaited"
+                }
+            },
+            "required": ["command"]
+        }),
+    )
+}

@@ -1,0 +1,9 @@
+//! The `Bash` tool.
+
+mod background;
+mod bash;
+mod log;
+mod output;
+mod script;
+
+pub use bash::Bash;

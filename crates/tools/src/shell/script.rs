@@ -1,0 +1,54 @@
+//! How a command reaches bash, and how bash says where it ended up.
+
+use std::path::{Path, PathBuf};
+
+use agent_core::Scope;
+use agent_process::Command;
+
+/// The command arrives on stdin, so it needs no quoting, has no argument's size limit, and is not matched by its
+/// own `pkill -f`. Both its outputs go to stdout, which keeps their order. That frees the stderr pipe, moved to
+/// descriptor 199, for the folder report. The report is made twice, as the command may `exit` or replace the trap.
+/// All is on one line, so that the line numbers in bash's errors are the command's own.
+const WRAPPER: &str = concat!(
+    r#"IFS= read -r -d '' __command; exec </dev/null 199>&2 2>&1; "#,
+    r#"__report() { builtin printf '\0'; builtin pwd -P || builtin printf '%s\n' "$PWD"; }; "#,
+    r#"trap '{ __report >&199; } 2>/dev/null' EXIT; "#,
+    r#"eval -- "$__command"; "#,
+    r#"{ __status=$?; set +xve; __report >&199; } 2>/dev/null; builtin exit "$__status""#,
+);
+
+/// Nobody is there to page, edit or answer.
+const UNATTENDED: [(&str, &str); 8] = [
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+];
+
+pub(super) fn command(text: &str, cwd: &Path, scope: &Scope) -> Command {
+    Command::new("bash")
+        .args(["--norc", "-c", WRAPPER])
+        .stdin([text.as_bytes(), b"\0"].concat())
+        .current_dir(cwd)
+        .envs(UNATTENDED)
+        .envs(scope.child_variables())
+        // These would send `cd` somewhere other than where the permission rules saw it go.
+        .env_remove("CDPATH")
+        .env_remove("OLDPWD")
+}
+
+/// The folder in the last report. Sessions are JSON, so a name that is not Unicode cannot be kept.
+pub(super) fn reported_folder(reports: &[u8]) -> Option<PathBuf> {
+    let last = &reports[memchr::memrchr(0, reports)? + 1..];
+    let folder = Path::new(std::str::from_utf8(last).ok()?.strip_suffix('\n')?);
+    folder.is_absolute().then(|| folder.to_path_buf())
+}
+
+/// This folder or, if it was deleted, the closest one above it.
+pub(super) fn nearest_folder(folder: &Path) -> &Path {
+    folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder)
+}

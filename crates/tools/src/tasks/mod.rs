@@ -1,0 +1,17 @@
+//! Work that runs beside the conversation: background commands and subagents.
+
+mod agent;
+mod registry;
+mod slot;
+mod stop;
+
+pub use agent::Agent;
+pub use registry::Tasks;
+pub use stop::TaskStop;
+
+pub(crate) use slot::Ending;
+
+/// Random, so that a resumed session does not overwrite the output of an earlier run's task.
+pub(crate) fn new_id(prefix: char) -> String {
+    format!("{prefix}{:.8}", agent_core::Id::random().to_string())
+}

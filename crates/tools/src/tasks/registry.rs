@@ -1,0 +1,182 @@
+use std::{
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use agent_core::{Attachment, AttachmentSource, CancellationToken, Round, Scope, StopCheck, StopVerdict, Task};
+use async_trait::async_trait;
+use tokio::sync::Notify;
+
+use super::slot::{STOP_WAIT, Slot};
+
+const MAX_SUBAGENTS: usize = 20;
+const MAX_COMMANDS: usize = 50;
+const MAX_DESCRIPTION_CHARS: usize = 200;
+
+/// The background commands and subagents of a conversation and of its subagents. Cheap to clone.
+///
+/// Give it to the engine as an [`AttachmentSource`], which tells the model once of each background task that has
+/// ended, and as a [`StopCheck`], which holds a turn open for its background subagents and never for commands.
+/// A subagent may share its parent's: each hears only of the tasks that it started, and these end with it.
+/// Dropping the last clone stops every task.
+#[derive(Clone, Default)]
+pub struct Tasks(Arc<Owner>);
+
+/// Running tasks share the registry but not its owner, so that they do not keep themselves alive.
+#[derive(Default)]
+struct Owner(Arc<Registry>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.cancel(|_| true);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Registry {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    shut_down: bool,
+    live: Vec<Live>,
+    untold: Vec<News>,
+}
+
+pub(super) struct Live {
+    task: Task,
+    /// The subagent that started it; `None` for the main conversation.
+    pub(super) starter: Option<String>,
+    cancel: CancellationToken,
+}
+
+struct News {
+    task: Task,
+    starter: Option<String>,
+    text: String,
+}
+
+fn speaker(scope: &Scope) -> Option<&str> {
+    scope.subagent.as_ref().map(|subagent| subagent.id.as_str())
+}
+
+impl Tasks {
+    /// A registry with no tasks.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Stops a task and waits, 3 seconds at most, until it has ended. Returns whether it was running.
+    pub async fn stop(&self, id: &str) -> bool {
+        self.registry().stop(|live| live.task.id == id).await
+    }
+
+    /// Stops every task, waits 3 seconds at most until they have ended, and refuses new ones.
+    pub async fn shutdown(&self) {
+        self.registry().state().shut_down = true;
+        self.registry().stop(|_| true).await;
+    }
+
+    /// Takes a place for a task, which `cancel` stops. The error is for the model.
+    pub(crate) fn reserve(&self, mut task: Task, scope: &Scope, cancel: CancellationToken) -> Result<Slot, String> {
+        let mut state = self.registry().state();
+        if state.shut_down {
+            return Err("The conversation is ending, so no task can start.".to_owned());
+        }
+        let is_subagent = task.subagent.is_some();
+        let (limit, sort) = if is_subagent { (MAX_SUBAGENTS, "subagents") } else { (MAX_COMMANDS, "commands") };
+        if state.live.iter().filter(|live| live.task.subagent.is_some() == is_subagent).count() >= limit {
+            return Err(format!("{limit} {sort} are running, which is the limit. Let one end, or use TaskStop."));
+        }
+        task.description = task.description.chars().take(MAX_DESCRIPTION_CHARS).collect();
+        let starter = speaker(scope).map(str::to_owned);
+        state.live.push(Live { task: task.clone(), starter, cancel: cancel.clone() });
+        Ok(Slot { registry: self.registry().clone(), task, events: scope.events.clone(), cancel })
+    }
+
+    /// Stops a task that this scope's model started, and does not tell it again. The error lists its tasks.
+    pub(super) async fn stop_own(&self, id: &str, scope: &Scope) -> Result<(), Vec<String>> {
+        let registry = self.registry();
+        let is_own = |live: &Live| live.starter.as_deref() == speaker(scope);
+        if !registry.stop(|live| live.task.id == id && is_own(live)).await {
+            return Err(registry.state().live.iter().filter(|live| is_own(live)).map(|l| l.task.id.clone()).collect());
+        }
+        registry.state().untold.retain(|news| news.task.id != id);
+        Ok(())
+    }
+
+    fn registry(&self) -> &Arc<Registry> {
+        &self.0.0
+    }
+}
+
+impl Registry {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn cancel(&self, chosen: impl Fn(&Live) -> bool) -> bool {
+        self.state().live.iter().filter(|live| chosen(live)).inspect(|live| live.cancel.cancel()).count() > 0
+    }
+
+    pub(super) async fn stop(&self, chosen: impl Fn(&Live) -> bool) -> bool {
+        let any = self.cancel(&chosen);
+        // Past this wait the work has been dropped, and only its last event is left to deliver.
+        let _ = tokio::time::timeout(STOP_WAIT, self.until_none(&chosen)).await;
+        any
+    }
+
+    async fn until_none(&self, chosen: impl Fn(&Live) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if !self.state().live.iter().any(&chosen) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// Frees a task's place and keeps `news` of it for whoever started it, if they are still there.
+    pub(super) fn release(&self, id: &str, news: Option<String>) {
+        let mut state = self.state();
+        let Some(place) = state.live.iter().position(|live| live.task.id == id) else { return };
+        let Live { task, starter, .. } = state.live.remove(place);
+        state.untold.retain(|news| news.starter.as_deref() != Some(id));
+        state.untold.extend(news.map(|text| News { task, starter, text }));
+        self.changed.notify_waiters();
+    }
+
+    fn take_news(&self, scope: &Scope, chosen: impl Fn(&Task) -> bool) -> Vec<String> {
+        let is_due = |news: &mut News| news.starter.as_deref() == speaker(scope) && chosen(&news.task);
+        self.state().untold.extract_if(.., is_due).map(|news| news.text).collect()
+    }
+}
+
+#[async_trait]
+impl AttachmentSource for Tasks {
+    async fn collect(&self, round: &Round) -> Vec<Attachment> {
+        self.registry().take_news(&round.scope, |_| true).into_iter().map(Attachment::note).collect()
+    }
+}
+
+#[async_trait]
+impl StopCheck for Tasks {
+    async fn check(&self, scope: &Scope) -> StopVerdict {
+        let registry = self.registry();
+        let ended =
+            registry.until_none(|live| live.task.subagent.is_some() && live.starter.as_deref() == speaker(scope));
+        if scope.cancel.run_until_cancelled(ended).await.is_none() {
+            return StopVerdict::Pass;
+        }
+        let reports = registry.take_news(scope, |task| task.subagent.is_some());
+        if reports.is_empty() { StopVerdict::Pass } else { StopVerdict::Inform(reports.join("\n\n")) }
+    }
+}
+
+impl fmt::Debug for Tasks {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.registry().state().live.iter().map(|live| &live.task.id)).finish()
+    }
+}

@@ -1,0 +1,75 @@
+use std::fs;
+
+use agent_core::{EventKind, Secrets, StopCheck, StopVerdict, Task, TaskReport, TaskStatus};
+use agent_tools::{TaskStop, Tasks};
+use serde_json::json;
+
+use crate::support::{Bench, eventually, is_alive, pid_in};
+
+const SERVER: &str = "sleep 600 & echo $! > pid; wait";
+
+async fn start(bench: &mut Bench, command: &str) -> Task {
+    let bash = bench.bash().secrets(Secrets::new([("TOKEN".to_owned(), "dummy-secret-value".to_owned())]));
+    let output = bench.call(&bash, json!({ "command": command, "run_in_background": true })).await;
+    let EventKind::TaskStarted(task) = bench.event().await else { panic!("no start: {output:?}") };
+    assert!(output.to_text().contains(&task.id) && output.changes.is_empty());
+    task
+}
+
+async fn report(bench: &mut Bench) -> TaskReport {
+    let EventKind::TaskFinished(_, report) = bench.event().await else { panic!("no end") };
+    report
+}
+
+#[tokio::test]
+async fn a_finished_command_is_told_once_and_its_output_is_in_a_file() {
+    let mut bench = Bench::new();
+    let task = start(&mut bench, "cd /; echo dummy-secret-value; echo bad >&2; exit 2").await;
+    let report = report(&mut bench).await;
+    assert_eq!(report.status, TaskStatus::Failed);
+    assert_eq!(fs::read_to_string(report.output_file.unwrap()).unwrap(), "[masked:TOKEN]\nbad\n");
+
+    assert_eq!(bench.tasks.check(&bench.context.scope).await, StopVerdict::Pass);
+    let news = bench.news().await;
+    assert!(news.len() == 1 && news[0].contains(&task.id) && news[0].contains("exited with code 2"), "{news:?}");
+    assert!(bench.news().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_command_outlasts_its_turn_until_it_is_stopped() {
+    let mut bench = Bench::new();
+    let task = start(&mut bench, SERVER).await;
+    let pid = pid_in(&bench.root.join("pid")).await;
+    assert_eq!(bench.tasks.check(&bench.context.scope).await, StopVerdict::Pass);
+    std::mem::take(&mut bench.context.scope.cancel).cancel();
+
+    let stop = TaskStop::new(bench.tasks.clone());
+    let unknown = bench.call(&stop, json!({ "task_id": "b0" })).await;
+    assert!(unknown.is_error && unknown.to_text().contains(&task.id));
+    assert!(is_alive(&pid));
+
+    assert!(!bench.call(&stop, json!({ "shell_id": task.id })).await.is_error);
+    assert_eq!(report(&mut bench).await.status, TaskStatus::Stopped);
+    eventually(|| !is_alive(&pid)).await;
+    assert!(bench.news().await.is_empty());
+    assert!(!bench.tasks.stop(&task.id).await);
+}
+
+#[tokio::test]
+async fn shutdown_ends_commands_and_refuses_more() {
+    let mut bench = Bench::new();
+    start(&mut bench, SERVER).await;
+    let pid = pid_in(&bench.root.join("pid")).await;
+    bench.tasks.shutdown().await;
+    eventually(|| !is_alive(&pid)).await;
+    assert!(bench.call(&bench.bash(), json!({ "command": "true", "run_in_background": true })).await.is_error);
+}
+
+#[tokio::test]
+async fn dropping_the_registry_ends_commands() {
+    let mut bench = Bench::new();
+    start(&mut bench, SERVER).await;
+    let pid = pid_in(&bench.root.join("pid")).await;
+    bench.tasks = Tasks::new();
+    eventually(|| !is_alive(&pid)).await;
+}
