@@ -1,0 +1,189 @@
+//! Reads files that strangers may have written. All but [`off_thread`] block.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use agent_core::ReadFilter;
+use rustix::fs::{Mode, OFlags};
+
+/// The most that any one file may hold.
+pub(crate) const MAX_FILE_BYTES: usize = 256 * 1024;
+/// The most entries that are looked at in one folder and all below it.
+pub(crate) const MAX_ENTRIES: usize = 5_000;
+
+/// Why a file was not read.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unread {
+    #[error("it does not exist")]
+    Missing,
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("it is larger than {} KiB", MAX_FILE_BYTES / 1024)]
+    TooLarge,
+    #[error("it is not text")]
+    NotText,
+    #[error("it leads outside {}", .0.display())]
+    Outside(PathBuf),
+    #[error("it leads to git's own files or to a file that a rule keeps from being read")]
+    Private,
+    #[error("{0}")]
+    Failed(io::Error),
+}
+
+impl From<io::Error> for Unread {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename => Self::Missing,
+            _ => Self::Failed(error),
+        }
+    }
+}
+
+/// Where a file's links and imports may lead.
+#[derive(Clone)]
+pub(crate) struct Reach {
+    bound: Option<PathBuf>,
+    filter: Option<ReadFilter>,
+}
+
+impl Reach {
+    pub(crate) fn anywhere() -> Self {
+        Self { bound: None, filter: None }
+    }
+
+    /// `bound` must be free of links.
+    pub(crate) fn inside(bound: &Path, filter: Option<ReadFilter>) -> Self {
+        Self { bound: Some(bound.to_path_buf()), filter }
+    }
+
+    /// Where this path really is, if that is within reach.
+    pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf, Unread> {
+        // Most paths asked about do not exist, and one call tells that.
+        fs::metadata(path)?;
+        let real = path.canonicalize()?;
+        let Some(bound) = &self.bound else { return Ok(real) };
+        let rest = real.strip_prefix(bound).map_err(|_| Unread::Outside(bound.clone()))?;
+        // CI systems keep their access token in `.git/config`.
+        let in_git = rest.iter().any(|part| part.eq_ignore_ascii_case(".git"));
+        if in_git || self.filter.as_ref().is_some_and(|may_read| !may_read(&real)) {
+            return Err(Unread::Private);
+        }
+        Ok(real)
+    }
+
+    pub(crate) fn read(&self, path: &Path) -> Result<String, Unread> {
+        read_text(&self.resolve(path)?)
+    }
+
+    /// The `.md` files in and below a folder, in order.
+    pub(crate) fn markdown_below(&self, top: &Path, notices: &mut Vec<String>) -> Vec<PathBuf> {
+        let (mut files, mut entered, mut room) = (Vec::new(), HashSet::new(), MAX_ENTRIES);
+        let mut folders = VecDeque::from([top.to_path_buf()]);
+        while let Some(folder) = folders.pop_front() {
+            if !folder.canonicalize().is_ok_and(|real| entered.insert(real)) {
+                continue;
+            }
+            for entry in self.entries(&folder, notices) {
+                if room == 0 {
+                    notices.push(crowded(top));
+                    folders.clear();
+                    break;
+                }
+                room -= 1;
+                if entry.is_dir() {
+                    folders.push_back(entry);
+                } else if is_markdown(&entry) {
+                    files.push(entry);
+                }
+            }
+        }
+        files.sort();
+        files
+    }
+
+    /// What a folder holds, in order and less hidden entries.
+    pub(crate) fn entries(&self, folder: &Path, notices: &mut Vec<String>) -> Vec<PathBuf> {
+        let listing = match self.resolve(folder).and_then(|real| Ok(fs::read_dir(real)?)) {
+            Ok(listing) => listing,
+            Err(cause) => {
+                note_unread(notices, folder, &cause);
+                return Vec::new();
+            }
+        };
+        let mut names: Vec<_> = listing.take(MAX_ENTRIES + 1).flatten().map(|entry| entry.file_name()).collect();
+        if names.len() > MAX_ENTRIES {
+            notices.push(crowded(folder));
+            names.pop();
+        }
+        names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+        names.sort();
+        names.into_iter().map(|name| folder.join(name)).collect()
+    }
+}
+
+fn crowded(folder: &Path) -> String {
+    format!("{} holds more than {MAX_ENTRIES} entries; the rest were skipped.", folder.display())
+}
+
+pub(crate) fn is_markdown(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+}
+
+/// Says why a file was skipped, unless it is simply not there.
+pub(crate) fn note_unread(notices: &mut Vec<String>, file: &Path, cause: &Unread) {
+    if !matches!(cause, Unread::Missing) {
+        notices.push(format!("Skipped {}: {cause}.", file.display()));
+    }
+}
+
+/// The first `limit` bytes of a regular file.
+pub(crate) fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>, Unread> {
+    // Merely opening a device can have effects, so look first. Not blocking covers a FIFO swapped in afterwards.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(Unread::NotAFile);
+    }
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).map_err(io::Error::from)?);
+    let mut bytes = Vec::with_capacity(metadata.len().min(limit as u64) as usize);
+    file.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A whole text file, with LF line endings.
+pub(crate) fn read_text(path: &Path) -> Result<String, Unread> {
+    let bytes = read_start(path, MAX_FILE_BYTES + 1)?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Unread::TooLarge);
+    }
+    Some(decode(&bytes)).filter(|text| !text.contains('\0')).ok_or(Unread::NotText)
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
+/// Does blocking work away from the runtime's threads.
+pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // Only a runtime that is shutting down cancels the work, and it drops this future next.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// These notices, cut so that a folder of bad files cannot flood a log.
+pub(crate) fn abridged(mut notices: Vec<String>) -> Vec<String> {
+    const MAX_NOTICES: usize = 50;
+    notices.dedup();
+    if notices.len() > MAX_NOTICES {
+        let more = notices.split_off(MAX_NOTICES).len();
+        notices.push(format!("{more} more notices about project files are left out."));
+    }
+    notices
+}

@@ -1,0 +1,193 @@
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use agent_core::ReadFilter;
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::{Error, files::Reach};
+
+/// Where a project's files are, which of them apply, and how far they are trusted.
+///
+/// Give absolute paths. A folder that is not named is not looked at.
+#[derive(Clone)]
+#[must_use]
+pub struct Layout {
+    pub(crate) root: PathBuf,
+    pub(crate) home: Option<PathBuf>,
+    pub(crate) user_folder: Option<PathBuf>,
+    pub(crate) managed_folder: Option<PathBuf>,
+    pub(crate) extra_folders: Vec<PathBuf>,
+    pub(crate) plugin_folders: Vec<PathBuf>,
+    pub(crate) user_source: bool,
+    pub(crate) project_source: bool,
+    pub(crate) local_source: bool,
+    pub(crate) trusted: bool,
+    pub(crate) excludes: GlobSet,
+    read_filter: Option<ReadFilter>,
+}
+
+impl Layout {
+    /// An untrusted project that runs in this folder, with every source on.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self {
+            root: root.into(),
+            home: None,
+            user_folder: None,
+            managed_folder: None,
+            extra_folders: Vec::new(),
+            plugin_folders: Vec::new(),
+            user_source: true,
+            project_source: true,
+            local_source: true,
+            trusted: false,
+            excludes: GlobSet::empty(),
+            read_filter: None,
+        }
+    }
+
+    /// What `~` stands for.
+    pub fn home(self, folder: impl Into<PathBuf>) -> Self {
+        Self { home: Some(folder.into()), ..self }
+    }
+
+    /// The user's own configuration, usually `~/.claude`.
+    pub fn user_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { user_folder: Some(folder.into()), ..self }
+    }
+
+    /// The administrator's configuration, usually `/etc/claude-code`. No source switch or exclude turns it off.
+    pub fn managed_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { managed_folder: Some(folder.into()), ..self }
+    }
+
+    /// Further working folders. Their files apply whatever the sources, with the checkout's trust.
+    pub fn extra_folders(self, folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { extra_folders: folders.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Plugins. The caller named them, so they are trusted and apply whatever the sources.
+    pub fn plugin_folders(self, folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { plugin_folders: folders.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether the user folder's files apply.
+    pub fn user_source(self, on: bool) -> Self {
+        Self { user_source: on, ..self }
+    }
+
+    /// Whether the project's shared files apply.
+    pub fn project_source(self, on: bool) -> Self {
+        Self { project_source: on, ..self }
+    }
+
+    /// Whether `CLAUDE.local.md` files apply.
+    pub fn local_source(self, on: bool) -> Self {
+        Self { local_source: on, ..self }
+    }
+
+    /// Whether the checkout's files may reach outside it, grant permissions and run commands.
+    pub fn trusted(self, trusted: bool) -> Self {
+        Self { trusted, ..self }
+    }
+
+    /// Keeps the checkout's imports and links away from files that the permission policy does not let a model read.
+    pub fn read_filter(self, filter: Option<ReadFilter>) -> Self {
+        Self { read_filter: filter, ..self }
+    }
+
+    /// Leaves out instruction files whose path, absolute or from the root, matches one of these globs.
+    pub fn excludes(self, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
+        Ok(Self { excludes: glob_set(patterns)?, ..self })
+    }
+
+    /// Blocks.
+    pub(crate) fn resolve(&self) -> Places {
+        let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+        let layout = Self {
+            root: real(&self.root),
+            user_folder: self.user_folder.as_ref().map(real),
+            extra_folders: self.extra_folders.iter().map(real).collect(),
+            ..self.clone()
+        };
+        let checkout = repository_top(&layout.root).unwrap_or(&layout.root).to_path_buf();
+        Places { layout, checkout }
+    }
+}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Layout")
+            .field("root", &self.root)
+            .field("trusted", &self.trusted)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A layout whose links have been followed.
+pub(crate) struct Places {
+    pub(crate) layout: Layout,
+    /// The top of the repository, or the root if there is none.
+    pub(crate) checkout: PathBuf,
+}
+
+impl Places {
+    /// What the files of this working folder may refer to at the start.
+    pub(crate) fn reach(&self, folder: &Path) -> Reach {
+        if self.layout.trusted { Reach::anywhere() } else { self.confined(folder) }
+    }
+
+    /// The checkout or extra folder that holds this folder; for one above them, that folder itself.
+    pub(crate) fn confined(&self, folder: &Path) -> Reach {
+        let mut known = std::iter::once(&self.checkout).chain(&self.layout.extra_folders);
+        let bound = known.find(|bound| folder.starts_with(bound)).map_or(folder, PathBuf::as_path);
+        Reach::inside(bound, self.layout.read_filter.clone())
+    }
+
+    /// This working folder's `.claude`, unless that is the user's own, which has its own switch.
+    pub(crate) fn config_of(&self, folder: &Path) -> Option<PathBuf> {
+        let config = folder.join(".claude");
+        let real = config.canonicalize().ok()?;
+        (Some(&real) != self.layout.user_folder.as_ref()).then_some(config)
+    }
+
+    /// The user folder, if its files apply.
+    pub(crate) fn user_folder(&self) -> Option<&Path> {
+        self.layout.user_folder.as_deref().filter(|_| self.layout.user_source)
+    }
+
+    /// A name for this file that stays the same when the checkout or the user folder moves.
+    pub(crate) fn portable_name(&self, file: &Path) -> String {
+        let within_checkout = self.layout.root.ancestors().take_while(|folder| folder.starts_with(&self.checkout));
+        for (up, folder) in within_checkout.enumerate() {
+            if let Ok(rest) = file.strip_prefix(folder) {
+                return format!("{}{}", "../".repeat(up), rest.display());
+            }
+        }
+        match self.layout.user_folder.as_ref().and_then(|folder| file.strip_prefix(folder).ok()) {
+            Some(rest) => format!("user:{}", rest.display()),
+            None => file.display().to_string(),
+        }
+    }
+
+    /// This path as a reader at the root would write it.
+    pub(crate) fn shown<'a>(&self, file: &'a Path) -> std::path::Display<'a> {
+        file.strip_prefix(&self.layout.root).unwrap_or(file).display()
+    }
+}
+
+/// The nearest folder at or above this one that holds `.git`.
+pub(crate) fn repository_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+pub(crate) fn glob_set(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<GlobSet, Error> {
+    let invalid = |error: globset::Error| Error::Glob(error.to_string());
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        set.add(GlobBuilder::new(pattern.as_ref()).literal_separator(true).build().map_err(invalid)?);
+    }
+    set.build().map_err(invalid)
+}
