@@ -1,0 +1,121 @@
+//! Decides what a request gets, for the server and the scripted model alike.
+
+use std::{
+    collections::HashSet,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex, OnceLock},
+    time::Instant,
+};
+
+use agent_core::StopReason;
+use bytes::Bytes;
+
+use crate::{
+    Answer, Log, Received, Rejection, Rules, Script,
+    answer::{Delivery, Failure, Kind},
+    cache::{self, Cache},
+    digest::Digest,
+    prompt::{Prompt, is_blank, is_thinking, part_digest},
+    received::Origin,
+    reply::Reply,
+    validate::Envelope,
+    watched::lock,
+};
+
+#[derive(Debug)]
+pub(crate) struct Api {
+    pub(crate) rules: Rules,
+    pub(crate) log: Log,
+    keep_bodies: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    script: Script,
+    cache: Cache,
+    /// The last block of each reply that ended in `pause_turn`.
+    paused: HashSet<Digest>,
+}
+
+pub(crate) struct Plan {
+    pub(crate) request_id: String,
+    pub(crate) delivery: Delivery,
+    pub(crate) outcome: Result<Reply, Failure>,
+    pub(crate) running: Running,
+}
+
+/// Logs the end of an answer when it is dropped.
+pub(crate) struct Running(Arc<OnceLock<Instant>>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.get_or_init(Instant::now);
+    }
+}
+
+impl Api {
+    pub(crate) fn new(rules: Rules, script: Script, keep_bodies: bool) -> Self {
+        let state = Mutex::new(State { script, cache: Cache::default(), paused: HashSet::new() });
+        Self { rules, log: Log::default(), keep_bodies, state }
+    }
+
+    pub(crate) fn expire_cache(&self) {
+        lock(&self.state).cache = Cache::default();
+    }
+
+    /// Logs the request and plans its answer. `envelope` is an error if the wire has already rejected it.
+    pub(crate) fn plan(&self, mut request: Received, envelope: Result<Envelope, Rejection>) -> Plan {
+        let original = request.clone();
+        let prompt = self.rules.prompt(original.json());
+        let mut state = lock(&self.state);
+        request.index = self.log.request_count();
+
+        let paused = prompt.parts.last().is_some_and(|part| state.paused.contains(&part.digest));
+        let checked = envelope.and_then(|envelope| self.rules.check(&prompt, &envelope, paused));
+        let mut answer = checked.and_then(|()| next_answer(&mut state.script, &request)).unwrap_or_else(|rejection| {
+            request.rejection = Some(rejection.clone());
+            rejection.into()
+        });
+        let delivery = std::mem::take(&mut answer.delivery);
+        let outcome = match answer.kind {
+            Kind::Failure(failure) => Err(failure),
+            _ => Ok(self.reply(&mut state, &mut request, &prompt, answer)),
+        };
+        let plan =
+            Plan { request_id: request.request_id(), delivery, outcome, running: Running(request.ended.clone()) };
+        if let Origin::Http { body, .. } = &mut request.origin {
+            request.json = Arc::default();
+            if !self.keep_bodies {
+                *body = Bytes::new();
+            }
+        }
+        self.log.push(request);
+        plan
+    }
+
+    fn reply(&self, state: &mut State, request: &mut Received, prompt: &Prompt<'_>, answer: Answer) -> Reply {
+        let facts = self.rules.facts(request.model());
+        let input = state.cache.serve(prompt, &facts);
+        let reply = Reply::new(answer, prompt, input, request.index, self.rules.bytes_per_token);
+        if reply.stop_reason == StopReason::PauseTurn {
+            let last = reply.drafts().map(|draft| &draft.block).filter(|b| !is_thinking(b) && !is_blank(b)).last();
+            state.paused.extend(last.map(|block| part_digest("assistant", block)));
+        }
+        request.usage = reply.tokens;
+        request.bill = cache::price(&reply.tokens, &facts, reply.usage()["speed"] == "fast");
+        reply
+    }
+}
+
+fn next_answer(script: &mut Script, request: &Received) -> Result<Answer, Rejection> {
+    let problem = match catch_unwind(AssertUnwindSafe(|| script.next(request))) {
+        Ok(Some(answer)) => return Ok(answer),
+        Ok(None) => "has no answer left".to_owned(),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            format!("panicked: {}", message.unwrap_or_default())
+        }
+    };
+    Err(Rejection::new(400, format!("the test's script {problem}")))
+}

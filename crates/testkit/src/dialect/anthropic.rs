@@ -1,0 +1,46 @@
+use hyper::http::request::Parts;
+use serde_json::Value;
+
+use super::{Dialect, Encoder, Endpoint, header, parse_json, sse::Sse};
+use crate::{Framing, Rejection, rejection::require, validate::Envelope};
+
+const VERSIONS: [&str; 2] = ["2023-06-01", "2026-10-21"];
+
+/// The Messages API itself, under any base path.
+pub(super) struct Anthropic;
+
+impl Dialect for Anthropic {
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        match path.rsplit_once("/v1/messages")?.1 {
+            "" => Some(Endpoint::Messages),
+            "/count_tokens" => Some(Endpoint::CountTokens),
+            _ => None,
+        }
+    }
+
+    fn body(&self, _: &Parts, body: &[u8]) -> Result<Value, Rejection> {
+        parse_json(body)
+    }
+
+    fn envelope(&self, head: &Parts, _: &[u8], key: Option<&str>) -> Result<Envelope, Rejection> {
+        let sent = header(head, "x-api-key").or_else(|| header(head, "authorization")?.strip_prefix("Bearer "));
+        if sent.is_none_or(str::is_empty) || key.is_some_and(|key| sent != Some(key)) {
+            return Err(Rejection::new(401, "invalid x-api-key"));
+        }
+        let version = header(head, "anthropic-version").unwrap_or_default();
+        require!(VERSIONS.contains(&version), "anthropic-version: \"{version}\" is not a valid version");
+        let lists = head.headers.get_all("anthropic-beta").iter().filter_map(|list| list.to_str().ok());
+        let betas = lists.flat_map(|list| list.split(',')).map(|beta| beta.trim().to_owned()).collect();
+        Ok(Envelope { version: version.to_owned(), betas, ..Envelope::default() })
+    }
+
+    fn error(&self, error: &Rejection, request_id: &str) -> Value {
+        let mut body = error.to_json();
+        body["request_id"] = request_id.into();
+        body
+    }
+
+    fn encoder(&self, framing: &[Framing]) -> Box<dyn Encoder> {
+        Box::new(Sse::new(framing))
+    }
+}

@@ -1,0 +1,89 @@
+use std::{
+    fmt,
+    future::ready,
+    pin::Pin,
+    sync::{Arc, Mutex},
+};
+
+use agent_core::{Access, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait};
+use serde_json::{Value, json};
+
+use crate::watched::lock;
+
+type Run = dyn Fn(Value, ToolContext) -> Pin<Box<dyn Future<Output = ToolOutput> + Send>> + Send + Sync;
+
+/// A [`Tool`] made of a function. It takes any object, runs alone, and needs a rule that names it.
+/// Clones share the list of calls.
+#[derive(Clone)]
+#[must_use]
+pub struct FnTool {
+    spec: ToolSpec,
+    intent: Intent,
+    run: Arc<Run>,
+    calls: Arc<Mutex<Vec<ToolUse>>>,
+}
+
+impl FnTool {
+    /// A tool that gives what `run` makes of the arguments.
+    pub fn new(name: &str, run: impl Fn(&Value) -> ToolOutput + Send + Sync + 'static) -> Self {
+        Self::new_async(name, move |input, _| ready(run(&input)))
+    }
+
+    /// A tool that may wait, and sees its context.
+    pub fn new_async<F>(name: &str, run: impl Fn(Value, ToolContext) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ToolOutput> + Send + 'static,
+    {
+        Self {
+            spec: ToolSpec::new(name, "A tool for tests.", json!({"type": "object"})),
+            intent: Intent { access: Access::Unknown, concurrency: Concurrency::Exclusive },
+            run: Arc::new(move |input, context| Box::pin(run(input, context))),
+            calls: Arc::default(),
+        }
+    }
+
+    /// Shows the model this schema of the arguments.
+    pub fn schema(mut self, schema: Value) -> Self {
+        self.spec.input_schema = schema;
+        self
+    }
+
+    /// Declares what a call touches.
+    pub fn access(mut self, access: Access) -> Self {
+        self.intent.access = access;
+        self
+    }
+
+    /// Declares what a call may run beside.
+    pub fn concurrency(mut self, concurrency: Concurrency) -> Self {
+        self.intent.concurrency = concurrency;
+        self
+    }
+
+    /// The calls that have started, in that order.
+    pub fn calls(&self) -> Vec<ToolUse> {
+        lock(&self.calls).clone()
+    }
+}
+
+#[async_trait]
+impl Tool for FnTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
+        Ok(self.intent.clone())
+    }
+
+    async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
+        lock(&self.calls).push(call.clone());
+        (self.run)(call.input.clone(), context.clone()).await
+    }
+}
+
+impl fmt::Debug for FnTool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("FnTool").field("name", &self.spec.name).finish_non_exhaustive()
+    }
+}

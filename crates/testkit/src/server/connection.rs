@@ -1,0 +1,128 @@
+//! From a socket to a planned answer.
+
+use std::{
+    error::Error,
+    io,
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::{Method, Request, Response, body::Incoming, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    sync::Notify,
+};
+
+use super::{
+    Shared,
+    playback::{self, Body, Playback},
+};
+use crate::{
+    Received, Rejection,
+    dialect::{self, Endpoint},
+    received::Origin,
+    watched::lock,
+};
+
+const MAX_BODY_BYTES: usize = 32 << 20;
+
+pub(super) type BoxError = Box<dyn Error + Send + Sync>;
+
+struct Connection {
+    shared: Arc<Shared>,
+    id: usize,
+    reset: Arc<Notify>,
+}
+
+pub(super) async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => {
+                let id = shared.connections.fetch_add(1, Ordering::SeqCst);
+                tokio::spawn(Arc::new(Connection { shared: shared.clone(), id, reset: Arc::default() }).run(socket));
+            }
+            // Out of file descriptors, until a connection closes.
+            Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
+        }
+    }
+}
+
+impl Connection {
+    async fn run(self: Arc<Self>, socket: TcpStream) -> io::Result<()> {
+        socket.set_nodelay(true)?;
+        // hyper takes the socket, so a second handle is kept to turn its close into a reset.
+        let socket = socket.into_std()?;
+        let handle = socket.try_clone()?;
+        tokio::select! {
+            served = self.secure(TcpStream::from_std(socket)?) => served,
+            () = self.reset.notified() => TcpStream::from_std(handle)?.set_zero_linger(),
+        }
+    }
+
+    async fn secure(self: &Arc<Self>, socket: TcpStream) -> io::Result<()> {
+        #[cfg(feature = "tls")]
+        if let Some(tls) = &self.shared.tls {
+            return self.serve(tls.acceptor().accept(socket).await?).await;
+        }
+        self.serve(socket).await
+    }
+
+    async fn serve(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) -> io::Result<()> {
+        let service = service_fn(|request| self.clone().respond(request));
+        let builder = auto::Builder::new(TokioExecutor::new());
+        builder.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
+    }
+
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, BoxError> {
+        let arrived = Instant::now();
+        let (head, body) = request.into_parts();
+        let body = read(body).await?;
+        let route = dialect::route(head.uri.path()).filter(|_| head.method == Method::POST);
+        if !matches!(route, Some((_, Endpoint::Messages))) {
+            lock(&self.shared.other_requests).push(format!("{} {}", head.method, head.uri.path()));
+        }
+        let Some((dialect, endpoint)) = route else {
+            return playback::json(404, &Rejection::new(404, "Not found").to_json());
+        };
+        let json = match body.len() {
+            ..=MAX_BODY_BYTES => dialect.body(&head, &body),
+            _ => Err(Rejection::new(413, "Request exceeds the maximum allowed number of bytes.")),
+        };
+        let (json, envelope) = match (json, dialect.envelope(&head, &body, self.shared.key.as_deref())) {
+            (Ok(json), envelope) => (json, envelope),
+            (Err(rejection), _) => (Value::Null, Err(rejection)),
+        };
+        if endpoint == Endpoint::CountTokens {
+            return match envelope {
+                Ok(_) => playback::json(200, &json!({"input_tokens": self.shared.api.rules.prompt(&json).tokens()})),
+                Err(rejection) => playback::json(rejection.status, &dialect.error(&rejection, "req_count")),
+            };
+        }
+
+        let playback = Playback { dialect, streamed: json["stream"] == true, reset: self.reset.clone() };
+        let origin = Origin::Http { head: Arc::new(head), body, connection: self.id, dialect };
+        let request = Received::new(origin, json, arrived);
+        // The script is the test's code and may block, while other streams must go on.
+        let plan = tokio::task::spawn_blocking(move || self.shared.api.plan(request, envelope)).await?;
+        playback.respond(plan).await
+    }
+}
+
+/// Reads to the end, so that the client gets its answer, but keeps little more than the limit.
+async fn read(mut body: Incoming) -> Result<Bytes, hyper::Error> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        if let (Some(data), ..=MAX_BODY_BYTES) = (frame?.data_ref(), bytes.len()) {
+            bytes.extend_from_slice(data);
+        }
+    }
+    Ok(bytes.into_boxed_slice().into())
+}

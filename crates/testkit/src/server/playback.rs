@@ -1,0 +1,166 @@
+//! From a planned answer to bytes.
+
+use std::{
+    convert::Infallible,
+    future::pending,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::{
+    Response,
+    body::Frame,
+    header::{CONTENT_TYPE, HeaderName},
+};
+use serde_json::Value;
+use tokio::sync::{Notify, mpsc};
+
+use super::connection::BoxError;
+use crate::{
+    Fault, Framing, Rejection,
+    answer::{Delivery, Failure},
+    api::{Plan, Running},
+    dialect::{Dialect, Encoder},
+    stream::{Beat, beats},
+};
+
+/// A reset discards what has not left yet, so the bytes before it get a head start.
+const FLUSH_TIME: Duration = Duration::from_millis(50);
+
+pub(super) type Body = Either<Full<Bytes>, Chunks>;
+
+pub(super) struct Chunks(mpsc::Receiver<Bytes>);
+
+impl hyper::body::Body for Chunks {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        self.0.poll_recv(context).map(|chunk| chunk.map(|bytes| Ok(Frame::data(bytes))))
+    }
+}
+
+fn response(status: u16, content_type: &str, body: Body) -> Result<Response<Body>, BoxError> {
+    Ok(Response::builder().status(status).header(CONTENT_TYPE, content_type).body(body)?)
+}
+
+pub(super) fn json(status: u16, body: &Value) -> Result<Response<Body>, BoxError> {
+    response(status, "application/json", Either::Left(body.to_string().into()))
+}
+
+pub(super) struct Playback {
+    pub(super) dialect: &'static dyn Dialect,
+    pub(super) streamed: bool,
+    pub(super) reset: Arc<Notify>,
+}
+
+impl Playback {
+    pub(super) async fn respond(self, plan: Plan) -> Result<Response<Body>, BoxError> {
+        let Plan { request_id, delivery, outcome, running } = plan;
+        for hold in &delivery.holds {
+            hold.pass().await;
+        }
+        let mut response = match outcome {
+            Ok(reply) if self.streamed && !delivery.framing.contains(&Framing::Unstreamed) => {
+                let encoder = self.dialect.encoder(&delivery.framing);
+                let content_type = encoder.content_type();
+                let (sink, body) = Sink::new(&delivery);
+                tokio::spawn(self.stream(beats(&reply), encoder, sink, running));
+                response(200, content_type, body)
+            }
+            Ok(reply) => match self.wait_out(beats(&reply)).await {
+                None => json(200, &self.dialect.message(reply.message())),
+                Some(error) => json(error.status, &self.dialect.error(&error, &request_id)),
+            },
+            Err(Failure::Error(error)) => json(error.status, &self.dialect.error(&error, &request_id)),
+            Err(Failure::Raw { status, content_type, body }) if delivery.chunk_bytes.is_none() => {
+                response(status, &content_type, Either::Left(body.into()))
+            }
+            Err(Failure::Raw { status, content_type, body: bytes }) => {
+                let (sink, body) = Sink::new(&delivery);
+                tokio::spawn(async move { sink.send(bytes).await });
+                response(status, &content_type, body)
+            }
+            Err(Failure::Hang) => pending().await,
+            Err(Failure::Reset) => self.reset_connection().await,
+        }?;
+        for (name, value) in [("request-id".to_owned(), request_id)].into_iter().chain(delivery.headers) {
+            response.headers_mut().insert(name.parse::<HeaderName>()?, value.parse()?);
+        }
+        Ok(response)
+    }
+
+    async fn reset_connection<T>(&self) -> T {
+        self.reset.notify_one();
+        pending().await
+    }
+
+    /// Plays the pauses and the fault of a reply that is not streamed.
+    async fn wait_out(&self, beats: Vec<Beat>) -> Option<Rejection> {
+        for beat in beats {
+            match beat {
+                Beat::Event(_) => {}
+                Beat::Hold(hold) => hold.pass().await,
+                Beat::Fault(Fault::Error(status)) => return Some(Rejection::mid_stream(status)),
+                Beat::Fault(Fault::Stall) => pending().await,
+                Beat::Fault(_) => self.reset_connection().await,
+            }
+        }
+        None
+    }
+
+    async fn stream(self, beats: Vec<Beat>, mut encoder: Box<dyn Encoder>, sink: Sink, running: Running) {
+        let play = async {
+            for beat in beats {
+                match beat {
+                    Beat::Event(event) => sink.send(encoder.event(&event).into()).await,
+                    Beat::Hold(hold) => hold.pass().await,
+                    Beat::Fault(Fault::Eof) => {}
+                    Beat::Fault(Fault::Stall) => pending().await,
+                    Beat::Fault(Fault::Garbage) => sink.send(encoder.garbage().into()).await,
+                    Beat::Fault(Fault::Error(status)) => {
+                        sink.send(encoder.event(&Rejection::mid_stream(status).to_json()).into()).await;
+                    }
+                    Beat::Fault(Fault::Reset) => {
+                        tokio::time::sleep(FLUSH_TIME).await;
+                        self.reset_connection().await
+                    }
+                }
+            }
+        };
+        tokio::select! {
+            () = play => {}
+            () = sink.sender.closed() => {}
+        }
+        drop(running);
+    }
+}
+
+struct Sink {
+    sender: mpsc::Sender<Bytes>,
+    chunk_bytes: usize,
+    drip: Option<Duration>,
+}
+
+impl Sink {
+    fn new(delivery: &Delivery) -> (Self, Body) {
+        // With room for one, each chunk is written before the next is made.
+        let (sender, receiver) = mpsc::channel(1);
+        let sink = Self { sender, chunk_bytes: delivery.chunk_bytes.unwrap_or(usize::MAX), drip: delivery.drip };
+        (sink, Either::Right(Chunks(receiver)))
+    }
+
+    async fn send(&self, mut bytes: Bytes) {
+        if let Some(interval) = self.drip {
+            tokio::time::sleep(interval).await;
+        }
+        while !bytes.is_empty() && self.sender.send(bytes.split_to(self.chunk_bytes.min(bytes.len()))).await.is_ok() {}
+    }
+}
