@@ -1,0 +1,42 @@
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+/// Lets conversations that share an account back off together. Clones are the same gate.
+///
+/// When one of them is told to wait for a model, the others wait too, without spending their retries to learn it.
+#[derive(Clone, Debug, Default)]
+pub struct BackoffGate(Arc<Mutex<HashMap<String, Instant>>>);
+
+impl BackoffGate {
+    /// An open gate.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn close(&self, model: &str, wait: Duration) {
+        let now = Instant::now();
+        let Some(until) = now.checked_add(wait) else { return };
+        let mut closed = self.closed();
+        closed.retain(|_, until| *until > now);
+        let opens = closed.entry(model.to_owned()).or_insert(until);
+        *opens = until.max(*opens);
+    }
+
+    /// Waits out the present closure only, so that others' failures cannot hold a request back for ever.
+    pub(crate) async fn pass(&self, model: &str) {
+        let left = self.closed().get(model).and_then(|until| until.checked_duration_since(Instant::now()));
+        if let Some(left) = left.filter(|left| !left.is_zero()) {
+            // The waiters must not all arrive in the same instant.
+            tokio::time::sleep(left.saturating_add(left.mul_f64(fastrand::f64() / 4.0))).await;
+        }
+    }
+
+    fn closed(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod base_url;
+mod credential;
+mod endpoint;
+mod failure;
+mod fallback;
+mod gate;
+mod json;
+mod messages;
+mod options;
+mod providers;
+mod refresh;
+mod retry;
+mod router;
+mod stream;
+mod target;
+
+pub use credential::{Credential, CredentialSource};
+pub use fallback::{Fallback, FallbackModels};
+pub use gate::BackoffGate;
+pub use options::{Caching, ConfigError, Options};
+pub use providers::{anthropic::Anthropic, foundry::Foundry, openai::OpenAi};
+pub use retry::Retry;
+pub use router::Router;

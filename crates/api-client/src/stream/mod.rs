@@ -1,0 +1,120 @@
+//! Reads a reply: bytes are cut into frames, put into the Messages API's events, and assembled.
+
+mod assembler;
+mod block;
+mod parser;
+mod sse;
+#[cfg(test)]
+mod tests;
+mod usage;
+
+use std::time::Duration;
+
+use agent_core::{ModelError, Observer, Reply, Request};
+use agent_transport::Body;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+pub(crate) use self::block::new_call_id;
+use self::{parser::Parser, sse::Sse};
+use crate::{failure, target::Target};
+
+const MAX_EVENT_BYTES: usize = 32 << 20;
+const MAX_STREAM_BYTES: usize = 128 << 20;
+/// How long the caller is kept waiting for the end of a body whose reply is complete.
+const DRAIN_WAIT: Duration = Duration::from_millis(5);
+const DRAIN_LIMIT: Duration = Duration::from_secs(2);
+
+/// One event of a stream, not yet parsed.
+#[derive(Default)]
+pub(crate) struct Frame {
+    /// Empty if the stream does not name its events.
+    pub(crate) name: String,
+    pub(crate) data: Vec<u8>,
+}
+
+/// Cuts a body into frames.
+pub(crate) trait Framing: Send {
+    /// Adds the frames that `bytes` complete, also those that come before an error.
+    fn push(&mut self, bytes: &[u8], frames: &mut Vec<Frame>) -> Result<(), ModelError>;
+
+    /// Adds what the end of the body completes.
+    fn finish(&mut self, _frames: &mut Vec<Frame>) {}
+}
+
+/// Puts a server's events into those of the Messages API.
+pub(crate) trait Dialect: Send {
+    fn translate(&mut self, event: Value) -> Result<Vec<Value>, ModelError>;
+
+    /// The events that the end of the stream implies. It is `announced` if the server said `[DONE]`.
+    fn end(&mut self, _announced: bool) -> Result<Vec<Value>, ModelError> {
+        Ok(Vec::new())
+    }
+}
+
+/// The Messages API itself, where a gateway may send the whole message instead of a stream.
+struct Native;
+
+impl Dialect for Native {
+    fn translate(&mut self, mut event: Value) -> Result<Vec<Value>, ModelError> {
+        if event["role"] != "assistant" || !event["content"].is_array() {
+            return Ok(vec![event]);
+        }
+        let Value::Array(blocks) = std::mem::replace(&mut event["content"], json!([])) else { return Ok(Vec::new()) };
+        let delta = json!({"stop_reason": event["stop_reason"].take(), "stop_details": event["stop_details"].take()});
+        let ending = json!({"type": "message_delta", "delta": delta, "usage": event["usage"]});
+        let mut events = vec![json!({"type": "message_start", "message": event})];
+        for (index, block) in blocks.into_iter().enumerate() {
+            events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+            events.push(json!({"type": "content_block_stop", "index": index}));
+        }
+        events.extend([ending, json!({"type": "message_stop"})]);
+        Ok(events)
+    }
+}
+
+/// How to read one reply.
+pub(crate) struct Reading<'a> {
+    model: String,
+    partial_events: bool,
+    pub(crate) framing: Box<dyn Framing>,
+    pub(crate) dialect: Box<dyn Dialect + 'a>,
+}
+
+impl Reading<'_> {
+    /// Expects the Messages API's events, as server-sent events.
+    pub(crate) fn new(request: &Request, target: &Target) -> Self {
+        let (model, partial_events) = (target.name.clone(), request.partial_events);
+        Self { model, partial_events, framing: Box::new(Sse::default()), dialect: Box::new(Native) }
+    }
+}
+
+pub(crate) async fn read(mut body: Body, reading: Reading<'_>, observer: &dyn Observer) -> Result<Reply, ModelError> {
+    let mut parser = Parser::new(reading);
+    let mut events = Vec::new();
+    loop {
+        let outcome = match body.chunk().await.map_err(failure::from_transport)? {
+            Some(bytes) => parser.push(&bytes, &mut events),
+            None => parser.finish(&mut events).map(Some),
+        };
+        for event in events.drain(..) {
+            observer.observe(event).await;
+        }
+        if let Some(reply) = outcome? {
+            release(body).await;
+            return Ok(reply);
+        }
+    }
+}
+
+/// Reads the body to its end, without which an HTTP/1 connection cannot be used again.
+async fn release(mut body: Body) {
+    async fn drain(body: &mut Body) {
+        while let Ok(Some(_)) = body.chunk().await {}
+    }
+    if timeout(DRAIN_WAIT, drain(&mut body)).await.is_err() {
+        tokio::spawn(async move { timeout(DRAIN_LIMIT, drain(&mut body)).await });
+    }
+    // Another task puts the connection back in the pool; the next request should find it there.
+    tokio::task::yield_now().await;
+}
