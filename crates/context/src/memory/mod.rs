@@ -1,14 +1,54 @@
 //! The memory folder: one note a file, and an index that every conversation is shown.
 
+mod store;
+
 use std::path::Path;
 
 use agent_core::{Attachment, Events, StateChange};
 
-use crate::files::{Reach, Unread, decode, note_unread, off_thread, read_start};
+pub(crate) use self::store::{Draft, Store};
+use crate::{
+    files::{Reach, Unread, decode, is_markdown, note_unread, off_thread, read_start},
+    front_matter::FrontMatter,
+    markdown::one_line,
+};
 
 const INDEX: &str = "MEMORY.md";
 const MAX_INDEX_LINES: usize = 200;
 const MAX_INDEX_BYTES: usize = 25_000;
+const MAX_NOTES_BYTES: usize = 8 * 1024 * 1024;
+
+/// One file of the folder.
+#[derive(Clone)]
+pub(crate) struct Note {
+    pub(crate) file: String,
+    pub(crate) description: String,
+    pub(crate) text: String,
+}
+
+impl Note {
+    pub(crate) fn stem(&self) -> &str {
+        self.file.rsplit_once('.').map_or(&self.file, |(stem, _)| stem)
+    }
+}
+
+/// The notes that can be read, by name. Blocks.
+pub(crate) fn notes(folder: &Path) -> Vec<Note> {
+    let Ok(reach) = reach(folder) else { return Vec::new() };
+    let read = |path: &Path| {
+        let file = path.file_name()?.to_str().filter(|name| *name != INDEX && is_markdown(path))?.to_owned();
+        let text = reach.read(path).ok()?;
+        let (front, body) = FrontMatter::split(&text).unwrap_or((FrontMatter::default(), &text));
+        let description = one_line(&front.prose("description").unwrap_or_else(|| body.to_owned()), 300);
+        Some(Note { file, description, text })
+    };
+    let mut bytes = 0;
+    let fits = |note: &Note| {
+        bytes += note.text.len();
+        bytes <= MAX_NOTES_BYTES
+    };
+    reach.entries(folder, &mut Vec::new()).iter().filter_map(|path| read(path)).take_while(fits).collect()
+}
 
 /// Tells a model how to use the folder.
 pub(crate) fn usage(folder: &Path) -> String {

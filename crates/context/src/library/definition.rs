@@ -1,0 +1,173 @@
+//! What the keys of a skill's or an agent's front matter mean.
+
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use agent_core::{AgentDefinition, PermissionMode, TurnOverrides};
+
+use crate::{files::Reach, front_matter::FrontMatter, markdown::one_line};
+
+const MAX_DESCRIPTION_CHARACTERS: usize = 1_536;
+
+/// Who wrote a folder of definitions.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub(crate) trusted: bool,
+    pub(crate) reach: Reach,
+    pub(super) plugin: Option<super::Plugin>,
+}
+
+impl Source {
+    pub(super) fn trusted() -> Self {
+        Self { trusted: true, reach: Reach::anywhere(), plugin: None }
+    }
+
+    pub(super) fn qualified(&self, name: &str) -> String {
+        self.plugin.as_ref().map_or_else(|| name.to_owned(), |plugin| format!("{}:{name}", plugin.name))
+    }
+}
+
+pub(crate) struct Skill {
+    pub(crate) name: String,
+    /// The `name` in its front matter, which calls it too.
+    pub(super) alias: Option<String>,
+    pub(crate) is_command: bool,
+    pub(crate) description: String,
+    pub(crate) argument_hint: String,
+    pub(crate) argument_names: Vec<String>,
+    pub(crate) overrides: TurnOverrides,
+    pub(crate) for_model: bool,
+    pub(crate) for_user: bool,
+    pub(crate) forks: bool,
+    pub(crate) agent: Option<String>,
+    pub(crate) folder: PathBuf,
+    /// The `${CLAUDE_…}` placeholders that are known from the start.
+    pub(crate) variables: Vec<(&'static str, String)>,
+    pub(crate) source: Source,
+    pub(crate) body: String,
+}
+
+/// One file that is being made into a definition.
+pub(super) struct Definition<'a> {
+    pub(super) file: &'a Path,
+    pub(super) front: &'a FrontMatter,
+    pub(super) body: &'a str,
+    pub(super) source: &'a Source,
+    pub(super) notices: &'a mut Vec<String>,
+}
+
+impl Definition<'_> {
+    pub(super) fn skill(mut self, name: String, is_command: bool, root: &Path) -> Skill {
+        let front = self.front;
+        let folder = self.file.parent().unwrap_or(self.file).to_path_buf();
+        let mut variables = vec![
+            ("CLAUDE_SKILL_DIR", folder.display().to_string()),
+            ("CLAUDE_PROJECT_DIR", root.display().to_string()),
+        ];
+        variables
+            .extend(self.source.plugin.iter().map(|plugin| ("CLAUDE_PLUGIN_ROOT", plugin.path.display().to_string())));
+        let rules = |key| {
+            let fill = |rule| {
+                variables.iter().fold(rule, |rule: String, (name, value)| rule.replace(&format!("${{{name}}}"), value))
+            };
+            front.names(key).into_iter().flatten().map(fill).collect()
+        };
+
+        let mut overrides = TurnOverrides::default();
+        overrides.model = front.word("model").filter(|model| model != "inherit");
+        overrides.effort = self.parsed("effort");
+        overrides.disallowed_tools = rules("disallowed-tools");
+        if self.source.trusted {
+            overrides.allowed_tools = rules("allowed-tools");
+        } else if front.has("allowed-tools") {
+            self.ignore("allowed-tools", UNTRUSTED);
+        }
+        self.unsupported(&["hooks", "shell"]);
+
+        let first_line = || self.body.lines().next().unwrap_or_default().trim_start_matches('#').to_owned();
+        let mut description = front.prose("description").unwrap_or_else(first_line);
+        description.extend(front.prose("when_to_use").map(|when| format!(" {when}")));
+        let paths = front.globs("paths");
+        if !paths.is_empty() {
+            description += &format!(" (For files that match {}.)", paths.join(" or "));
+        }
+        Skill {
+            alias: front.word("name").map(|alias| self.source.qualified(&alias)),
+            name,
+            is_command,
+            description: one_line(&description, MAX_DESCRIPTION_CHARACTERS),
+            argument_hint: one_line(&front.prose("argument-hint").unwrap_or_default(), MAX_DESCRIPTION_CHARACTERS),
+            argument_names: front.names("arguments").unwrap_or_default().into_iter().take(100).collect(),
+            overrides,
+            for_model: !self.switch("disable-model-invocation").unwrap_or(front.has("disable-model-invocation")),
+            for_user: self.switch("user-invocable").unwrap_or(true),
+            forks: front.word("context").is_some_and(|context| context.eq_ignore_ascii_case("fork")),
+            agent: front.word("agent"),
+            folder,
+            variables,
+            source: self.source.clone(),
+            body: self.body.to_owned(),
+        }
+    }
+
+    /// The error names the key that is missing.
+    pub(super) fn agent(mut self) -> Result<AgentDefinition, &'static str> {
+        let front = self.front;
+        let mut agent = AgentDefinition::default();
+        agent.name = self.source.qualified(&front.word("name").ok_or("name")?);
+        agent.description = one_line(&front.prose("description").ok_or("description")?, MAX_DESCRIPTION_CHARACTERS);
+        agent.prompt = self.body.to_owned();
+        if let Some(plugin) = &self.source.plugin {
+            agent.prompt = agent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", &plugin.path.to_string_lossy());
+        }
+        agent.tools = front.names("tools").filter(|tools| tools != &["*"]);
+        agent.disallowed_tools = front.names("disallowedTools");
+        agent.model = front.word("model");
+        agent.effort = self.parsed("effort");
+        agent.max_turns = self.parsed::<std::num::NonZeroU32>("maxTurns").map(u32::from);
+        agent.skills = front.names("skills");
+        agent.background = self.switch("background");
+        agent.permission_mode = self.parsed("permissionMode");
+        let grants = |mode| !matches!(mode, PermissionMode::Default | PermissionMode::Plan | PermissionMode::DontAsk);
+        if !self.source.trusted && agent.permission_mode.take_if(|mode| grants(*mode)).is_some() {
+            self.ignore("permissionMode", UNTRUSTED);
+        }
+        self.unsupported(&["hooks", "mcpServers", "memory", "isolation", "initialPrompt"]);
+        Ok(agent)
+    }
+
+    fn parsed<T: FromStr>(&mut self, key: &str) -> Option<T> {
+        self.understood(key, |word| word.parse().or_else(|_| word.to_lowercase().parse()).ok())
+    }
+
+    fn switch(&mut self, key: &str) -> Option<bool> {
+        self.understood(key, |word| match word.to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        })
+    }
+
+    fn understood<T>(&mut self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let word = self.front.word(key)?;
+        let value = parse(&word);
+        if value.is_none() {
+            self.ignore(key, &format!("`{}` is not a value that it takes", one_line(&word, 40)));
+        }
+        value
+    }
+
+    fn unsupported(&mut self, keys: &[&str]) {
+        for key in keys.iter().filter(|key| self.front.has(key)) {
+            self.ignore(key, "it is not supported");
+        }
+    }
+
+    fn ignore(&mut self, key: &str, cause: &str) {
+        self.notices.push(format!("Ignored `{key}` in {}: {cause}.", self.file.display()));
+    }
+}
+
+const UNTRUSTED: &str = "the project is not trusted, so it grants no permission";

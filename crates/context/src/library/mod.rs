@@ -1,0 +1,99 @@
+//! Skills, commands, agents and output styles, read once.
+
+mod definition;
+mod scan;
+
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
+
+use agent_core::AgentDefinition;
+
+pub(crate) use self::definition::Skill;
+use crate::{Error, Layout, files::off_thread};
+
+/// The skills, commands, agents and output styles of a project, as they were at the start. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Library(Arc<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    /// Commands too: a command is a skill without a folder of its own.
+    skills: BTreeMap<String, Skill>,
+    agents: BTreeMap<String, AgentDefinition>,
+    output_styles: BTreeMap<String, String>,
+    plugins: Vec<Plugin>,
+    notices: Vec<String>,
+}
+
+/// A plugin that was loaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Plugin {
+    /// What its definitions' names begin with.
+    pub name: String,
+    /// Its folder.
+    pub path: PathBuf,
+}
+
+impl Library {
+    /// Reads every definition. Only a plugin that cannot be used is an error; for the rest see [`notices`](Self::notices).
+    pub async fn discover(layout: &Layout) -> Result<Self, Error> {
+        let layout = layout.clone();
+        off_thread(move || scan::scan(&layout.resolve())).await.map(|contents| Self(Arc::new(contents)))
+    }
+
+    /// What was skipped or ignored, and why, for the user.
+    pub fn notices(&self) -> &[String] {
+        &self.0.notices
+    }
+
+    /// The kinds of subagent, by name.
+    pub fn agents(&self) -> impl Iterator<Item = &AgentDefinition> {
+        self.0.agents.values()
+    }
+
+    /// The names of the skills, less the commands, in order.
+    pub fn skill_names(&self) -> impl Iterator<Item = &str> {
+        self.skills().filter(|skill| !skill.is_command).map(|skill| skill.name.as_str())
+    }
+
+    /// A skill's text for a subagent that starts with it: no arguments, and no inline command is run.
+    pub fn skill_text(&self, name: &str) -> Option<String> {
+        self.skill(name).map(crate::skills::without_running)
+    }
+
+    /// The names of the output styles, in order.
+    pub fn output_style_names(&self) -> impl Iterator<Item = &str> {
+        self.0.output_styles.keys().map(String::as_str)
+    }
+
+    /// The text of an output style, whatever the case of its name.
+    pub fn output_style(&self, name: &str) -> Option<&str> {
+        let styles = &self.0.output_styles;
+        let in_any_case = || styles.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, text)| text);
+        styles.get(name).or_else(in_any_case).map(String::as_str)
+    }
+
+    /// The plugins, in the order given.
+    pub fn plugins(&self) -> &[Plugin] {
+        &self.0.plugins
+    }
+
+    pub(crate) fn skills(&self) -> impl Iterator<Item = &Skill> {
+        self.0.skills.values()
+    }
+
+    pub(crate) fn skill(&self, name: &str) -> Option<&Skill> {
+        self.0.skills.get(name).or_else(|| self.skills().find(|skill| skill.alias.as_deref() == Some(name)))
+    }
+}
+
+impl fmt::Debug for Library {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Contents { skills, agents, .. } = &*self.0;
+        formatter
+            .debug_struct("Library")
+            .field("skills", &skills.keys())
+            .field("agents", &agents.keys())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,187 @@
+//! Walks the folders that hold definitions, the strongest first. Everything here blocks.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use agent_core::parse_slash_command;
+use serde_json::Value;
+
+use super::{
+    Contents, Plugin,
+    definition::{Definition, Source},
+};
+use crate::{
+    Error,
+    files::{Unread, abridged, note_unread, read_text},
+    front_matter::FrontMatter,
+    layout::Places,
+};
+
+const MAX_TOTAL_BYTES: usize = 16 * 1024 * 1024;
+const MAX_NAME_BYTES: usize = 128;
+
+pub(super) fn scan(places: &Places) -> Result<Contents, Error> {
+    let layout = &places.layout;
+    let trusted = |folder: PathBuf| (folder, Source::trusted());
+    let managed: Vec<_> = layout.managed_folder.iter().map(|folder| trusted(folder.join(".claude"))).collect();
+    let user: Vec<_> = places.user_folder().iter().map(|folder| trusted(folder.to_path_buf())).collect();
+    let in_checkout =
+        layout.root.ancestors().take_while(|folder| layout.project_source && folder.starts_with(&places.checkout));
+    let project: Vec<_> = in_checkout
+        .chain(layout.extra_folders.iter().map(PathBuf::as_path))
+        .filter_map(|folder| {
+            Some((
+                places.config_of(folder)?,
+                Source { trusted: layout.trusted, reach: places.reach(folder), plugin: None },
+            ))
+        })
+        .collect();
+
+    let mut scan = Scan { root: &layout.root, contents: Contents::default(), taken: BTreeMap::new(), bytes: 0 };
+    let plugins = layout.plugin_folders.iter().map(|folder| scan.plugin(folder)).collect::<Result<Vec<_>, _>>()?;
+    for (folder, source) in [&managed, &user, &project, &plugins].into_iter().flatten() {
+        scan.skills(&folder.join("skills"), source);
+        scan.commands(&folder.join("commands"), source);
+    }
+    for (folder, source) in [&managed, &project, &user, &plugins].into_iter().flatten() {
+        scan.agents(&folder.join("agents"), source);
+        scan.output_styles(&folder.join("output-styles"), source);
+    }
+    Ok(Contents { notices: abridged(scan.contents.notices), ..scan.contents })
+}
+
+struct Scan<'a> {
+    root: &'a Path,
+    contents: Contents,
+    /// The file that has each name of each kind.
+    taken: BTreeMap<(&'static str, String), PathBuf>,
+    bytes: usize,
+}
+
+impl Scan<'_> {
+    fn plugin(&mut self, folder: &Path) -> Result<(PathBuf, Source), Error> {
+        let failed = |cause: String| Error::Plugin { folder: folder.to_path_buf(), cause };
+        let path = folder.canonicalize().map_err(|cause| failed(cause.to_string()))?;
+        if !path.is_dir() {
+            return Err(failed("it is not a folder".to_owned()));
+        }
+        let manifest = match read_text(&path.join(".claude-plugin/plugin.json")) {
+            Err(Unread::Missing) => Ok(Value::Null),
+            Err(cause) => Err(cause.to_string()),
+            Ok(text) => serde_json::from_str(&text).map_err(|cause| cause.to_string()),
+        };
+        let manifest = manifest.map_err(|cause| failed(format!(".claude-plugin/plugin.json: {cause}")))?;
+        let folder_name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = manifest["name"].as_str().unwrap_or(&folder_name).replace(char::is_whitespace, "-");
+
+        let files = ["hooks/hooks.json", ".mcp.json"].into_iter().filter(|file| path.join(file).exists());
+        let keys =
+            ["hooks", "mcpServers", "commands", "skills", "agents"].into_iter().filter(|key| !manifest[key].is_null());
+        let ignored: Vec<_> =
+            files.map(str::to_owned).chain(keys.map(|key| format!("the manifest's `{key}`"))).collect();
+        if !ignored.is_empty() {
+            self.contents.notices.push(format!(
+                "Ignored {} of the plugin {name}: only its commands, skills, agents and output-styles folders are read.",
+                ignored.join(", ")
+            ));
+        }
+        let plugin = Plugin { name, path: path.clone() };
+        self.contents.plugins.push(plugin.clone());
+        Ok((path, Source { plugin: Some(plugin), ..Source::trusted() }))
+    }
+
+    fn skills(&mut self, top: &Path, source: &Source) {
+        for folder in source.reach.entries(top, &mut self.contents.notices) {
+            // On macOS and Windows, where many are written, the case of the name does not matter.
+            match ["SKILL.md", "skill.md", "Skill.md"].iter().map(|name| folder.join(name)).find(|file| file.exists()) {
+                Some(file) => {
+                    self.skill(&file, &folder.file_name().unwrap_or_default().to_string_lossy(), false, source)
+                }
+                None if folder.ends_with("README.md") => {}
+                None => self.skip(&folder, "a skill is a folder that holds SKILL.md"),
+            }
+        }
+    }
+
+    fn commands(&mut self, top: &Path, source: &Source) {
+        for file in source.reach.markdown_below(top, &mut self.contents.notices) {
+            let name = file.strip_prefix(top).unwrap_or(&file).with_extension("").to_string_lossy().replace('/', ":");
+            self.skill(&file, &name, true, source);
+        }
+    }
+
+    fn skill(&mut self, file: &Path, name: &str, is_command: bool, source: &Source) {
+        let name = source.qualified(name);
+        if parse_slash_command(&format!("/{name}")) != Some((&name, "")) {
+            return self.skip(file, "a name may hold only letters, digits and `-_:.`");
+        }
+        let Some((front, body)) = self.read(file, source) else { return };
+        if body.is_empty() && !front.has("description") {
+            self.skip(file, "it is empty");
+        } else if self.claim("skill", &name, file) {
+            let definition =
+                Definition { file, front: &front, body: &body, source, notices: &mut self.contents.notices };
+            let skill = definition.skill(name.clone(), is_command, self.root);
+            self.contents.skills.insert(name, skill);
+        }
+    }
+
+    fn agents(&mut self, top: &Path, source: &Source) {
+        for file in source.reach.markdown_below(top, &mut self.contents.notices) {
+            let Some((front, body)) = self.read(&file, source) else { continue };
+            match (Definition { file: &file, front: &front, body: &body, source, notices: &mut self.contents.notices })
+                .agent()
+            {
+                Ok(agent) if self.claim("agent", &agent.name, &file) => {
+                    self.contents.agents.insert(agent.name.clone(), agent);
+                }
+                Err(key) if !file.ends_with("README.md") => {
+                    self.skip(&file, &format!("its front matter has no `{key}`"))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn output_styles(&mut self, top: &Path, source: &Source) {
+        for file in source.reach.markdown_below(top, &mut self.contents.notices) {
+            let Some((front, body)) = self.read(&file, source) else { continue };
+            let stem = || file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let name = source.qualified(&front.word("name").unwrap_or_else(stem));
+            if self.claim("style", &name, &file) {
+                self.contents.output_styles.insert(name, body);
+            }
+        }
+    }
+
+    fn read(&mut self, file: &Path, source: &Source) -> Option<(FrontMatter, String)> {
+        if self.bytes > MAX_TOTAL_BYTES {
+            self.skip(file, &format!("the definitions before it hold more than {} MiB", MAX_TOTAL_BYTES >> 20));
+            return None;
+        }
+        let text =
+            source.reach.read(file).inspect_err(|cause| note_unread(&mut self.contents.notices, file, cause)).ok()?;
+        self.bytes += text.len();
+        let (front, body) = FrontMatter::split(&text).inspect_err(|cause| self.skip(file, &cause.to_string())).ok()?;
+        Some((front, body.trim().to_owned()))
+    }
+
+    /// Whether this file is the first, and so the strongest, to ask for its name.
+    fn claim(&mut self, kind: &'static str, name: &str, file: &Path) -> bool {
+        let key = (kind, name.to_owned());
+        let cause = match self.taken.get(&key) {
+            Some(winner) if winner == file => return false,
+            Some(winner) => format!("{} has the same name", winner.display()),
+            None if name.len() > MAX_NAME_BYTES => format!("its name is longer than {MAX_NAME_BYTES} bytes"),
+            None => return self.taken.insert(key, file.to_path_buf()).is_none(),
+        };
+        self.skip(file, &cause);
+        false
+    }
+
+    fn skip(&mut self, file: &Path, cause: &str) {
+        self.contents.notices.push(format!("Skipped {}: {cause}.", file.display()));
+    }
+}

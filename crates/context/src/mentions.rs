@@ -1,0 +1,114 @@
+use std::{
+    collections::HashSet,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use agent_core::{Access, Attachment, Decision, Expansion, PermissionPolicy, PromptExpander, Scope, ToolUse};
+use async_trait::async_trait;
+use serde_json::json;
+
+use crate::{
+    files::{Reach, abridged, off_thread, read_text},
+    markdown::{locate, references},
+};
+
+const MAX_LOOKUPS: usize = 1_000;
+const MAX_FILES: usize = 50;
+const MAX_TOTAL_BYTES: usize = 256 * 1024;
+const MAX_LISTED: usize = 200;
+
+/// Attaches the files and folders that a prompt names as `@path`, if the policy lets a model read them.
+///
+/// Give it the user's own text, not what a command expanded to: [`Skills`](crate::Skills) attaches those files itself.
+#[derive(Clone)]
+#[must_use]
+pub struct FileMentions {
+    policy: Arc<dyn PermissionPolicy>,
+    home: Option<PathBuf>,
+}
+
+impl FileMentions {
+    /// Each mention is judged by this policy, as a call of `Read`.
+    pub fn new(policy: Arc<dyn PermissionPolicy>) -> Self {
+        Self { policy, home: None }
+    }
+
+    /// What `~` stands for.
+    pub fn home(self, folder: impl Into<PathBuf>) -> Self {
+        Self { home: Some(folder.into()), ..self }
+    }
+
+    pub(crate) async fn attach(&self, references: Vec<String>, reach: Reach, scope: &Scope) -> Vec<Attachment> {
+        if references.is_empty() {
+            return Vec::new();
+        }
+        let (this, root) = (self.clone(), scope.root.clone());
+        let (attachments, notices) = off_thread(move || this.read_all(&references, &reach, &root)).await;
+        for notice in abridged(notices) {
+            scope.events.notice(notice).await;
+        }
+        attachments
+    }
+
+    fn read_all(&self, references: &[String], reach: &Reach, root: &Path) -> (Vec<Attachment>, Vec<String>) {
+        let (mut attachments, mut notices, mut seen, mut bytes) = (Vec::new(), Vec::new(), HashSet::new(), 0);
+        let named = references.iter().take(MAX_LOOKUPS).filter_map(|path| locate(path, root, self.home.as_deref()));
+        for path in named.filter(|path| seen.insert(path.clone())) {
+            let shown =
+                path.strip_prefix(root).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(&path).display();
+            let cause = match self.read(&path, reach, root) {
+                Ok((tag, text)) if attachments.len() < MAX_FILES && bytes + text.len() <= MAX_TOTAL_BYTES => {
+                    bytes += text.len();
+                    let text = text.trim_end_matches('\n');
+                    attachments.push(Attachment::note(format!(
+                        "The {tag} {shown}, which is named with @:\n<{tag}>\n{text}\n</{tag}>"
+                    )));
+                    continue;
+                }
+                Ok(_) => format!("a prompt attaches {MAX_FILES} files and {} KiB at most", MAX_TOTAL_BYTES / 1024),
+                Err(cause) => cause,
+            };
+            notices.push(format!("@{shown} was not attached: {}.", cause.trim_end_matches('.')));
+        }
+        (attachments, notices)
+    }
+
+    fn read(&self, path: &Path, reach: &Reach, root: &Path) -> Result<(&'static str, String), String> {
+        let real = reach.resolve(path).map_err(|cause| cause.to_string())?;
+        let call = ToolUse::new("mention", "Read", json!({"file_path": path.to_string_lossy()}));
+        if let Decision::Ask(question) | Decision::Deny(question) =
+            self.policy.judge(&call, &Access::Read(path.to_path_buf()), root)
+        {
+            return Err(question.reason);
+        }
+        if !real.is_dir() {
+            return read_text(&real).map(|text| ("file", text)).map_err(|cause| cause.to_string());
+        }
+        let mut entries = reach.entries(&real, &mut Vec::new());
+        if let Some(may_read) = self.policy.read_filter() {
+            entries.retain(|entry| may_read(entry));
+        }
+        let name = |entry: &PathBuf| {
+            format!("{}{}\n", entry.file_name().unwrap_or_default().display(), if entry.is_dir() { "/" } else { "" })
+        };
+        let more = if entries.len() > MAX_LISTED { "[and more]" } else { "" };
+        Ok(("folder", entries.iter().take(MAX_LISTED).map(name).collect::<String>() + more))
+    }
+}
+
+#[async_trait]
+impl PromptExpander for FileMentions {
+    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, String> {
+        let mut expansion = Expansion::default();
+        expansion.attachments = self.attach(references(text), Reach::anywhere(), scope).await;
+        Ok((!expansion.attachments.is_empty()).then_some(expansion))
+    }
+}
+
+impl fmt::Debug for FileMentions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("FileMentions").finish_non_exhaustive()
+    }
+}

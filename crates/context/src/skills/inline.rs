@@ -1,0 +1,50 @@
+//! Judges and runs a skill's inline commands.
+
+use std::{path::Path, time::Duration};
+
+use agent_core::{Access, Decision, Scope, ToolUse};
+use agent_process::{Command, Exit};
+use serde_json::json;
+
+use super::{Skills, script::Script};
+use crate::{files::off_thread, markdown::one_line};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_OUTPUT_BYTES: usize = 30_000;
+
+impl Skills {
+    pub(super) async fn permit(&self, script: &Script, cwd: &Path) -> Result<(), String> {
+        let (policy, command, cwd) = (self.policy.clone(), script.spelled_out.clone(), cwd.to_path_buf());
+        let judge = move || {
+            let call = ToolUse::new("inline", "Bash", json!({"command": command}));
+            policy.judge(&call, &Access::Command(command), &cwd)
+        };
+        let (Decision::Ask(question) | Decision::Deny(question)) = off_thread(judge).await else { return Ok(()) };
+        let mut error =
+            format!("its inline command `{}` is not allowed. {}", one_line(&script.spelled_out, 200), question.reason);
+        if !question.allow_rules.is_empty() {
+            error += &format!(" To allow it, add {} to its allowed-tools.", question.allow_rules.join(", "));
+        }
+        Err(error)
+    }
+
+    /// A failure is part of the output, since a skill may well be about one, such as a failing test.
+    pub(super) async fn run(&self, script: Script, cwd: &Path, scope: &Scope) -> Result<String, String> {
+        let command = Command::new("bash")
+            .args(["-c", "--", &script.code])
+            .current_dir(cwd)
+            .envs(scope.child_variables())
+            .envs(script.variables)
+            .timeout(TIMEOUT)
+            .cancel_on(scope.cancel.clone())
+            .output_limit(MAX_OUTPUT_BYTES);
+        let output =
+            self.launcher.run(command).await.map_err(|cause| format!("an inline command did not run: {cause}"))?;
+        if output.exit == Exit::Cancelled {
+            return Err("it was interrupted".to_owned());
+        }
+        let ending = if output.exit.success() { String::new() } else { format!("[The command {}.]", output.exit) };
+        let parts = [output.stdout.text(), output.stderr.text(), ending];
+        Ok(parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+    }
+}

@@ -1,0 +1,256 @@
+//! Puts skills and commands to use, for a user's `/name` and a model's `Skill` call alike.
+
+mod inline;
+mod script;
+mod template;
+mod tool;
+
+use std::{fmt, path::Path, sync::Arc};
+
+use agent_core::{
+    Attachment, Behavior, Block, CommandInfo, Expansion, Id, PermissionPolicy, PermissionUpdate, PromptExpander, Scope,
+    Spawner, StateChange, SubagentTask, Tool, TurnOverrides, parse_slash_command,
+};
+use agent_process::Launcher;
+use async_trait::async_trait;
+
+use self::{
+    script::Script,
+    template::{Piece, Values, pieces},
+};
+use crate::{FileMentions, Library, library::Skill, markdown::references};
+
+const MAX_INLINE_COMMANDS: usize = 32;
+
+/// Runs the skills and commands of a [`Library`]: as a [`PromptExpander`] for `/name arguments`, and as a
+/// [`tool`](Self::tool).
+///
+/// For inline commands and forks it adds a skill's rules to the policy itself, as [`PermissionUpdate::TurnRules`].
+/// So end every turn with [`PermissionUpdate::EndTurn`], also one whose expansion failed.
+#[derive(Clone)]
+#[must_use]
+pub struct Skills {
+    library: Library,
+    policy: Arc<dyn PermissionPolicy>,
+    launcher: Launcher,
+    spawner: Option<Arc<dyn Spawner>>,
+}
+
+/// What one use of a skill came to.
+struct Used {
+    text: String,
+    files: Vec<Attachment>,
+    overrides: TurnOverrides,
+}
+
+impl Skills {
+    /// The policy judges inline commands and `@file` mentions, and the launcher runs the commands.
+    pub fn new(library: Library, policy: Arc<dyn PermissionPolicy>, launcher: Launcher) -> Self {
+        Self { library, policy, launcher, spawner: None }
+    }
+
+    /// Runs the skills that say `context: fork`. Without one, they run in the conversation itself.
+    pub fn spawner(self, spawner: Arc<dyn Spawner>) -> Self {
+        Self { spawner: Some(spawner), ..self }
+    }
+
+    /// The `Skill` tool, if there is a skill that a model may use.
+    pub fn tool(&self) -> Option<Arc<dyn Tool>> {
+        tool::SkillTool::new(self.clone()).map(|tool| Arc::new(tool) as _)
+    }
+
+    async fn apply(
+        &self,
+        skill: &Skill,
+        arguments: &str,
+        call_id: &str,
+        cwd: &Path,
+        scope: &Scope,
+    ) -> Result<Used, String> {
+        let used = async {
+            let used = self.render(skill, arguments, cwd, scope).await?;
+            // A subagent that forked in turn could go on doing so with the same skill.
+            match self.spawner.as_deref().filter(|_| skill.forks && scope.subagent.is_none()) {
+                Some(spawner) => self.fork(spawner, skill, used, call_id, scope).await,
+                None => Ok(used),
+            }
+        };
+        used.await.map_err(|cause| format!("/{} failed: {cause}", skill.name))
+    }
+
+    async fn render(&self, skill: &Skill, arguments: &str, cwd: &Path, scope: &Scope) -> Result<Used, String> {
+        let values = Values::new(skill, arguments, Some(scope.session_id.to_string()));
+        let pieces = pieces(&skill.body);
+        let mut scripts = self.permitted_scripts(skill, &pieces, &values, cwd, scope).await?.into_iter();
+        // `prose` is the text less the commands' output, which must not be able to name files.
+        let (mut text, mut prose, mut took_argument) = (heading(skill), String::new(), false);
+        for piece in pieces {
+            match piece {
+                Piece::Text(part) => {
+                    let from = prose.len();
+                    took_argument |= values.fill(part, &mut prose)?;
+                    text.push_str(&prose[from..]);
+                }
+                Piece::Command(command) => match scripts.next() {
+                    Some(script) => {
+                        took_argument |= script.took_argument;
+                        text += &self.run(script, cwd, scope).await?;
+                    }
+                    None => text += &not_run(command),
+                },
+            }
+        }
+        if !took_argument && !values.all.is_empty() {
+            text += &format!("\n\nArguments: {}", values.all);
+        }
+        // Mentions in the arguments are the prompt's own, and attached as such.
+        let own: std::collections::HashSet<_> = references(arguments).into_iter().collect();
+        let named = references(&prose).into_iter().filter(|path| !own.contains(path)).collect();
+        let files = FileMentions::new(self.policy.clone()).attach(named, skill.source.reach.clone(), scope).await;
+        Ok(Used { text, files, overrides: skill.overrides.clone() })
+    }
+
+    /// All of the skill's inline commands, or none: each is judged before the first runs.
+    async fn permitted_scripts(
+        &self,
+        skill: &Skill,
+        pieces: &[Piece<'_>],
+        values: &Values<'_>,
+        cwd: &Path,
+        scope: &Scope,
+    ) -> Result<Vec<Script>, String> {
+        let commands: Vec<_> = pieces
+            .iter()
+            .filter_map(|piece| if let Piece::Command(command) = piece { Some(*command) } else { None })
+            .collect();
+        if commands.is_empty() {
+            return Ok(Vec::new());
+        }
+        if !skill.source.trusted {
+            scope
+                .events
+                .notice(format!("The inline commands of /{} were not run: the project is not trusted.", skill.name))
+                .await;
+            return Ok(Vec::new());
+        }
+        if commands.len() > MAX_INLINE_COMMANDS {
+            return Err(format!("it has more than {MAX_INLINE_COMMANDS} inline commands"));
+        }
+        let scripts = commands.iter().map(|command| Script::new(command, values)).collect::<Result<Vec<_>, _>>()?;
+        // A policy that takes no rules may allow the commands all the same.
+        let granted = self.add_turn_rules(Behavior::Allow, &skill.overrides.allowed_tools);
+        for script in &scripts {
+            self.permit(script, cwd).await.map_err(|refusal| granted.clone().err().unwrap_or(refusal))?;
+        }
+        Ok(scripts)
+    }
+
+    async fn fork(
+        &self,
+        spawner: &dyn Spawner,
+        skill: &Skill,
+        used: Used,
+        call_id: &str,
+        scope: &Scope,
+    ) -> Result<Used, String> {
+        let Used { text, files, mut overrides } = used;
+        self.add_turn_rules(Behavior::Deny, &overrides.disallowed_tools)?;
+        self.add_turn_rules(Behavior::Allow, &overrides.allowed_tools)?;
+        let mut task = SubagentTask::default();
+        task.id = Id::random().to_string();
+        task.call_id = call_id.to_owned();
+        task.kind = skill
+            .agent
+            .clone()
+            .or_else(|| spawner.kinds().into_iter().next().map(|kind| kind.name))
+            .unwrap_or_default();
+        task.prompt = files.iter().fold(text, |prompt, file| prompt + "\n\n" + &file.text);
+        task.model = overrides.model.take();
+        task.effort = overrides.effort.take();
+        let result = spawner.run(task, scope).await?;
+        if !result.is_success() {
+            let cause = result.error.as_deref().unwrap_or(result.end.name());
+            return Err(format!("its subagent did not finish: {cause}\n{}", result.text).trim_end().to_owned());
+        }
+        let text = format!(
+            "A subagent has carried out /{}. Do not repeat its work; pass on its report:\n\n{}",
+            skill.name, result.text
+        );
+        Ok(Used { text, files: Vec::new(), overrides })
+    }
+
+    fn add_turn_rules(&self, behavior: Behavior, rules: &[String]) -> Result<(), String> {
+        if rules.is_empty() {
+            return Ok(());
+        }
+        let update = PermissionUpdate::TurnRules(behavior, rules.to_vec());
+        self.policy.update(&update).map_err(|cause| format!("its tool rules were refused: {cause}"))
+    }
+}
+
+#[async_trait]
+impl PromptExpander for Skills {
+    async fn commands(&self) -> Vec<CommandInfo> {
+        let info = |skill: &Skill| CommandInfo {
+            name: skill.name.clone(),
+            description: skill.description.clone(),
+            argument_hint: skill.argument_hint.clone(),
+        };
+        self.library.skills().filter(|skill| skill.for_user).map(info).collect()
+    }
+
+    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, String> {
+        let Some((name, arguments)) = parse_slash_command(text) else { return Ok(None) };
+        let Some(skill) = self.library.skill(name) else { return Ok(None) };
+        if !skill.for_user {
+            return Err(format!("/{name} is for the model alone: its front matter says `user-invocable: false`"));
+        }
+        let used = self.apply(skill, arguments, "", &scope.root, scope).await?;
+        let mut expansion = Expansion::default();
+        expansion.replacement = Some(vec![Block::text(used.text)]);
+        expansion.attachments = used.files;
+        expansion.overrides = used.overrides;
+        Ok(Some(expansion))
+    }
+}
+
+impl fmt::Debug for Skills {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Skills").field("library", &self.library).finish_non_exhaustive()
+    }
+}
+
+/// A skill's text with no arguments and no command run.
+pub(crate) fn without_running(skill: &Skill) -> String {
+    let (values, mut text) = (Values::new(skill, "", None), heading(skill));
+    for piece in pieces(&skill.body) {
+        match piece {
+            Piece::Text(part) if values.fill(part, &mut text).is_err() => break,
+            Piece::Text(_) => {}
+            Piece::Command(command) => text += &not_run(command),
+        }
+    }
+    text
+}
+
+/// The key under which a conversation remembers that it knows of a skill.
+pub(crate) fn told_key(name: &str) -> String {
+    format!("skill:{name}")
+}
+
+fn told(skill: &Skill) -> StateChange {
+    StateChange::Told(told_key(&skill.name))
+}
+
+/// A skill refers to the files beside it by their bare names.
+fn heading(skill: &Skill) -> String {
+    if skill.is_command {
+        String::new()
+    } else {
+        format!("Skill {}; its files are in {}\n\n", skill.name, skill.folder.display())
+    }
+}
+
+fn not_run(command: &str) -> String {
+    format!("[`{command}` was not run]")
+}

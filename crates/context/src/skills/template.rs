@@ -1,0 +1,127 @@
+//! A skill's placeholders and inline commands. Only the skill's own text is scanned, never what is put into it.
+
+use crate::library::Skill;
+
+/// The most that a skill may come to: above the largest prompt, which may be its argument.
+const MAX_FILLED_BYTES: usize = 16 * 1024 * 1024;
+
+pub(super) enum Piece<'a> {
+    Text(&'a str),
+    Command(&'a str),
+}
+
+/// Parts a body at each `` !`command` `` that begins a word and ends on its line.
+pub(super) fn pieces(body: &str) -> Vec<Piece<'_>> {
+    let (mut pieces, mut from) = (Vec::new(), 0);
+    for (at, _) in body.match_indices("!`") {
+        let begins_word = body[..at].chars().next_back().is_none_or(|before| before.is_whitespace() || before == '(');
+        if at < from || !begins_word {
+            continue;
+        }
+        let rest = &body[at + 2..];
+        if let Some(end) = rest.find(['`', '\n']).filter(|end| *end > 0 && rest[*end..].starts_with('`')) {
+            pieces.extend([Piece::Text(&body[from..at]), Piece::Command(&rest[..end])]);
+            from = at + 2 + end + 1;
+        }
+    }
+    pieces.push(Piece::Text(&body[from..]));
+    pieces
+}
+
+/// What a placeholder stands for.
+pub(super) enum Placeholder<'a> {
+    /// `$ARGUMENTS`.
+    All,
+    /// `$0`, which may as well be a price or a field of `awk`.
+    Number(usize),
+    /// `$ARGUMENTS[0]` or `$name`.
+    Argument(usize),
+    Variable(&'a str),
+}
+
+/// The values of one use of a skill.
+pub(super) struct Values<'a> {
+    skill: &'a Skill,
+    session: Option<String>,
+    pub(super) all: &'a str,
+    pub(super) words: Vec<&'a str>,
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn new(skill: &'a Skill, arguments: &'a str, session: Option<String>) -> Self {
+        Self { skill, session, all: arguments.trim(), words: words(arguments) }
+    }
+
+    /// The placeholder with which this text begins, and the text after it.
+    pub(super) fn placeholder<'t>(&self, text: &'t str) -> Option<(Placeholder<'_>, &'t str)> {
+        let text = text.strip_prefix('$')?;
+        match text.strip_prefix('{') {
+            Some(inner) => self.named(inner).and_then(|(found, rest)| Some((found, rest.strip_prefix('}')?))),
+            None => self.named(text),
+        }
+    }
+
+    fn named<'t>(&self, text: &'t str) -> Option<(Placeholder<'_>, &'t str)> {
+        let after = |name: &str| {
+            text.strip_prefix(name).filter(|rest| !rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_'))
+        };
+        if let Some(rest) = after("ARGUMENTS") {
+            let indexed =
+                rest.strip_prefix('[').and_then(number).and_then(|(at, rest)| Some((at, rest.strip_prefix(']')?)));
+            return Some(indexed.map_or((Placeholder::All, rest), |(at, rest)| (Placeholder::Argument(at), rest)));
+        }
+        let session = self.session.iter().map(|id| ("CLAUDE_SESSION_ID", id));
+        let variables = self.skill.variables.iter().map(|(name, value)| (*name, value)).chain(session);
+        let variables = variables.filter_map(|(name, value)| Some((Placeholder::Variable(value), after(name)?)));
+        let arguments = self.skill.argument_names.iter().enumerate();
+        let arguments = arguments.filter_map(|(at, name)| Some((Placeholder::Argument(at), after(name)?)));
+        let longest = variables.chain(arguments).min_by_key(|(_, rest)| rest.len());
+        longest.or_else(|| number(text).map(|(at, rest)| (Placeholder::Number(at), rest)))
+    }
+
+    /// Adds the text to `filled` with its placeholders replaced. Tells whether any of them took an argument.
+    pub(super) fn fill(&self, mut text: &str, filled: &mut String) -> Result<bool, String> {
+        let mut took_argument = false;
+        while let Some(at) = text.find('$') {
+            let (before, from_sign) = text.split_at(at);
+            let found = self.placeholder(from_sign);
+            let escaped = before.strip_suffix('\\').filter(|_| found.is_some());
+            filled.push_str(escaped.unwrap_or(before));
+            let replaced = found.filter(|_| escaped.is_none()).and_then(|(placeholder, rest)| {
+                let value = match placeholder {
+                    Placeholder::Variable(value) => return Some((value, rest)),
+                    Placeholder::All => self.all,
+                    Placeholder::Number(at) => self.words.get(at)?,
+                    Placeholder::Argument(at) => self.words.get(at).copied().unwrap_or_default(),
+                };
+                took_argument = true;
+                Some((value, rest))
+            });
+            let (value, rest) = replaced.unwrap_or(("$", &from_sign[1..]));
+            filled.push_str(value);
+            text = rest;
+            if filled.len() > MAX_FILLED_BYTES {
+                return Err(format!("with these arguments it is larger than {} MiB", MAX_FILLED_BYTES >> 20));
+            }
+        }
+        filled.push_str(text);
+        Ok(took_argument)
+    }
+}
+
+fn number(text: &str) -> Option<(usize, &str)> {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    Some((text[..text.len() - rest.len()].parse().ok()?, rest))
+}
+
+/// Parts arguments at white space. Quotes hold a word together only if they begin it, so "don't" is a word too.
+fn words(arguments: &str) -> Vec<&str> {
+    let (mut words, mut rest) = (Vec::new(), arguments.trim());
+    while !rest.is_empty() {
+        let quoted = ['"', '\''].into_iter().find_map(|quote| rest.strip_prefix(quote)?.split_once(quote));
+        let (word, after) = quoted.or_else(|| rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+        words.push(word);
+        rest = after.trim_start();
+    }
+    words
+}

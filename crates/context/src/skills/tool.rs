@@ -1,0 +1,98 @@
+use agent_core::{Access, Block, Concurrency, Intent, OutputKind, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::{Skills, told};
+use crate::{library::Skill, markdown::one_line};
+
+/// The list is sent with every request.
+const MAX_LISTING_BYTES: usize = 8_000;
+/// Lengths at which descriptions are tried until the list fits.
+const DESCRIPTION_LENGTHS: [usize; 4] = [1_024, 300, 120, 50];
+
+const DESCRIPTION: &str = "Loads a skill: instructions written for one kind of task. When a skill below fits the \
+    task, load it before you start, and follow it.\n";
+
+pub(super) struct SkillTool {
+    skills: Skills,
+    spec: ToolSpec,
+}
+
+impl SkillTool {
+    pub(super) fn new(skills: Skills) -> Option<Self> {
+        let offered: Vec<_> = skills.library.skills().filter(|skill| skill.for_model).collect();
+        if offered.is_empty() {
+            return None;
+        }
+        let schema = json!({
+            "type": "object",
+            "properties": {
+                "skill": {"type": "string", "description": "Its name"},
+                "args": {"type": "string", "description": "Its arguments, if any"},
+            },
+            "required": ["skill"],
+        });
+        let spec = ToolSpec::new("Skill", format!("{DESCRIPTION}{}", listing(&offered)), schema);
+        Some(Self { skills, spec })
+    }
+
+    fn chosen<'a>(&self, input: &'a Value) -> Result<(&Skill, &'a str), String> {
+        let name = input["skill"].as_str().ok_or("`skill` must be the name of a skill, as a string.")?;
+        let name = name.trim().trim_start_matches('/');
+        let arguments = if input["args"].is_null() { Some("") } else { input["args"].as_str() };
+        match self.skills.library.skill(name) {
+            Some(skill) if skill.for_model => Ok((skill, arguments.ok_or("`args` must be one string.")?)),
+            Some(_) => Err(format!("Only the user may start `{name}`. Go on without it.")),
+            None => {
+                Err(format!("There is no skill `{}`. Use a name from this tool's description.", one_line(name, 128)))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for SkillTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn inspect(&self, input: &Value, _: &ToolContext) -> Result<Intent, String> {
+        let (skill, _) = self.chosen(input)?;
+        Ok(Intent { access: Access::Named(skill.name.clone()), concurrency: Concurrency::Exclusive })
+    }
+
+    async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
+        let load = async {
+            let (skill, arguments) = self.chosen(&call.input)?;
+            let used = self.skills.apply(skill, arguments, &call.id, context.cwd(), &context.scope).await?;
+            let texts = std::iter::once(used.text).chain(used.files.into_iter().map(|file| file.text));
+            let mut output = ToolOutput::blocks(texts.map(Block::text).collect());
+            output.kind = OutputKind::File;
+            output.details = json!({"success": true, "commandName": skill.name});
+            output.changes = vec![told(skill)];
+            output.overrides = Some(used.overrides);
+            Ok::<_, String>(output)
+        };
+        load.await.unwrap_or_else(ToolOutput::error)
+    }
+}
+
+fn listing(skills: &[&Skill]) -> String {
+    let described = |length| -> String {
+        let line = |skill: &&Skill| {
+            let usage = format!("{} {}", skill.name, one_line(&skill.argument_hint, 60));
+            format!("\n- {}: {}", usage.trim_end(), one_line(&skill.description, length))
+        };
+        skills.iter().map(line).collect()
+    };
+    DESCRIPTION_LENGTHS.into_iter().map(described).find(|list| list.len() <= MAX_LISTING_BYTES).unwrap_or_else(|| {
+        let mut list = String::new();
+        for (listed, skill) in skills.iter().enumerate() {
+            if list.len() + skill.name.len() > MAX_LISTING_BYTES {
+                return format!("{list}\n({} more are not listed.)", skills.len() - listed);
+            }
+            list += &format!("\n- {}", skill.name);
+        }
+        list
+    })
+}
