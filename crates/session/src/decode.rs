@@ -1,0 +1,127 @@
+//! Our own lines as records.
+
+use std::{fs::File, io, path::Path};
+
+use agent_core::{Block, Entry, Id, Message, Money, Record, Reply, Tokens, UserEntry};
+
+use crate::{
+    Damage,
+    format::{Payload, changes_from_json},
+    lines::{Envelope, Fault, Lines, ReplyPart, required},
+};
+
+/// What a reading found beside the records.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub(crate) damage: Option<Damage>,
+    /// The uuid of the last line of the last whole record.
+    pub(crate) last: Option<Id>,
+    /// The name, and where in the file it was last given.
+    pub(crate) name: Option<(String, u64)>,
+    /// Whether the message to stop at was there.
+    pub(crate) reached: bool,
+}
+
+/// The lines of a reply that have come so far.
+struct OpenReply {
+    id: Id,
+    line_numbers: Vec<u64>,
+    content: Vec<Block>,
+}
+
+struct Decoder<'a> {
+    path: &'a Path,
+    reply: Option<OpenReply>,
+    findings: Findings,
+}
+
+/// Gives the records in order; with `up_to`, the last is the one that holds that line.
+pub(crate) fn decode(
+    file: &File,
+    path: &Path,
+    up_to: Option<Id>,
+    each: &mut dyn FnMut(Record),
+) -> io::Result<Findings> {
+    let mut decoder = Decoder { path, reply: None, findings: Findings::default() };
+    let mut lines = Lines::of(file)?;
+    while let Some(line) = lines.next()? {
+        let decoded = Envelope::parse(line.bytes).and_then(|envelope| {
+            decoder.findings.reached |= up_to.is_some() && envelope.id() == up_to;
+            if let Some(name) = &envelope.custom_title {
+                decoder.findings.name = Some((name.clone(), line.offset));
+            }
+            decoder.line(&envelope, line.number)
+        });
+        match decoded {
+            Ok(record) => record.into_iter().for_each(&mut *each),
+            Err(fault) => Damage::add(&mut decoder.findings.damage, path, line.number, fault),
+        }
+        if decoder.findings.reached && decoder.reply.is_none() {
+            break;
+        }
+    }
+    decoder.abandon_reply();
+    Ok(decoder.findings)
+}
+
+impl Decoder<'_> {
+    fn line(&mut self, envelope: &Envelope<'_>, number: u64) -> Result<Option<Record>, Fault> {
+        let is_label = envelope.agent_record.is_none() && envelope.uuid.is_none();
+        if is_label || !envelope.is_ours() {
+            return Ok(None);
+        }
+        let payload = required(envelope.agent_record)?;
+        if !matches!((&payload, &self.reply), (Payload::Reply { id, line: 1.., .. }, Some(open)) if open.id == *id) {
+            self.abandon_reply();
+        }
+        let (id, entry) = match payload {
+            Payload::User { id, kind, changes } => {
+                let mut entry = UserEntry::new(kind, required::<Message>(envelope.message)?);
+                entry.hidden = envelope.is_meta;
+                entry.changes = changes_from_json(changes);
+                entry.details = required(envelope.tool_use_result).unwrap_or_default();
+                (id, Some(Entry::User(entry)))
+            }
+            Payload::Reply { id, line, lines, full_usage, stop_details, limited_by_budget } => {
+                let mut part: ReplyPart = required(envelope.message)?;
+                let open = self.reply.get_or_insert(OpenReply { id, line_numbers: Vec::new(), content: Vec::new() });
+                open.line_numbers.push(number);
+                open.content.append(&mut part.content);
+                let Some(whole) = self.reply.take_if(|open| line + 1 == lines && open.line_numbers.len() == lines)
+                else {
+                    return Ok(None);
+                };
+                let mut reply = reply_of(envelope, part, whole.content, id);
+                reply.usage = full_usage.unwrap_or(reply.usage);
+                (reply.stop_details, reply.limited_by_budget) = (stop_details, limited_by_budget);
+                (id, Some(Entry::Reply(reply)))
+            }
+            Payload::Prefix { id, prefix } => (id, Some(Entry::Prefix(prefix))),
+            Payload::Rewrite { id, rewrite } => (id, Some(Entry::Rewrite(rewrite))),
+            Payload::Summary { id } => (id, None),
+            Payload::Repair { id, repair } => (id, Some(Entry::Repair(repair))),
+            Payload::State { id, changes } => (id, Some(Entry::State(changes_from_json(changes)))),
+            Payload::Cost { id, cost } => (id, Some(Entry::Cost(cost))),
+        };
+        self.findings.last = envelope.id().or(self.findings.last);
+        Ok(entry.map(|entry| Record { id, at: envelope.time(), entry }))
+    }
+
+    fn abandon_reply(&mut self) {
+        for number in self.reply.take().into_iter().flat_map(|open| open.line_numbers) {
+            Damage::add(&mut self.findings.damage, self.path, number, "the rest of its reply is missing");
+        }
+    }
+}
+
+/// The reply of these blocks, as its last line describes it.
+pub(crate) fn reply_of(envelope: &Envelope<'_>, last: ReplyPart, content: Vec<Block>, record: Id) -> Reply {
+    let stand_in = record.to_string();
+    let mut reply = Reply::new(last.model, content);
+    reply.id = if last.id == stand_in { String::new() } else { last.id };
+    reply.request_id = envelope.request_id.clone().filter(|id| *id != stand_in);
+    reply.stop_reason = last.stop_reason.unwrap_or(reply.stop_reason);
+    reply.usage = Tokens::from_api(&last.usage).into();
+    reply.cost = envelope.cost_usd.and_then(Money::from_dollars);
+    reply
+}

@@ -1,0 +1,123 @@
+//! Describes sessions from the two ends of their files.
+
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use agent_core::{Id, Message, Money, Timestamp};
+
+use crate::{
+    Error,
+    format::Payload,
+    lines::{Envelope, Lines, required},
+    names::id_of_file,
+};
+
+/// How much of each end the SDKs read for a listing.
+pub(crate) const LISTED_BYTES: u64 = 64 * 1024;
+/// How far the first prompt is looked for, past the system prompt, the tools and the rules.
+const MAX_HEAD: u64 = 16 << 20;
+const TAIL: u64 = 4 * LISTED_BYTES;
+const EXCERPT_CHARACTERS: usize = 200;
+
+/// A session in a listing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SessionInfo {
+    /// Its id.
+    pub id: Id,
+    /// Its file.
+    pub path: PathBuf,
+    /// When that last changed.
+    pub modified: Timestamp,
+    /// Its name, if it has one.
+    pub name: Option<String>,
+    /// The folder in which it began.
+    pub cwd: Option<PathBuf>,
+    /// The first 200 characters of its first prompt, on one line and with no control character.
+    pub first_prompt: Option<String>,
+    /// Its last total; `None` if a price was unknown or the end of the file has no total.
+    pub cost: Option<Money>,
+}
+
+/// A session's file, of which nothing has been read.
+pub(crate) struct Found {
+    pub(crate) id: Id,
+    pub(crate) path: PathBuf,
+    modified: SystemTime,
+    length: u64,
+}
+
+/// What is in a folder; nothing if there is no such folder.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    match folder.read_dir() {
+        Ok(entries) => Ok(entries.flatten().map(|entry| entry.path()).collect()),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(Vec::new()),
+        Err(error) => Err(Error::at(folder)(error)),
+    }
+}
+
+/// The sessions among these files, newest first.
+pub(crate) fn newest_first(paths: Vec<PathBuf>) -> Vec<Found> {
+    let session = |path: PathBuf| {
+        let id = id_of_file(&path)?;
+        let file = path.metadata().ok().filter(|file| file.is_file() && file.len() > 0)?;
+        Some(Found { id, path, modified: file.modified().ok()?, length: file.len() })
+    };
+    let mut sessions: Vec<_> = paths.into_iter().filter_map(session).collect();
+    sessions.sort_by_key(|found| std::cmp::Reverse((found.modified, found.id)));
+    sessions
+}
+
+pub(crate) fn excerpt(message: &Message) -> Option<String> {
+    let text = message.text();
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let excerpt: String = words.flat_map(|word| word.chars().chain([' '])).take(EXCERPT_CHARACTERS).collect();
+    (!excerpt.is_empty()).then(|| excerpt.trim_end().to_owned())
+}
+
+impl Found {
+    pub(crate) fn describe(self) -> SessionInfo {
+        let modified = Timestamp::try_from(self.modified).unwrap_or_default();
+        let mut info = SessionInfo {
+            id: self.id,
+            path: self.path,
+            modified,
+            name: None,
+            cwd: None,
+            first_prompt: None,
+            cost: None,
+        };
+        // A file that cannot be read is still listed, with what is known of it.
+        let _ = File::open(&info.path).and_then(|file| info.read_ends(&file, self.length));
+        info
+    }
+}
+
+impl SessionInfo {
+    fn read_ends(&mut self, file: &File, length: u64) -> io::Result<()> {
+        let mut head = Lines::within(file, 0, MAX_HEAD)?;
+        while let Some(line) = head.next()?.filter(|line| line.offset < LISTED_BYTES || self.first_prompt.is_none()) {
+            let Ok(line) = Envelope::parse(line.bytes) else { continue };
+            if self.first_prompt.is_none() && line.kind == "user" && !line.is_meta && !line.is_compact_summary {
+                self.first_prompt = required(line.message).ok().as_ref().and_then(excerpt);
+            }
+            self.cwd = self.cwd.take().or(line.cwd.map(PathBuf::from));
+            self.name = line.custom_title.or(self.name.take());
+        }
+        let mut tail = Lines::within(file, length.saturating_sub(TAIL), TAIL)?;
+        while let Some(line) = tail.next()? {
+            let Ok(line) = Envelope::parse(line.bytes) else { continue };
+            if line.subtype.as_deref() == Some("agent_cost")
+                && let Ok(Payload::Cost { cost, .. }) = required(line.agent_record)
+            {
+                self.cost = cost.total();
+            }
+            self.name = line.custom_title.or(self.name.take());
+        }
+        Ok(())
+    }
+}

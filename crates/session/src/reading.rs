@@ -1,0 +1,121 @@
+//! Reads a transcript, whoever wrote it.
+
+use std::{fs::File, path::Path, path::PathBuf};
+
+use agent_core::{History, Id, Record};
+use memchr::memmem::Finder;
+
+use crate::{
+    Damage, Error, FORMAT_VERSION,
+    decode::{Findings, decode},
+    disk::{off_thread, open_to_read},
+    foreign::import,
+    lines::{Envelope, Lines},
+    names::id_of_file,
+};
+
+const LINE_START: &[u8] = br#"{"type":""#;
+
+/// Takes a session's records one at a time, on a thread that may block.
+pub trait Sink: Send + 'static {
+    /// Takes the next record.
+    fn accept(&mut self, record: Record);
+}
+
+impl Sink for History {
+    fn accept(&mut self, record: Record) {
+        self.apply(&record);
+    }
+}
+
+impl Sink for Vec<Record> {
+    fn accept(&mut self, record: Record) {
+        self.push(record);
+    }
+}
+
+impl<F: FnMut(Record) + Send + 'static> Sink for F {
+    fn accept(&mut self, record: Record) {
+        self(record);
+    }
+}
+
+/// A session that was read and left as it is.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Transcript<S> {
+    /// Its id.
+    pub id: Id,
+    /// The sink, which has had its records.
+    pub records: S,
+    /// What could not be read.
+    pub damage: Option<Damage>,
+}
+
+/// Reads a session into `sink` without locking or changing it. With `up_to`, that message's record is the last.
+pub async fn read<S: Sink>(path: impl Into<PathBuf>, up_to: Option<Id>, mut sink: S) -> Result<Transcript<S>, Error> {
+    let path = path.into();
+    off_thread(move || {
+        let file = open_to_read(&path)?;
+        let survey = Survey::of(&file, &path)?;
+        let findings = survey.read(&file, &path, up_to, &mut |record| sink.accept(record))?;
+        Ok(Transcript { id: survey.session, records: sink, damage: findings.damage })
+    })
+    .await
+}
+
+/// What must be known of a file before its first record is given out.
+pub(crate) struct Survey {
+    pub(crate) session: Id,
+    /// Whether another program wrote any of its messages.
+    pub(crate) is_foreign: bool,
+}
+
+impl Survey {
+    pub(crate) fn of(file: &File, path: &Path) -> Result<Self, Error> {
+        let mark = format!(r#"","agentFormat":{FORMAT_VERSION},"#);
+        let mark = Finder::new(&mark);
+        let mut session = id_of_file(path);
+        let (mut has_ours, mut is_foreign, mut has_other) = (false, false, false);
+        let mut lines = Lines::of(file).map_err(Error::at(path))?;
+        while let Some(line) = lines.next().map_err(Error::at(path))? {
+            let start = &line.bytes[..line.bytes.len().min(48)];
+            let is_marked = mark.find(start).is_some();
+            has_ours |= is_marked;
+            if is_marked && session.is_some() {
+                continue;
+            }
+            let Ok(envelope) = Envelope::parse(line.bytes) else {
+                // A first write may have been cut before its mark.
+                has_other |= !start.iter().zip(LINE_START).all(|(byte, expected)| byte == expected);
+                continue;
+            };
+            if let Some(version) = envelope.agent_format.filter(|version| *version > FORMAT_VERSION) {
+                return Err(Error::NewerFormat { path: path.to_path_buf(), version });
+            }
+            session = session.or_else(|| envelope.session_id.as_ref()?.parse().ok());
+            has_ours |= envelope.is_ours();
+            has_other |= !envelope.is_ours();
+            is_foreign |= !envelope.is_ours() && envelope.is_message();
+        }
+        if has_other && !has_ours && !is_foreign {
+            return Err(Error::NotASession(path.to_path_buf()));
+        }
+        Ok(Self { session: session.unwrap_or_else(Id::random), is_foreign })
+    }
+
+    pub(crate) fn read(
+        &self,
+        file: &File,
+        path: &Path,
+        up_to: Option<Id>,
+        each: &mut dyn FnMut(Record),
+    ) -> Result<Findings, Error> {
+        let read = if self.is_foreign { import } else { decode };
+        let findings = read(file, path, up_to, each).map_err(Error::at(path))?;
+        match up_to {
+            Some(message) if !findings.reached => Err(Error::NoSuchMessage { path: path.to_path_buf(), message }),
+            _ => Ok(findings),
+        }
+    }
+}

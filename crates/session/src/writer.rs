@@ -1,0 +1,163 @@
+//! Appends to one session's file. All of it blocks.
+
+use std::{
+    fmt,
+    fs::File,
+    io::Write,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use agent_core::{Entry, Id, ItemKind, Record};
+use serde_json::Value;
+
+use crate::{
+    Error,
+    disk::{create_empty, folder_of, open_locked},
+    encode::{Batch, Chain, Origin},
+    listing::{LISTED_BYTES, excerpt},
+};
+
+type MirrorFn = dyn Fn(&Path, &str) + Send + Sync;
+
+/// Gets a copy of each append.
+#[derive(Clone)]
+pub(crate) struct Mirror(pub(crate) Arc<MirrorFn>);
+
+impl fmt::Debug for Mirror {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Mirror")
+    }
+}
+
+/// What the journals of one store share.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) origin: Origin,
+    pub(crate) mirror: Option<Mirror>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Writer {
+    pub(crate) session: Id,
+    pub(crate) path: PathBuf,
+    pub(crate) settings: Settings,
+    /// Locked; `None` until the first append.
+    pub(crate) file: Option<File>,
+    pub(crate) chain: Chain,
+    /// The name, and where in the file it was last written.
+    pub(crate) name: Option<(String, Option<u64>)>,
+    /// What to write beside a subagent's file.
+    pub(crate) meta: Option<Value>,
+    /// The last prompt since the last sync.
+    prompt: Option<String>,
+    folder_is_synced: bool,
+}
+
+impl Writer {
+    pub(crate) fn new(session: Id, path: PathBuf, settings: Settings) -> Self {
+        let chain = Chain::default();
+        Self {
+            session,
+            path,
+            settings,
+            file: None,
+            chain,
+            name: None,
+            meta: None,
+            prompt: None,
+            folder_is_synced: false,
+        }
+    }
+
+    pub(crate) fn append(&mut self, records: &[Record]) -> Result<(), Error> {
+        self.write(records, None)?;
+        let prompt = records.iter().rev().find_map(|record| match &record.entry {
+            Entry::User(entry) if entry.kind == ItemKind::Prompt && !entry.hidden => excerpt(&entry.message),
+            _ => None,
+        });
+        self.prompt = prompt.or(self.prompt.take());
+        Ok(())
+    }
+
+    pub(crate) fn rename(&mut self, name: String) -> Result<(), Error> {
+        if self.name.as_ref().is_some_and(|(former, _)| *former == name) {
+            return Ok(());
+        }
+        self.name = Some((name, None));
+        if self.file.is_some() { self.write(&[], None) } else { Ok(()) }
+    }
+
+    pub(crate) fn sync(&mut self) -> Result<(), Error> {
+        // The SDKs list only sessions with a prompt near an end, and a long tool list can fill the head.
+        if let Some(prompt) = self.prompt.take().filter(|_| self.settings.origin.subagent.is_none()) {
+            self.write(&[], Some(&prompt))?;
+        }
+        let Some(file) = &self.file else { return Ok(()) };
+        file.sync_data().map_err(Error::at(&self.path))?;
+        if !std::mem::replace(&mut self.folder_is_synced, true) {
+            // Not every file system can sync a folder.
+            let _ = File::open(folder_of(&self.path)).and_then(|folder| folder.sync_all());
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, records: &[Record], last_prompt: Option<&str>) -> Result<(), Error> {
+        let file = self.file.take().map_or_else(|| self.create(), Ok)?;
+        let last = self.chain.last;
+        let written = self.write_to(&file, records, last_prompt).map_err(Error::at(&self.path));
+        self.file = Some(file);
+        if written.is_err() {
+            self.chain.last = last;
+        }
+        written
+    }
+
+    fn create(&self) -> Result<File, Error> {
+        let file = open_locked(&self.path)?;
+        if file.metadata().map_err(Error::at(&self.path))?.len() > 0 {
+            return Err(Error::IdInUse(self.session));
+        }
+        if let Some(meta) = &self.meta {
+            let path = self.path.with_extension("meta.json");
+            create_empty(&path)?.write_all(meta.to_string().as_bytes()).map_err(Error::at(&path))?;
+        }
+        Ok(file)
+    }
+
+    fn write_to(&mut self, mut file: &File, records: &[Record], last_prompt: Option<&str>) -> std::io::Result<()> {
+        let length = file.metadata()?.len();
+        let mut last_byte = [b'\n'];
+        if length > 0 {
+            file.read_exact_at(&mut last_byte, length - 1)?;
+        }
+        // A torn line is closed, so that it does not take the next one with it.
+        let text = if last_byte == [b'\n'] { String::new() } else { "\n".to_owned() };
+        let mut batch = Batch { text, session: self.session, origin: &self.settings.origin, chain: &mut self.chain };
+
+        // A listing reads only the two ends, so a name given in between is repeated as the file grows.
+        let is_near_an_end = |at: u64| at.min(length.saturating_sub(at)) < LISTED_BYTES / 2;
+        let name = self.name.as_mut().filter(|(_, at)| !at.is_some_and(is_near_an_end));
+        if let Some((name, _)) = &name {
+            batch.label("custom-title", "customTitle", name);
+        }
+        records.iter().try_for_each(|record| batch.record(record))?;
+        if let Some(prompt) = last_prompt {
+            batch.label("last-prompt", "lastPrompt", prompt);
+        }
+
+        if let Err(error) = file.write_all(batch.text.as_bytes()) {
+            // The caller takes none of these records to be stored. If this fails too, readers skip the torn line.
+            let _ = file.set_len(length);
+            return Err(error);
+        }
+        if let Some((_, at)) = name {
+            *at = Some(length);
+        }
+        if let Some(Mirror(mirror)) = &self.settings.mirror {
+            mirror(&self.path, batch.text.trim_start());
+        }
+        Ok(())
+    }
+}
