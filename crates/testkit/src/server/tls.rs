@@ -24,7 +24,9 @@ impl Tls {
         leaf.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);
         let chain = vec![leaf.signed_by(&key, &ca)?.der().clone()];
 
-        let mut config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        #[allow(deprecated, reason = "a test on loopback needs no post-quantum key exchange")]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;

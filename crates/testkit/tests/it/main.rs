@@ -1,0 +1,9 @@
+//! The testkit, through its public API and over real sockets.
+
+mod cache;
+mod client;
+mod fakes;
+mod faults;
+mod rejections;
+mod replies;
+mod thinking;
