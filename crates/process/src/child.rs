@@ -6,6 +6,7 @@ use rustix::process::{Pid, Signal};
 use std::{fmt, sync::Arc, time::Duration};
 use tokio::{
     process::{ChildStderr, ChildStdin, ChildStdout},
+    task::spawn_blocking,
     time::timeout,
 };
 
@@ -29,18 +30,19 @@ pub struct Pipes {
 pub struct Child {
     process: tokio::process::Child,
     group: Pid,
+    tag: String,
     family: Arc<Family>,
     exit: Option<Exit>,
 }
 
 impl Child {
-    pub(crate) fn new(process: tokio::process::Child, family: Arc<Family>) -> Self {
+    pub(crate) fn new(process: tokio::process::Child, tag: String, family: Arc<Family>) -> Self {
         let group = process
             .id()
             .and_then(|id| Pid::from_raw(id.cast_signed()))
             .expect("a child has an id until it is waited for");
         family.add(group);
-        Self { process, group, family, exit: None }
+        Self { process, group, tag, family, exit: None }
     }
 
     pub(crate) fn process(&mut self) -> &mut tokio::process::Child {
@@ -66,16 +68,16 @@ impl Child {
     /// Gives the process `grace` to exit by itself, then sends SIGTERM, then SIGKILL.
     /// Ends the processes that it started, too. Returns within `grace` plus one second.
     pub async fn stop(&mut self, grace: Duration) -> Exit {
-        if self.exit.is_some() {
-            self.family.end_left_behind(self.group);
-        } else {
-            if timeout(grace, self.wait()).await.is_err() {
-                family::signal(self.group, Signal::TERM);
-                let _ = timeout(TERM_GRACE, self.wait()).await;
-            }
-            family::signal(self.group, Signal::KILL);
-            let _ = timeout(KILL_WAIT, self.wait()).await;
+        if timeout(grace, self.wait()).await.is_err() {
+            family::signal(self.group, Signal::TERM);
+            let _ = timeout(TERM_GRACE, self.wait()).await;
         }
+        let (family, group, tag) = (self.family.clone(), self.group, self.tag.clone());
+        let _ = timeout(KILL_WAIT, async {
+            let _ = spawn_blocking(move || family.end_command(group, &tag)).await;
+            self.wait().await
+        })
+        .await;
         self.exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw()))
     }
 }
@@ -83,7 +85,7 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if self.exit.is_none() {
-            family::signal(self.group, Signal::KILL);
+            self.family.end_command(self.group, &self.tag);
             self.family.leader_gone(self.group);
         }
     }

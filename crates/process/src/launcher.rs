@@ -1,4 +1,7 @@
-use crate::{Capture, Child, Command, Error, Output, Pipes, Progress, Running, family::Family};
+use crate::{
+    Capture, Child, Command, Error, Output, Pipes, Progress, Running, Sandbox,
+    family::{Family, TAG_VARIABLE},
+};
 use rustix::fs::{Access, Mode, OFlags};
 use std::{
     collections::BTreeMap,
@@ -8,16 +11,19 @@ use std::{
     path::PathBuf,
     process::Stdio,
     sync::Arc,
+    time::Duration,
 };
 
 /// Where programs are looked for when the child has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(2);
 
 /// Starts child processes and answers for them: [`shutdown`](Self::shutdown), or dropping the
 /// last clone, ends all that are left. Cheap to clone.
 #[derive(Clone)]
 pub struct Launcher {
     environment: Arc<BTreeMap<OsString, OsString>>,
+    sandbox: Option<Sandbox>,
     owner: Arc<Owner>,
 }
 
@@ -34,7 +40,23 @@ impl Launcher {
     /// Children get these variables, and none from this process.
     pub fn new(environment: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
         let variables = environment.into_iter().map(|(name, value)| (name.into(), value.into()));
-        Self { environment: Arc::new(variables.collect()), owner: Arc::new(Owner(Arc::default())) }
+        Self {
+            environment: Arc::new(variables.collect()),
+            sandbox: None,
+            owner: Arc::new(Owner(Arc::new(Family::new()))),
+        }
+    }
+
+    /// A clone whose children run in this sandbox. This launcher's own stay as they are; a shutdown ends both.
+    #[must_use]
+    pub fn sandboxed(&self, sandbox: Sandbox) -> Self {
+        self.owner.0.add_sandbox(sandbox.clone());
+        Self { sandbox: Some(sandbox), ..self.clone() }
+    }
+
+    /// The sandbox that children run in, if there is one.
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.sandbox.as_ref()
     }
 
     /// The value that children get for a variable.
@@ -78,15 +100,17 @@ impl Launcher {
     }
 
     /// Kills every process that this launcher or a clone started, and refuses to start more.
+    /// On Linux that includes those that left their group, unless they also lost both parent and environment:
+    /// only a [`Guard`](crate::Guard) finds those.
     pub async fn shutdown(&self) {
-        self.owner.0.end();
+        let family = self.owner.0.clone();
+        // Reading about a process that is stuck in the kernel can get stuck too.
+        let _ = tokio::time::timeout(SHUTDOWN_WAIT, tokio::task::spawn_blocking(move || family.end())).await;
     }
 
     fn launch(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
         let family = &self.owner.0;
-        if family.has_ended() {
-            return Err(Error::ShutDown);
-        }
+        let tag = family.next_tag().ok_or(Error::ShutDown)?;
         let mut process = std::process::Command::new(self.locate(command)?);
         process.arg0(&command.program).args(&command.args);
         process.env_clear().envs(self.environment.iter());
@@ -96,14 +120,19 @@ impl Launcher {
                 None => process.env_remove(name),
             };
         }
+        // The tags of an outer launcher stay, so that it can end what an inner one started.
+        let mut tags = self.variable(TAG_VARIABLE).unwrap_or_default().to_owned();
+        tags.push(&tag);
+        process.env(TAG_VARIABLE, tags);
         if let Some(cwd) = &command.cwd {
             process.current_dir(cwd);
         }
         process.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         detach(&mut process);
 
-        match tokio::process::Command::from(process).spawn() {
-            Ok(process) => Ok(Child::new(process, family.clone())),
+        let confined = self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.confine(&mut process));
+        match confined.and_then(|()| tokio::process::Command::from(process).spawn()) {
+            Ok(process) => Ok(Child::new(process, tag, family.clone())),
             Err(cause) => Err(match &command.cwd {
                 Some(cwd) if !cwd.is_dir() => Error::NoFolder(cwd.clone()),
                 _ => Error::Start { program: command.program.display().to_string(), cause },

@@ -6,13 +6,18 @@ mod command;
 mod error;
 mod exit;
 mod family;
+mod guard;
 mod launcher;
 mod running;
+mod sandbox;
+mod sweep;
 
 pub use capture::{Capture, Output};
 pub use child::{Child, Pipes};
 pub use command::Command;
 pub use error::Error;
 pub use exit::Exit;
+pub use guard::Guard;
 pub use launcher::Launcher;
 pub use running::{Progress, Running};
+pub use sandbox::{Sandbox, SandboxBuilder, SandboxError, SandboxMode};

@@ -1,0 +1,134 @@
+use std::{ffi::OsStr, io};
+
+/// Protects a whole program: its secrets from its children, and the host from children that it leaves behind.
+/// For a binary to install, never a library. It does nothing on systems other than Linux.
+///
+/// A small watchdog process waits until the guard is dropped or the program ends, by SIGKILL too. It then kills
+/// every process that descends from the program, also those that changed session, parent and environment.
+/// It knows them by the resource limit on file locks, which is inherited and which Linux does not use.
+/// The program does not become a subreaper, so it gets no zombies and loses no exit status.
+#[derive(Debug)]
+#[must_use = "dropping the guard kills all descendants"]
+pub struct Guard {
+    #[cfg(target_os = "linux")]
+    _watchdog: linux::Watchdog,
+}
+
+impl Guard {
+    /// Installs the guard. Call it first in `main`: it fails once a second thread exists, or without `/proc`.
+    ///
+    /// The process becomes non-dumpable, which closes its memory and environment to all but root. The values of
+    /// the variables that `is_secret` names vanish from `/proc/PID/environ` for root too; `std::env` still has them.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub fn install(is_secret: impl Fn(&OsStr) -> bool) -> io::Result<Self> {
+        Ok(Self {
+            #[cfg(target_os = "linux")]
+            _watchdog: linux::install(&is_secret)?,
+        })
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod linux {
+    use std::{
+        ffi::{CString, OsStr},
+        fs,
+        io::{self, Read},
+        net::Shutdown,
+        os::{fd::AsRawFd, unix::net::UnixStream},
+        time::Duration,
+    };
+
+    use rustix::process::{
+        DumpableBehavior, Pid, Resource, Rlimit, WaitOptions, getrlimit, set_dumpable_behavior, setrlimit, setsid,
+        waitpid,
+    };
+
+    use crate::{
+        family::random,
+        sweep::{self, Process},
+    };
+
+    const SWEEP_WAIT: Duration = Duration::from_secs(2);
+
+    #[derive(Debug)]
+    pub(super) struct Watchdog {
+        id: Option<Pid>,
+        /// Each side learns of the other's end when this closes.
+        line: UnixStream,
+    }
+
+    pub(super) fn install(is_secret: &dyn Fn(&OsStr) -> bool) -> io::Result<Watchdog> {
+        set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        let own = Process::own().ok_or_else(|| io::Error::other("/proc does not show this process"))?;
+        if own.threads != 1 {
+            return Err(io::Error::other("the guard must be installed before any thread starts"));
+        }
+        // SAFETY: this is the only thread.
+        unsafe { blank_variables(is_secret) };
+
+        let mark = random() >> 2 | 1 << 61;
+        let (line, far_end) = UnixStream::pair()?;
+        // SAFETY: with one thread, the child inherits no held lock and may run any code.
+        let watchdog = match unsafe { libc::fork() } {
+            -1 => return Err(io::Error::last_os_error()),
+            0 => watch(&own, mark, far_end),
+            id => Watchdog { id: Pid::from_raw(id), line },
+        };
+        drop(far_end);
+        setrlimit(Resource::Locks, Rlimit { current: Some(mark), ..getrlimit(Resource::Locks) })?;
+        Ok(watchdog)
+    }
+
+    /// Moves values to the heap, and blanks them in the block that the kernel shows.
+    ///
+    /// # Safety
+    /// No other thread may use the environment.
+    unsafe fn blank_variables(is_secret: &dyn Fn(&OsStr) -> bool) {
+        for (name, value) in std::env::vars_os().filter(|(name, _)| is_secret(name)) {
+            let Ok(c_name) = CString::new(name.as_encoded_bytes()) else { continue };
+            let Ok(c_value) = CString::new(value.as_encoded_bytes()) else { continue };
+            // SAFETY: `old` is null or a writable C string, and is written only once the environment has let go of it.
+            unsafe {
+                let old = libc::getenv(c_name.as_ptr());
+                libc::setenv(c_name.as_ptr(), c_value.as_ptr(), 1);
+                if !old.is_null() && old != libc::getenv(c_name.as_ptr()) {
+                    old.write_bytes(0, libc::strlen(old));
+                }
+            }
+        }
+    }
+
+    fn watch(program: &Process, mark: u64, mut line: UnixStream) -> ! {
+        // Out of reach of signals to the program's group, and of the guard of an outer program.
+        let _ = setsid();
+        let limit = getrlimit(Resource::Locks);
+        let _ = setrlimit(Resource::Locks, Rlimit { current: limit.maximum, ..limit });
+        let _ = std::env::set_current_dir("/");
+
+        // Whoever reads the program's output must see its end when the program ends.
+        let open = fs::read_dir("/proc/self/fd").into_iter().flatten();
+        let open: Vec<i32> = open.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+        for descriptor in open.into_iter().chain(0..3).filter(|descriptor| *descriptor != line.as_raw_fd()) {
+            // SAFETY: this function never returns, so no owner uses or closes the descriptor again.
+            unsafe { libc::close(descriptor) };
+        }
+
+        let _ = line.read_to_end(&mut Vec::new());
+        let mark = format!(" {mark} ");
+        sweep::kill_all(program, |process| process.shows("limits", &mark));
+        // SAFETY: ends this copy of the program without running the original's exit handlers.
+        unsafe { libc::_exit(0) }
+    }
+
+    impl Drop for Watchdog {
+        fn drop(&mut self) {
+            let _ = self.line.shutdown(Shutdown::Write);
+            let _ = self.line.set_read_timeout(Some(SWEEP_WAIT));
+            if self.line.read_to_end(&mut Vec::new()).is_ok() {
+                let _ = waitpid(self.id, WaitOptions::empty());
+            }
+        }
+    }
+}

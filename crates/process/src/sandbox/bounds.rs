@@ -1,0 +1,60 @@
+//! What is inside a sandbox, as paths with no links in them.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+/// As many as the kernel follows.
+const MAX_LINKS: u32 = 40;
+
+/// All is readable but the hidden paths. The writable and readable ones are granted even inside those.
+#[derive(Debug)]
+pub(super) struct Bounds {
+    pub(super) writable: Vec<PathBuf>,
+    pub(super) readable: Vec<PathBuf>,
+    pub(super) hidden: Vec<PathBuf>,
+    pub(super) network: bool,
+}
+
+impl Bounds {
+    pub(super) fn may_write(&self, path: &Path) -> bool {
+        resolve(path).is_some_and(|path| holder(&self.writable, &path).is_some())
+    }
+
+    pub(super) fn may_read(&self, path: &Path) -> bool {
+        let Some(path) = resolve(path) else { return false };
+        let depth = |paths| holder(paths, &path).map(|holder| holder.as_os_str().len());
+        !path.starts_with("/proc") && depth(&self.hidden) <= depth(&self.writable).max(depth(&self.readable))
+    }
+}
+
+/// The deepest of `folders` that is or holds `path`.
+pub(super) fn holder<'a>(folders: &'a [PathBuf], path: &Path) -> Option<&'a PathBuf> {
+    folders.iter().filter(|folder| path.starts_with(folder)).max_by_key(|folder| folder.as_os_str().len())
+}
+
+/// Where an absolute path leads, whether or not anything is there: a dangling link is followed too.
+pub(super) fn resolve(path: &Path) -> Option<PathBuf> {
+    let (mut resolved, mut links) = (PathBuf::new(), 0);
+    (path.is_absolute() && follow(&mut resolved, path, &mut links)).then_some(resolved)
+}
+
+fn follow(resolved: &mut PathBuf, path: &Path, links: &mut u32) -> bool {
+    path.components().all(|component| {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.pop()),
+            _ => resolved.push(component),
+        }
+        match fs::read_link(&resolved) {
+            Ok(target) => {
+                *links += 1;
+                resolved.pop();
+                *links <= MAX_LINKS && follow(resolved, &target, links)
+            }
+            // Past the longest path that can be asked about, a link could go unseen.
+            Err(error) => error.kind() != std::io::ErrorKind::InvalidFilename,
+        }
+    })
+}

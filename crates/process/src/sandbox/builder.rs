@@ -1,0 +1,132 @@
+use std::{
+    fs, io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Enforcer, Parts, Sandbox, SandboxError, SandboxMode,
+    bounds::{Bounds, holder, resolve},
+    credentials,
+};
+
+/// The settings of a [`Sandbox`]. Relative paths start at the workspace.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SandboxBuilder {
+    workspace: PathBuf,
+    writable: Vec<PathBuf>,
+    readable: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+    credentials: Vec<PathBuf>,
+    network: bool,
+    namespaces: bool,
+    temp_parent: PathBuf,
+}
+
+impl SandboxBuilder {
+    pub(super) fn new(mode: SandboxMode, workspace: PathBuf) -> Self {
+        Self {
+            writable: Vec::from_iter((mode == SandboxMode::Workspace).then(|| ".".into())),
+            readable: vec![".".into()],
+            hidden: Vec::new(),
+            credentials: credentials::IN_SYSTEM.iter().map(PathBuf::from).collect(),
+            network: false,
+            namespaces: true,
+            temp_parent: "/tmp".into(),
+            workspace,
+        }
+    }
+
+    /// Lets commands write in this existing folder, in either mode.
+    pub fn writable(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.writable.push(folder.into());
+        self
+    }
+
+    /// Makes this file or folder unreadable, now or once it exists. The names in a folder can still be listed.
+    pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
+        self.hidden.push(path.into());
+        self
+    }
+
+    /// Hides the well-known credential files of this home folder, such as `.ssh` and `.aws`.
+    /// Those of the system, such as `/etc/shadow` and `/run/secrets`, are always hidden.
+    pub fn hide_credentials(mut self, home: impl AsRef<Path>) -> Self {
+        self.credentials.extend(credentials::IN_HOME.iter().map(|path| home.as_ref().join(path)));
+        self
+    }
+
+    /// Keeps this path readable though a hidden folder holds it. It need not exist yet.
+    pub fn readable(mut self, path: impl Into<PathBuf>) -> Self {
+        self.readable.push(path.into());
+        self
+    }
+
+    /// Gives commands the host's network. Its Unix sockets stay out of reach.
+    pub fn network(mut self, allowed: bool) -> Self {
+        self.network = allowed;
+        self
+    }
+
+    /// With `false`, does without private namespaces even where the host allows them, as in a default container.
+    pub fn namespaces(mut self, wanted: bool) -> Self {
+        self.namespaces = wanted;
+        self
+    }
+
+    /// Makes the temporary folder in this folder. The default is `/tmp`.
+    pub fn temp_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.temp_parent = folder.into();
+        self
+    }
+
+    /// Makes the sandbox and proves on a child process that the kernel enforces it. Blocks for a few milliseconds.
+    pub fn build(self) -> Result<Sandbox, SandboxError> {
+        self.build_for(i32::MAX)
+    }
+
+    /// Uses no more of Landlock than this version has.
+    pub(super) fn build_for(self, newest_abi: i32) -> Result<Sandbox, SandboxError> {
+        let workspace = real_folder(&self.workspace)?;
+        let temp_parent = real_folder(&workspace.join(&self.temp_parent))?;
+        let scratch = make_scratch(&temp_parent).map_err(|cause| SandboxError::Folder { path: temp_parent, cause })?;
+        let (temp_folder, shared_memory) = (scratch.path().join("tmp"), scratch.path().join("shm"));
+
+        let writable = self.writable.iter().chain([&temp_folder, &shared_memory]);
+        let writable = writable.map(|folder| real_folder(&workspace.join(folder))).collect::<Result<Vec<_>, _>>()?;
+        let resolve_all =
+            |paths: &[PathBuf]| -> Vec<_> { paths.iter().filter_map(|path| resolve(&workspace.join(path))).collect() };
+
+        let mut hidden = resolve_all(&self.credentials);
+        hidden.retain(|path| holder(&writable, path).is_none() || path.exists());
+        hidden.extend(resolve_all(&self.hidden));
+        // Root could read a whole disk through its device. The harmless devices are granted one by one.
+        if !writable.iter().any(|folder| folder == Path::new("/dev")) {
+            hidden.push("/dev".into());
+        }
+        if let Some((path, folder)) = hidden.iter().find_map(|path| Some((path, holder(&writable, path)?))) {
+            return Err(SandboxError::HiddenInWritable { hidden: path.clone(), writable: folder.clone() });
+        }
+        let mut readable = resolve_all(&self.readable);
+        readable.retain(|path| holder(&writable, path).is_none() && !hidden.contains(path));
+
+        let bounds = Bounds { writable, readable, hidden, network: self.network };
+        let enforcer = Enforcer::new(&bounds, self.namespaces.then_some(&shared_memory), newest_abi)?;
+        Ok(Sandbox(Arc::new(Parts { bounds, enforcer, temp_folder, scratch })))
+    }
+}
+
+fn real_folder(path: &Path) -> Result<PathBuf, SandboxError> {
+    let is_folder = |real: PathBuf| if real.is_dir() { Ok(real) } else { Err(io::ErrorKind::NotADirectory.into()) };
+    path.canonicalize().and_then(is_folder).map_err(|cause| SandboxError::Folder { path: path.into(), cause })
+}
+
+fn make_scratch(parent: &Path) -> io::Result<tempfile::TempDir> {
+    let private = fs::Permissions::from_mode(0o700);
+    let scratch = tempfile::Builder::new().prefix("agent-sandbox-").permissions(private).tempdir_in(parent)?;
+    fs::create_dir(scratch.path().join("tmp"))?;
+    fs::create_dir(scratch.path().join("shm"))?;
+    Ok(scratch)
+}

@@ -1,0 +1,88 @@
+//! Enforcement on Linux: Landlock for files, seccomp for sockets and for what Landlock does not see, and
+//! namespaces on top where the host allows them.
+
+mod files;
+mod namespaces;
+mod sys;
+mod syscalls;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    io,
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    path::Path,
+    process::Command,
+    sync::Arc,
+};
+
+use self::{files::FileRules, namespaces::Namespaces};
+use super::{Bounds, SandboxError};
+
+/// `CHOWN`, `DAC_OVERRIDE`, `FOWNER` and `NET_BIND_SERVICE`: root in a container often works in another user's checkout.
+const KEPT_CAPABILITIES: u32 = 1 << 0 | 1 << 1 | 1 << 3 | 1 << 10;
+
+pub(super) struct Enforcer {
+    files: FileRules,
+    entry: Arc<Entry>,
+}
+
+/// What a new process needs to confine itself.
+struct Entry {
+    namespaces: Option<Namespaces>,
+    filter: seccompiler::BpfProgram,
+}
+
+impl Enforcer {
+    /// Tries for namespaces if there is a folder to be their `/dev/shm`.
+    pub(super) fn new(bounds: &Bounds, shared_memory: Option<&Path>, newest_abi: i32) -> Result<Self, SandboxError> {
+        let unsupported = |part: &str, error: io::Error| SandboxError::Unsupported(format!("{part}: {error}"));
+        let abi = sys::landlock_abi().map_err(|error| unsupported("Landlock", error))?.min(newest_abi);
+        let files = FileRules::new(bounds, abi)?;
+        let namespaces = shared_memory.and_then(|folder| {
+            Namespaces::new(bounds, folder).inspect_err(|error| tracing::debug!(%error, "no namespaces")).ok()
+        });
+        let filter = syscalls::filter(abi, bounds.network, namespaces.is_some())
+            .map_err(|error| unsupported("seccomp", io::Error::other(error)))?;
+        let enforcer = Self { files, entry: Arc::new(Entry { namespaces, filter }) };
+
+        let ruleset = enforcer.ruleset(bounds).map_err(|error| unsupported("Landlock", error))?;
+        // Not this process's own working folder, which may be gone.
+        let enter = || rustix::process::chdir(c"/").map_err(Into::into).and_then(|()| enforcer.entry.enter(&ruleset));
+        #[allow(unsafe_code)]
+        // SAFETY: `enter` only makes system calls.
+        let trial = unsafe { sys::in_child(enter) };
+        trial.map_err(|error| unsupported("a trial process", error))?;
+        Ok(enforcer)
+    }
+
+    pub(super) fn has_namespaces(&self) -> bool {
+        self.entry.namespaces.is_some()
+    }
+
+    #[allow(unsafe_code)]
+    pub(super) fn confine(&self, bounds: &Bounds, process: &mut Command) -> io::Result<()> {
+        let (entry, ruleset) = (self.entry.clone(), self.ruleset(bounds)?);
+        // SAFETY: between fork and exec the closure only makes system calls; it neither allocates nor takes a lock.
+        unsafe { process.pre_exec(move || entry.enter(&ruleset)) };
+        Ok(())
+    }
+
+    fn ruleset(&self, bounds: &Bounds) -> io::Result<OwnedFd> {
+        self.files.ruleset(bounds, self.entry.namespaces.as_ref().map(Namespaces::terminals))
+    }
+}
+
+impl Entry {
+    fn enter(&self, ruleset: &OwnedFd) -> io::Result<()> {
+        if let Some(namespaces) = &self.namespaces {
+            sys::keeping_folder(|| namespaces.enter())?;
+        }
+        sys::close_extra_descriptors_on_exec()?;
+        // The filter comes first because installing it forbids new privileges, which Landlock requires
+        // and which keeps root from regaining its capabilities at exec.
+        seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())?;
+        sys::keep_capabilities(KEPT_CAPABILITIES)?;
+        sys::landlock_restrict(ruleset)
+    }
+}

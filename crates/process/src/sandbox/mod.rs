@@ -1,0 +1,156 @@
+//! Bounds that the kernel holds commands to.
+
+mod bounds;
+mod builder;
+mod credentials;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
+
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::Arc,
+};
+
+use bounds::Bounds;
+pub use builder::SandboxBuilder;
+#[cfg(target_os = "linux")]
+use linux::Enforcer;
+#[cfg(not(target_os = "linux"))]
+use unsupported::Enforcer;
+
+/// Variables that are pointed into the temporary folder, for tools that cannot work without writing there.
+const SCRATCH_VARIABLES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("npm_config_cache", "npm")];
+
+/// Whether commands may change the workspace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SandboxMode {
+    /// They may not. Written `read-only`.
+    ReadOnly,
+    /// They may. Written `workspace`.
+    Workspace,
+}
+
+impl FromStr for SandboxMode {
+    type Err = SandboxError;
+
+    fn from_str(name: &str) -> Result<Self, SandboxError> {
+        match name {
+            "read-only" => Ok(Self::ReadOnly),
+            "workspace" => Ok(Self::Workspace),
+            _ => Err(SandboxError::UnknownMode(name.to_owned())),
+        }
+    }
+}
+
+/// Why there is no sandbox. It is never made weaker than was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SandboxError {
+    /// The text names no [`SandboxMode`].
+    #[error("`{0}` is not a sandbox mode: use read-only or workspace")]
+    UnknownMode(String),
+    /// The kernel cannot enforce the bounds.
+    #[error("this host cannot enforce the sandbox, which needs Linux 5.13 or later with Landlock and seccomp: {0}")]
+    Unsupported(String),
+    /// A folder that commands are to write cannot be used.
+    #[error("the sandbox cannot use the folder {}: {cause}", path.display())]
+    Folder {
+        /// The folder.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// Landlock cannot take a path back out of a folder that it grants.
+    #[error(
+        "the sandbox cannot hide {} inside the writable folder {}: move it out, or use a narrower folder",
+        hidden.display(), writable.display()
+    )]
+    HiddenInWritable {
+        /// What was to be unreadable.
+        hidden: PathBuf,
+        /// The folder that holds it.
+        writable: PathBuf,
+    },
+}
+
+/// Limits where commands write, what they read and whom they reach. Cheap to clone.
+/// [`Launcher::sandboxed`](crate::Launcher::sandboxed) applies it.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Parts>);
+
+struct Parts {
+    bounds: Bounds,
+    enforcer: Enforcer,
+    temp_folder: PathBuf,
+    /// Holds the temporary folder and the private `/dev/shm`.
+    scratch: tempfile::TempDir,
+}
+
+impl Sandbox {
+    /// Starts from no network, and from writes to a temporary folder and, if the mode says so, the workspace.
+    pub fn builder(mode: SandboxMode, workspace: impl Into<PathBuf>) -> SandboxBuilder {
+        SandboxBuilder::new(mode, workspace.into())
+    }
+
+    /// Whether this process may read this absolute path on a command's behalf. Links are followed, so it blocks.
+    /// Stricter than a command's own bounds in `/proc` and `/dev`, where this process would see its own secrets.
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.0.bounds.may_read(path)
+    }
+
+    /// Whether a command may write this absolute path, which need not exist. Links are followed, so it blocks.
+    pub fn may_write(&self, path: &Path) -> bool {
+        self.0.bounds.may_write(path)
+    }
+
+    /// The commands' `TMPDIR`. It is removed when the launcher shuts down or the last clone is dropped.
+    pub fn temp_folder(&self) -> &Path {
+        &self.0.temp_folder
+    }
+
+    /// Whether the host allowed private namespaces. With them, commands have their own loopback, `/dev/shm` and
+    /// pseudo-terminals, and cannot change even the modes and times of files outside their bounds.
+    pub fn has_namespaces(&self) -> bool {
+        self.0.enforcer.has_namespaces()
+    }
+
+    pub(crate) fn confine(&self, process: &mut std::process::Command) -> io::Result<()> {
+        let temp = self.temp_folder();
+        process.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temp)));
+        process.envs(SCRATCH_VARIABLES.map(|(name, folder)| (name, temp.join(folder))));
+        self.0.enforcer.confine(&self.0.bounds, process)
+    }
+
+    pub(crate) fn remove_temp_folder(&self) {
+        if let Err(error) = std::fs::remove_dir_all(self.0.scratch.path()) {
+            tracing::debug!(%error, "the sandbox's temporary folder was not removed");
+        }
+    }
+}
+
+/// States the bounds in a sentence, for a model or a user. It is the same in every run with the same settings.
+impl fmt::Display for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("The sandbox allows writes only in $TMPDIR")?;
+        for folder in self.0.bounds.writable.iter().filter(|folder| !folder.starts_with(self.0.scratch.path())) {
+            write!(f, ", {}", folder.display())?;
+        }
+        let network = match (self.0.bounds.network, self.has_namespaces()) {
+            (true, _) => "",
+            (false, true) => "has no network but its own localhost; ",
+            (false, false) => "has no network, not even localhost; ",
+        };
+        write!(f, "; {network}and keeps credentials and other commands' processes out of reach.")
+    }
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sandbox").field(&self.0.bounds).finish()
+    }
+}
