@@ -164,7 +164,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Unread> {
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Does blocking work away from the runtime's threads.

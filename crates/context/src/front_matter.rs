@@ -59,7 +59,9 @@ impl FrontMatter {
     /// The items of a list, or a lone value as one item.
     pub(crate) fn items(&self, key: &str) -> Option<Vec<String>> {
         let written = self.written(key)?;
-        let mut items = scalars(written).unwrap_or_else(|| loose_items(written));
+        // YAML would read an item that is indented further as more of the one before.
+        let aligned = written.lines().map(str::trim).collect::<Vec<_>>().join("\n  ");
+        let mut items = scalars(&aligned).unwrap_or_else(|| loose_items(written));
         items.iter_mut().for_each(|item| *item = item.trim().to_owned());
         let blank = items.len() == 1 && matches!(items[0].as_str(), "" | "~" | "null");
         items.retain(|item| !item.is_empty());

@@ -8,6 +8,9 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::{Error, files::Reach};
 
+const MAX_GLOBS: usize = 1_000;
+const MAX_GLOB_BYTES: usize = 1_024;
+
 /// Where a project's files are, which of them apply, and how far they are trusted.
 ///
 /// Give absolute paths. A folder that is not named is not looked at.
@@ -186,7 +189,10 @@ pub(crate) fn repository_top(folder: &Path) -> Option<&Path> {
 pub(crate) fn glob_set(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<GlobSet, Error> {
     let invalid = |error: globset::Error| Error::Glob(error.to_string());
     let mut set = GlobSetBuilder::new();
-    for pattern in patterns {
+    for (count, pattern) in patterns.into_iter().enumerate() {
+        if count == MAX_GLOBS || pattern.as_ref().len() > MAX_GLOB_BYTES {
+            return Err(Error::Glob(format!("a list takes {MAX_GLOBS} globs of {MAX_GLOB_BYTES} bytes at most")));
+        }
         set.add(GlobBuilder::new(pattern.as_ref()).literal_separator(true).build().map_err(invalid)?);
     }
     set.build().map_err(invalid)

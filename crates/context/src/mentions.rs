@@ -21,7 +21,7 @@ const MAX_LISTED: usize = 200;
 
 /// Attaches the files and folders that a prompt names as `@path`, if the policy lets a model read them.
 ///
-/// Give it the user's own text, not what a command expanded to: [`Skills`](crate::Skills) attaches those files itself.
+/// Put it before [`Skills`](crate::Skills), which attaches what a command's own text names but not what its arguments do.
 #[derive(Clone)]
 #[must_use]
 pub struct FileMentions {

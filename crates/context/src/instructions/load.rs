@@ -136,6 +136,7 @@ impl<'a> Loader<'a> {
         for file in origin.reach.markdown_below(folder, &mut self.notices) {
             let Some((real, text)) = self.read(&file, origin, &HashSet::new()) else { continue };
             let (front, body) = FrontMatter::split(&text).unwrap_or((FrontMatter::default(), &text));
+            self.bytes += text.len() - body.len();
             let (paths, mut origin) = (front.globs("paths"), origin.clone());
             if !paths.is_empty() {
                 match glob_set(paths.iter().map(|glob| anchored(glob))) {
@@ -185,7 +186,7 @@ impl<'a> Loader<'a> {
         family: &mut HashSet<PathBuf>,
     ) {
         let shown = self.places.shown(if hops == 0 { file } else { &real }).to_string();
-        self.bytes += text.len() + shown.len();
+        self.bytes += text.len() + shown.len() + origin.extent.len();
         if self.bytes > MAX_TOTAL_BYTES {
             let limit = MAX_TOTAL_BYTES / 1024;
             self.notices
