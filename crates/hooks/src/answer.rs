@@ -1,0 +1,202 @@
+//! What one hook's exit code and output mean, and what several hooks' answers come to.
+
+use agent_core::{Approval, Behavior, HookPoint, HookReport, HookVerdict};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{OnFailure, hook::Hook};
+
+/// The most characters of any one text that a hook gives the model or the user.
+const MAX_TEXT: usize = 10_000;
+const OBJECTION_CODE: i32 = 2;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Printed {
+    r#continue: Option<bool>,
+    stop_reason: Option<String>,
+    system_message: Option<String>,
+    decision: Option<Decision>,
+    reason: Option<String>,
+    hook_specific_output: Option<Specific>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Specific {
+    additional_context: Option<String>,
+    permission_decision: Option<Decision>,
+    permission_decision_reason: Option<String>,
+    updated_input: Option<Map<String, Value>>,
+    #[serde(alias = "updatedMCPToolOutput")]
+    updated_tool_output: Option<Value>,
+    decision: Option<Value>,
+}
+
+/// From the weakest to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Decision {
+    #[serde(alias = "approve")]
+    Allow,
+    Ask,
+    Defer,
+    #[serde(alias = "block")]
+    Deny,
+}
+
+/// One hook's say.
+#[derive(Default)]
+pub(crate) struct Answer {
+    verdict: HookVerdict,
+    /// What it wants the user to know.
+    pub(crate) message: Option<String>,
+    /// Why it did not answer as it should, as a sentence.
+    pub(crate) failure: Option<String>,
+}
+
+impl Answer {
+    pub(crate) fn of(hook: &Hook, report: &HookReport) -> Self {
+        let mut answer = Self::default();
+        let mut failure = report.failure.clone();
+        let stdout = report.stdout.trim_start_matches('\u{feff}').trim();
+        if stdout.starts_with('{') {
+            let printed = serde_json::from_str(stdout).and_then(|printed| answer.take_in(hook, printed));
+            if let (Err(error), false) = (printed, report.exit_code == Some(OBJECTION_CODE)) {
+                failure.get_or_insert(format!("printed JSON that cannot be used ({error})"));
+            }
+        } else if report.exit_code == Some(0)
+            && matches!(hook.point, HookPoint::SessionStart | HookPoint::UserPromptSubmit)
+        {
+            answer.verdict.context.extend(text(stdout));
+        }
+
+        if report.exit_code == Some(OBJECTION_CODE) {
+            if can_object(hook.point) {
+                let reason = answer.verdict.objection.take().filter(|reason| *reason != no_reason(hook));
+                answer.verdict.objection = reason.or(text(&report.stderr)).or(Some(no_reason(hook)));
+            } else {
+                failure = Some(format!("exited with code {OBJECTION_CODE}"));
+            }
+        }
+        if let Some(cause) = failure {
+            let sentence = match text(&report.stderr) {
+                Some(stderr) => format!("{hook} {cause}: {stderr}"),
+                None => format!("{hook} {cause}"),
+            };
+            answer.fail(hook, capped(&sentence, MAX_TEXT));
+        }
+        answer
+    }
+
+    fn take_in(&mut self, hook: &Hook, printed: Printed) -> serde_json::Result<()> {
+        let verdict = &mut self.verdict;
+        let specific = printed.hook_specific_output.unwrap_or_default();
+        self.message = printed.system_message.as_deref().and_then(text);
+        verdict.context.extend(specific.additional_context.as_deref().and_then(text));
+        if printed.r#continue == Some(false) {
+            let reason = printed.stop_reason.as_deref().and_then(text);
+            verdict.stop = reason.or_else(|| Some(format!("{hook} ended the turn.")));
+        }
+
+        let is_guard = hook.point == HookPoint::PreToolUse;
+        let reasons = [specific.permission_decision_reason, printed.reason];
+        let reason = || reasons.iter().flatten().find_map(|reason| text(reason)).unwrap_or_else(|| no_reason(hook));
+        match printed.decision.max(specific.permission_decision.filter(|_| is_guard)) {
+            Some(Decision::Deny) if can_object(hook.point) => verdict.objection = Some(reason()),
+            Some(Decision::Defer) if is_guard => {
+                verdict.objection = Some(reason());
+                verdict.stop.get_or_insert_with(|| format!("{hook} deferred the call, which has not run."));
+            }
+            Some(Decision::Ask) if is_guard => verdict.permission = Some(Behavior::Ask),
+            Some(Decision::Allow) if is_guard => verdict.permission = Some(Behavior::Allow),
+            _ => {}
+        }
+        match hook.point {
+            HookPoint::PreToolUse => verdict.updated_input = specific.updated_input.map(Value::Object),
+            HookPoint::PostToolUse => verdict.updated_output = specific.updated_tool_output.as_ref().map(output_text),
+            HookPoint::PermissionRequest => {
+                verdict.approval = specific.decision.as_ref().map(Approval::from_json).transpose()?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, hook: &Hook, sentence: String) {
+        if hook.on_failure == OnFailure::Block {
+            if hook.point == HookPoint::PermissionRequest {
+                self.verdict.approval = Some(Approval::Deny { message: sentence.clone(), interrupt: false });
+            } else if can_object(hook.point) && self.verdict.objection.is_none() {
+                self.verdict.objection = Some(sentence.clone());
+                self.verdict.guard_failed = true;
+            }
+        }
+        self.failure = Some(sentence);
+    }
+}
+
+/// Joins answers in the order of the settings: the strictest wins, and of several rewrites, the first.
+pub(crate) fn join(answers: Vec<Answer>) -> HookVerdict {
+    let mut joined = HookVerdict::default();
+    let mut objections = Vec::new();
+    let mut is_refused = false;
+    for Answer { verdict, .. } in answers {
+        is_refused |= verdict.objection.is_some() && !verdict.guard_failed;
+        objections.extend(verdict.objection);
+        joined.stop = joined.stop.or(verdict.stop);
+        joined.permission = joined.permission.max(verdict.permission);
+        joined.approval = match (joined.approval, verdict.approval) {
+            (Some(Approval::Allow { .. }), denial @ Some(Approval::Deny { .. })) => denial,
+            (first, second) => first.or(second),
+        };
+        joined.updated_input = joined.updated_input.or(verdict.updated_input);
+        joined.updated_output = joined.updated_output.or(verdict.updated_output);
+        joined.context.extend(verdict.context);
+    }
+    if !objections.is_empty() {
+        joined.objection = Some(objections.join("\n"));
+        joined.guard_failed = !is_refused;
+        (joined.permission, joined.updated_input) = (None, None);
+    }
+    joined
+}
+
+fn can_object(point: HookPoint) -> bool {
+    use HookPoint::{PermissionRequest, SessionEnd, SessionStart, SubagentStart};
+    !matches!(point, PermissionRequest | SessionStart | SessionEnd | SubagentStart)
+}
+
+fn no_reason(hook: &Hook) -> String {
+    format!("{hook} objected, and gave no reason.")
+}
+
+/// A replacement for a tool's result, which comes as text, as content blocks or in the shape of the tool's own data.
+fn output_text(output: &Value) -> String {
+    match output {
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => blocks.iter().map(output_text).collect::<Vec<_>>().join("\n"),
+        _ if output["type"] == "text" && output["text"].is_string() => output_text(&output["text"]),
+        _ if output["stdout"].is_string() => {
+            let streams = ["stdout", "stderr"].into_iter().filter_map(|stream| output[stream].as_str());
+            streams.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+        }
+        _ => output.to_string(),
+    }
+}
+
+fn text(words: &str) -> Option<String> {
+    let words = words.trim();
+    (!words.is_empty()).then(|| capped(words, MAX_TEXT))
+}
+
+/// Keeps both ends of a longer text, since a check's verdict tends to come last.
+pub(crate) fn capped(text: &str, max_characters: usize) -> String {
+    const GAP: &str = " [...] ";
+    let length = text.chars().count();
+    if length <= max_characters {
+        return text.to_owned();
+    }
+    let half = (max_characters - GAP.len()) / 2;
+    text.chars().take(half).chain(GAP.chars()).chain(text.chars().skip(length - half)).collect()
+}

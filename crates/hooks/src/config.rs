@@ -1,0 +1,146 @@
+//! The `hooks` value of settings.
+
+use std::time::Duration;
+
+use agent_core::HookPoint;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{
+    OnFailure,
+    hook::{Action, Hook},
+    matcher::{Matcher, concerns_a_call},
+};
+
+/// All that match run at once, so there cannot be any number of them.
+const MAX_HOOKS: usize = 1_000;
+
+/// A hook's settings cannot be understood.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{place}: {cause}")]
+#[non_exhaustive]
+pub struct ConfigError {
+    /// Where, such as `hooks.PreToolUse[0].hooks[1].timeout`.
+    pub place: String,
+    /// What is wrong there.
+    pub cause: String,
+}
+
+impl ConfigError {
+    pub(crate) fn new(place: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self { place: place.into(), cause: cause.into() }
+    }
+}
+
+/// The hooks that settings name.
+#[derive(Clone, Debug, Default)]
+pub struct HookConfig {
+    pub(crate) hooks: Vec<Hook>,
+    notices: Vec<String>,
+}
+
+/// An object of the settings, and where it is.
+struct Place<'a> {
+    name: String,
+    fields: &'a Map<String, Value>,
+}
+
+impl<'a> Place<'a> {
+    fn new(name: String, value: &'a Value) -> Result<Self, ConfigError> {
+        let fields = value.as_object().ok_or_else(|| ConfigError::new(&name, "expected an object"))?;
+        Ok(Self { name, fields })
+    }
+
+    fn error(&self, key: &str, cause: impl Into<String>) -> ConfigError {
+        ConfigError::new(format!("{}.{key}", self.name), cause)
+    }
+
+    fn get<T: Deserialize<'a>>(&self, key: &str) -> Result<Option<T>, ConfigError> {
+        self.fields.get(key).map_or(Ok(None), Option::deserialize).map_err(|error| self.error(key, error.to_string()))
+    }
+
+    fn objects(&self, key: &str) -> Result<Vec<Self>, ConfigError> {
+        let list = self.fields.get(key).and_then(Value::as_array).ok_or_else(|| self.error(key, "expected a list"))?;
+        list.iter().enumerate().map(|(at, value)| Self::new(format!("{}.{key}[{at}]", self.name), value)).collect()
+    }
+}
+
+impl HookConfig {
+    /// Reads the value of the `hooks` key. Unknown events and keys are accepted.
+    pub fn parse(hooks: &Value) -> Result<Self, ConfigError> {
+        let mut config = Self::default();
+        if hooks.is_null() {
+            return Ok(config);
+        }
+        let events = Place::new("hooks".to_owned(), hooks)?;
+        for (event, groups) in events.fields.iter().filter(|(_, groups)| !groups.is_null()) {
+            let Ok(point) = HookPoint::deserialize(Value::from(event.as_str())) else {
+                if event.replace(['_', '-', ' '], "").eq_ignore_ascii_case("PreToolUse") && groups.is_array() {
+                    config.notices.push(format!("hooks.{event} never runs: the event is spelt PreToolUse"));
+                }
+                continue;
+            };
+            for group in events.objects(event)? {
+                let matcher = Matcher::parse(group.get("matcher")?.unwrap_or_default(), point);
+                let matcher = matcher.map_err(|cause| group.error("matcher", cause))?;
+                group.objects("hooks")?.iter().try_for_each(|hook| config.add(point, &matcher, hook))?;
+            }
+        }
+        Ok(config)
+    }
+
+    /// Adds the hooks of another layer of settings, after these.
+    pub fn merge(&mut self, other: Self) {
+        self.hooks.extend(other.hooks);
+        self.notices.extend(other.notices);
+    }
+
+    /// Whether there is no hook to run.
+    pub fn is_empty(&self) -> bool {
+        self.hooks.is_empty()
+    }
+
+    /// For the user: the hooks that were accepted but will not run.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// The permission rules of the `if` keys. This crate does not know their language, so the caller checks them.
+    pub fn conditions(&self) -> impl Iterator<Item = &str> {
+        self.hooks.iter().filter_map(|hook| hook.condition.as_deref())
+    }
+
+    fn add(&mut self, point: HookPoint, matcher: &Matcher, place: &Place<'_>) -> Result<(), ConfigError> {
+        let on_failure = place.get("onFailure")?;
+        let kind = place.get("type")?.unwrap_or("command");
+        if kind != "command" {
+            if point == HookPoint::PreToolUse && on_failure != Some(OnFailure::Continue) {
+                let cause = format!(
+                    "hooks of type `{kind}` are not supported, and calls would run without this guard; \
+                     make it a command, or add \"onFailure\":\"continue\" to go on without it"
+                );
+                return Err(place.error("type", cause));
+            }
+            self.notices.push(format!("{} never runs: hooks of type `{kind}` are not supported", place.name));
+            return Ok(());
+        }
+        let command = place.get::<String>("command")?.filter(|command| !command.trim().is_empty());
+        let command = command.ok_or_else(|| place.error("command", "expected a command"))?;
+        let mut hook = Hook::new(point, matcher.clone(), Action::Command { command, args: place.get("args")? });
+        if let Some(seconds) = place.get::<f64>("timeout")? {
+            let timeout = Duration::try_from_secs_f64(seconds).ok().filter(|timeout| !timeout.is_zero());
+            hook.timeout = timeout.ok_or_else(|| place.error("timeout", "expected a positive number of seconds"))?;
+        }
+        hook.on_failure = on_failure.unwrap_or(hook.on_failure);
+        hook.is_async = place.get("async")?.unwrap_or(false);
+        hook.condition = place.get::<String>("if")?.filter(|rule| !rule.trim().is_empty());
+        if hook.condition.is_some() && !concerns_a_call(point) {
+            self.notices.push(format!("{} never runs: `if` needs an event that has a tool call", place.name));
+        } else if self.hooks.len() == MAX_HOOKS {
+            return Err(ConfigError::new(&place.name, format!("there may be {MAX_HOOKS} hooks at most")));
+        } else {
+            self.hooks.push(hook);
+        }
+        Ok(())
+    }
+}

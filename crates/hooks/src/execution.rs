@@ -1,0 +1,108 @@
+//! Runs one hook and reports on it.
+
+use std::{ffi::OsString, path::Path, path::PathBuf};
+
+use agent_core::{EventKind, HookReport, HookRun, Id, Scope};
+use agent_process::{Command, Error, Exit, Launcher, Output};
+use serde_json::Value;
+
+use crate::{
+    HookCallback,
+    answer::Answer,
+    hook::{Action, Hook},
+};
+
+/// The most that is kept of each stream: room for a rewritten input or output.
+const MAX_OUTPUT: usize = 4 << 20;
+const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+
+/// What the hooks of one event share.
+pub(crate) struct Job {
+    pub(crate) launcher: Launcher,
+    pub(crate) project: PathBuf,
+    pub(crate) scope: Scope,
+    pub(crate) name: String,
+    pub(crate) input: Value,
+}
+
+impl Job {
+    pub(crate) async fn run(&self, hook: &Hook) -> Answer {
+        let events = &self.scope.events;
+        let run = HookRun { id: Id::random(), point: hook.point, name: self.name.clone() };
+        events.emit(EventKind::HookStarted(run.clone())).await;
+        let mut report = match &hook.action {
+            Action::Command { command, args } => self.command(hook, command, args.as_deref()).await,
+            Action::Callback(callback) => self.callback(hook, callback.as_ref()).await,
+        };
+        let answer = Answer::of(hook, &report);
+        report.failure.clone_from(&answer.failure);
+        events.emit(EventKind::HookFinished(run, report)).await;
+        for notice in answer.message.iter().chain(&answer.failure) {
+            events.notice(notice).await;
+        }
+        answer
+    }
+
+    async fn callback(&self, hook: &Hook, callback: &dyn HookCallback) -> HookReport {
+        match tokio::time::timeout(hook.timeout, callback.call(self.input.clone())).await {
+            Ok(Ok(Value::Null)) => HookReport::default(),
+            Ok(Ok(answer @ Value::Object(_))) => HookReport { stdout: answer.to_string(), ..HookReport::default() },
+            Ok(Ok(_)) => failed("gave an answer that is not an object".to_owned()),
+            Ok(Err(cause)) => failed(format!("failed: {cause}")),
+            Err(_) => failed(timed_out(hook)),
+        }
+    }
+
+    async fn command(&self, hook: &Hook, command: &str, args: Option<&[String]>) -> HookReport {
+        let output = match args {
+            Some(args) => {
+                let expand = |text: &str| with_project(text, &self.project);
+                self.launch(hook, Command::new(expand(command)).args(args.iter().map(|arg| expand(arg)))).await
+            }
+            None => match self.launch(hook, Command::new("bash").args(["-c", command])).await {
+                Err(Error::NotFound(_)) => self.launch(hook, Command::new("/bin/sh").args(["-c", command])).await,
+                output => output,
+            },
+        };
+        let Output { exit, stdout, stderr, .. } = match output {
+            Ok(output) => output,
+            Err(error) => return failed(format!("did not run: {error}")),
+        };
+        let text = stdout.text();
+        let failure = match exit {
+            Exit::Code(0) if stdout.omitted() > 0 && text.trim_start().starts_with('{') => {
+                Some(format!("printed more than {} MiB of JSON", MAX_OUTPUT >> 20))
+            }
+            Exit::Code(0 | 2) => None,
+            Exit::TimedOut => Some(timed_out(hook)),
+            _ => Some(exit.to_string()),
+        };
+        HookReport { exit_code: exit.code(), stdout: text, stderr: stderr.text(), failure }
+    }
+
+    /// Hooks start in the conversation's folder and not the shell's, so that a `cd` cannot swap or lose a guard's script.
+    async fn launch(&self, hook: &Hook, command: Command) -> Result<Output, Error> {
+        let command = command
+            .current_dir(&self.scope.root)
+            .envs(self.scope.child_variables())
+            .env(PROJECT_VARIABLE, &self.project)
+            .stdin(format!("{}\n", self.input))
+            .timeout(hook.timeout)
+            .output_limit(MAX_OUTPUT);
+        self.launcher.run(command).await
+    }
+}
+
+fn failed(cause: String) -> HookReport {
+    HookReport { failure: Some(cause), ..HookReport::default() }
+}
+
+fn timed_out(hook: &Hook) -> String {
+    format!("timed out after {} s", hook.timeout.as_secs_f64())
+}
+
+/// With no shell to expand it, this one variable is put in by name.
+fn with_project(text: &str, project: &Path) -> OsString {
+    let pieces: Vec<OsString> = text.split(&format!("${{{PROJECT_VARIABLE}}}")).map(OsString::from).collect();
+    pieces.join(project.as_os_str())
+}

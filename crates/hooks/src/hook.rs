@@ -1,0 +1,125 @@
+//! One hook, from settings or from the program.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use agent_core::{HookPoint, async_trait};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{ConfigError, answer::capped, matcher::Matcher};
+
+const LABEL_CHARACTERS: usize = 200;
+
+/// A hook that runs in this process.
+#[async_trait]
+pub trait HookCallback: Send + Sync {
+    /// Takes what a command would read and gives what it would print as JSON, or null to say nothing.
+    /// The error says why there is no answer. The future is dropped when its time runs out.
+    async fn call(&self, input: Value) -> Result<Value, String>;
+}
+
+/// What it means when a hook gives no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// The work goes on. The default, except before a call.
+    Continue,
+    /// The hook is taken to object. The default before a call.
+    Block,
+}
+
+/// A [`HookCallback`] with its place, for [`HookRunner::register`](crate::HookRunner::register).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CallbackHook(pub(crate) Hook);
+
+impl CallbackHook {
+    /// Runs `callback` at this point for every subject, with the point's default timeout and policy.
+    pub fn new(point: HookPoint, callback: Arc<dyn HookCallback>) -> Self {
+        Self(Hook::new(point, Matcher::All, Action::Callback(callback)))
+    }
+
+    /// Runs it only for what this matcher, written as in settings, accepts.
+    pub fn matching(mut self, matcher: &str) -> Result<Self, ConfigError> {
+        self.0.matcher = Matcher::parse(matcher, self.0.point).map_err(|cause| ConfigError::new("matcher", cause))?;
+        Ok(self)
+    }
+
+    /// Sets how long it may take.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = timeout;
+        self
+    }
+
+    /// Sets what it means when it gives no answer.
+    pub fn on_failure(mut self, on_failure: OnFailure) -> Self {
+        self.0.on_failure = on_failure;
+        self
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Hook {
+    pub(crate) point: HookPoint,
+    pub(crate) matcher: Matcher,
+    /// A permission rule that the call must match.
+    pub(crate) condition: Option<String>,
+    pub(crate) action: Action,
+    pub(crate) timeout: Duration,
+    pub(crate) on_failure: OnFailure,
+    pub(crate) is_async: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    /// A shell reads the command, unless there are arguments.
+    Command {
+        command: String,
+        args: Option<Vec<String>>,
+    },
+    Callback(Arc<dyn HookCallback>),
+}
+
+impl Hook {
+    pub(crate) fn new(point: HookPoint, matcher: Matcher, action: Action) -> Self {
+        let timeout = match point {
+            HookPoint::UserPromptSubmit => Duration::from_secs(30),
+            HookPoint::SessionEnd => Duration::from_millis(1_500),
+            _ => Duration::from_secs(600),
+        };
+        let on_failure = if point == HookPoint::PreToolUse { OnFailure::Block } else { OnFailure::Continue };
+        Self { point, matcher, condition: None, action, timeout, on_failure, is_async: false }
+    }
+
+    pub(crate) fn runs_for(&self, point: HookPoint, subject: &str) -> bool {
+        self.point == point && self.matcher.matches(point, subject)
+    }
+
+    pub(crate) fn duplicates(&self, other: &Self) -> bool {
+        self.is_async == other.is_async
+            && match (&self.action, &other.action) {
+                (Action::Command { command, args }, Action::Command { command: theirs, args: their_args }) => {
+                    command == theirs && args == their_args
+                }
+                (Action::Callback(ours), Action::Callback(theirs)) => Arc::ptr_eq(ours, theirs),
+                _ => false,
+            }
+    }
+}
+
+/// How messages name it.
+impl fmt::Display for Hook {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "The {:?} hook {:?}", self.point, self.action)
+    }
+}
+
+impl fmt::Debug for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command { command, .. } => write!(formatter, "`{}`", capped(command, LABEL_CHARACTERS)),
+            Self::Callback(_) => formatter.write_str("of the host"),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+#![doc = include_str!("../README.md")]
+
+mod answer;
+mod config;
+mod execution;
+mod hook;
+mod input;
+mod matcher;
+mod runner;
+
+pub use config::{ConfigError, HookConfig};
+pub use hook::{CallbackHook, HookCallback, OnFailure};
+pub use runner::HookRunner;

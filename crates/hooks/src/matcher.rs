@@ -1,0 +1,46 @@
+use std::sync::Arc;
+
+use agent_core::HookPoint;
+use fancy_regex::Regex;
+
+/// Chooses the subjects for which a hook runs.
+#[derive(Clone, Debug)]
+pub(crate) enum Matcher {
+    All,
+    Names(Vec<String>),
+    Pattern(Arc<Regex>),
+}
+
+impl Matcher {
+    /// The error says what is wrong with the pattern.
+    pub(crate) fn parse(text: &str, point: HookPoint) -> Result<Self, String> {
+        let has_subject = !matches!(point, HookPoint::UserPromptSubmit | HookPoint::Stop);
+        if !has_subject || matches!(text.trim(), "" | "*") {
+            Ok(Self::All)
+        } else if text.chars().all(|c| c.is_ascii_alphanumeric() || " _-,|".contains(c)) {
+            Ok(Self::Names(text.split([',', '|']).map(|name| name.trim().to_owned()).collect()))
+        } else {
+            let pattern = Regex::new(text).map_err(|error| format!("`{text}` is not a regular expression: {error}"))?;
+            Ok(Self::Pattern(Arc::new(pattern)))
+        }
+    }
+
+    pub(crate) fn matches(&self, point: HookPoint, subject: &str) -> bool {
+        // Settings still call the subagent tool by its former name.
+        self.accepts(subject) || (concerns_a_call(point) && subject == "Agent" && self.accepts("Task"))
+    }
+
+    fn accepts(&self, subject: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Names(names) => names.iter().any(|name| name == subject),
+            // A pattern that gives up must not turn a guard off.
+            Self::Pattern(pattern) => pattern.is_match(subject).unwrap_or(true),
+        }
+    }
+}
+
+pub(crate) fn concerns_a_call(point: HookPoint) -> bool {
+    use HookPoint::{PermissionRequest, PostToolUse, PostToolUseFailure, PreToolUse};
+    matches!(point, PreToolUse | PostToolUse | PostToolUseFailure | PermissionRequest)
+}

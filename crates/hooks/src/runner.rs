@@ -1,0 +1,159 @@
+//! Chooses the hooks for an event and runs them together.
+
+use std::{
+    fmt,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use agent_core::{HookEvent, HookPoint, HookVerdict, HookedCall, Hooks, Scope, async_trait};
+use agent_process::Launcher;
+use futures_util::future::join_all;
+use tokio::task::JoinSet;
+
+use crate::{CallbackHook, HookConfig, answer::join, execution::Job, hook::Hook, input::Occasion};
+
+/// The most `async` hooks that may run at a time.
+const MAX_ASYNC: usize = 64;
+
+type RuleMatcher = dyn Fn(&str, HookedCall<'_>) -> bool + Send + Sync;
+
+/// Runs the hooks of the settings and those that are registered. Dropping it ends the `async` ones that still run.
+pub struct HookRunner {
+    commands: Vec<Hook>,
+    callbacks: Mutex<Vec<Hook>>,
+    launcher: Launcher,
+    project: Option<PathBuf>,
+    rule_matcher: Option<Arc<RuleMatcher>>,
+    background: Mutex<JoinSet<()>>,
+}
+
+impl HookRunner {
+    /// A runner whose commands get the launcher's environment.
+    pub fn new(config: HookConfig, launcher: Launcher) -> Self {
+        Self {
+            commands: config.hooks,
+            callbacks: Mutex::default(),
+            launcher,
+            project: None,
+            rule_matcher: None,
+            background: Mutex::default(),
+        }
+    }
+
+    /// Sets `CLAUDE_PROJECT_DIR`, which is otherwise the scope's folder.
+    #[must_use]
+    pub fn with_project_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.project = Some(folder.into());
+        self
+    }
+
+    /// Sets what decides `if`: whether a permission rule may match a call, as it would if it were a deny rule.
+    /// It runs on a thread that may block. Without one, every `if` holds.
+    #[must_use]
+    pub fn with_rule_matcher(mut self, matches: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
+        self.rule_matcher = Some(Arc::new(matches));
+        self
+    }
+
+    /// Adds a callback, for the events from now on.
+    pub fn register(&self, hook: CallbackHook) {
+        lock(&self.callbacks).push(hook.0);
+    }
+
+    /// Removes all callbacks.
+    pub fn clear_callbacks(&self) {
+        lock(&self.callbacks).clear();
+    }
+
+    /// Gives the `async` hooks that still run this long to finish, and then ends them.
+    pub async fn finish(&self, grace: Duration) {
+        let mut running = std::mem::take(&mut *lock(&self.background));
+        let _ = tokio::time::timeout(grace, async { while running.join_next().await.is_some() {} }).await;
+        running.shutdown().await;
+    }
+
+    async fn chosen(&self, occasion: &Occasion<'_>) -> Vec<Hook> {
+        let matching: Vec<Hook> = {
+            let callbacks = lock(&self.callbacks);
+            let all = self.commands.iter().chain(callbacks.iter());
+            all.filter(|hook| hook.runs_for(occasion.point, occasion.subject)).cloned().collect()
+        };
+        let mut chosen: Vec<Hook> = Vec::new();
+        for hook in matching {
+            if !self.condition_holds(&hook, occasion.call).await {
+                continue;
+            }
+            match chosen.iter_mut().find(|earlier| earlier.duplicates(&hook)) {
+                // One layer of settings cannot weaken another's guard by repeating it.
+                Some(earlier) => {
+                    earlier.on_failure = earlier.on_failure.max(hook.on_failure);
+                    earlier.timeout = earlier.timeout.max(hook.timeout);
+                }
+                None => chosen.push(hook),
+            }
+        }
+        chosen
+    }
+
+    async fn condition_holds(&self, hook: &Hook, call: Option<HookedCall<'_>>) -> bool {
+        let (Some(rule), Some(matches), Some(call)) = (hook.condition.clone(), self.rule_matcher.clone(), call) else {
+            return true;
+        };
+        let (call, access, cwd) = (call.call.clone(), call.access.clone(), call.cwd.to_path_buf());
+        let decide = move || matches(&rule, HookedCall { call: &call, access: &access, cwd: &cwd });
+        tokio::task::spawn_blocking(decide).await.unwrap_or(true)
+    }
+
+    /// Whether there was room for it.
+    fn start_in_background(&self, job: &Arc<Job>, hook: &Hook) -> bool {
+        let mut running = lock(&self.background);
+        while running.try_join_next().is_some() {}
+        let has_room = running.len() < MAX_ASYNC;
+        if has_room {
+            let (job, hook) = (job.clone(), hook.clone());
+            running.spawn(async move { drop(job.run(&hook).await) });
+        }
+        has_room
+    }
+}
+
+#[async_trait]
+impl Hooks for HookRunner {
+    fn watches(&self, point: HookPoint, subject: &str) -> bool {
+        self.commands.iter().chain(lock(&self.callbacks).iter()).any(|hook| hook.runs_for(point, subject))
+    }
+
+    async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
+        let Some(occasion) = Occasion::of(event, scope) else { return HookVerdict::default() };
+        let hooks = self.chosen(&occasion).await;
+        if hooks.is_empty() {
+            return HookVerdict::default();
+        }
+        let job = Arc::new(Job {
+            launcher: self.launcher.clone(),
+            project: self.project.clone().unwrap_or_else(|| scope.root.clone()),
+            scope: scope.clone(),
+            name: occasion.name(),
+            input: occasion.input(event, scope),
+        });
+        let (unawaited, awaited): (Vec<_>, Vec<_>) = hooks.iter().partition(|hook| hook.is_async);
+        for hook in unawaited {
+            if !self.start_in_background(&job, hook) {
+                scope.events.notice(format!("{hook} was skipped: {MAX_ASYNC} async hooks are still running")).await;
+            }
+        }
+        join(join_all(awaited.into_iter().map(|hook| job.run(hook))).await)
+    }
+}
+
+impl fmt::Debug for HookRunner {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("HookRunner").field("commands", &self.commands).finish_non_exhaustive()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

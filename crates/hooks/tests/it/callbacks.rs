@@ -1,0 +1,53 @@
+use std::{sync::Arc, time::Duration};
+
+use agent_core::{HookEvent, HookPoint, HookVerdict, Hooks, async_trait};
+use agent_hooks::{CallbackHook, HookCallback, OnFailure};
+use serde_json::{Value, json};
+
+use crate::setup::*;
+
+enum Host {
+    Denying,
+    Failing,
+    Silent,
+}
+
+#[async_trait]
+impl HookCallback for Host {
+    async fn call(&self, input: Value) -> Result<Value, String> {
+        match self {
+            Self::Denying => Ok(json!({"decision": "block", "reason": input["tool_use_id"]})),
+            Self::Failing => Err("it raised".to_owned()),
+            Self::Silent => std::future::pending().await,
+        }
+    }
+}
+
+fn guard(host: Host) -> CallbackHook {
+    CallbackHook::new(HookPoint::PreToolUse, Arc::new(host)).timeout(Duration::from_secs(5))
+}
+
+#[tokio::test]
+async fn a_callback_counts_from_when_it_is_registered() {
+    let (setup, hooks) = (Setup::new(), runner(&Value::Null));
+    assert!(!hooks.watches(HookPoint::PreToolUse, "Bash"));
+    hooks.register(guard(Host::Denying).matching("Bash").unwrap());
+    assert!(hooks.watches(HookPoint::PreToolUse, "Bash") && !hooks.watches(HookPoint::PreToolUse, "Read"));
+    let verdict = hooks.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
+    assert_eq!((verdict.objection.as_deref(), verdict.guard_failed), (Some("c1"), false));
+    hooks.clear_callbacks();
+    assert!(!hooks.watches(HookPoint::PreToolUse, "Bash"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_callback_that_fails_or_hangs_is_a_failed_guard() {
+    let setup = Setup::new();
+    for (hook, cause) in [(guard(Host::Failing), "it raised"), (guard(Host::Silent), "timed out after 5 s")] {
+        let (strict, lenient) = (runner(&Value::Null), runner(&Value::Null));
+        strict.register(hook.clone());
+        lenient.register(hook.on_failure(OnFailure::Continue));
+        let verdict = strict.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
+        assert!(verdict.guard_failed && verdict.objection.unwrap().contains(cause));
+        assert_eq!(lenient.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await, HookVerdict::default());
+    }
+}

@@ -1,0 +1,7 @@
+//! Tests through the public API, with real commands.
+
+mod answers;
+mod callbacks;
+mod config;
+mod running;
+mod setup;
