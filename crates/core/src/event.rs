@@ -35,6 +35,14 @@ impl Event {
     pub fn now(kind: EventKind) -> Self {
         Self::new(Id::random(), Timestamp::now(), kind)
     }
+
+    /// The result, if this event ends a turn of the main conversation.
+    pub fn turn_result(&self) -> Option<&TurnResult> {
+        match (&self.kind, &self.parent_call) {
+            (EventKind::Finished(result), None) => Some(result),
+            _ => None,
+        }
+    }
 }
 
 /// The kinds of [`Event`].

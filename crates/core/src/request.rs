@@ -103,6 +103,13 @@ pub enum ThinkingChoice {
     Off,
 }
 
+impl ThinkingChoice {
+    /// Up to so many tokens, where none means not at all.
+    pub fn from_budget(tokens: u64) -> Self {
+        if tokens == 0 { Self::Off } else { Self::Budget(tokens) }
+    }
+}
+
 /// How hard a model works on a reply. Each model gets the nearest that it supports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

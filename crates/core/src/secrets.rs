@@ -1,4 +1,9 @@
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{
+    borrow::Cow,
+    fmt,
+    iter::successors,
+    sync::{Arc, OnceLock},
+};
 
 use memchr::memmem::Finder;
 use serde_json::Value;
@@ -8,9 +13,13 @@ use crate::Block;
 /// Shorter values turn up in ordinary text, which masking them would damage.
 const SHORTEST_SECRET: usize = 12;
 
-/// Values that must not leave the process. Each is replaced by `[masked:NAME]`.
+/// Values that must not leave the process. Each is replaced by `[masked:NAME]`. Clones share them.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<[Secret]>);
+pub struct Secrets(Arc<Link>);
+
+/// A list that only grows, so that reading it needs no lock.
+#[derive(Default)]
+struct Link(OnceLock<(Secret, Arc<Link>)>);
 
 struct Secret {
     finder: Finder<'static>,
@@ -19,24 +28,38 @@ struct Secret {
 
 impl fmt::Debug for Secrets {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_list().entries(self.0.iter().map(|secret| &secret.mask)).finish()
+        formatter.debug_list().entries(self.all().map(|secret| &secret.mask)).finish()
     }
 }
 
 impl Secrets {
     /// Masks these values under these names. Those under 12 characters are left alone.
     pub fn new(named: impl IntoIterator<Item = (String, String)>) -> Self {
-        let long_enough = named.into_iter().filter(|(_, value)| value.chars().count() >= SHORTEST_SECRET);
-        let secret = |(name, value): (String, String)| Secret {
-            finder: Finder::new(&value).into_owned(),
-            mask: format!("[masked:{name}]"),
-        };
-        Self(long_enough.map(secret).collect())
+        let secrets = Self::default();
+        named.into_iter().for_each(|(name, value)| secrets.add(&name, &value));
+        secrets
+    }
+
+    /// Masks one more value from now on, such as a token that was just issued.
+    pub fn add(&self, name: &str, value: &str) {
+        if value.chars().count() < SHORTEST_SECRET {
+            return;
+        }
+        let new =
+            || (Secret { finder: Finder::new(value).into_owned(), mask: format!("[masked:{name}]") }, Arc::default());
+        let mut link = self.0.0.get_or_init(new);
+        while link.0.finder.needle() != value.as_bytes() {
+            link = link.1.0.get_or_init(new);
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Secret> {
+        successors(self.0.0.get(), |(_, next)| next.0.get()).map(|(secret, _)| secret)
     }
 
     /// This text with every secret masked.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if self.0.iter().all(|secret| secret.finder.find(text.as_bytes()).is_none()) {
+        if self.all().all(|secret| secret.finder.find(text.as_bytes()).is_none()) {
             return Cow::Borrowed(text);
         }
         let (masked, _) = self.mask_up_to(text.as_bytes(), text.len());
@@ -71,7 +94,7 @@ impl Secrets {
 
     /// The first mask that this text holds. Writing such text to a file would put the mask in the value's place.
     pub fn mask_in(&self, text: &str) -> Option<&str> {
-        self.0.iter().map(|secret| secret.mask.as_str()).find(|mask| text.contains(mask))
+        self.all().map(|secret| secret.mask.as_str()).find(|mask| text.contains(mask))
     }
 
     /// A masker for bytes that arrive in pieces.
@@ -82,7 +105,7 @@ impl Secrets {
     /// Masks the secrets that start before `end`. Returns the result, and how many bytes it stands for.
     fn mask_up_to(&self, bytes: &[u8], end: usize) -> (Vec<u8>, usize) {
         let mut found = Vec::new();
-        for secret in self.0.iter() {
+        for secret in self.all() {
             let starts = secret.finder.find_iter(bytes).take_while(|start| *start < end);
             found.extend(starts.map(|start| (start, start + secret.finder.needle().len(), &secret.mask)));
         }
@@ -101,7 +124,7 @@ impl Secrets {
 
     /// Where the longest tail of `bytes` starts that could be the beginning of a secret.
     fn unfinished_from(&self, bytes: &[u8]) -> usize {
-        let starts = self.0.iter().filter_map(|secret| {
+        let starts = self.all().filter_map(|secret| {
             let value = secret.finder.needle();
             (bytes.len().saturating_sub(value.len() - 1)..bytes.len()).find(|&start| value.starts_with(&bytes[start..]))
         });
@@ -119,7 +142,7 @@ pub struct MaskedStream {
 impl MaskedStream {
     /// Takes the next bytes, and gives back all that is safe to pass on.
     pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.secrets.0.is_empty() {
+        if self.secrets.all().next().is_none() {
             return Cow::Borrowed(bytes);
         }
         self.held.extend_from_slice(bytes);

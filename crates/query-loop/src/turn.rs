@@ -51,9 +51,8 @@ impl<'a> Turn<'a> {
     /// If the last event has already been read.
     pub async fn result(mut self) -> TurnResult {
         loop {
-            let event = self.next().await.expect("the result has been read");
-            if let (EventKind::Finished(result), None) = (event.kind, event.parent_call) {
-                return *result;
+            if let Some(result) = self.next().await.expect("the result has been read").turn_result() {
+                return result.clone();
             }
         }
     }

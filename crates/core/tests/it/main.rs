@@ -1,0 +1,4 @@
+//! The shared values, through their public API.
+
+mod secrets;
+mod values;

@@ -1,0 +1,50 @@
+use agent_core::{Block, Catalog, Money, StateChange, WorkState, parse_slash_command, split_rule_list};
+use serde_json::json;
+
+#[test]
+fn unknown_blocks_and_fields_survive() {
+    for block in [
+        json!({"type": "hologram", "data": [1, 2]}),
+        json!({"type": "text", "text": "a", "citations": [{"url": "u"}]}),
+        json!({"type": "tool_use", "id": "1", "name": "T", "input": {"z": 1, "a": 0.1}, "caller": {"type": "direct"}}),
+        json!({"type": "redacted_thinking", "data": "x"}),
+    ] {
+        let read: Block = serde_json::from_value(block.clone()).unwrap();
+        assert_eq!(serde_json::to_string(&read).unwrap(), block.to_string());
+    }
+}
+
+#[test]
+fn models_are_found_by_any_of_their_names_with_exact_prices() {
+    let catalog = Catalog::default();
+    for name in ["claude-haiku-4-5", "claude-haiku-4-5@20251001", "global.anthropic.claude-haiku-4-5-20251001-v1:0"] {
+        assert_eq!(catalog.facts(name).id, "claude-haiku-4-5-20251001");
+    }
+    assert_eq!(catalog.facts("haiku").prices.as_ref().unwrap().standard.cache_write_5m, Money::from_picos(125_000));
+    assert!(catalog.models().all(|facts| facts.prices.is_some() && !facts.thinking_modes.is_empty()));
+    assert_eq!(catalog.facts("llama").prices, None);
+}
+
+#[test]
+fn rule_lists_keep_parentheses_whole() {
+    assert_eq!(
+        split_rule_list("Read, Bash(git log *),Edit(a,b)  Glob"),
+        ["Read", "Bash(git log *)", "Edit(a,b)", "Glob"]
+    );
+}
+
+#[test]
+fn a_path_is_no_slash_command() {
+    assert_eq!(parse_slash_command(" /a:b  one\ntwo "), Some(("a:b", "one\ntwo")));
+    assert_eq!(parse_slash_command("/usr/bin is full"), None);
+}
+
+#[test]
+fn paths_move_with_the_root() {
+    let changed = |path: &str| StateChange::FileChanged { path: path.into(), added: 1, removed: 0 };
+    let mut state = WorkState::default();
+    [StateChange::Root("/old".into()), changed("/old/a"), changed("/etc/b"), StateChange::Root("/new".into())]
+        .iter()
+        .for_each(|change| state.apply(change));
+    assert_eq!(state.files_changed, ["/etc/b".into(), "/new/a".into()].into());
+}

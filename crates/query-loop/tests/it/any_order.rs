@@ -1,0 +1,203 @@
+//! Drives the machine with arbitrary replies, faults and cancellations.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use agent_core::*;
+use agent_query_loop::machine::{Action, Halt, Input, Machine};
+use agent_testkit::Rules;
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed},
+};
+use serde_json::json;
+
+use crate::harness::settings;
+
+/// What the world answers to whichever action comes next.
+#[derive(Clone, Debug)]
+struct Move {
+    halt: bool,
+    error: Option<ModelErrorKind>,
+    blocks: Vec<Block>,
+    stop_reason: StopReason,
+    output: ToolOutput,
+    verdict: StopVerdict,
+    keep_newest: Option<usize>,
+    attach: bool,
+}
+
+fn image() -> Block {
+    let one_pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+    Block::Image(Media::base64("image/png", one_pixel.to_owned()))
+}
+
+fn any_move() -> impl Strategy<Value = Move> {
+    use {ModelErrorKind::*, StopReason as Stop};
+    let call = (select(vec!["a", "b", "c", "", "x.y"]), select(vec![json!({}), json!({"n": 1}), json!([])]));
+    let block = prop_oneof![
+        select(vec!["words", "", " \n"]).prop_map(Block::text),
+        Just(Block::thinking("thought", "")),
+        call.prop_map(|(id, input)| Block::ToolUse(ToolUse::new(id, "Tool", input))),
+    ];
+    let too_long = PromptTooLong { tokens: Some(900), limit: Some(800) };
+    let errors = vec![Server, InvalidRequest, ThinkingRejected, MediaRejected, BudgetExhausted, too_long, too_long];
+    let stops = prop_oneof![
+        6 => select(vec![Stop::EndTurn, Stop::ToolUse, Stop::MaxTokens, Stop::PauseTurn]),
+        1 => select(vec![
+            Stop::Refusal, Stop::ModelContextWindowExceeded, Stop::SchemaEnforcementFailed, Stop::ServerTimeout,
+            Stop::Other("new".to_owned()),
+        ]),
+    ];
+    let content = vec(select(vec![Block::text("out"), Block::text(""), image()]), 0..3);
+    let verdicts = vec![TurnVerdict::Answer(json!(1)), TurnVerdict::WrongAnswer, TurnVerdict::Interrupt];
+    let output = (content, any::<bool>(), prop::option::weighted(0.1, select(verdicts))).prop_map(
+        |(content, failed, verdict)| {
+            let mut output = ToolOutput::blocks(content);
+            (output.is_error, output.verdict) = (failed, verdict);
+            output
+        },
+    );
+    let checks =
+        select(vec![StopVerdict::Pass, StopVerdict::Object(String::new()), StopVerdict::Inform("news".into())]);
+    let trouble = (prop::bool::weighted(0.03), prop::option::weighted(0.15, select(errors)));
+    (trouble, vec(block, 0..5), stops, output, checks, prop::option::of(0..5_usize), any::<bool>()).prop_map(
+        |((halt, error), blocks, stop_reason, output, verdict, keep_newest, attach)| Move {
+            halt,
+            error,
+            blocks,
+            stop_reason,
+            output,
+            verdict,
+            keep_newest,
+            attach,
+        },
+    )
+}
+
+struct DueWhenLong;
+
+#[async_trait]
+impl Compactor for DueWhenLong {
+    async fn admit(&self, _: &ToolUse, output: ToolOutput, _: u64) -> ToolOutput {
+        output
+    }
+
+    fn due(&self, gauge: &Gauge<'_>) -> Due {
+        if gauge.items.len() > 20 { Due::Shrink(Trigger::Pressure) } else { Due::No }
+    }
+
+    async fn shrink(&self, _: ShrinkJob, _: &dyn Model, _: &dyn Observer) -> Result<Option<Rewrite>, ShrinkError> {
+        Ok(None)
+    }
+}
+
+/// A careless plan that may part calls from their results, which history must survive.
+fn rewrite(job: &ShrinkJob, newest: usize) -> Rewrite {
+    let kept = job.items[job.items.len().saturating_sub(newest)..].iter().map(|item| RewritePart::Keep(item.id));
+    let parts = kept.chain([RewritePart::Digest(Message::user("digest"))]).collect();
+    Rewrite { trigger: job.trigger, pre_tokens: 2, post_tokens: 1, parts }
+}
+
+#[derive(Default)]
+struct World {
+    journal: Vec<Record>,
+    running: VecDeque<ToolUse>,
+    after_pause: bool,
+}
+
+impl World {
+    fn answer(&mut self, action: Action, next: Move) -> Input {
+        match action {
+            _ if next.halt => Input::Halt(Halt::Interrupted),
+            Action::Gather => {
+                Input::Gathered(next.attach.then(|| Attachment::note("news").into()).into_iter().collect())
+            }
+            Action::Shrink(job) => Input::Shrunk(Ok(next.keep_newest.map(|newest| rewrite(&job, newest)))),
+            Action::CallModel(request) => Input::Replied { outcome: self.reply(&request, next), fell_back_to: None },
+            Action::RunTools(calls) => {
+                self.running = calls.into();
+                self.answer(Action::NextToolResult, next)
+            }
+            Action::NextToolResult => {
+                Input::ToolFinished(Box::new(CallOutcome::new(self.running.pop_front().unwrap(), next.output)))
+            }
+            _ => Input::StopChecked(next.verdict),
+        }
+    }
+
+    fn reply(&mut self, request: &Request, mut next: Move) -> Result<Box<Reply>, ModelError> {
+        let rules = Rules::new().after_pause(self.after_pause);
+        rules.validate_request(request).unwrap_or_else(|rejection| panic!("{rejection}: {:#?}", request.messages));
+        if let Some(kind) = next.error {
+            return Err(ModelError::new(kind, "scripted"));
+        }
+        // A model thinks before it speaks or calls.
+        next.blocks.sort_by_key(|block| !block.is_thinking());
+        rules.sign(request, &mut next.blocks);
+        let mut reply = Reply::new(&request.model, next.blocks);
+        self.after_pause = next.stop_reason == StopReason::PauseTurn
+            || (self.after_pause && next.stop_reason == StopReason::MaxTokens);
+        reply.stop_reason = next.stop_reason;
+        Ok(Box::new(reply))
+    }
+
+    /// Plays moves until the turn ends, which it must do at once when they run out and it is halted.
+    fn play_turn(&mut self, machine: &mut Machine, moves: &mut impl Iterator<Item = Move>) -> TurnResult {
+        let additions = vec![UserEntry::prompt(vec![Block::text("task")]).into()];
+        let mut input = Input::Begin { additions, overrides: TurnOverrides::default() };
+        loop {
+            let halted = matches!(input, Input::Halt(_));
+            let step = machine.step(input, Timestamp::UNIX_EPOCH);
+            self.journal.extend(step.records);
+            input = match step.action {
+                Action::Finish(result) => return *result,
+                _ if halted => panic!("a halted turn went on"),
+                action => moves.next().map_or(Input::Halt(Halt::Timeout), |next| self.answer(action, next)),
+            };
+        }
+    }
+
+    fn calls_and_results(&self) -> (Vec<&str>, Vec<&str>) {
+        let (mut calls, mut results) = (Vec::new(), Vec::new());
+        for record in &self.journal {
+            match &record.entry {
+                Entry::Reply(reply) => calls.extend(reply.message.tool_uses().map(|call| call.id.as_str())),
+                Entry::User(user) => {
+                    results.extend(user.message.tool_results().map(|result| result.tool_use_id.as_str()))
+                }
+                _ => {}
+            }
+        }
+        (calls, results)
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn requests_are_valid_calls_are_answered_and_turns_end(
+        moves in vec(any_move(), 0..120),
+        max_rounds in prop::option::of(1..12_u32),
+        structured_output_tries in prop::option::weighted(0.2, 1..4_u32),
+    ) {
+        let settings = settings(|s| (s.max_rounds, s.structured_output_tries) = (max_rounds, structured_output_tries));
+        let mut machine = Machine::new(settings, Arc::default(), Id::from_bits(1), History::default(), Id::from_bits(2))
+            .with_compactor(Some(Arc::new(DueWhenLong)));
+        let (mut world, mut moves) = (World::default(), moves.into_iter().peekable());
+        while moves.peek().is_some() {
+            let result = world.play_turn(&mut machine, &mut moves);
+            prop_assert_eq!(result.is_success(), result.error.is_none());
+            prop_assert!(result.rounds <= max_rounds.unwrap_or(u32::MAX));
+            if result.is_success() {
+                prop_assert!(structured_output_tries.is_none() || result.structured_output.is_some());
+            }
+            let (calls, results) = world.calls_and_results();
+            prop_assert_eq!(calls, results);
+            let replayed: History = world.journal.iter().collect();
+            prop_assert_eq!(replayed.messages(), machine.history().messages());
+        }
+    }
+}
