@@ -1,0 +1,63 @@
+//! Installs tools under the target folder, once for each list of pinned versions.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+
+use crate::{exec, workspace::Workspace};
+
+/// Has `make` fill the folder of this name, unless it has already done so from the same recipe.
+pub(crate) fn once(
+    workspace: &Workspace,
+    name: &str,
+    recipe: &str,
+    make: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let tools = workspace.target.join("tools");
+    let (folder, record) = (tools.join(name), tools.join(format!("{name}.recipe")));
+    fs::create_dir_all(&tools)?;
+    let lock = File::create(tools.join(format!("{name}.lock")))?;
+    lock.lock()?;
+    if !folder.exists() || !fs::read_to_string(&record).is_ok_and(|made| made == recipe) {
+        eprintln!("Installing {name} in {}", folder.display());
+        fs::write(&record, "")?;
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        make(&folder).with_context(|| format!("cannot install {name}"))?;
+        fs::write(&record, recipe)?;
+    }
+    Ok(folder)
+}
+
+/// Packages from conda-forge, each as `name=version`. Gives the folder of their programs. Needs micromamba.
+pub(crate) fn conda(workspace: &Workspace, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let make = |folder: &Path| {
+        let options = ["create", "--quiet", "--yes", "--channel=conda-forge", "--prefix"];
+        exec::run(Command::new("micromamba").args(options).arg(folder).args(packages))
+    };
+    Ok(once(workspace, name, &packages.join(" "), make)?.join("bin"))
+}
+
+/// Python packages, each as `name==version`, in a virtual environment. Gives the folder of its programs.
+pub(crate) fn pip(workspace: &Workspace, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let make = |folder: &Path| {
+        exec::run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+        let options = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
+        exec::run(Command::new(folder.join("bin/python")).args(options).args(packages))
+    };
+    Ok(once(workspace, name, &packages.join(" "), make)?.join("bin"))
+}
+
+/// npm packages, each as `name@version`. Gives the folder of their programs, `node_modules/.bin`.
+pub(crate) fn npm(workspace: &Workspace, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let make = |folder: &Path| {
+        let options = ["install", "--loglevel=error", "--no-audit", "--no-fund", "--save-exact", "--prefix"];
+        exec::run(Command::new("npm").args(options).arg(folder).args(packages))
+    };
+    Ok(once(workspace, name, &packages.join(" "), make)?.join("node_modules/.bin"))
+}

@@ -1,0 +1,51 @@
+//! Runs the binary against real programs. A check is one module here and one row of [`CHECKS`]; the files that it
+//! needs lie in `xtask/interop/NAME/`.
+
+mod llama;
+mod service;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+
+use crate::workspace::Workspace;
+
+/// Takes the workspace and the built `agent`.
+type Check = fn(&Workspace, &Path) -> Result<()>;
+
+const CHECKS: &[(&str, Check)] = &[("llama", llama::run)];
+
+/// These run only when named, since they download gigabytes.
+const HEAVY: &[&str] = &["llama"];
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The checks to run [default: all but llama]
+    #[arg(value_parser = PossibleValuesParser::new(CHECKS.iter().map(|(name, _)| name)))]
+    names: Vec<String>,
+}
+
+impl Arguments {
+    fn selects(&self, name: &str) -> bool {
+        if self.names.is_empty() { !HEAVY.contains(&name) } else { self.names.iter().any(|given| given == name) }
+    }
+}
+
+pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
+    let agent = workspace.build_agent()?;
+    let (mut passed, mut failed) = (Vec::new(), Vec::new());
+    for (name, check) in CHECKS.iter().filter(|(name, _)| arguments.selects(name)) {
+        eprintln!("== interop: {name}");
+        match check(workspace, &agent) {
+            Ok(()) => passed.push(name),
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                failed.push(name);
+            }
+        }
+    }
+    println!("These checks passed: {passed:?}");
+    ensure!(failed.is_empty(), "these checks failed: {failed:?}");
+    Ok(())
+}

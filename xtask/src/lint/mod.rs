@@ -1,0 +1,69 @@
+//! Every static check. All run, even after one has failed.
+
+mod layers;
+mod scripts;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::{exec, install, workspace::Workspace};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The checks to run [default: all]
+    checks: Vec<Check>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Check {
+    /// rustfmt
+    Format,
+    /// Each crate depends only on the layers below it
+    Layers,
+    /// cargo-deny's bans, licences and sources (needs micromamba)
+    Dependencies,
+    /// ruff and mypy (needs python3)
+    Python,
+    /// Biome and tsc (needs npm)
+    Typescript,
+    /// clippy on all targets and features
+    Clippy,
+    /// rustdoc
+    Docs,
+}
+
+pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
+    let checks = if arguments.checks.is_empty() { Check::value_variants() } else { &arguments.checks };
+    let mut failed = Vec::new();
+    for &check in checks {
+        eprintln!("== lint: {check:?}");
+        if let Err(error) = run_one(workspace, check) {
+            eprintln!("error: {error:#}");
+            failed.push(check);
+        }
+    }
+    ensure!(failed.is_empty(), "these checks failed: {failed:?}");
+    Ok(())
+}
+
+fn run_one(workspace: &Workspace, check: Check) -> Result<()> {
+    let mut cargo = workspace.cargo();
+    match check {
+        Check::Format => exec::run(cargo.args(["fmt", "--all", "--check"])),
+        Check::Layers => layers::check(&workspace.metadata),
+        Check::Dependencies => {
+            let tools = install::conda(workspace, "cargo-deny", &["cargo-deny=0.19.0"])?;
+            exec::run(cargo.args(["fetch", "--quiet"]))?;
+            let arguments = ["--offline", "check", "bans", "licenses", "sources"];
+            exec::run(workspace.command(tools.join("cargo-deny")).args(arguments))
+        }
+        Check::Python => scripts::python(workspace),
+        Check::Typescript => scripts::typescript(workspace),
+        Check::Clippy => {
+            exec::run(cargo.args(["clippy", "--workspace", "--all-targets", "--all-features", "--", "-Dwarnings"]))
+        }
+        Check::Docs => exec::run(
+            cargo.args(["doc", "--workspace", "--all-features", "--no-deps"]).env("RUSTDOCFLAGS", "-Dwarnings"),
+        ),
+    }
+}

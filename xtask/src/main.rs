@@ -1,0 +1,44 @@
+//! Development tasks: `cargo xtask --help`.
+
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod demo;
+mod exec;
+mod install;
+mod interop;
+mod lint;
+mod scratch;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::workspace::Workspace;
+
+/// Development tasks. The tools that they need are installed under the target folder on first use.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Watch the agent fix a failing test, with scripted model replies and no key
+    Demo,
+    /// Run the binary against real programs on loopback
+    Interop(interop::Arguments),
+    /// Check formatting, lints, docs, layers and dependencies
+    Lint(lint::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Task::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(task: Task) -> anyhow::Result<()> {
+    let workspace = Workspace::load()?;
+    match task {
+        Task::Demo => demo::run(&workspace),
+        Task::Interop(arguments) => interop::run(&workspace, &arguments),
+        Task::Lint(arguments) => lint::run(&workspace, &arguments),
+    }
+}

@@ -1,0 +1,62 @@
+use std::{
+    env,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::exec;
+
+/// The repository, as cargo sees it.
+pub(crate) struct Workspace {
+    pub(crate) root: PathBuf,
+    pub(crate) target: PathBuf,
+    /// The output of `cargo metadata --no-deps`.
+    pub(crate) metadata: Value,
+}
+
+fn cargo() -> Command {
+    Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+impl Workspace {
+    pub(crate) fn load() -> Result<Self> {
+        let metadata: Value = exec::read(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?.parse()?;
+        let folder = |key| metadata[key].as_str().map(PathBuf::from).context("cargo's metadata lacks a folder");
+        Ok(Self { root: folder("workspace_root")?, target: folder("target_directory")?, metadata })
+    }
+
+    /// A program that runs in the repository's root, with this process's environment.
+    pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root);
+        command
+    }
+
+    pub(crate) fn cargo(&self) -> Command {
+        self.command(cargo().get_program())
+    }
+
+    /// Builds the `agent` binary, and gives its path.
+    pub(crate) fn build_agent(&self) -> Result<PathBuf> {
+        let arguments = ["build", "--package=agent-cli", "--message-format=json-render-diagnostics"];
+        let messages = exec::read(self.cargo().args(arguments))?;
+        let executable = |line: &str| line.parse::<Value>().ok()?["executable"].as_str().map(PathBuf::from);
+        messages.lines().rev().find_map(executable).context("cargo built no binary")
+    }
+
+    /// The files that match these git patterns and are not ignored, relative to the root.
+    pub(crate) fn files(&self, patterns: &[&str]) -> Result<Vec<PathBuf>> {
+        let arguments = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"];
+        let list = exec::read(self.command("git").args(arguments).args(patterns))?;
+        Ok(list
+            .split_terminator('\0')
+            .map(Path::new)
+            .filter(|file| self.root.join(file).exists())
+            .map(From::from)
+            .collect())
+    }
+}
