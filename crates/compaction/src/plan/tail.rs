@@ -26,7 +26,13 @@ pub(super) struct Tail<'a> {
 enum Fate {
     Stays,
     Goes,
-    Becomes(Block),
+    Becomes(Box<Block>),
+}
+
+impl Fate {
+    fn becomes(block: Block) -> Self {
+        Self::Becomes(Box::new(block))
+    }
 }
 
 impl<'a> Tail<'a> {
@@ -67,7 +73,7 @@ impl<'a> Tail<'a> {
         tail.squeeze(seen.clone(), room, |at, block| match block {
             Block::ToolUse(call) => shortened_call(call, archive),
             Block::Text(words) if !is_pinned(&items[at]) && words.text.len() > LONG_BYTES => {
-                Fate::Becomes(Block::text(cut(&words.text, LONG_BYTES / 2, "Text", archive)))
+                Fate::becomes(Block::text(cut(&words.text, LONG_BYTES / 2, "Text", archive)))
             }
             _ => Fate::Stays,
         });
@@ -101,7 +107,7 @@ impl<'a> Tail<'a> {
                 let blocks = sendable(content).zip(fates).filter_map(|(block, fate)| match fate {
                     Fate::Stays => Some(block.clone()),
                     Fate::Goes => None,
-                    Fate::Becomes(new) => Some(new),
+                    Fate::Becomes(new) => Some(*new),
                 });
                 self.changed[at] = Some(blocks.collect());
             }
@@ -120,7 +126,7 @@ impl<'a> Tail<'a> {
         self.squeeze(first..items.len(), 0, |at, block| match block {
             _ if !may_cut(at, block) || block.estimated_tokens() <= share => Fate::Stays,
             Block::ToolResult(result) => replaced(result, cut(&readable(&result.content), bytes, "Result", archive)),
-            _ => Fate::Becomes(Block::text(cut(&readable(std::slice::from_ref(block)), bytes, "Note", archive))),
+            _ => Fate::becomes(Block::text(cut(&readable(std::slice::from_ref(block)), bytes, "Note", archive))),
         });
     }
 }
@@ -158,7 +164,7 @@ fn stub(result: &ToolResult, archive: &mut Archive<'_>) -> Fate {
 }
 
 fn replaced(result: &ToolResult, text: String) -> Fate {
-    Fate::Becomes(Block::ToolResult(ToolResult::new(&result.tool_use_id, vec![Block::text(text)], result.is_error)))
+    Fate::becomes(Block::ToolResult(ToolResult::new(&result.tool_use_id, vec![Block::text(text)], result.is_error)))
 }
 
 fn shortened_call(call: &ToolUse, archive: &mut Archive<'_>) -> Fate {
@@ -172,7 +178,7 @@ fn shortened_call(call: &ToolUse, archive: &mut Archive<'_>) -> Fate {
             *value = Value::String(excerpt(&text, Limit::bytes(LONG_BYTES / 2), &whereabouts));
         }
     }
-    if shorter == *call { Fate::Stays } else { Fate::Becomes(Block::ToolUse(shorter)) }
+    if shorter == *call { Fate::Stays } else { Fate::becomes(Block::ToolUse(shorter)) }
 }
 
 fn cut(text: &str, max_bytes: usize, title: &str, archive: &mut Archive<'_>) -> String {
