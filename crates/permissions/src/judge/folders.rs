@@ -1,0 +1,47 @@
+use std::path::{Path, PathBuf};
+
+const MAX_FOLDERS: usize = 16;
+
+/// The folders that a shell may be in. There can be several, since a `cd` can fail or be skipped.
+#[derive(Clone)]
+pub(super) struct Folders {
+    pub(super) current: Vec<PathBuf>,
+    visited: Vec<PathBuf>,
+    /// Whether it may be somewhere else too.
+    pub(super) is_lost: bool,
+}
+
+impl Folders {
+    pub(super) fn new(start: &Path) -> Self {
+        Self { current: vec![start.to_owned()], visited: vec![start.to_owned()], is_lost: false }
+    }
+
+    pub(super) fn for_subshell(&self) -> Self {
+        Self { visited: self.current.clone(), ..self.clone() }
+    }
+
+    /// From here on, any earlier move may have failed.
+    pub(super) fn loosen(&mut self) {
+        self.current.clone_from(&self.visited);
+    }
+
+    /// A move to one of `targets`. Unless `is_sure`, the shell may also stay where it is.
+    pub(super) fn change(&mut self, targets: impl IntoIterator<Item = PathBuf>, is_sure: bool) {
+        let before = if is_sure { std::mem::take(&mut self.current) } else { Vec::new() };
+        for target in targets {
+            if !self.visited.contains(&target) {
+                if self.visited.len() == MAX_FOLDERS {
+                    self.is_lost = true;
+                    continue;
+                }
+                self.visited.push(target.clone());
+            }
+            if !self.current.contains(&target) {
+                self.current.push(target);
+            }
+        }
+        if self.current.is_empty() {
+            self.current = before;
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Writes the rule that would allow something.
+
+use std::path::Path;
+
+use agent_core::Behavior;
+
+use crate::{place::Place, rule::Rule, shell::Word, state::Setup};
+
+const MAX_EXACT_BYTES: usize = 200;
+
+/// A rule of `tool` for this path, or for the nearest folder that holds both a link and its target.
+pub(super) fn for_path(tool: &str, place: &Place, setup: &Setup) -> String {
+    let rule_for = |path: &Path| {
+        let (start, rest) = match setup.root.strip(path) {
+            Some(rest) => ("./", rest),
+            None => ("//", path.strip_prefix("/").ok()?),
+        };
+        let mut text = format!("{tool}({start}");
+        for letter in rest.to_str()?.chars() {
+            match letter {
+                '*' | '?' | '[' | ']' | '{' | '}' | '\\' => text.extend(['\\', letter]),
+                // These would confuse a list of rules on a command line.
+                '(' | ')' | '\n' => text.push('?'),
+                _ => text.push(letter),
+            }
+        }
+        let ending = if rest.as_os_str().is_empty() { "**)" } else { "/**)" };
+        text.push_str(if path == place.target && !path.is_dir() { ")" } else { ending });
+        Rule::parse(&text, Behavior::Allow, &setup.anchors()).ok()?.covers_path(tool, place).then_some(text)
+    };
+    let short_enough = place.target.ancestors().filter(|path| path.as_os_str().len() < 4096);
+    short_enough.filter_map(rule_for).next().unwrap_or_else(|| format!("{tool}(//**)"))
+}
+
+/// Whether this text, put in a rule, stands for itself alone and survives in a list of rules.
+fn is_literal(text: &str) -> bool {
+    !text.is_empty() && text == text.trim() && !text.contains(['*', '(', ')', '\n'])
+}
+
+/// A rule for exactly this command.
+pub(super) fn exact(typed: &str) -> Option<String> {
+    let is_balanced = typed.matches('(').count() == typed.matches(')').count();
+    let is_usable = is_balanced && typed == typed.trim() && !typed.ends_with(":*") && !matches!(typed, "" | "*");
+    (is_usable && typed.len() <= 10 * MAX_EXACT_BYTES).then(|| format!("Bash({typed})"))
+}
+
+/// A rule for this command: exact if it is short and simple, or else for its program and subcommand.
+pub(super) fn for_command(typed: &str, assignments: &[Word], words: &[Word]) -> Option<String> {
+    if is_literal(typed) && typed.len() <= MAX_EXACT_BYTES {
+        return exact(typed);
+    }
+    let is_subcommand = |word: &&Word| word.text.bytes().all(|byte| byte.is_ascii_lowercase()) && word.raw == word.text;
+    let start = assignments.iter().chain(words.first()).chain(words.get(1).filter(is_subcommand));
+    let prefix = start.map(Word::canonical).collect::<Vec<_>>().join(" ");
+    let is_usable = !words.is_empty() && is_literal(&prefix) && prefix.len() <= MAX_EXACT_BYTES;
+    if is_usable { Some(format!("Bash({prefix} *)")) } else { exact(typed) }
+}

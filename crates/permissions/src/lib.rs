@@ -1,0 +1,19 @@
+#![doc = include_str!("../README.md")]
+
+mod analysis;
+mod builder;
+mod error;
+mod judge;
+mod matcher;
+mod place;
+mod policy;
+mod programs;
+mod rule;
+mod shell;
+mod state;
+
+pub use analysis::ShellAnalysis;
+pub use builder::{PolicyBuilder, RuleSource};
+pub use error::RuleError;
+pub use matcher::RuleMatcher;
+pub use policy::Policy;

@@ -1,0 +1,89 @@
+use super::{Kind, Touch, Usage, listed, options::Options};
+use crate::shell::{Shape, Word};
+
+const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source";
+const READING: &str = "status log diff show blame grep shortlog describe rev-parse rev-list ls-files ls-tree \
+    cat-file diff-tree merge-base name-rev show-ref for-each-ref count-objects version";
+/// Options that write a file, run a program or read a file that is no operand.
+const UNSAFE: &str = "--output --ext-diff --textconv --filters --open-files-in-pager --show-signature --help -O \
+    --no-index --contents --exclude-from --exclude-per-directory --ignore-revs-file --file --pathspec-from-file";
+/// Options that only look like abbreviations of those.
+const LOOKALIKES: &str = "--text --filter --exclude --ignore-rev";
+const LISTING: &str = "-a -r -v -l -n -i --all --remotes --verbose --list --show-current --contains --no-contains \
+    --merged --no-merged --points-at --sort --format --color --no-color --ignore-case";
+
+/// The words from the subcommand on.
+pub(crate) fn subcommand(arguments: &[Word]) -> &[Word] {
+    Options::leading(arguments, GLOBAL_VALUED).1
+}
+
+pub(super) fn usage(arguments: &[Word]) -> Usage {
+    let (global, rest) = Options::leading(arguments, GLOBAL_VALUED);
+    let Some((subcommand, rest)) = rest.split_first() else {
+        return Usage::without_paths(if global.has_only("--version") { Kind::Reader } else { Kind::Other });
+    };
+    let name = subcommand.text.as_str();
+    let options = Options::anywhere(rest, if listed("log diff show", name) { "-S -G" } else { "" });
+    let folders: Vec<&Word> = global.values("-C").collect();
+    let is_safe = global.has_only("-C -P --no-pager --no-optional-locks")
+        && folders.len() <= 1
+        && !rest.iter().any(Word::may_hide_option)
+        && !rest.iter().any(|word| is_unsafe_option(name, word))
+        && only_reads(name, rest, &options);
+
+    let here = Word::new(".", Shape::Plain);
+    let folder = folders.first().copied().unwrap_or(&here);
+    let within = |path: &Word, text: &str| match text.starts_with('/') || path.from_home {
+        true => path.clone(),
+        false => Word { from_home: folder.from_home, ..Word::new(&format!("{}/{text}", folder.text), path.shape) },
+    };
+    let mut usage = Usage::new(if is_safe { Kind::Reader } else { Kind::Other }, [folder], Touch::Repository);
+    if listed(READING, name) {
+        let touch = if listed("diff show blame grep cat-file log", name) { Touch::Read } else { Touch::List };
+        for operand in &options.operands {
+            // `git diff` compares any two files, even outside a repository.
+            usage.paths.push((within(operand, &operand.text), touch));
+            if let Some((_, file)) = operand.text.split_once(':').filter(|_| listed("show cat-file", name)) {
+                usage.paths.push((within(operand, file), touch));
+            }
+        }
+        usage.paths.extend((name == "grep").then(|| (folder.clone(), Touch::Search)));
+        usage.paths.extend(options.values("--output").map(|file| (within(file, &file.text), Touch::Write)));
+    }
+    usage
+}
+
+/// Looks at one word alone, since any word, even `--`, may be the value of the option before it.
+fn is_unsafe_option(subcommand: &str, word: &Word) -> bool {
+    let options = Options::anywhere(std::slice::from_ref(word), if subcommand == "log" { "-S -G" } else { "" });
+    let file_options = match subcommand {
+        "grep" => "-f",
+        "blame" => "-S",
+        "ls-files" => "-X",
+        _ => "",
+    };
+    options
+        .flags
+        .iter()
+        .any(|flag| !listed(LOOKALIKES, &flag.name) && (flag.may_be(UNSAFE) || flag.may_be(file_options)))
+}
+
+fn only_reads(subcommand: &str, arguments: &[Word], options: &Options) -> bool {
+    let first = arguments.first().map(|word| word.text.as_str());
+    match subcommand {
+        "branch" | "tag" => {
+            let lists = matches!(first, Some("-l" | "--list"))
+                || options.flags.iter().any(|flag| listed("--contains --merged --no-merged --points-at", &flag.name))
+                    && !options.may_have("--format --sort");
+            options.has_only(LISTING)
+                && (options.operands.is_empty() || lists)
+                && (subcommand == "branch" || !options.may_have("-a -v"))
+        }
+        "remote" => first == Some("get-url") || (options.operands.is_empty() && options.has_only("-v --verbose")),
+        "stash" => matches!(first, Some("list" | "show")),
+        "worktree" => first == Some("list"),
+        "reflog" => first == Some("show") || options.operands.is_empty(),
+        "describe" => !options.may_have("--dirty --broken"),
+        _ => listed(READING, subcommand),
+    }
+}

@@ -1,0 +1,189 @@
+//! The rule language.
+
+mod path;
+mod text;
+
+use std::sync::Arc;
+
+use agent_core::{Behavior, ToolUse};
+use serde_json::Value;
+
+pub(crate) use self::text::{Phrase, wildcard};
+use self::{path::PathPattern, text::Domain};
+use crate::{
+    RuleError,
+    place::{Folder, Place},
+};
+
+const MAX_RULE_BYTES: usize = 16_384;
+const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep"];
+
+/// The folders that path patterns start from.
+pub(crate) struct Anchors<'a> {
+    pub(crate) root: &'a Folder,
+    pub(crate) home: Option<&'a Folder>,
+    /// Where `/x` starts.
+    pub(crate) source: &'a Folder,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub(crate) text: String,
+    pub(crate) behavior: Behavior,
+    pub(crate) tool: String,
+    content: Content,
+    /// The name and pattern of `Tool(name:pattern)`.
+    parameter: Option<(String, String)>,
+    /// The `!` patterns that follow it in its list.
+    exceptions: Vec<Arc<PathPattern>>,
+}
+
+#[derive(Debug)]
+enum Content {
+    Everything,
+    Command(Phrase),
+    Name(Phrase),
+    Path(PathPattern),
+    Exception(Arc<PathPattern>),
+    Host(Domain),
+    Other,
+}
+
+impl Rule {
+    /// Reads one list of rules. `place` says where it was written.
+    pub(crate) fn parse_list(
+        texts: &[String],
+        behavior: Behavior,
+        anchors: &Anchors,
+        place: &str,
+    ) -> Result<Vec<Arc<Self>>, RuleError> {
+        let mut rules: Vec<Self> = Vec::with_capacity(texts.len());
+        for text in texts {
+            let rule = Self::parse(text, behavior, anchors).map_err(|problem| RuleError::new(text, place, problem))?;
+            if let Content::Exception(pattern) = &rule.content {
+                let earlier = rules.iter_mut().filter(|earlier| earlier.tool == rule.tool);
+                earlier.for_each(|earlier| earlier.exceptions.push(Arc::clone(pattern)));
+            }
+            rules.push(rule);
+        }
+        Ok(rules.into_iter().map(Arc::new).collect())
+    }
+
+    pub(crate) fn parse(text: &str, behavior: Behavior, anchors: &Anchors) -> Result<Self, String> {
+        let text = text.trim();
+        let (tool, inside) = split(text)?;
+        let tool = canonical(tool);
+        let refuses = behavior != Behavior::Allow;
+        let parameter = inside
+            .and_then(|inside| inside.split_once(':'))
+            .filter(|(name, value)| refuses && crate::shell::is_name(name.trim()) && (tool, *value) != ("Bash", "*"));
+        let content = match (tool, inside) {
+            (_, None | Some("*")) => Content::Everything,
+            ("Bash", Some(":*")) => return Err("there is no command before `:*`".to_owned()),
+            ("Bash", Some(inside)) => Content::Command(Phrase::new(inside)),
+            ("Agent" | "Skill", Some(inside)) => Content::Name(Phrase::new(inside)),
+            ("WebFetch", Some(inside)) => match inside.strip_prefix("domain:").map(str::trim) {
+                Some(host) if !host.is_empty() && !host.contains(['/', ' ']) => Content::Host(Domain::new(host)),
+                None if parameter.is_some() && !inside.starts_with("http") => Content::Other,
+                _ => return Err("it needs a host name, as in `WebFetch(domain:example.com)`".to_owned()),
+            },
+            (_, Some(inside)) if FILE_TOOLS.contains(&tool) => match inside.strip_prefix('!') {
+                Some(excepted) => Content::Exception(Arc::new(PathPattern::new(excepted, !refuses, anchors)?)),
+                None => Content::Path(PathPattern::new(inside, refuses, anchors)?),
+            },
+            _ => Content::Other,
+        };
+        let parameter = parameter.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+        Ok(Self { text: text.to_owned(), behavior, tool: tool.to_owned(), content, parameter, exceptions: Vec::new() })
+    }
+
+    /// Why it can match no call, if that is so.
+    pub(crate) fn flaw(&self) -> Option<&'static str> {
+        match &self.content {
+            _ if self.parameter.is_some() => None,
+            _ if self.is_too_wide() => Some("an allow rule takes `*` in a tool's name only after `mcp__SERVER__`"),
+            Content::Path(_) if !matches!(&*self.tool, "Read" | "Edit") => {
+                Some("paths are matched only by `Read(…)` and `Edit(…)`, which cover all file tools")
+            }
+            Content::Other => Some("this tool takes nothing in parentheses"),
+            _ => None,
+        }
+    }
+
+    fn is_too_wide(&self) -> bool {
+        let Some((literal, _)) = self.tool.split_once('*') else { return false };
+        self.behavior == Behavior::Allow && !literal.strip_prefix("mcp__").is_some_and(|rest| rest.contains("__"))
+    }
+
+    pub(crate) fn names_tool(&self, tool: &str) -> bool {
+        let tool = canonical(tool);
+        let is_server = self.tool.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"));
+        let serves = is_server && tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"));
+        serves || (wildcard(&self.tool, tool) && !self.is_too_wide())
+    }
+
+    /// Whether it matches every call of this tool.
+    pub(crate) fn covers_tool(&self, tool: &str) -> bool {
+        matches!(self.content, Content::Everything) && self.names_tool(tool)
+    }
+
+    /// Whether it matches the call whatever that touches.
+    pub(crate) fn covers_call(&self, call: &ToolUse) -> bool {
+        let has_parameter = |(name, pattern): &(String, String)| match call.input.get(name) {
+            Some(Value::String(value)) => wildcard(pattern, value),
+            Some(value @ (Value::Bool(_) | Value::Number(_))) => wildcard(pattern, &value.to_string()),
+            _ => false,
+        };
+        self.covers_tool(&call.name)
+            || (self.parameter.as_ref().is_some_and(has_parameter) && self.names_tool(&call.name))
+    }
+
+    pub(crate) fn is_path_rule_of(&self, tool: &str) -> bool {
+        self.tool == tool && matches!(self.content, Content::Path(_))
+    }
+
+    pub(crate) fn covers_path(&self, tool: &str, place: &Place) -> bool {
+        matches!(&self.content, Content::Path(pattern) if self.tool == tool && pattern.matches(place, &self.exceptions))
+    }
+
+    pub(crate) fn covers_name(&self, tool: &str, name: &str) -> bool {
+        matches!(&self.content, Content::Name(phrase) if self.names_tool(tool) && phrase.matches(name))
+    }
+
+    pub(crate) fn command(&self) -> Option<&Phrase> {
+        if let Content::Command(phrase) = &self.content { Some(phrase) } else { None }
+    }
+
+    pub(crate) fn covers_host(&self, host: &str) -> bool {
+        matches!(&self.content, Content::Host(domain) if domain.matches(host))
+    }
+
+    pub(crate) fn names_host(&self, host: &str) -> bool {
+        matches!(&self.content, Content::Host(domain) if domain.names(host))
+    }
+}
+
+fn canonical(tool: &str) -> &str {
+    if tool == "Task" { "Agent" } else { tool }
+}
+
+/// The tool's name and what stands in parentheses.
+fn split(text: &str) -> Result<(&str, Option<&str>), &'static str> {
+    if text.len() > MAX_RULE_BYTES {
+        return Err("it is longer than 16 KiB");
+    }
+    let (tool, inside) = match text.split_once('(') {
+        Some((tool, rest)) => (tool, Some(rest.strip_suffix(')').ok_or("it does not end in a closing parenthesis")?)),
+        None => (text, None),
+    };
+    if tool.is_empty() {
+        return Err("it names no tool");
+    }
+    if !tool.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.*".contains(&byte)) {
+        return Err("a tool's name holds only letters, digits and `_-.*`; write `Tool` or `Tool(pattern)`");
+    }
+    match inside.map(str::trim) {
+        Some("") => Err("its parentheses are empty; leave them out to match every call"),
+        inside => Ok((tool, inside)),
+    }
+}

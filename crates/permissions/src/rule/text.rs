@@ -1,0 +1,59 @@
+//! Patterns for commands, names and hosts.
+
+/// Whether `text` fits a pattern in which `*` stands for any run of characters.
+pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(text) = text.strip_prefix(first).and_then(|text| text.strip_suffix(last)) else { return false };
+    middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)).is_some()
+}
+
+/// What stands between the parentheses of a `Bash`, `Agent` or `Skill` rule.
+#[derive(Debug)]
+pub(crate) struct Phrase(String);
+
+impl Phrase {
+    pub(super) fn new(content: &str) -> Self {
+        Self(content.strip_suffix(":*").map_or(content.to_owned(), |prefix| format!("{} *", prefix.trim_end())))
+    }
+
+    pub(crate) fn matches(&self, text: &str) -> bool {
+        wildcard(&self.0, text) || self.0.strip_suffix(" *").is_some_and(|prefix| wildcard(prefix, text))
+    }
+
+    pub(crate) fn spells_out(&self, text: &str) -> bool {
+        self.0 == text
+    }
+
+    /// Whether it is about one subcommand of this program.
+    pub(crate) fn names_subcommand_of(&self, program: &str) -> bool {
+        self.0.split_once(' ').is_some_and(|(first, rest)| first == program && rest.starts_with(char::is_alphabetic))
+    }
+}
+
+/// The host in a `WebFetch(domain:…)` rule.
+#[derive(Debug)]
+pub(crate) struct Domain(String);
+
+impl Domain {
+    pub(super) fn new(pattern: &str) -> Self {
+        Self(normal_host(pattern))
+    }
+
+    /// A leading `*.` stands for one or more labels; any other `*` stays within its label.
+    pub(crate) fn matches(&self, host: &str) -> bool {
+        let host = normal_host(host);
+        let (pattern, takes_more) = self.0.strip_prefix("*.").map_or((&*self.0, false), |rest| (rest, true));
+        let mut labels = host.rsplit('.');
+        let fits = pattern.rsplit('.').all(|pattern| labels.next().is_some_and(|label| wildcard(pattern, label)));
+        self.0 == "*" || (fits && labels.next().is_some() == takes_more)
+    }
+
+    pub(crate) fn names(&self, host: &str) -> bool {
+        self.0.contains(char::is_alphanumeric) && self.matches(host)
+    }
+}
+
+fn normal_host(host: &str) -> String {
+    host.trim().trim_end_matches('.').trim_matches(['[', ']']).to_ascii_lowercase()
+}

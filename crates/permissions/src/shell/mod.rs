@@ -1,0 +1,64 @@
+//! Reads a shell command into the steps that it would take.
+//!
+//! A command is read twice. The scanner follows bash's quoting rules, which the tree-sitter grammar does not always
+//! do: it can take a new line's command for an argument, or miss a substitution. The grammar says whether the
+//! command is well formed and made of known constructs. Unless both find the same operators, it is not understood.
+
+mod expansion;
+mod grammar;
+mod heredoc;
+mod rough;
+mod scanner;
+mod word;
+
+pub(crate) use rough::guess;
+pub(crate) use word::{Shape, Word, is_name};
+
+const MAX_CHARACTERS: usize = 10_000;
+
+/// Why a command is not understood, as the end of a sentence.
+pub(crate) type Doubt = &'static str;
+
+/// One event in the life of a script, in the order of execution.
+#[derive(Debug)]
+pub(crate) enum Step {
+    Run(Command),
+    /// A subshell starts.
+    Enter,
+    /// It ends, and its changes of folder with it.
+    Leave,
+    /// What follows may run although something before it failed.
+    Break,
+}
+
+/// A simple command. The redirections of a compound command are one that has no words.
+#[derive(Debug, Default)]
+pub(crate) struct Command {
+    pub(crate) assignments: Vec<Word>,
+    pub(crate) words: Vec<Word>,
+    /// The assignments and words as they were typed.
+    pub(crate) typed: Vec<String>,
+    pub(crate) reads: Vec<Word>,
+    pub(crate) writes: Vec<Word>,
+    /// The text of its here-document or here-string.
+    pub(crate) input: Option<String>,
+    /// Whether the next step runs only after this one has succeeded in the same shell.
+    pub(crate) gates_next: bool,
+    pub(crate) in_loop: bool,
+}
+
+impl Command {
+    fn is_empty(&self) -> bool {
+        self.typed.is_empty() && self.reads.is_empty() && self.writes.is_empty() && self.input.is_none()
+    }
+}
+
+pub(crate) fn parse(source: &str) -> Result<Vec<Step>, Doubt> {
+    if source.chars().nth(MAX_CHARACTERS).is_some() {
+        return Err("it is longer than 10,000 characters");
+    }
+    if source.contains('\0') {
+        return Err("it holds a NUL character");
+    }
+    scanner::Scanner::new(source).scan()
+}

@@ -1,0 +1,27 @@
+use super::{Command, Shape, Step, Word};
+
+const KEYWORDS: [&str; 11] = ["!", "{", "}", "if", "then", "elif", "else", "while", "until", "do", "coproc"];
+
+/// Guesses at the commands in text that is not understood, by ignoring its quotes. Fit to refuse by, never to allow.
+pub(crate) fn guess(source: &str) -> Vec<Step> {
+    let text = source.replace("\\\n", "").replace(['\'', '"', '\\'], "").replace(">|", ">");
+    let text = text.replace('>', " > ").replace('<', " < ");
+    text.split([';', '&', '|', '\n', '(', ')', '`']).map(|piece| Step::Run(command(piece))).collect()
+}
+
+fn command(piece: &str) -> Command {
+    let mut command = Command::default();
+    let mut redirection = None;
+    for text in piece.split_whitespace() {
+        let shape = if text.contains(['*', '?']) { Shape::Glob } else { Shape::Plain };
+        let word = Word { from_home: text == "~" || text.starts_with("~/"), ..Word::new(text, shape) };
+        match (text, redirection.take()) {
+            (">" | "<", _) => redirection = Some(text),
+            (_, Some(">")) => command.writes.push(word),
+            (_, Some(_)) => command.reads.push(word),
+            _ if command.words.is_empty() && (KEYWORDS.contains(&text) || word.assigned_name().is_some()) => {}
+            _ => command.words.push(word),
+        }
+    }
+    command
+}

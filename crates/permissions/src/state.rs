@@ -1,0 +1,92 @@
+//! What a policy holds.
+
+use std::{path::Path, sync::Arc};
+
+use agent_core::{Behavior, PermissionMode};
+
+use crate::{
+    place::Folder,
+    rule::{Anchors, Rule},
+};
+
+pub(crate) type Bound = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+
+/// What never changes, and is the same for subagents.
+pub(crate) struct Setup {
+    pub(crate) root: Folder,
+    pub(crate) home: Option<Folder>,
+    pub(crate) readable: Vec<Folder>,
+    pub(crate) writable: Vec<Folder>,
+    pub(crate) allows_bypass: bool,
+    pub(crate) may_read: Option<Bound>,
+    pub(crate) may_write: Option<Bound>,
+    pub(crate) commands_are_contained: bool,
+}
+
+impl Setup {
+    pub(crate) fn anchors(&self) -> Anchors<'_> {
+        Anchors { root: &self.root, home: self.home.as_ref(), source: &self.root }
+    }
+
+    /// A folder as a user names it: absolute, from `~` or from the root.
+    pub(crate) fn folder(&self, path: &Path) -> Folder {
+        match (path.strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => Folder::new(&home.named.join(rest)),
+            _ => Folder::new(&self.root.named.join(path)),
+        }
+    }
+}
+
+/// What updates change.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct State {
+    /// `None` for a subagent that has its parent's.
+    pub(crate) mode: Option<PermissionMode>,
+    pub(crate) folders: Vec<Folder>,
+    pub(crate) given: Vec<Arc<Rule>>,
+    pub(crate) added: Vec<Arc<Rule>>,
+    pub(crate) turn: Vec<Arc<Rule>>,
+}
+
+/// A policy and its ancestors at one moment.
+pub(crate) struct View {
+    pub(crate) setup: Arc<Setup>,
+    pub(crate) states: Vec<Arc<State>>,
+}
+
+impl View {
+    pub(crate) fn rules(&self, behavior: Behavior) -> impl Iterator<Item = &Rule> {
+        let rules = self.states.iter().flat_map(|state| state.given.iter().chain(&state.added).chain(&state.turn));
+        rules.map(Arc::as_ref).filter(move |rule| rule.behavior == behavior)
+    }
+
+    /// The deny rules, and then the ask rules.
+    pub(crate) fn refusing_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules(Behavior::Deny).chain(self.rules(Behavior::Ask))
+    }
+
+    pub(crate) fn working_folders(&self) -> impl Iterator<Item = &Folder> + Clone {
+        std::iter::once(&self.setup.root).chain(self.states.iter().flat_map(|state| &state.folders))
+    }
+
+    fn modes(&self) -> impl Iterator<Item = PermissionMode> {
+        self.states.iter().filter_map(|state| state.mode)
+    }
+
+    /// The strictest of the modes.
+    pub(crate) fn mode(&self) -> PermissionMode {
+        let freedom = |mode: &PermissionMode| match mode {
+            PermissionMode::Plan => 0,
+            PermissionMode::DontAsk => 1,
+            PermissionMode::AcceptEdits => 3,
+            PermissionMode::BypassPermissions => 4,
+            _ => 2,
+        };
+        self.modes().min_by_key(freedom).unwrap_or_default()
+    }
+
+    /// Apart from [`mode`](Self::mode), since a subagent that plans must not ask where its parent would not.
+    pub(crate) fn never_asks(&self) -> bool {
+        self.modes().any(|mode| mode == PermissionMode::DontAsk)
+    }
+}
