@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{background, log::Log, output::Collector, script};
+use super::{background, blocked, log::Log, output::Collector, script};
 use crate::{
     input,
     tasks::{Tasks, new_id},
@@ -76,7 +76,7 @@ impl Bash {
     /// Long output and that of background commands goes to `store`. Background commands belong to `tasks`.
     pub fn new(launcher: Launcher, store: Arc<dyn OutputStore>, tasks: Tasks) -> Self {
         Self {
-            spec: spec(DEFAULT_TIMEOUT, MAX_TIMEOUT),
+            spec: spec(&launcher, DEFAULT_TIMEOUT, MAX_TIMEOUT),
             launcher,
             store,
             tasks,
@@ -108,7 +108,7 @@ impl Bash {
         self.max_timeout = max.unwrap_or(self.max_timeout);
         self.default_timeout = default.unwrap_or(self.default_timeout.min(self.max_timeout));
         self.max_timeout = self.max_timeout.max(self.default_timeout);
-        self.spec = spec(self.default_timeout, self.max_timeout);
+        self.spec = spec(&self.launcher, self.default_timeout, self.max_timeout);
         self
     }
 
@@ -142,6 +142,7 @@ impl Bash {
         let collected = collector.finish().await;
 
         let mut notes = Vec::from_iter(collected.note);
+        notes.extend(self.launcher.sandbox().and_then(|sandbox| blocked::note(sandbox, &collected.text)));
         let mut changes = Vec::new();
         let interrupted = matches!(exit, Exit::TimedOut | Exit::Cancelled);
         if let Some(reported) = script::reported_folder(&reports.bytes()).filter(|_| !read_only && !interrupted) {
@@ -262,13 +263,16 @@ fn not_run(error: Error) -> ToolOutput {
     output
 }
 
-fn spec(default_timeout: Duration, max_timeout: Duration) -> ToolSpec {
+fn spec(launcher: &Launcher, default_timeout: Duration, max_timeout: Duration) -> ToolSpec {
+    let sandbox = if launcher.sandbox().is_some() { " It runs in a sandbox: use $TMPDIR, not /tmp." } else { "" };
     let timeout = format!("In ms. Default {}, max {}", default_timeout.as_millis(), max_timeout.as_millis());
     ToolSpec::new(
         "Bash",
-        "Runs a bash command and returns stdout and stderr together. The working folder carries over between calls; \
+        format!(
+            "Runs a bash command and returns stdout and stderr together. The working folder carries over between calls; \
          variables do not. There is no terminal or input, so use non-interactive flags. Long output is cut and saved \
-         to a file. Prefer Read, Edit, Write, Glob and Grep for files.",
+         to a file. Prefer Read, Edit, Write, Glob and Grep for files.{sandbox}"
+        ),
         json!({
             "type": "object",
             "properties": {

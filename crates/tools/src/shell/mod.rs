@@ -2,6 +2,7 @@
 
 mod background;
 mod bash;
+mod blocked;
 mod log;
 mod output;
 mod script;

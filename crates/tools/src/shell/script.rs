@@ -8,9 +8,10 @@ use agent_process::Command;
 /// The command arrives on stdin, so it needs no quoting, has no argument's size limit, and is not matched by its
 /// own `pkill -f`. Both its outputs go to stdout, which keeps their order. That frees the stderr pipe, moved to
 /// descriptor 199, for the folder report. The report is made twice, as the command may `exit` or replace the trap.
+/// A command that arrives cut short lacks its final NUL, and is not run.
 /// All is on one line, so that the line numbers in bash's errors are the command's own.
 const WRAPPER: &str = concat!(
-    r#"IFS= read -r -d '' __command; exec </dev/null 199>&2 2>&1; "#,
+    r#"IFS= read -r -d '' __command || exit; exec </dev/null 199>&2 2>&1; "#,
     r#"__report() { builtin printf '\0'; builtin pwd -P || builtin printf '%s\n' "$PWD"; }; "#,
     r#"trap '{ __report >&199; } 2>/dev/null' EXIT; "#,
     r#"eval -- "$__command"; "#,

@@ -2,5 +2,7 @@
 
 mod background;
 mod bash;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod subagents;
 mod support;
