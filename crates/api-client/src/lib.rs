@@ -20,6 +20,10 @@ pub use credential::{Credential, CredentialSource};
 pub use fallback::{Fallback, FallbackModels};
 pub use gate::BackoffGate;
 pub use options::{Caching, ConfigError, Options};
+#[cfg(feature = "bedrock")]
+pub use providers::bedrock::{AwsCredentials, Bedrock};
+#[cfg(feature = "vertex")]
+pub use providers::vertex::{GoogleCredentials, Vertex};
 pub use providers::{anthropic::Anthropic, foundry::Foundry, openai::OpenAi};
 pub use retry::Retry;
 pub use router::Router;

@@ -56,10 +56,7 @@ impl<T: Clone> Refreshing<T> {
             _ => {}
         }
 
-        let outcome = tokio::time::timeout(FETCH_TIMEOUT, fetch).await.unwrap_or_else(|_| {
-            let message = format!("no credential was obtained within {FETCH_TIMEOUT:?}");
-            Err(ModelError::new(ModelErrorKind::Authentication, message))
-        });
+        let outcome = in_time(fetch).await;
         let serial = self.fetches.fetch_add(1, Ordering::Relaxed);
         state.last_failure = outcome.as_ref().err().cloned();
         match outcome {
@@ -71,6 +68,12 @@ impl<T: Clone> Refreshing<T> {
             Err(failure) => state.unexpired_or(failure),
         }
     }
+
+    /// Drops this credential, unless a newer one has already taken its place.
+    #[cfg(feature = "vertex")]
+    pub(crate) async fn forget(&self, serial: u64) {
+        self.state.lock().await.held.take_if(|held| held.serial == serial);
+    }
 }
 
 impl<T: Clone> State<T> {
@@ -79,4 +82,12 @@ impl<T: Clone> State<T> {
         let usable = self.held.as_ref().filter(|held| held.fetched.elapsed() < held.lifetime);
         usable.map(|held| (held.serial, held.value.clone())).ok_or(failure)
     }
+}
+
+/// Bounds the wait for a credential.
+pub(crate) async fn in_time<T>(fetch: impl Future<Output = Result<T, ModelError>>) -> Result<T, ModelError> {
+    tokio::time::timeout(FETCH_TIMEOUT, fetch).await.unwrap_or_else(|_| {
+        let message = format!("no credential was obtained within {FETCH_TIMEOUT:?}");
+        Err(ModelError::new(ModelErrorKind::Authentication, message))
+    })
 }

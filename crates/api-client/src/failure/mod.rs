@@ -1,5 +1,7 @@
 //! Turns each way in which an attempt can fail into a [`ModelError`].
 
+#[cfg(any(feature = "bedrock", feature = "vertex"))]
+mod cloud;
 mod kind;
 mod overflow;
 
@@ -10,6 +12,8 @@ use agent_transport::ErrorKind;
 use http::{HeaderMap, response::Parts};
 use serde_json::Value;
 
+#[cfg(any(feature = "bedrock", feature = "vertex"))]
+pub(crate) use self::cloud::*;
 use crate::json::{self, filled};
 
 pub(crate) fn broken(message: impl Into<String>) -> ModelError {

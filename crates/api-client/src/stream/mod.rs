@@ -19,7 +19,7 @@ pub(crate) use self::block::new_call_id;
 use self::{parser::Parser, sse::Sse};
 use crate::{failure, target::Target};
 
-const MAX_EVENT_BYTES: usize = 32 << 20;
+pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
 const MAX_STREAM_BYTES: usize = 128 << 20;
 /// How long the caller is kept waiting for the end of a body whose reply is complete.
 const DRAIN_WAIT: Duration = Duration::from_millis(5);
