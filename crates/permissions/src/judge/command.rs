@@ -9,6 +9,7 @@ use crate::{
     analysis::{has_harmless_assignments, is_no_file, may_be_socket},
     place::{Place, normalize, resolve},
     programs::{self, Kind, Touch, Usage, wrappers},
+    rule::Phrase,
     shell::{self, Command, Shape, Step, Word},
     state::View,
 };
@@ -55,10 +56,9 @@ impl<'a> CommandJudge<'a> {
     pub(super) fn judge(mut self, source: &str, is_allowed: bool) {
         let is_planning = self.view.mode() == PermissionMode::Plan;
         let is_allowed = (is_allowed || self.view.setup.commands_are_contained) && !is_planning;
-        // A rule that refuses may name a whole pipe or chain.
-        self.guard_text(&[source.trim().to_owned()]);
-        let is_spelled_out =
-            self.allow_phrases().any(|phrase| !source.contains('*') && phrase.spells_out(source.trim()));
+        let whole = source.trim_ascii();
+        self.guard_whole(whole);
+        let is_spelled_out = self.allow_phrases().any(|phrase| phrase.spells_out(whole));
         self.script(source, is_allowed || is_spelled_out);
     }
 
@@ -119,7 +119,7 @@ impl<'a> CommandJudge<'a> {
         }
     }
 
-    fn allow_phrases(&self) -> impl Iterator<Item = &'a crate::rule::Phrase> + use<'a> {
+    fn allow_phrases(&self) -> impl Iterator<Item = &'a Phrase> + use<'a> {
         self.view.rules(Behavior::Allow).filter_map(|rule| rule.command())
     }
 

@@ -10,6 +10,7 @@ use crate::{
         self, Touch,
         wrappers::{self, Inner, MAX_LAYERS},
     },
+    rule::Phrase,
     shell::{Command, Word},
 };
 
@@ -57,7 +58,15 @@ impl CommandJudge<'_> {
         }
     }
 
-    pub(super) fn guard_text(&mut self, spellings: &[String]) {
+    /// A rule that refuses may name a whole pipe or chain, as `Bash(curl * | sh)` does.
+    pub(super) fn guard_whole(&mut self, source: &str) {
+        let matches = |phrase: &Phrase| phrase.has_operator() && phrase.matches(source);
+        if let Some(rule) = self.view.refusing_rules().find(|rule| rule.command().is_some_and(matches)) {
+            self.findings.rule(rule, &format!("The command {}", shown(source)), None);
+        }
+    }
+
+    fn guard_text(&mut self, spellings: &[String]) {
         for rule in self.view.refusing_rules() {
             if let Some(text) = rule.command().and_then(|phrase| spellings.iter().find(|text| phrase.matches(text))) {
                 return self.findings.rule(rule, &format!("The command {}", shown(text)), None);
@@ -95,8 +104,9 @@ impl CommandJudge<'_> {
             let verb = if writes { "Changing" } else { "Reading" };
             self.findings.rule(rule, &format!("{verb} {}", shown(&word.text)), None);
         }
-        if !writes && !(shows_content && view.refuses_some_reads()) && !(keeps_bounds && view.setup.may_read.is_some())
-        {
+        let may_be_refused = shows_content && view.refuses_some_reads();
+        let may_be_out_of_bounds = keeps_bounds && view.setup.may_read.is_some();
+        if !(writes || may_be_refused || may_be_out_of_bounds) {
             return;
         }
         for path in self.paths(word).known {

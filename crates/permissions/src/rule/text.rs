@@ -25,6 +25,10 @@ impl Phrase {
         self.0 == text
     }
 
+    pub(crate) fn has_operator(&self) -> bool {
+        self.0.contains(['|', '&', ';', '<', '>'])
+    }
+
     /// Whether it is about one subcommand of this program.
     pub(crate) fn names_subcommand_of(&self, program: &str) -> bool {
         self.0.split_once(' ').is_some_and(|(first, rest)| first == program && rest.starts_with(char::is_alphabetic))
