@@ -1,0 +1,176 @@
+//! What every change to a file goes through: the checks before it and the record after it.
+
+use std::{
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::{MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use agent_core::{StateChange, ToolOutput};
+use serde_json::{Value, json};
+use similar::{ChangeTag, DiffTag, TextDiff};
+
+use super::{
+    disk::{self, MAX_LOADED},
+    job::Work,
+    replace,
+    text::Text,
+};
+
+/// The most text in one field of a result's details.
+const MAX_DETAIL: usize = 64 << 10;
+/// After this, the diff gets coarser instead of slower.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+/// A file that may be changed: the model has seen it as it now is, or it does not exist.
+pub(super) struct Target<'a> {
+    work: &'a Work,
+    named: PathBuf,
+    real: PathBuf,
+    content: Option<Vec<u8>>,
+    _alone: MutexGuard<'a, ()>,
+}
+
+impl<'a> Target<'a> {
+    pub(super) fn open(work: &'a Work, path: &str) -> Result<Self, String> {
+        if path.ends_with('/') {
+            return Err(format!("{path} names a folder. Give the path of a file."));
+        }
+        let named = work.resolve(path)?;
+        let failed = |error: io::Error| disk::explain("change", &named, work.context.cwd(), &error);
+        let alone = work.tools.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        let real = replace::real_path(&named).map_err(failed)?;
+        let content = match disk::load(&real, MAX_LOADED) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => return Err(failed(error)),
+            Ok((content, metadata)) => {
+                let name = work.show(&named);
+                match work.context.last_seen(&real) {
+                    Some(seen) if disk::same_content(seen, disk::stamp(&metadata, Some(&content))) => {}
+                    Some(_) => return Err(format!("{name} has changed since you read it. Read it again first.")),
+                    None => {
+                        Text::decode(&content).map_err(|problem| failed(io::Error::other(problem)))?;
+                        return Err(format!("{name} exists and you have not read it. Read it first."));
+                    }
+                }
+                Some(content)
+            }
+        };
+        Ok(Self { work, named, real, content, _alone: alone })
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.content.is_some()
+    }
+
+    pub(super) fn require_existing(&self) -> Result<(), String> {
+        if self.exists() { Ok(()) } else { Err(self.explain(&ErrorKind::NotFound.into())) }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.named
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.work.show(&self.named)
+    }
+
+    /// Its text; empty if it does not exist.
+    pub(super) fn text(&self) -> Result<Text<'_>, String> {
+        Text::decode(self.content.as_deref().unwrap_or_default()).map_err(|why| self.explain(&io::Error::other(why)))
+    }
+
+    /// Stores `new` in place of `old`, the file's text. The result has `message`, and the details that all changes share.
+    pub(super) fn commit(&self, old: &Text, new: &[u8], message: String) -> Result<ToolOutput, String> {
+        let (before, after) = (String::from_utf8_lossy(&old.body), String::from_utf8_lossy(new));
+        self.refuse_new_masks(&before, &after)?;
+        let bytes = old.encode(new);
+        if bytes.len() as u64 > MAX_LOADED {
+            return Err(too_large());
+        }
+        // Past this point the change is made whole, whether or not anybody waits for it.
+        if self.work.abandoned.is_cancelled() {
+            return Err("Cancelled before anything was written.".to_owned());
+        }
+        let stored = match &self.content {
+            Some(content) => replace::overwrite(&self.real, content, &bytes),
+            None => replace::create(&self.real, &bytes),
+        };
+        let metadata = stored.map_err(|error| format!("Cannot write {}: {error}.", self.named.display()))?;
+
+        let secrets = &self.work.tools.secrets;
+        let (before, after) = (secrets.mask(&before), secrets.mask(&after));
+        let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*before, &*after);
+        let differing = || diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+        let mut output = ToolOutput::text(message);
+        output.changes = vec![
+            StateChange::FileRead(self.real.clone(), disk::stamp(&metadata, Some(&bytes))),
+            StateChange::FileChanged {
+                path: self.real.clone(),
+                added: differing().map(|op| op.new_range().len() as u64).sum(),
+                removed: differing().map(|op| op.old_range().len() as u64).sum(),
+            },
+        ];
+        output.details = json!({
+            "filePath": self.named.to_string_lossy(),
+            "structuredPatch": if self.exists() { hunks(&diff) } else { Vec::new() },
+            "originalFile": if self.exists() { detail(&before) } else { Value::Null },
+        });
+        Ok(output)
+    }
+
+    fn refuse_new_masks(&self, before: &str, after: &str) -> Result<(), String> {
+        let secrets = &self.work.tools.secrets;
+        let Some(mask) = secrets.mask_in(after) else { return Ok(()) };
+        if before.contains(mask) {
+            return self.refuse_new_masks(before, &after.replace(mask, " "));
+        }
+        Err(format!(
+            "{mask} stands for a secret that you are not shown, and writing it would put the mask in the secret's \
+             place. Nothing was changed. Edit only the text around it."
+        ))
+    }
+
+    fn explain(&self, error: &io::Error) -> String {
+        disk::explain("change", &self.named, self.work.context.cwd(), error)
+    }
+}
+
+pub(super) fn too_large() -> String {
+    format!("The file would be larger than the limit of {} MiB. Nothing was changed.", MAX_LOADED >> 20)
+}
+
+/// Text for a result's details: all of it, or null if it is long.
+pub(super) fn detail(text: &str) -> Value {
+    if text.len() <= MAX_DETAIL { text.into() } else { Value::Null }
+}
+
+/// The first hunks of a diff, as far as they fit.
+fn hunks(diff: &TextDiff<'_, '_, str>) -> Vec<Value> {
+    let (mut hunks, mut size) = (Vec::new(), 0);
+    for group in diff.grouped_ops(3) {
+        let (Some(first), Some(last)) = (group.first(), group.last()) else { continue };
+        let mut lines = Vec::new();
+        for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+            size += change.value().len() + 4;
+            if size > MAX_DETAIL {
+                return hunks;
+            }
+            let sign = match change.tag() {
+                ChangeTag::Equal => ' ',
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+            };
+            lines.push(format!("{sign}{}", change.value().trim_end_matches(['\r', '\n'])));
+        }
+        hunks.push(json!({
+            "oldStart": first.old_range().start + 1,
+            "oldLines": last.old_range().end - first.old_range().start,
+            "newStart": first.new_range().start + 1,
+            "newLines": last.new_range().end - first.new_range().start,
+            "lines": lines,
+        }));
+    }
+    hunks
+}

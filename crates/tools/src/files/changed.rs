@@ -1,0 +1,94 @@
+use std::{
+    collections::HashSet,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use agent_core::{Attachment, AttachmentSource, FileStamp, Round, StateChange, WorkState, async_trait};
+
+use super::disk::{self, MAX_HASHED};
+
+const CHECKED_PER_ROUND: usize = 200;
+const NAMED_PER_ROUND: usize = 20;
+const MAX_REMEMBERED: usize = 10_000;
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+
+/// Tells the model, once for each read, of files that have changed on disk since it read them.
+///
+/// A round looks at the size and time of 200 files at most, taking turns when there are more.
+/// A file is opened only if its time alone has changed, to see whether it was merely touched.
+#[derive(Debug, Default)]
+pub struct ChangedFiles(Arc<Mutex<Watch>>);
+
+#[derive(Debug, Default)]
+struct Watch {
+    /// Where in the record of files read the next round starts.
+    next: usize,
+    /// Files found to be merely touched: the hash that they have at that time.
+    touched: HashSet<(PathBuf, u64, Option<u64>)>,
+}
+
+impl ChangedFiles {
+    /// A source for any number of conversations.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+#[async_trait]
+impl AttachmentSource for ChangedFiles {
+    async fn collect(&self, round: &Round) -> Vec<Attachment> {
+        if round.state.files_read.is_empty() {
+            return Vec::new();
+        }
+        let (watch, state) = (self.0.clone(), round.state.clone());
+        // A check that is stuck on a dead mount keeps the lock, and later ones must not pile up behind it.
+        let check = tokio::task::spawn_blocking(move || watch.try_lock().ok()?.check(&state));
+        tokio::time::timeout(TIME_LIMIT, check).await.ok().and_then(Result::ok).flatten().into_iter().collect()
+    }
+}
+
+impl Watch {
+    fn check(&mut self, state: &WorkState) -> Option<Attachment> {
+        let count = state.files_read.len();
+        let mut note = Attachment::note("These files have changed since you read them. Read one again before you edit it.");
+        for (path, &seen) in state.files_read.iter().cycle().skip(self.next % count).take(count.min(CHECKED_PER_ROUND)) {
+            self.next = (self.next + 1) % count;
+            let name = format!("changed:{}:{}", seen.modified, path.display());
+            if let Some(fate) = (!state.told.contains(&name)).then(|| self.fate(path, seen)).flatten() {
+                note.text += &format!("\n{} ({fate})", path.display());
+                note.changes.push(StateChange::Told(name));
+            }
+            if note.changes.len() == NAMED_PER_ROUND {
+                break;
+            }
+        }
+        (!note.changes.is_empty()).then_some(note)
+    }
+
+    /// What became of a file, if anything did.
+    fn fate(&mut self, path: &Path, seen: FileStamp) -> Option<&'static str> {
+        let now = match fs::metadata(path) {
+            Ok(metadata) => disk::stamp(&metadata, None),
+            Err(error) => return (error.kind() == ErrorKind::NotFound).then_some("deleted"),
+        };
+        if disk::same_content(seen, now) {
+            return None;
+        }
+        let version = (path.to_path_buf(), now.modified, seen.hash);
+        let is_identical = || {
+            disk::load(path, MAX_HASHED).is_ok_and(|(bytes, metadata)| disk::same_content(seen, disk::stamp(&metadata, Some(&bytes))))
+        };
+        if now.size != seen.size || seen.hash.is_none() || !(self.touched.contains(&version) || is_identical()) {
+            return Some("modified");
+        }
+        if self.touched.len() == MAX_REMEMBERED {
+            self.touched.clear();
+        }
+        self.touched.insert(version);
+        None
+    }
+}

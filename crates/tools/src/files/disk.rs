@@ -1,0 +1,88 @@
+//! Opens files without blocking, and tells whether they are still as they were.
+
+use std::{
+    fs::{self, File, Metadata},
+    io::{self, ErrorKind, Read},
+    os::unix::fs::FileTypeExt,
+    path::Path,
+    time::UNIX_EPOCH,
+};
+
+use agent_core::FileStamp;
+use rustix::fs::{Mode, OFlags};
+
+/// Larger files are streamed, and known by size and time alone.
+pub(super) const MAX_HASHED: u64 = 8 << 20;
+/// The largest file that is held in memory: one to change, an image or a notebook.
+pub(super) const MAX_LOADED: u64 = 64 << 20;
+
+/// Opens a regular file. Anything else is refused unopened, since opening a device can have effects.
+pub(super) fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    require_regular(&fs::metadata(path)?)?;
+    let file = open_unchecked(path)?;
+    let metadata = file.metadata()?;
+    require_regular(&metadata)?;
+    Ok((file, metadata))
+}
+
+/// Opens a file for reading, and never waits for a writer should it be a pipe.
+pub(super) fn open_unchecked(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+pub(super) fn require_regular(metadata: &Metadata) -> io::Result<()> {
+    let problem = match metadata.file_type() {
+        kind if kind.is_file() => return Ok(()),
+        kind if kind.is_dir() => "it is a folder; Glob lists its files",
+        kind if kind.is_fifo() => "it is a named pipe, not a regular file",
+        kind if kind.is_socket() => "it is a socket, not a regular file",
+        _ => "it is a device, not a regular file",
+    };
+    Err(io::Error::other(problem))
+}
+
+/// All of a regular file of at most `limit` bytes.
+pub(super) fn load(path: &Path, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
+    let (file, metadata) = open(path)?;
+    let mut bytes = Vec::new();
+    if metadata.len() <= limit {
+        bytes.reserve(metadata.len() as usize);
+        file.take(limit + 1).read_to_end(&mut bytes)?;
+    }
+    if metadata.len().max(bytes.len() as u64) > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB; use a command", limit >> 20)));
+    }
+    Ok((bytes, metadata))
+}
+
+/// Says why a file could not be used.
+pub(super) fn explain(verb: &str, path: &Path, cwd: &Path, error: &io::Error) -> String {
+    match error.kind() {
+        ErrorKind::NotFound => format!("{} does not exist. The working folder is {}.", path.display(), cwd.display()),
+        _ => format!("Cannot {verb} {}: {error}.", path.display()),
+    }
+}
+
+pub(super) fn stamp(metadata: &Metadata, content: Option<&[u8]>) -> FileStamp {
+    let age = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    FileStamp {
+        size: metadata.len(),
+        modified: age.map_or(0, |age| age.as_nanos() as u64),
+        hash: content.filter(|bytes| bytes.len() as u64 <= MAX_HASHED).map(fnv1a),
+    }
+}
+
+/// Hashes decide where there are any: a touched file is the same, and one rewritten within a clock tick is not.
+pub(super) fn same_content(one: FileStamp, other: FileStamp) -> bool {
+    one.size == other.size
+        && match (one.hash, other.hash) {
+            (Some(one), Some(other)) => one == other,
+            _ => one.modified == other.modified,
+        }
+}
+
+/// Stamps are stored in sessions, so this function can never change.
+fn fnv1a(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+}

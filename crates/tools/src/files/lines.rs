@@ -1,0 +1,102 @@
+//! Cuts a page of numbered lines out of a stream, holding no more than the page.
+
+use std::{
+    fmt::Write,
+    io::{self, BufRead, BufReader, Cursor, Read},
+};
+
+use agent_core::{MaskedStream, Secrets};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::text::{SNIFFED, is_binary};
+
+/// Which lines are wanted.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    /// From 1.
+    pub(super) first: usize,
+    pub(super) max_lines: usize,
+    pub(super) max_bytes: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Page {
+    pub(super) numbered: String,
+    pub(super) plain: String,
+    pub(super) lines: usize,
+    /// Whether its one line was too long and was cut.
+    pub(super) cut: bool,
+    /// The lines in the whole stream, if it was read to its end.
+    pub(super) total: Option<usize>,
+}
+
+/// With `count_all`, the lines after the page are counted too.
+pub(super) fn page(source: impl Read, window: Window, count_all: bool, secrets: &Secrets) -> io::Result<Page> {
+    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut head = Vec::new();
+    decoded.by_ref().take(SNIFFED as u64).read_to_end(&mut head)?;
+    if is_binary(&head) {
+        return Err(io::Error::other("it is a binary file; inspect it with a command such as `file` or `xxd`"));
+    }
+    let source = BufReader::with_capacity(64 << 10, head.chain(decoded));
+    let mut text = BufReader::new(Masked { source, masker: secrets.stream(), ready: Cursor::default() });
+
+    let (mut page, mut seen, mut line) = (Page::default(), 0, Vec::new());
+    while seen + 1 < window.first && text.skip_until(b'\n')? > 0 {
+        seen += 1;
+    }
+    while page.lines < window.max_lines {
+        line.clear();
+        let room = window.max_bytes.saturating_sub(page.numbered.len());
+        if text.by_ref().take(room as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        seen += 1;
+        let content = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line);
+        let content = String::from_utf8_lossy(content);
+        let fits = line.len() <= room && content.len() <= room;
+        if fits || page.lines == 0 {
+            let content = &content[..content.floor_char_boundary(room)];
+            let _ = writeln!(page.numbered, "{seen}\t{content}");
+            let _ = writeln!(page.plain, "{content}");
+            (page.lines, page.cut) = (page.lines + 1, !fits);
+        }
+        if !fits {
+            if !count_all {
+                return Ok(page);
+            }
+            if !line.ends_with(b"\n") {
+                text.skip_until(b'\n')?;
+            }
+            break;
+        }
+    }
+    while count_all && text.skip_until(b'\n')? > 0 {
+        seen += 1;
+    }
+    page.total = text.fill_buf()?.is_empty().then_some(seen);
+    Ok(page)
+}
+
+/// Masks secrets while they are whole: a line number or a cut in the middle of one would hide it from later masking.
+struct Masked<R> {
+    source: R,
+    masker: MaskedStream,
+    ready: Cursor<Vec<u8>>,
+}
+
+impl<R: BufRead> Read for Masked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.ready.fill_buf()?.is_empty() {
+            let chunk = self.source.fill_buf()?;
+            let length = chunk.len();
+            if length == 0 {
+                self.ready = Cursor::new(self.masker.finish());
+                break;
+            }
+            self.ready = Cursor::new(self.masker.push(chunk).into_owned());
+            self.source.consume(length);
+        }
+        self.ready.read(buffer)
+    }
+}

@@ -1,0 +1,82 @@
+//! Tells the model why an edit matched nothing or too much, and what to try next.
+
+use std::{fmt::Write, ops::Range, path::Path};
+
+use agent_core::Secrets;
+use memchr::{memchr, memmem, memmem::Finder, memrchr};
+
+use super::{
+    notebook::is_notebook,
+    text::{Unified, excerpt},
+};
+
+const RIVALS_SHOWN: usize = 8;
+const RIVAL_BYTES: usize = 160;
+const QUOTE_BYTES: usize = 2_000;
+
+pub(super) fn ambiguous(text: &Unified, finder: &Finder, secrets: &Secrets) -> String {
+    let count = finder.find_iter(&text.bytes).count().max(2);
+    let mut message = format!(
+        "old_string matches in {count} places, so nothing was changed. Add nearby lines to single one out, or set \
+         replace_all. Matches start in these lines:"
+    );
+    let mut from = 0;
+    for _ in 0..RIVALS_SHOWN {
+        let Some(start) = text.bytes.get(from..).and_then(|rest| finder.find(rest)).map(|at| from + at) else { break };
+        let line = whole_lines(text, start..start);
+        from = line.end + 1;
+        let _ = write!(message, "\n{}\t{}", text.line_of(start), excerpt(&text.bytes[line], RIVAL_BYTES, secrets));
+    }
+    message
+}
+
+pub(super) fn absent(text: &Unified, wanted: &str, path: &Path, secrets: &Secrets) -> String {
+    let quote = |range: Range<usize>| {
+        let first = text.line_of(range.start);
+        format!("From line {first} the file has:\n{}", excerpt(&text.bytes[whole_lines(text, range)], QUOTE_BYTES, secrets))
+    };
+    let advice = if let Some(mask) = secrets.mask_in(wanted) {
+        format!("{mask} stands for a secret and is not in the file. Match only the text before or after it.")
+    } else if wanted.contains('\u{fffd}') && str::from_utf8(&text.bytes).is_err() {
+        "\u{fffd} stands for bytes that are not UTF-8. Match only the text before or after it.".to_owned()
+    } else if let Some(range) = find_ignoring_whitespace(&text.bytes, wanted) {
+        format!("It differs only in whitespace (tabs, spaces or line breaks). {}", quote(range))
+    } else if is_notebook(path) {
+        "Edit sees a notebook's raw JSON. Use NotebookEdit.".to_owned()
+    } else if wanted.lines().all(is_numbered) {
+        "Leave out the number and the tab that Read puts before each line.".to_owned()
+    } else if let Some(range) = find_by_one_line(&text.bytes, wanted) {
+        format!("Part of it does match. {}", quote(range))
+    } else {
+        "Read the part again and copy the text exactly.".to_owned()
+    };
+    format!("old_string was not found, so nothing was changed. {advice}")
+}
+
+fn whole_lines(text: &Unified, range: Range<usize>) -> Range<usize> {
+    let start = memrchr(b'\n', &text.bytes[..range.start]).map_or(0, |end| end + 1);
+    start..memchr(b'\n', &text.bytes[range.end..]).map_or(text.bytes.len(), |ahead| range.end + ahead)
+}
+
+fn is_numbered(line: &str) -> bool {
+    line.split_once('\t').is_some_and(|(number, _)| number.trim_start().parse::<u64>().is_ok())
+}
+
+fn find_ignoring_whitespace(text: &[u8], wanted: &str) -> Option<Range<usize>> {
+    let squeeze = |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
+    let wanted = squeeze(wanted.as_bytes());
+    let last = wanted.len().checked_sub(1)?;
+    let found = memmem::find(&squeeze(text), &wanted)?;
+    let mut places = (0..text.len()).filter(|&at| !text[at].is_ascii_whitespace()).skip(found).peekable();
+    Some(*places.peek()?..places.nth(last)? + 1)
+}
+
+/// Where `wanted` would lie, going by one of its first lines that the file holds exactly once.
+fn find_by_one_line(text: &[u8], wanted: &str) -> Option<Range<usize>> {
+    wanted.lines().take(20).map(str::trim).filter(|line| line.len() >= 8).find_map(|line| {
+        let mut places = memmem::find_iter(text, line);
+        let place = places.next().filter(|_| places.next().is_none())?;
+        let start = place.saturating_sub(wanted.find(line)?);
+        Some(start..text.len().min(start + wanted.len()))
+    })
+}

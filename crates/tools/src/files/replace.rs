@@ -1,0 +1,86 @@
+//! Puts new bytes in a file: all of them or none, and with all else about the file kept.
+
+use std::{
+    fs::{self, File, Metadata, Permissions},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown},
+    path::{Path, PathBuf},
+};
+
+use tempfile::NamedTempFile;
+
+/// The path without links, also of a file that does not exist yet. A dangling link leads to its target.
+pub(super) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let missing = match fs::canonicalize(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => error,
+        found => return found,
+    };
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Err(missing) };
+    match fs::read_link(path) {
+        Ok(target) => real_path(&folder.join(target)),
+        Err(_) => Ok(real_path(folder)?.join(name)),
+    }
+}
+
+/// Creates a file and the folders above it.
+pub(super) fn create(path: &Path, content: &[u8]) -> io::Result<Metadata> {
+    fs::create_dir_all(folder_of(path))?;
+    let mut draft = draft_beside(path, 0o666)?;
+    draft.write_all(content)?;
+    draft.persist_noclobber(path)?.metadata()
+}
+
+/// Replaces the content of a file, which is now `old`.
+pub(super) fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<Metadata> {
+    // A rename asks only the folder, so this is what keeps a read-only file safe.
+    let file = File::options().write(true).open(path)?;
+    let metadata = file.metadata()?;
+    if let Some(mut twin) = twin_of(path, &file, &metadata) {
+        twin.write_all(new)?;
+        // Last, because a write or a change of owner clears the set-id bits.
+        twin.as_file().set_permissions(metadata.permissions())?;
+        twin.as_file().sync_data()?;
+        // A file that is a mount point cannot be renamed over.
+        if let Ok(renamed) = twin.persist(path) {
+            return renamed.metadata();
+        }
+    }
+    overwrite_in_place(&file, old, new)?;
+    if file.metadata()?.permissions() != metadata.permissions() {
+        // Only the owner may put set-id bits back; the content is written either way.
+        let _ = file.set_permissions(metadata.permissions());
+    }
+    file.metadata()
+}
+
+/// An empty file that could take this one's place with nothing lost, if there can be one.
+fn twin_of(path: &Path, file: &File, metadata: &Metadata) -> Option<NamedTempFile> {
+    let has_attributes = |file: &File| rustix::fs::flistxattr(file, &mut [0_u8; 0]).is_ok_and(|length| length > 0);
+    if metadata.nlink() > 1 || has_attributes(file) {
+        return None;
+    }
+    let twin = draft_beside(path, 0o600).ok().filter(|twin| !has_attributes(twin.as_file()))?;
+    fchown(twin.as_file(), Some(metadata.uid()), Some(metadata.gid())).ok()?;
+    Some(twin)
+}
+
+fn overwrite_in_place(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let (head, growth) = new.split_at(old.len().min(new.len()));
+    // The growth goes first, so that a full disk shows before any old byte is touched.
+    let written = file
+        .write_all_at(growth, head.len() as u64)
+        .and_then(|()| file.write_all_at(head, 0))
+        .and_then(|()| file.set_len(new.len() as u64));
+    written.map_err(|error| match file.set_len(old.len() as u64).and_then(|()| file.write_all_at(old, 0)) {
+        Ok(()) => error,
+        Err(_) => io::Error::other(format!("{error}, and putting the old content back failed too, so check the file")),
+    })
+}
+
+fn draft_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(".agent-").permissions(Permissions::from_mode(mode)).tempfile_in(folder_of(path))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

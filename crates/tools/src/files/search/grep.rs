@@ -1,0 +1,224 @@
+use std::path::{Path, PathBuf};
+
+use agent_core::{Access, ToolOutput, ToolSpec};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, SearcherBuilder};
+use ignore::{DirEntry, WalkBuilder, overrides::OverrideBuilder, types::TypesBuilder};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    listing::Listing,
+    matches::{Counter, Printer, search},
+    walk::{self, Found},
+};
+use crate::files::{
+    disk::{self, MAX_LOADED},
+    job::{Job, Work, resolve},
+    text::counted,
+};
+
+const DEFAULT_LIMIT: usize = 250;
+/// More lines than fit in a result.
+const MAX_LIMIT: usize = 20_000;
+const MAX_OFFSET: usize = 100_000;
+const MAX_CONTEXT: usize = 1_000;
+
+const DESCRIPTION: &str = "Searches file contents with a ripgrep regular expression (escape literal ( [ { and dots; \
+    no look-around). Skips git-ignored and binary files, unless path names an ignored one. Lists the matching files \
+    by default; output_mode content gives path:line:text. Results are in path order.";
+
+#[derive(Deserialize)]
+pub(in crate::files) struct Grep {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+    #[serde(rename = "type")]
+    file_type: Option<String>,
+    output_mode: Option<Mode>,
+    #[serde(rename = "-A")]
+    after: Option<usize>,
+    #[serde(rename = "-B")]
+    before: Option<usize>,
+    #[serde(rename = "-C")]
+    around: Option<usize>,
+    context: Option<usize>,
+    #[serde(rename = "-n")]
+    line_numbers: Option<bool>,
+    #[serde(rename = "-i")]
+    ignore_case: Option<bool>,
+    #[serde(rename = "-o")]
+    only_matching: Option<bool>,
+    head_limit: Option<usize>,
+    offset: Option<usize>,
+    multiline: Option<bool>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Mode {
+    #[default]
+    FilesWithMatches,
+    Content,
+    Count,
+}
+
+impl Job for Grep {
+    fn spec() -> ToolSpec {
+        let schema = json!({
+            "type": "object",
+            "properties": {
+                "pattern": {"type": "string"},
+                "path": {"type": "string", "description": "File or folder; default: the working folder"},
+                "glob": {"type": "string", "description": "Only these files: *.{ts,tsx}; or not these: !*.md"},
+                "type": {"type": "string", "description": "ripgrep file type: rust, py, js"},
+                "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
+                "-A": {"type": "integer", "description": "Lines after"},
+                "-B": {"type": "integer", "description": "Lines before"},
+                "-C": {"type": "integer", "description": "Lines around"},
+                "context": {"type": "integer", "description": "Same as -C"},
+                "-n": {"type": "boolean", "description": "Line numbers; default true"},
+                "-i": {"type": "boolean", "description": "Ignore case"},
+                "-o": {"type": "boolean", "description": "Only the matched text"},
+                "head_limit": {"type": "integer", "description": "Most result lines; default 250"},
+                "offset": {"type": "integer", "description": "Result lines to skip"},
+                "multiline": {"type": "boolean", "description": "Matches, and ., may span lines"},
+            },
+            "required": ["pattern"],
+        });
+        ToolSpec::new("Grep", DESCRIPTION, schema)
+    }
+
+    fn access(&self, cwd: &Path) -> Result<Access, String> {
+        if self.offset > Some(MAX_OFFSET) {
+            return Err(format!("offset may be {MAX_OFFSET} at most. Narrow the search."));
+        }
+        self.root(cwd).map(Access::Read)
+    }
+
+    fn run(self, work: &Work) -> Result<ToolOutput, String> {
+        let root = self.root(work.context.cwd())?;
+        let (matcher, mode) = (self.matcher()?, self.output_mode.unwrap_or_default());
+        let in_folder = walk::root_is_folder(&root, work)?;
+        let offset = self.offset.unwrap_or(0);
+        let limit = self.head_limit.map_or(DEFAULT_LIMIT, |limit| if limit == 0 { MAX_LIMIT } else { limit.min(MAX_LIMIT) });
+
+        // All threads find the files; then the few on this page are searched again, in order, for their lines.
+        // Each file gives a line at least, so no later one can be on the page.
+        let mut found = walk::find(&self.walker(&root)?, offset + limit + 1, work, || {
+            let (mut searcher, matcher) = (self.searcher().line_number(false).build(), matcher.clone());
+            move |entry: &DirEntry| {
+                let mut counter = Counter { matches: 0, one_is_enough: mode != Mode::Count };
+                if entry.depth() == 0 || entry.file_type().is_some_and(|kind| kind.is_file()) {
+                    search(&mut searcher, &matcher, entry.path(), &mut counter, work)?;
+                }
+                Ok(counter.matches)
+            }
+        });
+        if !in_folder && found.unreadable > 0 {
+            disk::open(&root).map_err(|error| disk::explain("search", &root, work.context.cwd(), &error))?;
+        }
+        let mut listing = Listing::new(offset, limit);
+        match mode {
+            Mode::Content => self.list_lines(&mut found, &matcher, in_folder, &mut listing, work),
+            Mode::Count => drop(found.first.iter().all(|(path, n)| listing.push(|| format!("{}:{n}", work.show(path))))),
+            Mode::FilesWithMatches => drop(found.first.iter().all(|(path, _)| listing.push(|| work.show(path)))),
+        }
+        Ok(report(mode, &found, listing, offset))
+    }
+}
+
+impl Grep {
+    fn root(&self, cwd: &Path) -> Result<PathBuf, String> {
+        resolve(cwd, given(&self.path).unwrap_or("."))
+    }
+
+    fn matcher(&self) -> Result<RegexMatcher, String> {
+        let multiline = self.multiline == Some(true);
+        let mut builder = RegexMatcherBuilder::new();
+        builder.case_insensitive(self.ignore_case == Some(true)).multi_line(true).dot_matches_new_line(multiline);
+        // In this order, `$` also matches before a CRLF while lines still end at the LF.
+        builder.crlf(true).line_terminator((!multiline).then_some(b'\n'));
+        builder.build(&self.pattern).map_err(|error| match error.kind() {
+            grep_regex::ErrorKind::NotAllowed(_) => "The pattern holds a line break. Set multiline to true.".to_owned(),
+            _ => format!("Invalid pattern: {error}\nPut a backslash before each character that is meant literally."),
+        })
+    }
+
+    fn searcher(&self) -> SearcherBuilder {
+        let mut builder = SearcherBuilder::new();
+        builder.binary_detection(BinaryDetection::quit(0)).multi_line(self.multiline == Some(true));
+        builder.heap_limit(Some(MAX_LOADED as usize));
+        builder
+    }
+
+    fn walker(&self, root: &Path) -> Result<WalkBuilder, String> {
+        let invalid = |error: ignore::Error| format!("Invalid glob: {error}.");
+        let mut globs = OverrideBuilder::new(root);
+        for glob in split_globs(self.glob.as_deref().unwrap_or_default()) {
+            globs.add(glob.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(glob)).map_err(invalid)?;
+        }
+        let globs = globs.build().map_err(invalid)?;
+        // As a filter the globs only narrow the search; as the walker's overrides they would bring ignored files back.
+        let mut walker = walk::walker(root, move |entry| !globs.matched(entry.path(), walk::is_folder(entry)).is_ignore());
+        if let Some(name) = given(&self.file_type) {
+            let types = TypesBuilder::new().add_defaults().select(name).build();
+            walker.types(types.map_err(|_| format!("There is no file type `{name}`. Use glob instead."))?);
+        }
+        Ok(walker)
+    }
+
+    fn list_lines(&self, found: &mut Found, matcher: &RegexMatcher, with_names: bool, listing: &mut Listing, work: &Work) {
+        let only_matching = self.only_matching == Some(true);
+        let lines = |side: Option<usize>| side.or(self.around).or(self.context).filter(|_| !only_matching).unwrap_or(0).min(MAX_CONTEXT);
+        let (before, after) = (lines(self.before), lines(self.after));
+        let numbered = self.line_numbers != Some(false);
+        let mut searcher = self.searcher().line_number(numbered).before_context(before).after_context(after).build();
+        for (index, (path, _)) in found.first.iter().enumerate() {
+            if listing.overflowed || (index > 0 && before + after > 0 && !listing.push(|| "--".to_owned())) {
+                break;
+            }
+            let name = with_names.then(|| work.show(path));
+            let printer = Printer { name, matcher, only_matching, secrets: &work.tools.secrets, listing };
+            found.unreadable += usize::from(search(&mut searcher, matcher, path, printer, work).is_err());
+        }
+    }
+}
+
+fn report(mode: Mode, found: &Found, listing: Listing, offset: usize) -> ToolOutput {
+    let (files, shown, content) = (counted(found.files, "file"), listing.lines.len(), listing.lines.join("\n"));
+    let mut text = match (found.files, shown) {
+        (0, _) => "No matches found.".to_owned(),
+        (_, 0) => format!("Nothing is left after offset {offset}; there are matches in {files}."),
+        _ => content.clone(),
+    };
+    if mode == Mode::Count && found.files > 1 {
+        text += &format!("\n[{} in {files}.]", counted(found.matches as usize, "matching line"));
+    }
+    if listing.overflowed {
+        text += &format!("\n[There is more, from {files} in all. Go on with offset={}, or narrow the search.]", offset + shown);
+    }
+    let mut output = ToolOutput::text(text + &found.caveats());
+    output.details = json!({"mode": mode, "numFiles": found.files, "filenames": [], "truncated": listing.overflowed});
+    match mode {
+        Mode::FilesWithMatches => output.details["filenames"] = listing.lines.into(),
+        Mode::Content => (output.details["content"], output.details["numLines"]) = (content.into(), shown.into()),
+        Mode::Count => (output.details["content"], output.details["numMatches"]) = (content.into(), found.matches.into()),
+    }
+    output
+}
+
+/// Models send an empty string for an argument that they mean to leave out.
+fn given(argument: &Option<String>) -> Option<&str> {
+    argument.as_deref().filter(|text| !text.is_empty())
+}
+
+/// Splits at the commas outside braces.
+fn split_globs(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let at_comma = move |character: char| {
+        depth += i32::from(character == '{') - i32::from(character == '}');
+        character == ',' && depth == 0
+    };
+    list.split(at_comma).map(str::trim).filter(|glob| !glob.is_empty())
+}

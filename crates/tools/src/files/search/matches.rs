@@ -1,0 +1,93 @@
+//! What Grep does with the matches in one file.
+
+use std::{io, path::Path};
+
+use agent_core::Secrets;
+use grep_matcher::Matcher;
+use grep_regex::RegexMatcher;
+use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
+
+use super::listing::Listing;
+use crate::files::{disk, job::Work, text::excerpt};
+
+const MAX_LINE: usize = 500;
+/// How much of a long line is shown before its first match.
+const LEAD: usize = 100;
+
+pub(super) fn search(
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    path: &Path,
+    sink: impl Sink<Error = io::Error>,
+    work: &Work,
+) -> io::Result<()> {
+    searcher.search_reader(matcher, work.watched(disk::open_unchecked(path)?), sink)
+}
+
+pub(super) struct Counter {
+    pub(super) matches: u64,
+    pub(super) one_is_enough: bool,
+}
+
+impl Sink for Counter {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        self.matches += found.lines().count().max(1) as u64;
+        Ok(!self.one_is_enough)
+    }
+}
+
+/// Lists lines as grep prints them.
+pub(super) struct Printer<'a> {
+    pub(super) name: Option<String>,
+    pub(super) matcher: &'a RegexMatcher,
+    pub(super) only_matching: bool,
+    pub(super) secrets: &'a Secrets,
+    pub(super) listing: &'a mut Listing,
+}
+
+impl Printer<'_> {
+    fn print(&mut self, text: &str, first_number: Option<u64>, separator: char) -> bool {
+        text.lines().zip(0..).all(|(line, index)| {
+            self.listing.push(|| {
+                let number = first_number.map(|first| (first + index).to_string());
+                let labels: String = self.name.iter().chain(&number).map(|label| format!("{label}{separator}")).collect();
+                let first_match = (line.len() > MAX_LINE).then(|| self.matcher.find(line.as_bytes()).ok()?).flatten();
+                let start = line.floor_char_boundary(first_match.map_or(0, |found| found.start().saturating_sub(LEAD)));
+                let ellipsis = if start > 0 { "…" } else { "" };
+                format!("{labels}{ellipsis}{}", excerpt(&line.as_bytes()[start..], MAX_LINE, self.secrets))
+            })
+        })
+    }
+}
+
+impl Sink for Printer<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        // Masked before any part is taken, since part of a secret would not be known for one.
+        let text = String::from_utf8_lossy(found.bytes());
+        let text = self.secrets.mask(&text);
+        if !self.only_matching {
+            return Ok(self.print(&text, found.line_number(), ':'));
+        }
+        let (matcher, bytes, mut number, mut counted) = (self.matcher, text.as_bytes(), found.line_number(), 0);
+        let each = |part: grep_matcher::Match| {
+            number = number.map(|line| line + memchr::memchr_iter(b'\n', &bytes[counted..part.start()]).count() as u64);
+            counted = part.start();
+            self.print(&String::from_utf8_lossy(&bytes[part]), number, ':')
+        };
+        matcher.find_iter(bytes, each).map_err(io::Error::other)?;
+        Ok(!self.listing.overflowed)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        let text = String::from_utf8_lossy(context.bytes());
+        Ok(self.print(&self.secrets.mask(&text), context.line_number(), '-'))
+    }
+
+    fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {
+        Ok(self.listing.push(|| "--".to_owned()))
+    }
+}

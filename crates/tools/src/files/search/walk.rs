@@ -1,0 +1,110 @@
+//! Visits a tree on several threads, and keeps a part of the findings that does not depend on their timing.
+
+use std::{
+    collections::BinaryHeap,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use ignore::{DirEntry, WalkBuilder, WalkState};
+
+use crate::files::{disk, job::Work};
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
+
+/// A walk that shows hidden files, follows no links, and stays out of version control's own folders.
+pub(super) fn walker(root: &Path, wanted: impl Fn(&DirEntry) -> bool + Send + Sync + 'static) -> WalkBuilder {
+    let mut builder = WalkBuilder::new(root);
+    // The user's global ignore file would make results differ between machines.
+    builder.hidden(false).git_global(false).current_dir(root);
+    builder.filter_entry(move |entry| {
+        !(is_folder(entry) && VERSION_CONTROL.iter().any(|name| entry.file_name() == *name)) && wanted(entry)
+    });
+    builder
+}
+
+pub(super) fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
+}
+
+/// Whether the root of a search is a folder. It is an error for it to be neither that nor a regular file.
+pub(super) fn root_is_folder(root: &Path, work: &Work) -> Result<bool, String> {
+    let kind = fs::metadata(root).and_then(|metadata| match metadata.is_dir() {
+        true => fs::read_dir(root).map(|_| true),
+        false => disk::require_regular(&metadata).map(|()| false),
+    });
+    kind.map_err(|error| disk::explain("search", root, work.context.cwd(), &error))
+}
+
+/// What a walk found.
+#[derive(Default)]
+pub(super) struct Found {
+    /// The first files by path, each with its number of matches.
+    pub(super) first: Vec<(PathBuf, u64)>,
+    pub(super) files: usize,
+    pub(super) matches: u64,
+    pub(super) unreadable: usize,
+    timed_out: bool,
+}
+
+impl Found {
+    /// What the model must know before it trusts the result to be complete.
+    pub(super) fn caveats(&self) -> String {
+        let mut notes = String::new();
+        if self.timed_out {
+            notes += &format!("\n[Stopped after {} s, so this is incomplete. Search a smaller folder.]", TIME_LIMIT.as_secs());
+        }
+        if self.unreadable > 0 {
+            notes += &format!("\n[Skipped {} that could not be read or had too long a line.]", crate::files::text::counted(self.unreadable, "path"));
+        }
+        notes
+    }
+}
+
+/// Runs a test on all that is not a folder. Each thread makes its own; it gives a file's number of matches.
+pub(super) fn find<T>(walker: &WalkBuilder, keep: usize, work: &Work, new_test: impl Fn() -> T) -> Found
+where
+    T: FnMut(&DirEntry) -> std::io::Result<u64> + Send,
+{
+    let deadline = Instant::now() + TIME_LIMIT;
+    let may_read = work.tools.policy.as_ref().and_then(|policy| policy.read_filter());
+    // The largest path is on top, ready to give way. Bytes compare much faster than a path's components.
+    let shared = Mutex::new((Found::default(), BinaryHeap::<(OsString, u64)>::new()));
+    let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+    walker.build_parallel().run(|| {
+        let (mut test, may_read, lock) = (new_test(), may_read.as_deref(), &lock);
+        Box::new(move |entry| {
+            if work.abandoned.is_cancelled() || Instant::now() > deadline {
+                lock().0.timed_out = true;
+                return WalkState::Quit;
+            }
+            match entry {
+                Ok(entry) if is_folder(&entry) => {}
+                Ok(entry) => match test(&entry) {
+                    Ok(0) => {}
+                    // Asked only of the few files that match, since it may follow links. Nothing of the others is told.
+                    _ if may_read.is_some_and(|may_read| !may_read(entry.path())) => {}
+                    Ok(matches) => {
+                        let (found, first) = &mut *lock();
+                        (found.files, found.matches) = (found.files + 1, found.matches + matches);
+                        let file = (entry.into_path().into_os_string(), matches);
+                        if first.len() < keep {
+                            first.push(file);
+                        } else if let Some(mut last) = first.peek_mut().filter(|last| file < **last) {
+                            *last = file;
+                        }
+                    }
+                    Err(_) => lock().0.unreadable += 1,
+                },
+                Err(error) => lock().0.unreadable += usize::from(error.is_io()),
+            }
+            WalkState::Continue
+        })
+    });
+    let (found, first) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+    Found { first: first.into_sorted_vec().into_iter().map(|(path, matches)| (path.into(), matches)).collect(), ..found }
+}
