@@ -1,7 +1,14 @@
 //! Runs the binary against real programs. A check is one module here and one row of [`CHECKS`]; the files that it
 //! needs lie in `xtask/interop/NAME/`.
 
+mod aws;
+mod ccusage;
+mod deploy;
 mod llama;
+mod mcp;
+mod otlp;
+mod proxy;
+mod sdk;
 mod service;
 
 use std::path::Path;
@@ -14,7 +21,16 @@ use crate::workspace::Workspace;
 /// Takes the workspace and the built `agent`.
 type Check = fn(&Workspace, &Path) -> Result<()>;
 
-const CHECKS: &[(&str, Check)] = &[("llama", llama::run)];
+const CHECKS: &[(&str, Check)] = &[
+    ("aws", aws::run),
+    ("ccusage", ccusage::run),
+    ("deploy", deploy::run),
+    ("llama", llama::run),
+    ("mcp", mcp::run),
+    ("otlp", otlp::run),
+    ("proxy", proxy::run),
+    ("sdk", sdk::run),
+];
 
 /// These run only when named, since they download gigabytes.
 const HEAVY: &[&str] = &["llama"];

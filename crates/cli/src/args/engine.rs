@@ -1,0 +1,345 @@
+//! The flags that become the runtime's options.
+
+use std::{path::PathBuf, time::Duration};
+
+use agent_core::{Effort, Id, Money, PermissionMode, ThinkingChoice, split_rule_list};
+use agent_runtime::{Options, Provider, Resume, SandboxMode, SetupError};
+use clap::{Args, ValueEnum, value_parser};
+
+use super::values;
+
+#[derive(Args)]
+pub(crate) struct EngineArgs {
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    tools: ToolArgs,
+    #[command(flatten)]
+    context: ContextArgs,
+    #[command(flatten)]
+    session: SessionArgs,
+    #[command(flatten)]
+    setup: SetupArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+struct ModelArgs {
+    /// A model's id, or opus, sonnet, fable or haiku [default: opus]
+    #[arg(long)]
+    model: Option<String>,
+    /// Models to move to when it fails; PROVIDER:MODEL names one elsewhere
+    #[arg(long, value_name = "A,B")]
+    fallback_model: Vec<String>,
+    /// anthropic, bedrock, vertex, foundry or openai
+    #[arg(long)]
+    provider: Option<Provider>,
+    /// low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<Effort>,
+    /// Whether the model thinks
+    #[arg(long, value_name = "MODE")]
+    thinking: Option<Thinking>,
+    /// Think within so many tokens; 0 is not at all
+    #[arg(long, value_name = "N")]
+    max_thinking_tokens: Option<u64>,
+    /// Whether the API shows the model's thinking
+    #[arg(long, value_name = "MODE", value_parser = ["summarized", "omitted", "updates", "titles"])]
+    thinking_display: Option<String>,
+    /// Beta features to ask the API for
+    #[arg(long, value_name = "A,B", num_args = 1..)]
+    betas: Vec<String>,
+    /// The model's window in tokens, for one that is not in the table
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    context_window: Option<u64>,
+    /// Its dollars a million tokens
+    #[arg(long, value_name = "INPUT,OUTPUT", value_parser = values::price_pair)]
+    model_price: Option<(f64, f64)>,
+    /// PEM certificates to trust beside the system's
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Thinking {
+    #[value(alias = "enabled")]
+    Adaptive,
+    Disabled,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits and checks")]
+struct LimitArgs {
+    /// The most model calls in a turn
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_turns: Option<u32>,
+    /// The most that this run spends
+    #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
+    max_budget_usd: Option<Money>,
+    /// The longest that it runs, such as 90s or 10m
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    timeout: Option<Duration>,
+    /// Tokens by which the model paces the task; advice, not a limit
+    #[arg(long, value_name = "N")]
+    task_budget: Option<u64>,
+    /// Send the model on until it has spent most of so many output tokens
+    #[arg(long, value_name = "N")]
+    token_budget: Option<u64>,
+    /// A JSON Schema that the answer must fit
+    #[arg(long, value_name = "JSON")]
+    json_schema: Option<String>,
+    /// Fail if any call was denied
+    #[arg(long)]
+    fail_on_denial: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Tools and permissions")]
+struct ToolArgs {
+    /// Rules that allow calls, such as Edit or 'Bash(git log *)'
+    #[arg(long = "allowedTools", visible_alias = "allowed-tools", value_name = "RULE", num_args = 1..)]
+    allowed_tools: Vec<String>,
+    /// Rules that deny calls
+    #[arg(long = "disallowedTools", visible_alias = "disallowed-tools", value_name = "RULE", num_args = 1..)]
+    disallowed_tools: Vec<String>,
+    /// The built-in tools to offer: names, default, or an empty value for none
+    #[arg(long, value_name = "A,B", num_args = 1..)]
+    tools: Option<Vec<String>>,
+    /// default, acceptEdits, plan, dontAsk or bypassPermissions
+    #[arg(long, value_name = "MODE", value_parser = values::permission_mode)]
+    permission_mode: Option<PermissionMode>,
+    /// Allow every call that no deny or ask rule matches
+    #[arg(long)]
+    dangerously_skip_permissions: bool,
+    /// Let a host turn that on later
+    #[arg(long)]
+    allow_dangerously_skip_permissions: bool,
+    /// The MCP tool that is asked about calls
+    #[arg(long, value_name = "TOOL")]
+    permission_prompt_tool: Option<String>,
+    /// Further working folders
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    add_dir: Vec<PathBuf>,
+    /// Have the kernel confine commands: read-only or workspace
+    #[arg(long, value_name = "MODE")]
+    sandbox: Option<SandboxMode>,
+    /// Let confined commands use the network
+    #[arg(long)]
+    sandbox_network: bool,
+    /// Give children these credentials of the engine's own
+    #[arg(long, value_name = "NAME,NAME")]
+    pass_env: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Context")]
+struct ContextArgs {
+    /// A system prompt in place of the built-in one
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    system_prompt: Option<String>,
+    /// A file that holds one
+    #[arg(long, value_name = "FILE")]
+    system_prompt_file: Option<PathBuf>,
+    /// Text to add to the system prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    append_system_prompt: Option<String>,
+    /// A file that holds such text
+    #[arg(long, value_name = "FILE")]
+    append_system_prompt_file: Option<PathBuf>,
+    /// Leave out the folder, the platform and the git snapshot
+    #[arg(long)]
+    no_system_context: bool,
+    /// Leave out instruction files and the date
+    #[arg(long)]
+    no_user_context: bool,
+    /// With full, history shrinks only when the window fills, never to save money
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    context: ContextMode,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum ContextMode {
+    Auto,
+    Full,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sessions")]
+struct SessionArgs {
+    /// Go on from this folder's newest session
+    #[arg(short = 'c', long = "continue", group = "earlier")]
+    latest: bool,
+    /// Go on from the session with this id, name or path
+    #[arg(short, long, value_name = "SESSION", group = "earlier")]
+    resume: Option<String>,
+    /// Go on from the session of this name, or start it
+    #[arg(long, value_name = "NAME", group = "earlier", conflicts_with_all = ["session_id", "name", "no_session_persistence"])]
+    session: Option<String>,
+    /// Go on in a copy, and leave the session as it is
+    #[arg(long)]
+    fork_session: bool,
+    /// Go on from this message of the session
+    #[arg(long, value_name = "UUID", requires = "earlier")]
+    resume_session_at: Option<Id>,
+    /// The new session's id
+    #[arg(long, value_name = "UUID")]
+    session_id: Option<Id>,
+    /// Name the session
+    #[arg(short, long, allow_hyphen_values = true)]
+    name: Option<String>,
+    /// Keep sessions in this folder
+    #[arg(long, value_name = "DIR")]
+    session_dir: Option<PathBuf>,
+    /// Store nothing
+    #[arg(long)]
+    no_session_persistence: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings and extensions")]
+struct SetupArgs {
+    /// Let the checkout's files run code and grant permissions
+    #[arg(long)]
+    trust_project: bool,
+    /// Discover nothing: use only what flags name
+    #[arg(long)]
+    bare: bool,
+    /// Settings that beat the user's and the project's
+    #[arg(long, value_name = "FILE|JSON")]
+    settings: Option<String>,
+    /// Settings that beat flags too
+    #[arg(long, value_name = "FILE|JSON")]
+    managed_settings: Option<String>,
+    /// Whose files to read: any of user, project and local [default: all]
+    #[arg(long, value_name = "A,B")]
+    setting_sources: Option<String>,
+    /// MCP servers
+    #[arg(long, value_name = "FILE|JSON", num_args = 1..)]
+    mcp_config: Vec<String>,
+    /// Use no MCP servers but those
+    #[arg(long)]
+    strict_mcp_config: bool,
+    /// Subagents, by name
+    #[arg(long, value_name = "JSON")]
+    agents: Option<String>,
+    /// Run the main conversation as this subagent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// A folder of commands, skills and agents
+    #[arg(long, value_name = "DIR")]
+    plugin_dir: Vec<PathBuf>,
+    /// Offer no commands or skills from files
+    #[arg(long)]
+    disable_slash_commands: bool,
+}
+
+fn split_all(lists: &[String]) -> Vec<String> {
+    lists.iter().flat_map(|list| split_rule_list(list)).collect()
+}
+
+impl EngineArgs {
+    pub(crate) fn into_options(self) -> Result<Options, SetupError> {
+        let mut options = Options::default();
+        self.model.fill(&mut options);
+        self.limits.fill(&mut options);
+        self.tools.fill(&mut options);
+        self.context.fill(&mut options);
+        self.session.fill(&mut options);
+        self.setup.fill(&mut options)?;
+        Ok(options)
+    }
+}
+
+impl ModelArgs {
+    fn fill(self, options: &mut Options) {
+        options.model = self.model;
+        options.fallback_models = split_all(&self.fallback_model);
+        options.provider = self.provider;
+        options.effort = self.effort;
+        options.thinking = match (self.thinking, self.max_thinking_tokens) {
+            (Some(Thinking::Disabled), _) => Some(ThinkingChoice::Off),
+            (_, Some(tokens)) => Some(ThinkingChoice::from_budget(tokens)),
+            (thinking, None) => thinking.map(|_| ThinkingChoice::Adaptive),
+        };
+        options.thinking_display = self.thinking_display;
+        options.betas = split_all(&self.betas);
+        options.context_window = self.context_window;
+        options.model_price = self.model_price;
+        options.ca_file = self.ca_file;
+    }
+}
+
+impl LimitArgs {
+    fn fill(self, options: &mut Options) {
+        options.max_turns = self.max_turns;
+        options.max_budget = self.max_budget_usd;
+        options.timeout = self.timeout;
+        options.task_budget = self.task_budget;
+        options.token_budget = self.token_budget;
+        options.json_schema = self.json_schema;
+        options.fail_on_denial = self.fail_on_denial;
+    }
+}
+
+impl ToolArgs {
+    fn fill(self, options: &mut Options) {
+        options.allowed_tools = split_all(&self.allowed_tools);
+        options.disallowed_tools = split_all(&self.disallowed_tools);
+        options.tools =
+            self.tools.map(|lists| split_all(&lists)).filter(|names| names.iter().all(|name| name != "default"));
+        let bypass = self.dangerously_skip_permissions.then_some(PermissionMode::BypassPermissions);
+        options.permission_mode = bypass.or(self.permission_mode);
+        options.allow_bypass = self.allow_dangerously_skip_permissions;
+        options.permission_prompt_tool = self.permission_prompt_tool;
+        options.add_dirs = self.add_dir;
+        options.sandbox = self.sandbox;
+        options.sandbox_network = self.sandbox_network;
+        options.pass_env = split_all(&self.pass_env);
+    }
+}
+
+impl ContextArgs {
+    fn fill(self, options: &mut Options) {
+        options.system_prompt = self.system_prompt;
+        options.system_prompt_file = self.system_prompt_file;
+        options.append_system_prompt = self.append_system_prompt;
+        options.append_system_prompt_file = self.append_system_prompt_file;
+        options.no_system_context = self.no_system_context;
+        options.no_user_context = self.no_user_context;
+        options.full_context = self.context == ContextMode::Full;
+    }
+}
+
+impl SessionArgs {
+    fn fill(self, options: &mut Options) {
+        let by_name = self.resume.map(Resume::Session).or(self.session.map(Resume::OrStart));
+        options.resume = self.latest.then_some(Resume::Latest).or(by_name);
+        options.fork_session = self.fork_session;
+        options.resume_session_at = self.resume_session_at;
+        options.session_id = self.session_id;
+        options.name = self.name;
+        options.session_dir = self.session_dir;
+        options.no_session_persistence = self.no_session_persistence;
+    }
+}
+
+impl SetupArgs {
+    fn fill(self, options: &mut Options) -> Result<(), SetupError> {
+        let sources = self.setting_sources.map(|list| split_rule_list(&list).iter().map(|name| name.parse()).collect());
+        options.setting_sources =
+            Option::<Result<_, _>>::transpose(sources).map_err(|error| SetupError::new("--setting-sources", error))?;
+        options.trust_project = self.trust_project;
+        options.bare = self.bare;
+        options.settings = self.settings;
+        options.managed_settings = self.managed_settings;
+        options.mcp_configs = self.mcp_config;
+        options.strict_mcp_config = self.strict_mcp_config;
+        options.agents = self.agents;
+        options.agent = self.agent;
+        options.plugin_dirs = self.plugin_dir;
+        options.disable_slash_commands = self.disable_slash_commands;
+        Ok(())
+    }
+}

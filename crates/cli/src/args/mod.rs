@@ -1,0 +1,120 @@
+//! The command line.
+
+mod engine;
+mod refused;
+mod values;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+pub(crate) use engine::EngineArgs;
+
+const EXAMPLES: &str = "\
+Examples:
+  agent -p \"fix the failing test\" --sandbox workspace
+  git diff | agent -p \"review this change\" --output-format json
+  agent -p \"add a --json flag\" --allowedTools Edit 'Bash(cargo test *)' --max-budget-usd 2
+
+Exit codes:
+  0 success    1 failed for good    2 bad flags or settings    3 a limit ran out; resume it
+  75 failed for now; try again      130, 143 ended by SIGINT, SIGTERM";
+
+/// A headless coding agent: gives a task to a language model, and runs the tools that it calls until the work is done.
+#[derive(Parser)]
+#[command(
+    name = "agent",
+    after_help = EXAMPLES,
+    disable_help_subcommand = true,
+    args_conflicts_with_subcommands = true,
+    args_override_self = true
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// The task. Text that is piped in follows it
+    pub prompt: Option<String>,
+    /// Run without a terminal interface, as this program always does
+    #[arg(short, long)]
+    print: bool,
+    /// Print the protocol's version and this program's
+    #[arg(short = 'v', long)]
+    pub version: bool,
+    #[command(flatten)]
+    pub io: IoArgs,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List this folder's sessions, newest first
+    Sessions {
+        /// Where sessions are kept
+        #[arg(long, value_name = "DIR")]
+        session_dir: Option<PathBuf>,
+        /// Print a JSON object for each
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the settings in force, where each came from, and what was ignored
+    Config(Box<EngineArgs>),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input and output")]
+pub(crate) struct IoArgs {
+    /// What is printed
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub output_format: OutputFormat,
+    /// With json, print every message and not only the result
+    #[arg(long)]
+    pub verbose: bool,
+    /// With stream-json, print the model's stream as it arrives
+    #[arg(long)]
+    pub include_partial_messages: bool,
+    /// With stream-json, print the start and end of every hook
+    #[arg(long)]
+    pub include_hook_events: bool,
+    /// With stream-json, print subagents' words as well as their calls
+    #[arg(long)]
+    pub forward_subagent_text: bool,
+    /// Whether to read piped input beside a prompt argument [default: wait 3 s for it to begin]
+    #[arg(long, value_name = "CHOICE")]
+    pub stdin: Option<StdinChoice>,
+    /// How progress is shown on stderr [default: live on a terminal, plain where CI is set, else off]
+    #[arg(long, value_name = "STYLE", num_args = 0..=1, default_missing_value = "plain")]
+    pub progress: Option<ProgressStyle>,
+    /// Log to stderr; the filter is a list such as agent_api_client=trace
+    #[arg(long, value_name = "FILTER", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    pub debug: Option<String>,
+    /// Log to this file
+    #[arg(long, value_name = "FILE")]
+    pub debug_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum OutputFormat {
+    Text,
+    Json,
+    StreamJson,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum StdinChoice {
+    Wait,
+    Ignore,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum ProgressStyle {
+    Live,
+    Plain,
+    Off,
+}
+
+impl Cli {
+    /// Prints the help or the error and exits, if the command line asks for no run.
+    pub(crate) fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|error| refused::explain(error).exit())
+    }
+}

@@ -1,0 +1,25 @@
+//! Flags of `claude` that have no meaning here, each refused with its reason.
+
+use clap::{
+    Error,
+    error::{ContextKind, ErrorKind},
+};
+
+const TERMINAL: &str = "it concerns a terminal interface, and this program has none";
+const CLOUD: &str = "it concerns a vendor's cloud service, which this program does not use";
+
+fn reason(flag: &str) -> Option<&'static str> {
+    match flag {
+        "--bg" | "--background" | "--chrome" | "--no-chrome" | "--ide" | "--tmux" => Some(TERMINAL),
+        "--cloud" | "--from-pr" | "--sdk-url" | "--teleport" => Some(CLOUD),
+        _ => flag.starts_with("--remote").then_some(CLOUD),
+    }
+}
+
+pub(super) fn explain(error: Error) -> Error {
+    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    match reason(&flag).filter(|_| error.kind() == ErrorKind::UnknownArgument) {
+        Some(reason) => Error::raw(ErrorKind::UnknownArgument, format!("{flag} is not supported: {reason}\n")),
+        None => error,
+    }
+}

@@ -1,0 +1,22 @@
+//! Exit codes.
+
+use agent_core::{EndClass, TurnResult};
+
+pub(crate) const SUCCESS: u8 = 0;
+pub(crate) const FAILURE: u8 = 1;
+pub(crate) const BAD_USAGE: u8 = 2;
+pub(crate) const LIMIT: u8 = 3;
+pub(crate) const TRY_AGAIN: u8 = 75;
+
+pub(crate) fn of_result(result: &TurnResult) -> u8 {
+    match result.end.class() {
+        EndClass::Success => SUCCESS,
+        EndClass::Permanent | EndClass::Interrupted => FAILURE,
+        EndClass::Limit => LIMIT,
+        EndClass::Transient => TRY_AGAIN,
+    }
+}
+
+pub(crate) fn of_signal(number: u8) -> u8 {
+    128 + number
+}

@@ -1,0 +1,51 @@
+//! The commands that only print.
+
+use std::{io::Write, path::PathBuf};
+
+use agent_runtime::{Builder, Environment, Options, SessionInfo, SetupError};
+use serde_json::json;
+
+use crate::{exit, stderr};
+
+pub(crate) fn version() -> Result<u8, SetupError> {
+    Ok(print(&format!("{} (agent {})\n", agent_headless::PROTOCOL_VERSION, env!("CARGO_PKG_VERSION"))))
+}
+
+pub(crate) async fn config(options: Options) -> Result<u8, SetupError> {
+    Ok(print(&Builder::new(".", Environment::of_process()).options(options).describe().await?))
+}
+
+pub(crate) async fn sessions(session_dir: Option<PathBuf>, as_json: bool) -> Result<u8, SetupError> {
+    let mut builder = Builder::new(".", Environment::of_process());
+    builder.options_mut().session_dir = session_dir;
+    let sessions = builder.sessions().await?;
+    if sessions.is_empty() && !as_json {
+        stderr::say("this folder has no sessions");
+    }
+    let row = if as_json { json_row } else { text_row };
+    Ok(print(&sessions.iter().map(|session| row(session) + "\n").collect::<String>()))
+}
+
+fn text_row(session: &SessionInfo) -> String {
+    let cost = session.cost.map_or("unknown".to_owned(), |cost| cost.to_string());
+    let name = session.name.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
+    let title = stderr::inert(&(name + session.first_prompt.as_deref().unwrap_or_default()));
+    format!("{}  {}  {cost:>9}  {title:.80}", session.id, session.modified.strftime("%Y-%m-%d %H:%M UTC"))
+}
+
+fn json_row(session: &SessionInfo) -> String {
+    let row = json!({
+        "session_id": session.id,
+        "name": session.name,
+        "modified": session.modified,
+        "total_cost_usd": session.cost.map(|cost| cost.dollars()),
+        "first_prompt": session.first_prompt,
+        "path": session.path.to_string_lossy(),
+    });
+    row.to_string()
+}
+
+pub(crate) fn print(text: &str) -> u8 {
+    let mut stdout = std::io::stdout().lock();
+    if stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok() { exit::SUCCESS } else { exit::FAILURE }
+}

@@ -1,0 +1,84 @@
+//! `--debug`.
+
+use std::{
+    fs::OpenOptions,
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use agent_core::{Event, EventKind, ModelEvent, Secrets};
+use agent_runtime::SetupError;
+use tracing::{Level, debug};
+use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use crate::{args::IoArgs, stderr};
+
+/// The secrets to keep out of the log. They are known only once the settings have been read.
+pub(crate) type LogSecrets = Arc<OnceLock<Secrets>>;
+
+pub(crate) fn start(args: &IoArgs) -> Result<LogSecrets, SetupError> {
+    let secrets = LogSecrets::default();
+    let output: Box<dyn Write + Send> = match (&args.debug_file, &args.debug) {
+        (Some(path), _) => {
+            let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
+            Box::new(file.map_err(|error| SetupError::new(format!("--debug-file {}", path.display()), error))?)
+        }
+        (None, Some(_)) => Box::new(io::stderr()),
+        (None, None) => return Ok(secrets),
+    };
+    // A filter of bare words, as scripts written for `claude` pass, names none of our targets and so selects them all.
+    let filter = match args.debug.as_deref().filter(|filter| filter.contains('=') || filter.parse::<Level>().is_ok()) {
+        Some(filter) => filter.parse().map_err(|error| SetupError::new("--debug", error))?,
+        None => Targets::new().with_target("agent", Level::DEBUG),
+    };
+    let writer = Mutex::new(SafeLines { output, secrets: secrets.clone() });
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(writer).with_filter(filter))
+        .init();
+    Ok(secrets)
+}
+
+/// Takes each record in one write, as the formatter gives it.
+struct SafeLines {
+    output: Box<dyn Write + Send>,
+    secrets: LogSecrets,
+}
+
+impl Write for SafeLines {
+    fn write(&mut self, record: &[u8]) -> io::Result<usize> {
+        let mut text = String::from_utf8_lossy(record).into_owned();
+        self.secrets.get().inspect(|secrets| secrets.mask_string(&mut text));
+        // A log that cannot be written must not end the run.
+        let _ = self.output.write_all((stderr::inert(&text) + "\n").as_bytes());
+        Ok(record.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
+/// Logs what happened, without the content of prompts, replies or results.
+pub(crate) fn log_event(event: &Event) {
+    let subagent = event.parent_call.as_deref();
+    match &event.kind {
+        EventKind::TurnStarted(info) => {
+            debug!(subagent, session = %info.session_id, model = info.model, "turn started")
+        }
+        EventKind::RequestStarted { model, reason } => debug!(subagent, model, ?reason, "request"),
+        EventKind::Model(ModelEvent::Partial(_)) => {}
+        EventKind::Model(event) => debug!(subagent, ?event, "model"),
+        EventKind::Reply(reply) => debug!(subagent, stop = ?reply.stop_reason, request = reply.request_id, "reply"),
+        EventKind::ToolFinished(outcome) => {
+            let (failed, denied) = (outcome.output.is_error, outcome.denial.is_some());
+            debug!(subagent, tool = outcome.call.name, id = outcome.call.id, failed, denied, took = ?outcome.duration, "call");
+        }
+        EventKind::HookFinished(run, report) => debug!(subagent, run.name, report.exit_code, report.failure, "hook"),
+        EventKind::CompactionEnded { trigger, pre_tokens, post_tokens } => {
+            debug!(subagent, ?trigger, pre_tokens, post_tokens, "compaction");
+        }
+        EventKind::Finished(result) => debug!(subagent, end = result.end.name(), result.rounds, "turn ended"),
+        _ => {}
+    }
+}

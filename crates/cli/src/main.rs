@@ -1,0 +1,45 @@
+//! The `agent` program: flags to options, signals, progress and the exit code.
+
+mod args;
+mod exit;
+mod inspect;
+mod logging;
+mod progress;
+mod prompt;
+mod run;
+mod stderr;
+mod stop;
+
+use agent_process::Guard;
+use agent_runtime::SetupError;
+use args::{Cli, Command};
+
+fn main() {
+    let cli = Cli::read();
+    // Without /proc there is no guard, and children are still ended by their process groups.
+    let guard = Guard::install(|name| name.to_str().is_some_and(agent_runtime::holds_secret));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = match &runtime {
+        Ok(runtime) => runtime.block_on(dispatch(cli)),
+        Err(error) => Err(SetupError::new("cannot start", error)),
+    };
+    let code = outcome.unwrap_or_else(|error| {
+        stderr::say(&error.to_string());
+        exit::BAD_USAGE
+    });
+    // Drops the tasks, and with them any child, without waiting for a thread that is blocked on stdin or stdout.
+    if let Ok(runtime) = runtime {
+        runtime.shutdown_background();
+    }
+    drop(guard);
+    std::process::exit(code.into());
+}
+
+async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
+    match cli.command {
+        _ if cli.version => inspect::version(),
+        Some(Command::Sessions { session_dir, json }) => inspect::sessions(session_dir, json).await,
+        Some(Command::Config(args)) => inspect::config(args.into_options()?).await,
+        None => run::run(cli.prompt, &cli.io, cli.engine.into_options()?).await,
+    }
+}

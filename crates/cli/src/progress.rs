@@ -1,0 +1,116 @@
+//! What a person sees on stderr while a run goes on.
+
+use std::{io::IsTerminal, time::Duration};
+
+use agent_core::{Event, EventKind, ModelEvent, Money, Tokens, ToolUse};
+use indicatif::ProgressBar;
+
+use crate::{args::ProgressStyle, stderr};
+
+const LABEL_CHARACTERS: usize = 100;
+/// The arguments that say most about a call, best first.
+const TELLING_ARGUMENTS: [&str; 9] =
+    ["command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "description", "task_id"];
+
+pub(crate) struct Progress {
+    style: ProgressStyle,
+    bar: Option<ProgressBar>,
+    tokens: Tokens,
+    cost: Option<Money>,
+}
+
+impl Progress {
+    pub(crate) fn new(chosen: Option<ProgressStyle>, in_ci: bool) -> Self {
+        let style = match (chosen, std::io::stderr().is_terminal()) {
+            (None, _) if in_ci => ProgressStyle::Plain,
+            (None | Some(ProgressStyle::Live), true) => ProgressStyle::Live,
+            // Only a terminal can redraw a line.
+            (Some(ProgressStyle::Live), false) => ProgressStyle::Plain,
+            (chosen, _) => chosen.unwrap_or(ProgressStyle::Off),
+        };
+        Self { style, bar: None, tokens: Tokens::default(), cost: Some(Money::ZERO) }
+    }
+
+    /// Notices and the reason for a failure are shown in every style.
+    pub(crate) fn show(&mut self, event: &Event) {
+        let in_subagent = event.parent_call.is_some();
+        match &event.kind {
+            EventKind::Notice(text) => self.say(text),
+            EventKind::Finished(result) if !in_subagent => {
+                self.clear();
+                self.report(&format!("{} after {} turns; {}", result.end.name(), result.rounds, self.totals()));
+                result.error.iter().for_each(|error| self.say(error));
+            }
+            _ if self.style == ProgressStyle::Off => {}
+            EventKind::Model(ModelEvent::Charged(charge)) => {
+                self.tokens += charge.tokens;
+                self.cost = self.cost.zip(charge.cost).map(|(before, more)| before + more);
+            }
+            EventKind::RequestStarted { model, .. } if self.style == ProgressStyle::Live => self.step(model),
+            EventKind::ToolStarted(call) => self.step(&label(call, in_subagent)),
+            EventKind::CompactionStarted(_) => self.step("compacting history"),
+            EventKind::ToolFinished(outcome) => {
+                if let Some(denial) = &outcome.denial {
+                    self.report(&format!("denied {}: {}", label(&outcome.call, in_subagent), denial.reason));
+                }
+            }
+            EventKind::Model(ModelEvent::Retrying(retry)) => {
+                let (attempt, most, seconds) = (retry.attempt, retry.max_retries, retry.delay.as_secs_f64());
+                self.report(&format!("retry {attempt} of {most} in {seconds:.1} s: {}", retry.error));
+            }
+            EventKind::Model(ModelEvent::FellBack { from, to, error }) => {
+                self.report(&format!("moving from {from} to {to}: {error}"));
+            }
+            _ => {}
+        }
+    }
+
+    fn totals(&self) -> String {
+        let cost = self.cost.map_or("cost unknown".to_owned(), |cost| cost.to_string());
+        format!("{} tokens in, {} out, {cost}", self.tokens.prompt(), self.tokens.output)
+    }
+
+    fn step(&mut self, doing: &str) {
+        let line = format!("[{}] {doing}", self.totals());
+        if self.style != ProgressStyle::Live {
+            return self.say(&line);
+        }
+        self.bar.get_or_insert_with(spinner).set_message(stderr::inert(&line));
+    }
+
+    fn report(&self, text: &str) {
+        if self.style != ProgressStyle::Off {
+            self.say(text);
+        }
+    }
+
+    fn say(&self, text: &str) {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| stderr::say(text)),
+            None => stderr::say(text),
+        }
+    }
+
+    fn clear(&mut self) {
+        self.bar.take().inspect(|bar| bar.finish_and_clear());
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+fn spinner() -> ProgressBar {
+    let style =
+        indicatif::ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("the template is valid");
+    let bar = ProgressBar::new_spinner().with_style(style);
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar
+}
+
+fn label(call: &ToolUse, in_subagent: bool) -> String {
+    let argument = TELLING_ARGUMENTS.iter().find_map(|name| call.input[name].as_str()).unwrap_or_default();
+    format!("{}{} {argument:.LABEL_CHARACTERS$}", if in_subagent { "subagent: " } else { "" }, call.name)
+}

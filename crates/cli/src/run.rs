@@ -1,0 +1,144 @@
+//! One prompt, from the command line to the exit code.
+
+use std::io;
+
+use agent_core::{End, Event, EventKind, Id, TurnResult};
+use agent_headless::{Encoder, Format, InitFacts, Plugin, Printer};
+use agent_runtime::{Agent, Builder, Controls, Environment, Options, SetupError};
+use tokio::io::Stdout;
+
+use crate::{
+    args::{IoArgs, OutputFormat},
+    exit, logging,
+    progress::Progress,
+    prompt, stderr,
+    stop::{Cause, Stop},
+};
+
+pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Options) -> Result<u8, SetupError> {
+    let log_secrets = logging::start(io)?;
+    let stop = Stop::listen(options.timeout).map_err(|error| SetupError::new("cannot listen for signals", error))?;
+    let environment = Environment::of_process();
+    let session = options.session_id.unwrap_or_else(Id::random);
+    let in_ci = environment.get("CI").is_some_and(|value| !matches!(value, "0" | "false"));
+    options.partial_events = io.include_partial_messages && io.output_format == OutputFormat::StreamJson;
+
+    let building = Builder::new(".", environment).options(options).build();
+    let running = async {
+        let (agent, prompt) = tokio::select! {
+            ready = async { tokio::try_join!(building, prompt::read(argument, io.stdin)) } => ready?,
+            cause = stop.requested() => {
+                Output::new(io, session, in_ci).show(&stopped_before_start(session, cause), None).await;
+                return Ok(cause.exit_code());
+            }
+        };
+        let mut output = Output::new(io, agent.session_id(), in_ci);
+        log_secrets.get_or_init(|| agent.controls().secrets().clone());
+        Ok(converse(agent, prompt, &mut output, &stop).await)
+    };
+    tokio::select! {
+        code = running => code,
+        cause = stop.overdue() => Ok(cause.exit_code()),
+    }
+}
+
+async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &Stop) -> u8 {
+    let controls = agent.controls();
+    let mut turn = agent.submit(prompt);
+    let reading = async {
+        let mut code = exit::FAILURE;
+        while let Some(event) = turn.next_event().await {
+            if let Some(result) = event.turn_result() {
+                let stopped = stop.cause().filter(|_| !result.is_success());
+                code = stopped.map_or_else(|| exit::of_result(result), Cause::exit_code);
+            }
+            output.show(&event, Some(&controls)).await;
+            if output.failure.is_some() {
+                controls.interrupt();
+            }
+        }
+        code
+    };
+    let interrupting = async {
+        // The engine keeps the time limit itself, and names it in the result.
+        if stop.requested().await != Cause::Timeout {
+            controls.interrupt();
+        }
+        std::future::pending().await
+    };
+    let code = tokio::select! {
+        code = reading => code,
+        never = interrupting => never,
+    };
+    drop(turn);
+
+    // The result is the last line of stdout, so what follows it goes to stderr alone.
+    let closing = agent.close(|event| {
+        logging::log_event(&event);
+        output.progress.show(&event);
+    });
+    if let Err(error) = closing.await {
+        stderr::say(&format!("the session's last totals could not be saved: {error}"));
+    }
+    match &output.failure {
+        Some(error) => {
+            stderr::say(&format!("stdout cannot be written: {error}"));
+            exit::FAILURE
+        }
+        None => code,
+    }
+}
+
+fn stopped_before_start(session: Id, cause: Cause) -> Event {
+    let mut result =
+        TurnResult::new(session, if cause == Cause::Timeout { End::Timeout } else { End::AbortedStreaming });
+    result.error = Some("Stopped before the task began.".to_owned());
+    Event::now(EventKind::Finished(Box::new(result)))
+}
+
+/// Everywhere that an event goes.
+struct Output {
+    printer: Printer<Stdout>,
+    progress: Progress,
+    /// Why stdout takes no more.
+    failure: Option<io::Error>,
+}
+
+impl Output {
+    fn new(io: &IoArgs, session: Id, in_ci: bool) -> Self {
+        let mut options = agent_headless::Options::default();
+        options.partial_messages = io.include_partial_messages;
+        options.hook_events = io.include_hook_events;
+        options.subagent_text = io.forward_subagent_text;
+        options.verbose = io.verbose;
+        let format = match io.output_format {
+            OutputFormat::Text => Format::Text,
+            OutputFormat::Json => Format::Json,
+            OutputFormat::StreamJson => Format::StreamJson,
+        };
+        let printer = Printer::new(tokio::io::stdout(), format, Encoder::new(session, options));
+        Self { printer, progress: Progress::new(io.progress, in_ci), failure: None }
+    }
+
+    async fn show(&mut self, event: &Event, controls: Option<&Controls>) {
+        logging::log_event(event);
+        self.progress.show(event);
+        if let (EventKind::TurnStarted(_), Some(controls)) = (&event.kind, controls) {
+            self.printer.encoder_mut().set_facts(init_facts(controls));
+        }
+        if self.failure.is_none() {
+            self.failure = self.printer.print(event).await.err();
+        }
+    }
+}
+
+fn init_facts(controls: &Controls) -> InitFacts {
+    let inventory = controls.inventory();
+    let mut facts = InitFacts::default();
+    facts.skills.clone_from(&inventory.skills);
+    facts.agents = inventory.agents.iter().map(|agent| agent.name.clone()).collect();
+    facts.plugins = inventory.plugins.iter().map(|(name, path)| Plugin::new(name, path)).collect();
+    facts.api_key_source.clone_from(&inventory.credential_source);
+    facts.output_style.clone_from(&inventory.output_style);
+    facts
+}

@@ -1,0 +1,68 @@
+//! What ends a run from outside: signals and the time limit.
+
+use std::{io, time::Duration};
+
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+
+use crate::exit;
+
+/// How long a stopped run has to print its result. The SDKs wait five seconds before they kill.
+const GRACE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Signal(u8),
+    Timeout,
+}
+
+impl Cause {
+    pub(crate) fn exit_code(self) -> u8 {
+        match self {
+            Self::Signal(number) => exit::of_signal(number),
+            Self::Timeout => exit::LIMIT,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Stop(watch::Receiver<Option<Cause>>);
+
+impl Stop {
+    pub(crate) fn listen(timeout: Option<Duration>) -> io::Result<Self> {
+        let (mut hangup, mut interrupt, mut terminate) =
+            (signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let deadline = timeout.map(|timeout| Instant::now() + timeout);
+        let (sender, receiver) = watch::channel(None);
+        tokio::spawn(async move {
+            let cause = tokio::select! {
+                _ = hangup.recv() => Cause::Signal(1),
+                _ = interrupt.recv() => Cause::Signal(2),
+                _ = terminate.recv() => Cause::Signal(15),
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => Cause::Timeout,
+            };
+            sender.send_replace(Some(cause));
+            sender.closed().await;
+        });
+        Ok(Self(receiver))
+    }
+
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        *self.0.borrow()
+    }
+
+    pub(crate) async fn requested(&self) -> Cause {
+        let cause = self.0.clone().wait_for(Option::is_some).await.ok().and_then(|cause| *cause);
+        cause.expect("the sender lives as long as any receiver")
+    }
+
+    /// Ends when a stopped run has had its time, say because nobody reads its output.
+    pub(crate) async fn overdue(&self) -> Cause {
+        let cause = self.requested().await;
+        sleep(GRACE).await;
+        cause
+    }
+}

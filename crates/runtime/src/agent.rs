@@ -1,0 +1,152 @@
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use agent_core::{CommandInfo, Event, History, Id, TurnResult};
+use agent_process::Launcher;
+use agent_query_loop::{Prompt, QueryEngine};
+use futures_util::{Stream, StreamExt};
+
+use crate::{Controls, after_turn::AfterTurn, telemetry::Telemetry};
+
+const ASYNC_HOOK_GRACE: Duration = Duration::from_millis(1500);
+
+/// One conversation with all its parts. [`close`](Self::close) ends it in good order; dropping it kills its children.
+pub struct Agent {
+    pub(crate) engine: QueryEngine,
+    pub(crate) controls: Controls,
+    pub(crate) after_turn: AfterTurn,
+    pub(crate) launcher: Launcher,
+    pub(crate) watcher: Watcher,
+}
+
+/// Sees every event on its way to the caller.
+pub(crate) struct Watcher {
+    telemetry: Option<Telemetry>,
+    /// Whether a turn has succeeded whose jobs have not been started.
+    jobs_due: bool,
+}
+
+impl Watcher {
+    pub(crate) fn new(telemetry: Option<Telemetry>) -> Self {
+        Self { telemetry, jobs_due: false }
+    }
+
+    fn see(&mut self, event: Event) -> Event {
+        if let Some(telemetry) = &mut self.telemetry {
+            telemetry.see(&event);
+        }
+        if let Some(result) = event.turn_result() {
+            self.jobs_due = result.is_success() && result.rounds > 0;
+        }
+        event
+    }
+}
+
+/// A running turn: a stream of events whose last holds the [result](Event::turn_result).
+#[must_use = "a turn runs only while its events are read"]
+pub struct Turn<'a> {
+    events: agent_query_loop::Turn<'a>,
+    watcher: &'a mut Watcher,
+}
+
+impl Agent {
+    /// Starts a turn. It runs while its events are read, and dropping it cancels it.
+    pub fn submit(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
+        self.start_due_jobs();
+        Turn { events: self.engine.submit(prompt), watcher: &mut self.watcher }
+    }
+
+    /// Runs one turn, closes the agent and gives the result.
+    pub async fn ask(mut self, prompt: impl Into<Prompt>) -> TurnResult {
+        let result = self.submit(prompt).result().await;
+        // The turn has been saved; only the cost of work in the background can be missing.
+        let _ = self.close(|_| {}).await;
+        result
+    }
+
+    /// The next event between turns, such as the end of a background command. Safe to cancel.
+    pub async fn next_event(&mut self) -> Event {
+        self.start_due_jobs();
+        self.watcher.see(self.engine.next_event().await)
+    }
+
+    /// Steers this agent from anywhere.
+    pub fn controls(&self) -> Controls {
+        self.controls.clone()
+    }
+
+    /// The session. `/clear` starts another.
+    pub fn session_id(&self) -> Id {
+        self.engine.session_id()
+    }
+
+    /// The conversation so far.
+    pub fn history(&self) -> &History {
+        self.engine.history()
+    }
+
+    /// The slash commands on offer.
+    pub async fn commands(&self) -> Vec<CommandInfo> {
+        self.engine.commands().await
+    }
+
+    /// Ends background commands, waits for the jobs after a turn, runs the closing hooks and ends every child.
+    /// `on_event` gets what is still to report. The error is the journal's.
+    pub async fn close(mut self, mut on_event: impl FnMut(Event)) -> io::Result<()> {
+        self.start_due_jobs();
+        let mut on_event = |event| on_event(self.watcher.see(event));
+        let mut winding_down =
+            std::pin::pin!(async { tokio::join!(self.controls.tasks.shutdown(), self.after_turn.finish()) });
+        loop {
+            tokio::select! {
+                event = self.engine.next_event() => on_event(event),
+                _ = &mut winding_down => break,
+            }
+        }
+        let saved = self.engine.close(on_event).await;
+        self.controls.hooks.finish(ASYNC_HOOK_GRACE).await;
+        self.launcher.shutdown().await;
+        if let Some(telemetry) = self.watcher.telemetry.take() {
+            telemetry.flush().await;
+        }
+        saved
+    }
+
+    fn start_due_jobs(&mut self) {
+        if std::mem::take(&mut self.watcher.jobs_due) {
+            self.after_turn.start(self.engine.request(), self.engine.scope().events);
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// The next event, or `None` after the last. Safe to cancel.
+    pub async fn next_event(&mut self) -> Option<Event> {
+        self.next().await
+    }
+
+    /// Runs the turn to its end, ignoring its other events.
+    ///
+    /// # Panics
+    /// If the last event has already been read.
+    pub async fn result(mut self) -> TurnResult {
+        loop {
+            if let Some(result) = self.next().await.expect("the result has been read").turn_result() {
+                return result.clone();
+            }
+        }
+    }
+}
+
+impl Stream for Turn<'_> {
+    type Item = Event;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
+        let event = ready!(self.events.poll_next_unpin(context));
+        Poll::Ready(event.map(|event| self.watcher.see(event)))
+    }
+}

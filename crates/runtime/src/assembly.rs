@@ -1,0 +1,175 @@
+//! From a resolved configuration to an agent.
+
+use std::{sync::Arc, time::Instant};
+
+use agent_api_client::BackoffGate;
+use agent_compaction::Compaction;
+use agent_core::{OutputStore, PermissionPolicy, Tool};
+use agent_cost_tracker::{Budget, Ledger};
+use agent_permissions::Policy;
+use agent_process::Launcher;
+use agent_query_loop::{QueryEngine, Settings};
+use agent_session::Start;
+use agent_tools::{FileTools, Tasks};
+
+use crate::{
+    Agent, Controls, Inventory, SetupError,
+    after_turn::AfterTurn,
+    agent::Watcher,
+    builder::Extensions,
+    built_in_tools,
+    config::Config,
+    error::About,
+    hooks,
+    models::{self, Connector, Lineup, Stack},
+    permissions,
+    project::{Given, Project},
+    sandbox,
+    sessions::Session,
+    toolbox::{Selection, Toolbox},
+    workshop::{Role, Workshop},
+};
+
+/// Runs work that touches the file system off the async runtime's threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    config: &Arc<Config>,
+    work: impl FnOnce(&Config) -> Result<T, SetupError> + Send + 'static,
+) -> Result<T, SetupError> {
+    let config = config.clone();
+    tokio::task::spawn_blocking(move || work(&config)).await.about("the set-up")?
+}
+
+pub(crate) async fn discover_project(config: &Arc<Config>) -> Result<Project, SetupError> {
+    let (given, folders) =
+        blocking(config, |config| Ok((Given::read(config)?, permissions::added_folders(config)?))).await?;
+    Project::discover(config, given, &folders).await
+}
+
+pub(crate) async fn assemble(
+    config: Arc<Config>,
+    extensions: Extensions,
+    started: Instant,
+) -> Result<Agent, SetupError> {
+    let deadline = config.options.timeout.and_then(|timeout| started.checked_add(timeout));
+    let project = discover_project(&config).await?;
+    let settings = config.loop_settings(project.persona.as_ref())?;
+    let answer_tool = blocking(&config, built_in_tools::structured_output).await?;
+
+    let lineup = Lineup::of(&config, project.persona.as_ref())?;
+    let (client, catalog, ledger) = (models::client(&config).await?, lineup.catalog(&config), Ledger::default());
+    let secrets = config.secrets.clone();
+    let telemetry = crate::telemetry::start(&config, &client, &lineup)?;
+    let launcher = Launcher::new(config.child_environment(&lineup.providers()));
+    let (providers, credential_source) = match extensions.provider {
+        Some(provider) => (provider, "none"),
+        None => {
+            let connector = Connector { config: &config, client: &client, catalog: &catalog, launcher: &launcher };
+            lineup.route(&connector).map(|(router, connection)| (router, connection.credential))?
+        }
+    };
+    let budget = config.options.max_budget.map(Budget::new);
+    let stack = Stack { catalog: catalog.clone(), ledger: ledger.clone(), budget, gate: BackoffGate::new(), deadline };
+    let model = stack.around(providers, &lineup, &config)?;
+
+    let mut session = Session::open(&config, extensions.mirror).await?;
+    let (persona, outputs) = (project.persona.clone(), session.outputs.clone());
+    let unconfined = launcher.clone();
+    let (sandbox, policy, (hooks, hook_notices)) = blocking(&config, move |config| {
+        let sandbox = sandbox::build(config, outputs.folder())?;
+        let policy = permissions::policy(config, persona.as_ref(), outputs.folder(), sandbox.as_ref())?;
+        let hooks = hooks::runner(config, &policy, unconfined)?;
+        Ok((sandbox, policy, hooks))
+    })
+    .await?;
+    let confined = sandbox.map_or_else(|| launcher.clone(), |sandbox| launcher.sandboxed(sandbox));
+
+    let (tasks, hooks) = (Tasks::new(), Arc::new(hooks));
+    let mut built_in = built_in_tools::shell(&config, &confined, session.outputs.clone(), &tasks)?;
+    built_in.extend(built_in_tools::web_fetch(&client, &policy));
+    built_in.extend(built_in_tools::web_search(&config, &model, &lineup));
+    let files = FileTools::new().secrets(secrets.clone());
+    let workshop = Arc::new(Workshop {
+        context: project.context(&config, launcher.clone(), policy.read_filter()),
+        compactor: Arc::new(compaction(&config, session.outputs.clone())?),
+        toolbox: Toolbox { files, built_in, callers: extensions.tools, source: None },
+        hooks: hooks.clone(),
+        approver: extensions.approver,
+        journal: session.journal.clone(),
+        tasks: tasks.clone(),
+        config,
+        project,
+        catalog,
+        model,
+        ledger,
+        confined,
+        deadline,
+    });
+    let small_model = lineup.small_model(&workshop.config);
+    session.notices.extend(policy.warnings().iter().cloned().chain(hook_notices));
+    let engine = main_engine(&workshop, settings, policy, session, answer_tool, &small_model);
+    let inventory = Arc::new(inventory(&workshop, credential_source));
+    Ok(Agent {
+        controls: Controls { handle: engine.handle(), inventory, tasks, hooks, secrets },
+        after_turn: AfterTurn::new(workshop, small_model),
+        watcher: Watcher::new(telemetry),
+        launcher,
+        engine,
+    })
+}
+
+fn compaction(config: &Config, store: Arc<dyn OutputStore>) -> Result<Compaction, SetupError> {
+    let compaction = Compaction::default()
+        .store(store)
+        .automatic(!config.environment.is_on("DISABLE_AUTO_COMPACT"))
+        .economy(!config.options.full_context);
+    Ok(match config.environment.parse("BASH_MAX_OUTPUT_LENGTH")? {
+        Some(characters) => compaction.result_limit(characters),
+        None => compaction,
+    })
+}
+
+fn main_engine(
+    workshop: &Arc<Workshop>,
+    settings: Settings,
+    policy: Policy,
+    session: Session,
+    answer_tool: Option<Arc<dyn Tool>>,
+    small_model: &str,
+) -> QueryEngine {
+    let Workshop { config, project, .. } = &**workshop;
+    let tools = Selection::of(config).narrowed(project.persona.as_ref().and_then(|agent| agent.tools.as_deref()));
+    let role = Role { settings, policy, tools, depth: 0, handle: Arc::default() };
+    let mut engine = workshop
+        .engine(&role, workshop.context.clone(), answer_tool)
+        .session_id(session.id)
+        .partial_events(config.options.partial_events);
+    engine = match session.start {
+        Start::New => engine,
+        Start::Forked => engine.fork(session.history),
+        _ => engine.resume(session.history),
+    };
+    if let Some(journal) = session.journal {
+        engine = engine.journal(journal);
+    }
+    if config.opted_in(|settings| settings.tool_use_summaries) {
+        engine = engine.tool_summaries(small_model);
+    }
+    let ignored = config.ignored.iter().filter(|ignored| ignored.worth_a_notice).map(ToString::to_string);
+    let notices = ignored.chain(project.notices.iter().cloned()).chain(session.notices);
+    let engine = notices.fold(engine, |engine, notice| engine.notice(notice)).build();
+    role.handle.get_or_init(|| engine.handle());
+    engine
+}
+
+fn inventory(workshop: &Workshop, credential_source: &str) -> Inventory {
+    let Project { library, agents, output_style, .. } = &workshop.project;
+    Inventory {
+        credential_source: credential_source.to_owned(),
+        catalog: workshop.catalog.clone(),
+        agents: agents.clone(),
+        skills: library.skill_names().map(str::to_owned).collect(),
+        plugins: library.plugins().iter().map(|plugin| (plugin.name.clone(), plugin.path.clone())).collect(),
+        output_style: output_style.clone(),
+        output_styles: ["default"].into_iter().chain(library.output_style_names()).map(str::to_owned).collect(),
+    }
+}

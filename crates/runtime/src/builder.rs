@@ -1,0 +1,98 @@
+use std::{path::PathBuf, sync::Arc};
+
+use agent_core::{Approver, Model, Tool, TurnResult};
+use agent_query_loop::Prompt;
+use agent_session::SessionInfo;
+
+use crate::{Agent, Environment, Options, SetupError, assembly, config::Config, error::About, sessions};
+
+/// Runs one task in the current folder, with this process's variables and the settings files that they lead to.
+pub async fn ask(prompt: impl Into<Prompt>, options: Options) -> Result<TurnResult, SetupError> {
+    Ok(Builder::new(".", Environment::of_process()).options(options).build().await?.ask(prompt).await)
+}
+
+/// Sets up an [`Agent`] as the `agent` program does, and lets a Rust caller add parts of their own.
+#[derive(Clone)]
+#[must_use]
+pub struct Builder {
+    root: PathBuf,
+    environment: Environment,
+    options: Options,
+    extensions: Extensions,
+}
+
+/// The caller's own parts.
+#[derive(Clone, Default)]
+pub(crate) struct Extensions {
+    pub provider: Option<Arc<dyn Model>>,
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub approver: Option<Arc<dyn Approver>>,
+    pub mirror: Option<sessions::Mirror>,
+}
+
+impl Builder {
+    /// An agent that works in this folder and sees these variables alone, as do its children.
+    pub fn new(root: impl Into<PathBuf>, environment: Environment) -> Self {
+        Self { root: root.into(), environment, options: Options::default(), extensions: Extensions::default() }
+    }
+
+    /// What flags would choose.
+    pub fn options(mut self, options: Options) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// The options so far, to change some of them.
+    pub fn options_mut(&mut self) -> &mut Options {
+        &mut self.options
+    }
+
+    /// Sends requests here in place of any provider. They are still metered, retried and moved to fallbacks.
+    pub fn provider(mut self, provider: impl Model + 'static) -> Self {
+        self.extensions.provider = Some(Arc::new(provider));
+        self
+    }
+
+    /// Offers one more tool, under the same rules and hooks as the others.
+    pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
+        self.extensions.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Who is asked about calls that no rule settles. With nobody, they are denied.
+    pub fn approver(mut self, approver: impl Approver + 'static) -> Self {
+        self.extensions.approver = Some(Arc::new(approver));
+        self
+    }
+
+    /// Gives `mirror` the session's file and the lines of each write to it, on a thread that may block.
+    pub fn session_mirror(mut self, mirror: impl Fn(&std::path::Path, &str) + Send + Sync + 'static) -> Self {
+        self.extensions.mirror = Some(Arc::new(mirror));
+        self
+    }
+
+    /// Reads the settings and opens the session. No request is sent before the first turn.
+    pub async fn build(self) -> Result<Agent, SetupError> {
+        let started = std::time::Instant::now();
+        let extensions = self.extensions.clone();
+        assembly::assemble(self.resolve().await?, extensions, started).await
+    }
+
+    /// The settings in force, where each came from, and what was ignored and why, with secrets masked.
+    pub async fn describe(self) -> Result<String, SetupError> {
+        crate::report::describe(self.resolve().await?).await
+    }
+
+    /// The sessions of this folder, newest first.
+    pub async fn sessions(self) -> Result<Vec<SessionInfo>, SetupError> {
+        let store = sessions::store(&*self.resolve().await?);
+        let store = store.ok_or_else(|| SetupError::new("no session store", "set HOME or --session-dir"))?;
+        store.list().await.about("the session store")
+    }
+
+    async fn resolve(self) -> Result<Arc<Config>, SetupError> {
+        let resolving =
+            tokio::task::spawn_blocking(move || Config::resolve(self.options, self.environment, &self.root));
+        resolving.await.about("the settings")?.map(Arc::new)
+    }
+}

@@ -1,0 +1,102 @@
+//! The keys of a settings file.
+
+use std::collections::BTreeMap;
+
+use agent_core::{Effort, Extra, ModelFacts, PermissionMode};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a JSON object of settings")]
+pub(crate) struct SettingsFile {
+    pub permissions: Permissions,
+    pub env: BTreeMap<String, Scalar>,
+    pub hooks: Option<Value>,
+    pub disable_all_hooks: Option<bool>,
+    pub allow_managed_hooks_only: Option<bool>,
+    pub model: Option<String>,
+    pub fallback_model: Option<OneOrMany>,
+    pub models: Vec<ModelFacts>,
+    pub effort_level: Option<Effort>,
+    pub always_thinking_enabled: Option<bool>,
+    pub api_key_helper: Option<String>,
+    pub output_style: Option<String>,
+    pub agent: Option<String>,
+    pub sandbox: Sandbox,
+    pub claude_md_excludes: Vec<String>,
+    pub auto_memory_enabled: Option<bool>,
+    pub disabled_mcpjson_servers: Vec<String>,
+    pub prompt_suggestions: Option<bool>,
+    pub extract_memories: Option<bool>,
+    pub consolidate_memories: Option<bool>,
+    pub tool_use_summaries: Option<bool>,
+    #[serde(flatten)]
+    pub unknown: Extra,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a JSON object of permissions")]
+pub(crate) struct Permissions {
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    pub default_mode: Option<Mode>,
+    pub additional_directories: Vec<String>,
+    pub disable_bypass_permissions_mode: Option<Value>,
+}
+
+/// `auto` is a mode that existing files hold and we lack.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Mode {
+    Known(PermissionMode),
+    Auto,
+}
+
+impl TryFrom<String> for Mode {
+    type Error = serde::de::value::Error;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        if name == "auto" { Ok(Self::Auto) } else { name.parse().map(Self::Known) }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, expecting = "a JSON object such as {\"enabled\": true}")]
+pub(crate) struct Sandbox {
+    pub enabled: Option<bool>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "a string, a number or a boolean")]
+pub(crate) enum Scalar {
+    Text(String),
+    Number(serde_json::Number),
+    Switch(bool),
+}
+
+impl Scalar {
+    pub(crate) fn to_text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Number(number) => number.to_string(),
+            Self::Switch(on) => on.to_string(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "a string or a list of strings")]
+pub(crate) enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    pub(crate) fn to_list(&self) -> Vec<String> {
+        match self {
+            Self::One(list) => agent_core::split_rule_list(list),
+            Self::Many(list) => list.clone(),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads the files that flags and settings name.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{SetupError, error::About};
+
+const MAX_BYTES: u64 = 2 * 1024 * 1024;
+
+/// Text that configures a run.
+pub(crate) struct Source {
+    /// The file's path, or the flag that held the text.
+    pub name: String,
+    /// The file's folder.
+    pub folder: Option<PathBuf>,
+    pub text: String,
+}
+
+impl Source {
+    /// A file that the caller named. It may be a pipe, as with `<(command)`.
+    pub(crate) fn named(path: &Path) -> Result<Self, SetupError> {
+        Self::read(path, MAX_BYTES).about(path.display())
+    }
+
+    /// A file in one of the usual places, if it is there.
+    pub(crate) fn discovered(path: &Path, max_bytes: Option<u64>) -> Result<Option<Self>, SetupError> {
+        match fs::metadata(path) {
+            Ok(metadata) if metadata.is_file() => {
+                Self::read(path, max_bytes.unwrap_or(MAX_BYTES)).map(Some).about(path.display())
+            }
+            Ok(_) => Err(SetupError::new(path.display(), "not a regular file")),
+            // A home that cannot be entered is as good as none.
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// A flag's value: JSON itself, or the path of a file of it.
+    pub(crate) fn of_flag(flag: &str, value: &str, root: &Path) -> Result<Self, SetupError> {
+        if !value.trim_start().starts_with('{') {
+            return Self::named(&root.join(value)).about(flag);
+        }
+        if value.len() as u64 > MAX_BYTES {
+            return Err(SetupError::new(flag, too_large(MAX_BYTES)));
+        }
+        Ok(Self { name: flag.to_owned(), folder: None, text: value.to_owned() })
+    }
+
+    fn read(path: &Path, max_bytes: u64) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        if File::open(path)?.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
+            return Err(too_large(max_bytes));
+        }
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+        Ok(Self { name: path.display().to_string(), folder: path.parent().map(Path::to_owned), text })
+    }
+
+    /// The text as JSON. An error names the line and column. An empty file says nothing.
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, SetupError> {
+        serde_json::from_str(if self.text.trim().is_empty() { "{}" } else { &self.text }).about(&self.name)
+    }
+}
+
+fn too_large(max_bytes: u64) -> io::Error {
+    io::Error::other(format!("larger than the limit of {} MiB", max_bytes >> 20))
+}

@@ -1,0 +1,66 @@
+use std::{ops::Deref, path::PathBuf, sync::Arc};
+
+use agent_core::{AgentDefinition, Catalog, Secrets};
+use agent_hooks::{CallbackHook, HookRunner};
+use agent_query_loop::Handle;
+use agent_tools::Tasks;
+
+/// Steers an [`Agent`](crate::Agent) and tells of it, also while a turn runs. It dereferences to the engine's [`Handle`].
+#[derive(Clone)]
+pub struct Controls {
+    pub(crate) handle: Handle,
+    pub(crate) inventory: Arc<Inventory>,
+    pub(crate) tasks: Tasks,
+    pub(crate) hooks: Arc<HookRunner>,
+    pub(crate) secrets: Secrets,
+}
+
+/// What an agent found when it was set up.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// Where the credential comes from: a variable's name, `apiKeyHelper` or `none`, for instance.
+    pub credential_source: String,
+    /// What is known of models.
+    pub catalog: Arc<Catalog>,
+    /// The kinds of subagent.
+    pub agents: Vec<AgentDefinition>,
+    /// The names of the skills.
+    pub skills: Vec<String>,
+    /// Each plugin's name and folder.
+    pub plugins: Vec<(String, PathBuf)>,
+    /// The output style in force.
+    pub output_style: String,
+    /// The output styles on offer.
+    pub output_styles: Vec<String>,
+}
+
+impl Controls {
+    /// What the agent found when it was set up.
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+
+    /// The values that the agent masks, for whoever writes a log of their own.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// Adds a hook that runs in this process, beside those of the settings.
+    pub fn add_hook(&self, hook: CallbackHook) {
+        self.hooks.register(hook);
+    }
+
+    /// Stops a background command or a subagent. Returns whether it was running.
+    pub async fn stop_task(&self, id: &str) -> bool {
+        self.tasks.stop(id).await
+    }
+}
+
+impl Deref for Controls {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.handle
+    }
+}

@@ -1,0 +1,35 @@
+use std::fmt::Display;
+
+/// Why an agent could not be set up. Nothing has been spent.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{subject}: {problem}")]
+#[non_exhaustive]
+pub struct SetupError {
+    /// The flag, variable or file at fault.
+    pub subject: String,
+    /// What is wrong with it.
+    pub problem: String,
+}
+
+impl SetupError {
+    /// An error about this flag, variable or file.
+    pub fn new(subject: impl Display, problem: impl Display) -> Self {
+        Self { subject: subject.to_string(), problem: problem.to_string() }
+    }
+
+    #[cfg(not(all(feature = "bedrock", feature = "schema", feature = "vertex")))]
+    pub(crate) fn missing_feature(feature: &str) -> Self {
+        Self::new("this build lacks a feature", format!("turn on `{feature}` of agent-runtime"))
+    }
+}
+
+/// Names the culprit of an error.
+pub(crate) trait About<T> {
+    fn about(self, subject: impl Display) -> Result<T, SetupError>;
+}
+
+impl<T, E: Display> About<T> for Result<T, E> {
+    fn about(self, subject: impl Display) -> Result<T, SetupError> {
+        self.map_err(|error| SetupError::new(subject, error))
+    }
+}

@@ -1,0 +1,37 @@
+#![doc = include_str!("../README.md")]
+
+mod after_turn;
+mod agent;
+mod assembly;
+mod builder;
+mod built_in_tools;
+mod config;
+mod controls;
+mod environment;
+mod error;
+mod hooks;
+mod mcp;
+mod models;
+mod options;
+mod permissions;
+mod project;
+mod recording;
+mod report;
+mod sandbox;
+mod sessions;
+mod subagents;
+mod telemetry;
+mod toolbox;
+mod workshop;
+
+pub use agent::{Agent, Turn};
+pub use agent_hooks::{CallbackHook, HookCallback, OnFailure};
+pub use agent_query_loop::{ContextUsage, Handle, Prompt};
+pub use agent_session::SessionInfo;
+pub use builder::{Builder, ask};
+pub use config::holds_secret;
+pub use controls::{Controls, Inventory};
+pub use environment::Environment;
+pub use error::SetupError;
+pub use mcp::*;
+pub use options::{Options, Provider, Resume, SandboxMode, SettingSource};

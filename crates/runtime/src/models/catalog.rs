@@ -1,0 +1,99 @@
+//! The model table, with what settings, flags and the provider change in it.
+
+use agent_core::{Catalog, ModelFacts, Money, Prices, Rates};
+
+use super::Lineup;
+use crate::{Provider, config::Config};
+
+const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
+/// Bedrock's regional inference profiles, which cost a tenth more than `global`.
+const BEDROCK_REGIONS: [&str; 6] = ["us", "eu", "apac", "jp", "au", "ca"];
+
+pub(super) fn for_run(config: &Config, lineup: &Lineup) -> Catalog {
+    let mut base = Catalog::default();
+    for family in FAMILIES {
+        if let Some(model) = config.environment.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", family.to_uppercase())) {
+            base.set_family(family, model);
+        }
+    }
+    let mut catalog = on_provider(&base, lineup.provider, config);
+    for provider in lineup.prefixed_providers() {
+        let (there, prefixed) =
+            (on_provider(&base, provider, config), |name: &str| format!("{}:{name}", provider.name()));
+        for facts in there.models() {
+            let mut entry = renamed(facts, prefixed(&facts.id));
+            entry.aliases =
+                facts.aliases.iter().chain(facts.provider_ids.values()).map(|name| prefixed(name)).collect();
+            catalog.insert(entry);
+        }
+        for family in FAMILIES {
+            catalog.set_family(prefixed(family), prefixed(there.resolve(family)));
+        }
+    }
+    apply_flags(&mut catalog, config, &lineup.model);
+    catalog
+}
+
+/// The table with this provider's prices, and then the settings' own entries.
+fn on_provider(base: &Catalog, provider: Provider, config: &Config) -> Catalog {
+    let mut catalog = base.clone();
+    let vertex_is_regional = config.environment.get("CLOUD_ML_REGION").is_some_and(|region| region != "global");
+    for facts in base.models() {
+        match (provider, facts.provider_ids.get("bedrock").and_then(|id| id.split_once('.'))) {
+            (Provider::Vertex, _) if vertex_is_regional => catalog.insert(a_tenth_dearer(facts.clone())),
+            (Provider::Bedrock, Some((own_region, name))) => {
+                if own_region != "global" {
+                    catalog.insert(a_tenth_dearer(facts.clone()));
+                }
+                for region in BEDROCK_REGIONS {
+                    catalog.insert(a_tenth_dearer(renamed(facts, format!("{region}.{name}"))));
+                }
+            }
+            _ => {}
+        }
+    }
+    config.layers.iter().rev().flat_map(|layer| &layer.settings.models).for_each(|facts| catalog.insert(facts.clone()));
+    catalog
+}
+
+fn renamed(facts: &ModelFacts, id: String) -> ModelFacts {
+    let mut facts = facts.clone();
+    facts.id = id;
+    facts.aliases.clear();
+    facts.provider_ids.clear();
+    facts
+}
+
+fn a_tenth_dearer(mut facts: ModelFacts) -> ModelFacts {
+    if let Some(prices) = &mut facts.prices {
+        let long_context = prices.long_context.as_mut().map(|tier| &mut tier.rates);
+        for rates in [&mut prices.standard].into_iter().chain(long_context).chain(&mut prices.fast) {
+            let Rates { input, output, cache_read, cache_write_5m, cache_write_1h } = rates;
+            for rate in [input, output, cache_read, cache_write_5m, cache_write_1h] {
+                *rate = Money::from_picos(rate.picos() * 11 / 10);
+            }
+        }
+    }
+    facts
+}
+
+fn apply_flags(catalog: &mut Catalog, config: &Config, model: &str) {
+    let options = &config.options;
+    if options.context_window.is_none() && options.model_price.is_none() {
+        return;
+    }
+    let mut facts = ModelFacts::clone(&catalog.facts(model));
+    if let Some(window) = options.context_window {
+        facts.context_window = window;
+        // Some servers refuse a request whose prompt and `max_tokens` together pass the window.
+        facts.max_output = facts.max_output.min(window.div_ceil(4));
+    }
+    if let Some((input, output)) = options.model_price {
+        let each = |per_million: f64| Money::from_dollars(per_million / 1e6).unwrap_or_default();
+        let (input, output) = (each(input), each(output));
+        let mut prices = Prices::default();
+        prices.standard = Rates { input, output, cache_read: input, cache_write_5m: input, cache_write_1h: input };
+        facts.prices = Some(prices);
+    }
+    catalog.insert(facts);
+}

@@ -1,0 +1,113 @@
+//! The model stack: `Fallback(Retry(Metered(Provider)))`.
+
+mod catalog;
+mod clouds;
+mod key_helper;
+mod network;
+mod provider;
+
+use std::{sync::Arc, time::Instant};
+
+use agent_api_client::{BackoffGate, Fallback, FallbackModels, Retry, Router};
+use agent_core::{AgentDefinition, Catalog, DEFAULT_MODEL, Model, SMALL_MODEL};
+use agent_cost_tracker::{Budget, Ledger, Metered, require_prices};
+pub(crate) use network::client;
+pub(crate) use provider::{Connection, Connector};
+
+use crate::{Provider, SetupError, config::Config};
+
+/// The names of the models and providers that a run uses.
+pub(crate) struct Lineup {
+    pub provider: Provider,
+    pub model: String,
+    pub fallbacks: Vec<String>,
+}
+
+impl Lineup {
+    pub(crate) fn of(config: &Config, persona: Option<&AgentDefinition>) -> Result<Self, SetupError> {
+        let provider = provider::chosen(config)?;
+        let model = match config.chosen_model(persona) {
+            Some((name, _)) => name,
+            None if provider == Provider::OpenAi => {
+                return Err(SetupError::new("openai", "name the server's model with --model"));
+            }
+            None => DEFAULT_MODEL,
+        };
+        Ok(Self { provider, model: model.to_owned(), fallbacks: config.fallback_models() })
+    }
+
+    fn names(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.model).chain(&self.fallbacks)
+    }
+
+    /// The providers that a name of the form `provider:model` calls for.
+    fn prefixed_providers(&self) -> Vec<Provider> {
+        let mut providers: Vec<_> = self.names().filter_map(|name| name.split_once(':')?.0.parse().ok()).collect();
+        providers.sort();
+        providers.dedup();
+        providers
+    }
+
+    pub(crate) fn providers(&self) -> Vec<Provider> {
+        std::iter::once(self.provider).chain(self.prefixed_providers()).collect()
+    }
+
+    /// The model for small jobs. A server of other models has no `haiku`.
+    pub(crate) fn small_model(&self, config: &Config) -> String {
+        let unnamed = config.environment.get("ANTHROPIC_DEFAULT_HAIKU_MODEL").is_none();
+        if self.provider == Provider::OpenAi && unnamed { self.model.clone() } else { SMALL_MODEL.to_owned() }
+    }
+
+    pub(crate) fn catalog(&self, config: &Config) -> Arc<Catalog> {
+        Arc::new(catalog::for_run(config, self))
+    }
+
+    /// Joins the providers under one model, with no connection made yet.
+    pub(crate) fn route(&self, connector: &Connector<'_>) -> Result<(Arc<dyn Model>, Connection), SetupError> {
+        let default = connector.connect(self.provider)?;
+        let mut router = Router::new(default.model.clone());
+        for provider in self.prefixed_providers() {
+            let model =
+                if provider == self.provider { default.model.clone() } else { connector.connect(provider)?.model };
+            router = router.route(provider.name(), model);
+        }
+        Ok((Arc::new(router), default))
+    }
+}
+
+/// What wraps the providers.
+pub(crate) struct Stack {
+    pub catalog: Arc<Catalog>,
+    pub ledger: Ledger,
+    pub budget: Option<Budget>,
+    pub gate: BackoffGate,
+    pub deadline: Option<Instant>,
+}
+
+impl Stack {
+    pub(crate) fn around(
+        self,
+        providers: Arc<dyn Model>,
+        lineup: &Lineup,
+        config: &Config,
+    ) -> Result<Arc<dyn Model>, SetupError> {
+        for name in lineup.names().filter(|_| self.budget.is_some()) {
+            require_prices(&self.catalog.facts(name)).map(drop).map_err(|error| {
+                SetupError::new(
+                    "--max-budget-usd",
+                    format!("{error}; give it with --model-price or the setting `models`"),
+                )
+            })?;
+        }
+        let fallbacks = FallbackModels::new(self.catalog.clone(), &lineup.fallbacks);
+        let metered = Metered::new(providers, self.catalog, self.ledger).budget(self.budget);
+        let mut retry = Retry::new(metered).fallbacks(fallbacks.clone()).gate(self.gate);
+        if let Some(retries) = config.environment.parse("CLAUDE_CODE_MAX_RETRIES")? {
+            retry = retry.max_retries(retries);
+        }
+        if let Some(deadline) = self.deadline {
+            retry = retry.deadline(deadline);
+        }
+        Ok(Arc::new(Fallback::new(retry, fallbacks)))
+    }
+}

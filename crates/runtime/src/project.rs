@@ -1,0 +1,168 @@
+//! What the project's and the user's files offer: instructions, skills, agents and memory.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use agent_context::{Context, Layout, Library, SUBAGENT_PROMPT};
+use agent_core::{AgentDefinition, ReadFilter};
+use agent_process::Launcher;
+
+use crate::{
+    SettingSource, SetupError,
+    config::{Config, MANAGED_FOLDER, Source},
+    error::About,
+};
+
+const GENERAL_PURPOSE: &str = "general-purpose";
+
+/// The texts that flags give or name.
+pub(crate) struct Given {
+    system_prompt: Option<String>,
+    appended: Option<String>,
+    agents: BTreeMap<String, AgentDefinition>,
+}
+
+impl Given {
+    /// Reads files, so it runs off the async runtime's threads.
+    pub(crate) fn read(config: &Config) -> Result<Self, SetupError> {
+        let options = &config.options;
+        let joined = |flag: &str, file: &Option<PathBuf>, text: &Option<String>| {
+            let from_file = file.as_ref().map(|path| Source::named(&config.locate(path)).about(flag)).transpose()?;
+            let parts = from_file.map(|source| source.text).into_iter().chain(text.clone());
+            Ok(parts.reduce(|first, second| format!("{}\n\n{second}", first.trim_end())))
+        };
+        let agents = options.agents.as_ref().map(|json| Source::of_flag("--agents", json, &config.root)?.parse());
+        Ok(Self {
+            system_prompt: joined("--system-prompt-file", &options.system_prompt_file, &options.system_prompt)?,
+            appended: joined(
+                "--append-system-prompt-file",
+                &options.append_system_prompt_file,
+                &options.append_system_prompt,
+            )?,
+            agents: agents.transpose()?.unwrap_or_default(),
+        })
+    }
+}
+
+pub(crate) struct Project {
+    pub library: Library,
+    /// The default first.
+    pub agents: Vec<AgentDefinition>,
+    /// The definition that the main conversation takes on.
+    pub persona: Option<AgentDefinition>,
+    pub output_style: String,
+    pub notices: Vec<String>,
+    given: Given,
+    layout: Layout,
+}
+
+/// Where the model keeps notes between runs, if it does.
+pub(crate) fn memory_folder(config: &Config) -> Option<PathBuf> {
+    let turned_off = config.setting(|settings| settings.auto_memory_enabled) == Some(false)
+        || config.environment.is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY");
+    let folder = config.user_folder.as_ref().filter(|_| !config.options.bare && !turned_off)?;
+    Some(folder.join("projects").join(agent_session::project_key(&config.root)).join("memory"))
+}
+
+fn layout(config: &Config, extra_folders: &[PathBuf]) -> Result<Layout, SetupError> {
+    let mut layout = Layout::new(&config.root)
+        .extra_folders(extra_folders)
+        .plugin_folders(config.options.plugin_dirs.iter().map(|folder| config.locate(folder)))
+        .user_source(config.reads(SettingSource::User))
+        .project_source(config.reads(SettingSource::Project))
+        .local_source(config.reads(SettingSource::Local))
+        .trusted(config.trusted);
+    if !config.options.bare {
+        layout = layout.managed_folder(Path::new(MANAGED_FOLDER));
+    }
+    if let Some(home) = &config.home {
+        layout = layout.home(home);
+    }
+    if let Some(folder) = &config.user_folder {
+        layout = layout.user_folder(folder);
+    }
+    layout.excludes(config.listed(|settings| &settings.claude_md_excludes)).about("claudeMdExcludes")
+}
+
+impl Project {
+    pub(crate) async fn discover(
+        config: &Config,
+        mut given: Given,
+        extra_folders: &[PathBuf],
+    ) -> Result<Self, SetupError> {
+        let layout = layout(config, extra_folders)?;
+        let library = Library::discover(&layout).await.about("--plugin-dir")?;
+        let mut notices = library.notices().to_vec();
+
+        let mut by_name: BTreeMap<_, _> = library.agents().map(|agent| (agent.name.clone(), agent.clone())).collect();
+        for (name, mut agent) in std::mem::take(&mut given.agents) {
+            agent.name.clone_from(&name);
+            by_name.insert(name, agent);
+        }
+        let default = by_name.remove(GENERAL_PURPOSE).unwrap_or_else(general_purpose);
+        let agents: Vec<_> = std::iter::once(default).chain(by_name.into_values()).collect();
+        let persona =
+            config.options.agent.as_ref().or(config.setting(|settings| settings.agent.as_ref())).map(|name| {
+                let known = || agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
+                let found = agents.iter().find(|agent| agent.name == *name).cloned();
+                found.ok_or_else(|| {
+                    SetupError::new("--agent", format!("there is no agent `{name}`; there are {}", known()))
+                })
+            });
+
+        let mut output_style = config.setting(|settings| settings.output_style.as_deref()).unwrap_or("default");
+        if !output_style.eq_ignore_ascii_case("default") && library.output_style(output_style).is_none() {
+            notices.push(format!("There is no output style `{output_style}`, so the default applies."));
+            output_style = "default";
+        }
+        Ok(Self {
+            persona: persona.transpose()?,
+            output_style: output_style.to_owned(),
+            library,
+            agents,
+            notices,
+            given,
+            layout,
+        })
+    }
+
+    /// The main conversation's context.
+    pub(crate) fn context(&self, config: &Config, launcher: Launcher, read_filter: Option<ReadFilter>) -> Context {
+        let mut context = Context::new(self.layout.clone().read_filter(read_filter), launcher)
+            .system_context(!config.options.no_system_context && !config.options.bare)
+            .user_context(!config.options.no_user_context);
+        if let Some(prompt) =
+            self.given.system_prompt.clone().or(self.persona.as_ref().map(|agent| self.prompt_of(agent)))
+        {
+            context = context.system_prompt(prompt);
+        }
+        if let Some(text) = &self.given.appended {
+            context = context.append_system_prompt(text);
+        }
+        if let Some(style) = self.library.output_style(&self.output_style) {
+            context = context.output_style(style);
+        }
+        // A caller's own prompt is all that they want said, unless they ask for memory too.
+        let is_wanted = self.given.system_prompt.is_none() || config.opted_in(|settings| settings.auto_memory_enabled);
+        match memory_folder(config).filter(|_| is_wanted) {
+            Some(folder) => context.memory_folder(folder),
+            None => context,
+        }
+    }
+
+    /// An agent's system prompt, with the skills that it starts with.
+    pub(crate) fn prompt_of(&self, agent: &AgentDefinition) -> String {
+        let skills = agent.skills.iter().flatten().filter_map(|name| self.library.skill_text(name));
+        std::iter::once(agent.prompt.clone()).chain(skills).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+fn general_purpose() -> AgentDefinition {
+    let mut agent = AgentDefinition::default();
+    agent.name = GENERAL_PURPOSE.to_owned();
+    agent.description = "Any research or coding job, with the same tools as you".to_owned();
+    agent.prompt = SUBAGENT_PROMPT.to_owned();
+    agent
+}

@@ -1,0 +1,102 @@
+//! Runs a subagent as an engine of its own.
+
+use std::sync::Arc;
+
+use agent_core::{AgentDefinition, Scope, Spawner, SubagentIdentity, SubagentTask, TurnResult, async_trait};
+use agent_query_loop::{Prompt, QueryEngine};
+
+use crate::workshop::{Role, Workshop};
+
+/// Starts the subagents of one conversation.
+pub(crate) struct Subagents {
+    workshop: Arc<Workshop>,
+    parent: Role,
+}
+
+impl Subagents {
+    pub(crate) fn new(workshop: Arc<Workshop>, parent: Role) -> Self {
+        Self { workshop, parent }
+    }
+
+    fn role(&self, agent: &AgentDefinition, task: &SubagentTask) -> Result<Role, String> {
+        let forced = self.workshop.config.environment.get("CLAUDE_CODE_SUBAGENT_MODEL");
+        let named = [forced, task.model.as_deref(), agent.model.as_deref()]
+            .into_iter()
+            .flatten()
+            .find(|name| *name != "inherit");
+        let inherited = || self.parent.handle.get().map(|handle| handle.context_usage().model);
+
+        let mut settings = self.parent.settings.clone();
+        settings.model = named.map(str::to_owned).or_else(inherited).unwrap_or(settings.model);
+        settings.effort = task.effort.or(agent.effort).or(settings.effort);
+        settings.max_rounds = agent.max_turns.or(settings.max_rounds);
+        settings.task_budget = None;
+        settings.token_budget = None;
+        settings.structured_output_tries = None;
+        // The main turn hears of every denial, and fails for them at its own end.
+        settings.fail_on_denial = false;
+        let policy = self.parent.policy.narrowed(
+            agent.disallowed_tools.as_deref().unwrap_or_default(),
+            agent.permission_mode,
+            "its disallowedTools",
+        );
+        Ok(Role {
+            settings,
+            policy: policy.map_err(|error| format!("The agent `{}` cannot start: {error}", agent.name))?,
+            tools: self.parent.tools.clone().narrowed(agent.tools.as_deref()),
+            depth: self.parent.depth + 1,
+            handle: Arc::default(),
+        })
+    }
+
+    fn engine(&self, task: &SubagentTask, scope: &Scope) -> Result<QueryEngine, String> {
+        let workshop = &self.workshop;
+        let agent = workshop.project.agents.iter().find(|agent| agent.name == task.kind);
+        let agent = agent.ok_or_else(|| format!("There is no agent `{}`.", task.kind))?;
+        let role = self.role(agent, task)?;
+        let mut engine = workshop
+            .engine(&role, workshop.context.for_subagent(workshop.project.prompt_of(agent)), None)
+            .session_id(scope.session_id)
+            .subagent(SubagentIdentity { id: task.id.clone(), kind: task.kind.clone() });
+        if let Some(journal) = &workshop.journal {
+            engine = engine.journal(Arc::new(journal.subagent(task)));
+        }
+        let engine = engine.build();
+        role.handle.get_or_init(|| engine.handle());
+        Ok(engine)
+    }
+}
+
+#[async_trait]
+impl Spawner for Subagents {
+    fn kinds(&self) -> Vec<AgentDefinition> {
+        self.workshop.project.agents.clone()
+    }
+
+    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, String> {
+        let mut engine = self.engine(&task, scope)?;
+        let (handle, call_id) = (engine.handle(), Arc::<str>::from(task.call_id));
+        // A model wrote it, so nothing in it may act as the user's command.
+        let mut prompt = Prompt::from(task.prompt);
+        prompt.verbatim = true;
+        let mut turn = engine.submit(prompt);
+        let (mut interrupted, mut result) = (false, None);
+        loop {
+            let mut event = tokio::select! {
+                biased;
+                () = scope.cancel.cancelled(), if !interrupted => {
+                    interrupted = true;
+                    handle.interrupt();
+                    continue;
+                }
+                event = turn.next_event() => match event {
+                    Some(event) => event,
+                    None => return result.ok_or_else(|| "The subagent gave no result.".to_owned()),
+                },
+            };
+            result = event.turn_result().cloned();
+            event.parent_call.get_or_insert_with(|| call_id.clone());
+            scope.events.send(event).await;
+        }
+    }
+}

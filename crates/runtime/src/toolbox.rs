@@ -1,0 +1,90 @@
+//! Which tools a conversation gets.
+
+use std::sync::Arc;
+
+use agent_core::{Tool, ToolSource, async_trait};
+use agent_permissions::Policy;
+use agent_tools::FileTools;
+
+use crate::config::Config;
+
+/// What `--bare` offers, unless `--tools` says otherwise.
+const BARE_TOOLS: [&str; 5] = ["Bash", "Edit", "Glob", "Grep", "Read"];
+
+/// Lists of tool names, each of which a tool must be on.
+#[derive(Clone, Default)]
+pub(crate) struct Selection {
+    /// Says nothing of MCP tools or the caller's own.
+    built_in: Option<Vec<String>>,
+    any: Vec<Vec<String>>,
+}
+
+impl Selection {
+    pub(crate) fn of(config: &Config) -> Self {
+        let when_bare = || config.options.bare.then(|| BARE_TOOLS.map(str::to_owned).into());
+        Self { built_in: config.options.tools.clone().or_else(when_bare), any: Vec::new() }
+    }
+
+    pub(crate) fn narrowed(mut self, tools: Option<&[String]>) -> Self {
+        self.any.extend(tools.map(<[String]>::to_vec));
+        self
+    }
+
+    fn has(&self, tool: &str) -> bool {
+        self.any.iter().all(|list| names(list, tool))
+    }
+
+    pub(crate) fn has_built_in(&self, tool: &str) -> bool {
+        self.has(tool) && self.built_in.as_ref().is_none_or(|list| names(list, tool))
+    }
+}
+
+/// An entry may be a rule such as `Bash(git *)`, a whole MCP server, or `*`.
+fn names(list: &[String], tool: &str) -> bool {
+    list.iter().filter_map(|entry| entry.split('(').next()).any(|name| {
+        let server_prefix = name.starts_with("mcp__").then(|| format!("{}__", name.trim_end_matches("__*")));
+        name == tool
+            || name == "*"
+            || (name, tool) == ("Task", "Agent")
+            || server_prefix.is_some_and(|prefix| tool.starts_with(&prefix))
+    })
+}
+
+/// The tools that all conversations of an agent share.
+pub(crate) struct Toolbox {
+    pub files: FileTools,
+    pub built_in: Vec<Arc<dyn Tool>>,
+    pub callers: Vec<Arc<dyn Tool>>,
+    pub source: Option<Arc<dyn ToolSource>>,
+}
+
+impl Toolbox {
+    pub(crate) fn tools(&self, selection: &Selection, policy: &Policy) -> Vec<Arc<dyn Tool>> {
+        let files = self.files.clone().policy(Arc::new(policy.clone())).all();
+        let mut tools: Vec<_> = files.into_iter().chain(self.built_in.iter().cloned()).collect();
+        tools.retain(|tool| selection.has_built_in(&tool.spec().name));
+        if !selection.has_built_in("Bash") && !selection.has_built_in("Agent") {
+            tools.retain(|tool| tool.spec().name != "TaskStop");
+        }
+        tools.extend(self.callers.iter().filter(|tool| selection.has(&tool.spec().name)).cloned());
+        tools
+    }
+
+    pub(crate) fn source(&self, selection: &Selection) -> Option<Arc<dyn ToolSource>> {
+        Some(Arc::new(Selected { source: self.source.clone()?, selection: selection.clone() }))
+    }
+}
+
+struct Selected {
+    source: Arc<dyn ToolSource>,
+    selection: Selection,
+}
+
+#[async_trait]
+impl ToolSource for Selected {
+    async fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        let mut tools = self.source.tools().await;
+        tools.retain(|tool| self.selection.has(&tool.spec().name));
+        tools
+    }
+}

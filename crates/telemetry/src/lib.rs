@@ -1,0 +1,1 @@
+//! Engine events as OpenTelemetry traces and metrics.
