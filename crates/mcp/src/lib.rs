@@ -1,1 +1,27 @@
-//! MCP servers as tools.
+#![doc = include_str!("../README.md")]
+
+mod approver;
+mod builder;
+mod catalog;
+mod config;
+mod connection;
+mod content;
+mod elicitation;
+mod error;
+mod link;
+mod names;
+mod prompts;
+mod resources;
+mod schema;
+mod server;
+mod servers;
+mod status;
+mod tool;
+
+pub use builder::McpBuilder;
+pub use config::ServerConfig;
+pub use elicitation::{Elicitation, ElicitationAnswer, ElicitationMode, Elicitor};
+pub use error::McpError;
+pub use link::McpHost;
+pub use servers::McpServers;
+pub use status::{McpServerInfo, McpState, McpStatus, McpToolInfo};

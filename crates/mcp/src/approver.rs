@@ -1,0 +1,39 @@
+use std::sync::Arc;
+
+use agent_core::{Approval, Approver, Question, Scope, ToolUse, async_trait};
+use serde_json::json;
+
+use crate::{McpError, server::Server, tool};
+
+/// An MCP tool that decides about calls.
+pub(crate) struct PermissionTool {
+    pub server: Arc<Server>,
+    pub full_name: String,
+}
+
+impl PermissionTool {
+    async fn ask(&self, call: &ToolUse) -> Result<Approval, String> {
+        self.server.connection().await.map_err(|error| error.to_string())?;
+        let catalog = self.server.catalog();
+        let listed = catalog.tools.iter().find(|listed| listed.spec.name == self.full_name);
+        let listed = listed.ok_or_else(|| McpError::UnknownTool(self.full_name.clone()).to_string())?;
+        let arguments = json!({"tool_name": call.name, "input": call.input, "tool_use_id": call.id});
+        let result = self.server.request("tools/call", json!({"name": listed.name, "arguments": arguments})).await?;
+        let output = tool::output(result);
+        if output.is_error {
+            return Err(output.to_text());
+        }
+        let answer = serde_json::from_str(&output.to_text()).and_then(|answer| Approval::from_json(&answer));
+        answer.map_err(|error| format!("its answer cannot be read: {error}"))
+    }
+}
+
+#[async_trait]
+impl Approver for PermissionTool {
+    async fn approve(&self, call: &ToolUse, _: &Question, _: &Scope) -> Approval {
+        self.ask(call).await.unwrap_or_else(|cause| Approval::Deny {
+            message: format!("The permission tool {} did not decide: {cause}", self.full_name),
+            interrupt: false,
+        })
+    }
+}

@@ -1,0 +1,117 @@
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
+
+use agent_core::{OutputStore, Secrets};
+use agent_process::Launcher;
+use agent_transport::Client;
+
+use crate::{Elicitor, McpError, McpHost, McpServers, ServerConfig};
+
+/// What all servers of one [`McpServers`] share.
+pub(crate) struct Shared {
+    pub launcher: Launcher,
+    pub client: Client,
+    pub folder: Option<PathBuf>,
+    pub host: Option<Arc<dyn McpHost>>,
+    pub elicitor: Option<Arc<dyn Elicitor>>,
+    pub store: Option<Arc<dyn OutputStore>>,
+    pub secrets: Secrets,
+    pub start_timeout: Duration,
+    pub call_timeout: Duration,
+    pub max_output_tokens: u64,
+}
+
+/// Sets up [`McpServers`].
+#[must_use]
+pub struct McpBuilder {
+    shared: Shared,
+    servers: BTreeMap<String, Result<ServerConfig, McpError>>,
+}
+
+impl McpBuilder {
+    pub(crate) fn new(launcher: Launcher, client: Client) -> Self {
+        let shared = Shared {
+            launcher,
+            client,
+            folder: None,
+            host: None,
+            elicitor: None,
+            store: None,
+            secrets: Secrets::default(),
+            start_timeout: Duration::from_secs(30),
+            call_timeout: Duration::from_secs(600),
+            max_output_tokens: 25_000,
+        };
+        Self { shared, servers: BTreeMap::new() }
+    }
+
+    /// Adds a server, in place of any other of this name.
+    pub fn server(mut self, name: impl Into<String>, config: ServerConfig) -> Self {
+        self.servers.insert(name.into(), Ok(config));
+        self
+    }
+
+    /// Adds a server whose entry could not be read, so that it is reported as failed.
+    pub fn unusable(mut self, name: impl Into<String>, error: McpError) -> Self {
+        self.servers.insert(name.into(), Err(error));
+        self
+    }
+
+    /// The folder in which child processes start, which they also get as `CLAUDE_PROJECT_DIR`.
+    pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.shared.folder = Some(folder.into());
+        self
+    }
+
+    /// Who carries messages to servers of type `sdk`.
+    pub fn host(mut self, host: Arc<dyn McpHost>) -> Self {
+        self.shared.host = Some(host);
+        self
+    }
+
+    /// Who answers servers' questions. With nobody, they are declined.
+    pub fn elicitor(mut self, elicitor: Arc<dyn Elicitor>) -> Self {
+        self.shared.elicitor = Some(elicitor);
+        self
+    }
+
+    /// Where the whole of a result that was cut is kept.
+    pub fn store(mut self, store: Arc<dyn OutputStore>) -> Self {
+        self.shared.store = Some(store);
+        self
+    }
+
+    /// Values to mask in results, descriptions and errors.
+    pub fn secrets(mut self, secrets: Secrets) -> Self {
+        self.shared.secrets = secrets;
+        self
+    }
+
+    /// How long a server may take to start and list what it has. The default is 30 seconds.
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.shared.start_timeout = timeout;
+        self
+    }
+
+    /// How long a call may take, unless the server's entry has a `timeout`. The default is 10 minutes.
+    pub fn call_timeout(mut self, timeout: Duration) -> Self {
+        self.shared.call_timeout = timeout;
+        self
+    }
+
+    /// How much of a result's text the model is shown. The default is 25,000 tokens.
+    pub fn max_output_tokens(mut self, tokens: u64) -> Self {
+        self.shared.max_output_tokens = tokens;
+        self
+    }
+
+    /// Starts every server on the current tokio runtime, and waits for none.
+    pub fn start(self) -> McpServers {
+        McpServers::start(self.shared, self.servers)
+    }
+}
+
+impl fmt::Debug for McpBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("McpBuilder").field("servers", &self.servers).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,148 @@
+//! One entry of `mcpServers`.
+
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, time::Duration};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::McpError;
+
+/// How to reach one server. It displays without the values of its variables and headers, or its URL's query.
+#[derive(Clone)]
+pub struct ServerConfig {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) call_timeout: Option<Duration>,
+    required: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Endpoint {
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+    Http { url: Uri, headers: HeaderMap },
+    Hosted,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a JSON object with `command` or `url`")]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    command: Option<String>,
+    args: Option<Vec<String>>,
+    env: Option<BTreeMap<String, String>>,
+    url: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
+    timeout: Option<NonZeroU32>,
+    required: bool,
+}
+
+impl ServerConfig {
+    /// Reads an entry of `mcpServers`. `variable` gives the values for `${NAME}` and `${NAME:-default}`; a name with
+    /// neither a value nor a default stays as it is written.
+    pub fn parse(entry: &Value, mut variable: impl FnMut(&str) -> Option<String>) -> Result<Self, McpError> {
+        let entry = Entry::deserialize(entry).map_err(invalid)?;
+        let mut fill = |text: &str| expand(text, &mut variable);
+        let implied = if entry.url.is_some() && entry.command.is_none() { "http" } else { "stdio" };
+        let endpoint = match entry.kind.as_deref().unwrap_or(implied) {
+            "stdio" => Endpoint::Stdio {
+                command: fill(&entry.command.ok_or_else(|| invalid("it has no `command`"))?),
+                args: entry.args.iter().flatten().map(|arg| fill(arg)).collect(),
+                env: entry.env.into_iter().flatten().map(|(name, value)| (name, fill(&value))).collect(),
+            },
+            "http" | "streamable-http" => Endpoint::Http {
+                url: url(&fill(&entry.url.ok_or_else(|| invalid("it has no `url`"))?))?,
+                headers: (entry.headers.iter().flatten())
+                    .map(|(name, value)| header(name, &fill(value)))
+                    .collect::<Result<_, _>>()?,
+            },
+            "sdk" => Endpoint::Hosted,
+            "sse" => {
+                return Err(invalid(
+                    "the old HTTP+SSE transport (type `sse`) is not supported; use type `http` with the server's \
+                     streamable HTTP address",
+                ));
+            }
+            other => return Err(invalid(format!("the type `{other}` is not supported; use `stdio` or `http`"))),
+        };
+        let call_timeout = entry.timeout.map(|count| Duration::from_millis(count.get().into()));
+        Ok(Self { endpoint, call_timeout, required: entry.required })
+    }
+
+    /// Whether the entry says that work should not begin without this server. Acting on that is the caller's part.
+    pub fn is_required(&self) -> bool {
+        self.required
+    }
+
+    /// Whether the server is reached through an [`McpHost`](crate::McpHost).
+    pub fn is_hosted(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Hosted)
+    }
+
+    /// The variables or headers that the server is given, each a name and its value, for a caller that masks secrets.
+    pub fn given_values(&self) -> Vec<(&str, &str)> {
+        match &self.endpoint {
+            Endpoint::Stdio { env, .. } => env.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
+            Endpoint::Http { headers, .. } => {
+                headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect()
+            }
+            Endpoint::Hosted => Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for ServerConfig {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.endpoint {
+            Endpoint::Stdio { command, args, .. } => {
+                write!(formatter, "stdio {command}")?;
+                args.iter().try_for_each(|arg| write!(formatter, " {arg}"))?;
+            }
+            Endpoint::Http { url, .. } => {
+                let place = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
+                let (scheme, place) = (url.scheme_str().unwrap_or_default(), place.unwrap_or_default());
+                write!(formatter, "http {scheme}://{place}{}", url.path())?;
+            }
+            Endpoint::Hosted => formatter.write_str("sdk")?,
+        }
+        self.given_values().iter().try_for_each(|(name, _)| write!(formatter, ", {name}=[masked]"))
+    }
+}
+
+impl fmt::Debug for ServerConfig {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("ServerConfig").field("required", &self.required).finish_non_exhaustive()
+    }
+}
+
+fn invalid(problem: impl ToString) -> McpError {
+    McpError::Config(problem.to_string())
+}
+
+fn url(text: &str) -> Result<Uri, McpError> {
+    let is_web = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https"));
+    text.trim().parse().ok().filter(is_web).ok_or_else(|| invalid("its `url` is not an http:// or https:// address"))
+}
+
+fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), McpError> {
+    let unusable = || invalid(format!("the header {name:?} holds a character that HTTP does not allow"));
+    let mut value = HeaderValue::from_str(value.trim()).map_err(|_| unusable())?;
+    value.set_sensitive(true);
+    Ok((name.parse().map_err(|_| unusable())?, value))
+}
+
+/// What a variable holds is never expanded in turn.
+fn expand(mut text: &str, variable: &mut impl FnMut(&str) -> Option<String>) -> String {
+    let mut expanded = String::new();
+    while let Some((before, rest)) = text.split_once("${")
+        && let Some((inner, after)) = rest.split_once('}')
+    {
+        let value = match inner.split_once(":-") {
+            Some((name, default)) => variable(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.into()),
+            None => variable(inner).unwrap_or_else(|| format!("${{{inner}}}")),
+        };
+        expanded.extend([before, &value]);
+        text = after;
+    }
+    expanded + text
+}

@@ -1,0 +1,69 @@
+use std::{convert::Infallible, sync::Arc};
+
+use agent_core::async_trait;
+use rmcp::{
+    ErrorData, RoleClient,
+    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
+    transport::Transport,
+};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+const WAITING_ANSWERS: usize = 16;
+
+/// Carries JSON-RPC messages to servers that live in the caller's program, configured as `{"type": "sdk"}`.
+#[async_trait]
+pub trait McpHost: Send + Sync {
+    /// Delivers one message. A request's answer is its JSON-RPC response; a notification's answer is ignored.
+    async fn message(&self, server: &str, message: Value) -> Result<Value, String>;
+}
+
+pub(super) struct Hosted {
+    host: Arc<dyn McpHost>,
+    server: String,
+    answered: mpsc::Sender<ServerJsonRpcMessage>,
+    answers: mpsc::Receiver<ServerJsonRpcMessage>,
+}
+
+impl Hosted {
+    pub(super) fn new(host: Arc<dyn McpHost>, server: &str) -> Self {
+        let (answered, answers) = mpsc::channel(WAITING_ANSWERS);
+        Self { host, server: server.to_owned(), answered, answers }
+    }
+}
+
+impl Transport<RoleClient> for Hosted {
+    type Error = Infallible;
+
+    fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
+        let (host, server, answered) = (self.host.clone(), self.server.clone(), self.answered.clone());
+        async move {
+            let answer = host.message(&server, json!(message)).await;
+            if let ClientJsonRpcMessage::Request(request) = message {
+                // With the receiver gone, nobody waits for the answer.
+                let _ = answered.send(response(request.id, answer)).await;
+            }
+            Ok(())
+        }
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        self.answers.recv().await
+    }
+
+    async fn close(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
+}
+
+/// Whatever the host said ends the request, so the id is ours.
+fn response(id: RequestId, answer: Result<Value, String>) -> ServerJsonRpcMessage {
+    let parsed = answer.and_then(|mut answer| {
+        let outcome = ["error", "result"].into_iter().find(|key| !answer[key].is_null());
+        let outcome = outcome.ok_or("the host's answer is not a JSON-RPC response")?;
+        let mut message = json!({"jsonrpc": "2.0", "id": id});
+        message[outcome] = answer[outcome].take();
+        serde_json::from_value(message).map_err(|error| format!("the host's answer cannot be read: {error}"))
+    });
+    parsed.unwrap_or_else(|error| ServerJsonRpcMessage::error(ErrorData::internal_error(error, None), Some(id)))
+}

@@ -1,0 +1,74 @@
+//! The three ways to reach a server. Only this module and `connection` name the protocol library.
+
+mod handler;
+mod hosted;
+mod http;
+mod stdio;
+
+use std::{sync::Arc, time::Duration};
+
+pub(crate) use handler::Handler;
+pub use hosted::McpHost;
+use rmcp::{
+    RoleClient,
+    service::{ClientInitializeError, RunningService, serve_client},
+    transport::{DynamicTransportError, Transport},
+};
+pub(crate) use stdio::Process;
+
+use crate::{
+    builder::Shared,
+    config::Endpoint,
+    error::{Failure, FailureKind},
+};
+
+/// The largest message that is taken from a server.
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+pub(crate) type Session = RunningService<RoleClient, Handler>;
+
+/// Reaches the server and shakes hands. A child is left in `process` whatever happens, for the caller to end.
+pub(crate) async fn open(
+    endpoint: &Endpoint,
+    handler: Handler,
+    shared: &Shared,
+    silence: Duration,
+    process: &mut Option<Process>,
+) -> Result<Session, Failure> {
+    match endpoint {
+        Endpoint::Stdio { command, args, env } => {
+            let (child, transport) = stdio::spawn(command, args, env, shared)?;
+            tokio::select! {
+                biased;
+                session = shake_hands(handler, transport) => session,
+                () = process.insert(child).gone() => Err(Failure::closed()),
+            }
+        }
+        Endpoint::Http { url, headers } => {
+            shake_hands(handler, http::transport(shared.client.clone(), url, headers, silence)).await
+        }
+        Endpoint::Hosted => {
+            let host = shared.host.as_ref().ok_or_else(|| Failure::other("it is of type `sdk`, and there is no host"))?;
+            let transport = hosted::Hosted::new(Arc::clone(host), &handler.server);
+            shake_hands(handler, transport).await
+        }
+    }
+}
+
+async fn shake_hands(handler: Handler, transport: impl Transport<RoleClient> + 'static) -> Result<Session, Failure> {
+    serve_client(handler, transport).await.map_err(|error| match error {
+        ClientInitializeError::TransportError { error, .. } => send_failure(&error),
+        ClientInitializeError::ConnectionClosed(_) => Failure::closed(),
+        ClientInitializeError::JsonRpcError(error) => Failure::other(error.message),
+        other => Failure::other(other),
+    })
+}
+
+/// The library's own wording names Rust types, so the cause is taken from inside it.
+pub(crate) fn send_failure(error: &DynamicTransportError) -> Failure {
+    match error.error.downcast_ref::<http::Error>() {
+        Some(http::Error::Client(failure)) => failure.clone(),
+        Some(other) => Failure::other(other),
+        None => Failure::new(FailureKind::Closed, &error.error),
+    }
+}

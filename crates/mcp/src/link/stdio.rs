@@ -1,0 +1,86 @@
+//! A server that is a child process.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use agent_core::{CancellationToken, Secrets};
+use agent_process::{Capture, Child, Command, Exit};
+use rmcp::{
+    RoleClient,
+    transport::{Transport, async_rw::AsyncRwTransport},
+};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
+
+use super::MAX_MESSAGE_BYTES;
+use crate::{builder::Shared, error::Failure};
+
+/// Time to exit at the end of input, before any signal.
+const EXIT_GRACE: Duration = Duration::from_millis(500);
+/// Time to read what a process wrote last. Its pipes may stay open in a process that it started.
+const DRAIN: Duration = Duration::from_millis(250);
+const STDERR_BYTES: usize = 1_000;
+
+pub(crate) struct Process {
+    child: Child,
+    stderr: JoinHandle<Capture>,
+    stop_reading: CancellationToken,
+}
+
+pub(super) fn spawn(
+    program: &str,
+    args: &[String],
+    env: &BTreeMap<String, String>,
+    shared: &Shared,
+) -> Result<(Process, impl Transport<RoleClient> + use<>), Failure> {
+    let mut command = Command::new(program).args(args);
+    if let Some(folder) = &shared.folder {
+        command = command.current_dir(folder).env("CLAUDE_PROJECT_DIR", folder);
+    }
+    let (child, pipes) = shared.launcher.spawn(command.envs(env)).map_err(Failure::other)?;
+    let stop_reading = CancellationToken::new();
+    let stderr = tokio::spawn(keep_ends(pipes.stderr, shared.secrets.clone(), stop_reading.clone()));
+    let transport = AsyncRwTransport::new(pipes.stdout, pipes.stdin).with_max_line_length(MAX_MESSAGE_BYTES);
+    Ok((Process { child, stderr, stop_reading }, transport))
+}
+
+async fn keep_ends(mut stderr: impl AsyncRead + Unpin, secrets: Secrets, stop: CancellationToken) -> Capture {
+    let (mut kept, mut masked, mut buffer) = (Capture::new(STDERR_BYTES), secrets.stream(), vec![0; 16 * 1024]);
+    while let Some(Ok(count @ 1..)) = stop.run_until_cancelled(stderr.read(&mut buffer)).await {
+        kept.push(&masked.push(&buffer[..count]));
+        tokio::task::yield_now().await;
+    }
+    kept.push(&masked.finish());
+    kept
+}
+
+impl Process {
+    /// Returns once the process has exited and its last answer has had time to arrive.
+    pub(crate) async fn gone(&mut self) {
+        let _ = self.child.wait().await;
+        sleep(DRAIN).await;
+    }
+
+    /// Ends the process and all that it started.
+    pub(crate) async fn end(mut self) -> Remains {
+        let exit = timeout(EXIT_GRACE, self.child.wait()).await.ok().and_then(Result::ok);
+        self.child.stop(Duration::ZERO).await;
+        let stderr = match timeout(DRAIN, &mut self.stderr).await {
+            Ok(stderr) => stderr,
+            Err(_) => {
+                self.stop_reading.cancel();
+                self.stderr.await
+            }
+        };
+        Remains { exit, stderr: stderr.map(|kept| kept.text().trim().to_owned()).unwrap_or_default() }
+    }
+}
+
+/// What is known of a process that has ended.
+pub(crate) struct Remains {
+    /// How it exited, if it did so by itself.
+    pub exit: Option<Exit>,
+    pub stderr: String,
+}

@@ -1,0 +1,93 @@
+//! The two tools through which a model lists and reads resources.
+
+use std::sync::Arc;
+
+use agent_core::{Access, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait};
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use crate::{McpServers, content, server::Server};
+
+const LISTED_FIELDS: [&str; 5] = ["uri", "uriTemplate", "name", "description", "mimeType"];
+
+pub(crate) fn tools(servers: &McpServers) -> Vec<Arc<dyn Tool>> {
+    let servers: Vec<_> = servers.all().filter(|server| server.has_resources()).cloned().collect();
+    let text = json!({"type": "string"});
+    let list = ToolSpec::new(
+        "ListMcpResourcesTool",
+        "Lists the resources and resource templates of MCP servers: of all, or of the one named.",
+        json!({"type": "object", "properties": {"server": text}}),
+    );
+    let read = ToolSpec::new(
+        "ReadMcpResourceTool",
+        "Reads one resource of an MCP server by its URI.",
+        json!({"type": "object", "properties": {"server": text, "uri": text}, "required": ["server", "uri"]}),
+    );
+    vec![
+        Arc::new(ResourceTool { spec: list, reads: false, servers: servers.clone() }),
+        Arc::new(ResourceTool { spec: read, reads: true, servers }),
+    ]
+}
+
+struct ResourceTool {
+    spec: ToolSpec,
+    reads: bool,
+    /// Never empty.
+    servers: Vec<Arc<Server>>,
+}
+
+impl ResourceTool {
+    fn server(&self, name: &Value) -> Result<&Arc<Server>, String> {
+        self.servers.iter().find(|server| *name == server.name).ok_or_else(|| {
+            let names: Vec<_> = self.servers.iter().map(|server| server.name.as_str()).collect();
+            format!("`server` must name an MCP server that has resources: {}.", names.join(", "))
+        })
+    }
+
+    async fn read(&self, input: &Value) -> Result<ToolOutput, String> {
+        let uri = input["uri"].as_str().ok_or("`uri` is missing. ListMcpResourcesTool shows which there are.")?;
+        let result = self.server(&input["server"])?.request("resources/read", json!({"uri": uri})).await?;
+        let contents = result["contents"].as_array().ok_or("The MCP server's answer has no `contents`.")?;
+        Ok(ToolOutput::blocks(contents.iter().map(content::resource).collect()))
+    }
+
+    async fn list(&self, input: &Value) -> Result<ToolOutput, String> {
+        let servers = match &input["server"] {
+            Value::Null => &self.servers[..],
+            name => std::slice::from_ref(self.server(name)?),
+        };
+        let lists = join_all(servers.iter().map(|server| lines_of(server))).await;
+        let all_failed = lists.iter().all(Result::is_err);
+        let lines: Vec<_> = lists.into_iter().flat_map(|list| list.unwrap_or_else(|error| vec![error])).collect();
+        let text = if lines.is_empty() { "There are no resources.".to_owned() } else { lines.join("\n") };
+        if all_failed { Err(text) } else { Ok(ToolOutput::text(text)) }
+    }
+}
+
+async fn lines_of(server: &Server) -> Result<Vec<String>, String> {
+    let (resources, templates) = tokio::try_join!(
+        server.list("resources/list", "resources"),
+        server.list("resources/templates/list", "resourceTemplates"),
+    )?;
+    let line = |entry: &Value| {
+        let fields = LISTED_FIELDS.iter().filter_map(|&key| Some((key, entry.get(key)?.clone())));
+        Value::from_iter([("server", json!(server.name))].into_iter().chain(fields)).to_string()
+    };
+    Ok(resources.iter().chain(&templates).map(line).collect())
+}
+
+#[async_trait]
+impl Tool for ResourceTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
+        Ok(Intent { access: Access::Conversation, concurrency: Concurrency::Shared })
+    }
+
+    async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {
+        let output = if self.reads { self.read(&call.input).await } else { self.list(&call.input).await };
+        content::bounded(output.unwrap_or_else(ToolOutput::error), call, &self.servers[0].shared).await
+    }
+}

@@ -1,0 +1,49 @@
+use std::sync::Arc;
+
+use agent_core::{Access, Block, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait};
+use serde_json::{Value, json};
+
+use crate::{catalog::ListedTool, content, server::Server};
+
+pub(crate) struct McpTool {
+    server: Arc<Server>,
+    listed: ListedTool,
+}
+
+impl McpTool {
+    pub(crate) fn shared(server: Arc<Server>, listed: ListedTool) -> Arc<dyn Tool> {
+        Arc::new(Self { server, listed })
+    }
+}
+
+#[async_trait]
+impl Tool for McpTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.listed.spec
+    }
+
+    /// A server's word that a tool only reads lets calls overlap. It earns no permission, and no start off the record.
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
+        let concurrency = if self.listed.read_only { Concurrency::Shared } else { Concurrency::Exclusive };
+        Ok(Intent { access: Access::Unknown, concurrency })
+    }
+
+    async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {
+        let params = json!({"name": self.listed.name, "arguments": call.input});
+        let output = self.server.request("tools/call", params).await.map_or_else(ToolOutput::error, output);
+        content::bounded(output, call, &self.server.shared).await
+    }
+}
+
+pub(crate) fn output(result: Value) -> ToolOutput {
+    let (listed, structured) = (result["content"].as_array(), result.get("structuredContent"));
+    if listed.is_none() && structured.is_none() {
+        return ToolOutput::error(format!("The MCP server's answer is not a tool's result: {result}"));
+    }
+    let mut output = ToolOutput::blocks(listed.into_iter().flatten().map(content::block).collect());
+    if output.to_text().is_empty() {
+        output.content.extend(structured.map(|data| Block::text(data.to_string())));
+    }
+    output.is_error = result["isError"] == true;
+    output
+}

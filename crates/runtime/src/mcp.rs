@@ -1,1 +1,0 @@
-//! MCP servers, from flags and files.

@@ -1,0 +1,153 @@
+//! Finds the servers that flags and files declare.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
+
+use agent_core::Extra;
+use agent_mcp::{McpError, ServerConfig};
+use agent_process::Launcher;
+use serde::Deserialize;
+
+use crate::{
+    SettingSource, SetupError,
+    config::{Config, Ignored, Source, holds_secret},
+};
+
+const UNTRUSTED: &str = "the checkout is not trusted; pass --trust-project to apply it";
+/// The user's file also holds another program's state, and grows.
+const MAX_USER_FILE_BYTES: u64 = 64 << 20;
+
+#[derive(Default)]
+pub(crate) struct Declared {
+    pub servers: BTreeMap<String, Entry>,
+    pub ignored: Vec<Ignored>,
+}
+
+pub(crate) struct Entry {
+    pub config: Result<ServerConfig, McpError>,
+    pub required: bool,
+    /// The file or flag that declares it.
+    pub source: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a JSON object with `mcpServers`")]
+struct FlagFile {
+    mcp_servers: Extra,
+}
+
+/// `.mcp.json`, `~/.claude.json`, or one project's part of the latter.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a JSON object with `mcpServers`")]
+struct FoundFile {
+    mcp_servers: Extra,
+    disabled_mcpjson_servers: Vec<String>,
+    disabled_mcp_servers: Vec<String>,
+    projects: HashMap<PathBuf, FoundFile>,
+}
+
+impl Declared {
+    /// Reads files, so it runs off the async runtime's threads. Variables come from what `launcher` gives to children,
+    /// so that an entry cannot hand a server the engine's own credentials.
+    pub(crate) fn read(config: &Config, launcher: &Launcher) -> Result<Self, SetupError> {
+        let mut declared = Self::default();
+        let mut sources = if config.options.strict_mcp_config { Vec::new() } else { declared.discover(config)? };
+        for value in &config.options.mcp_configs {
+            let source = Source::of_flag("--mcp-config", value, &config.root)?;
+            let servers = source.parse::<FlagFile>()?.mcp_servers;
+            sources.push((source.name, servers));
+        }
+        for (source, servers) in sources {
+            for (name, entry) in servers {
+                let variable = |name: &str| match (name, launcher.variable(name)) {
+                    ("CLAUDE_PROJECT_DIR", _) => config.root.to_str().map(str::to_owned),
+                    (_, value) => value?.to_str().map(str::to_owned),
+                };
+                let (parsed, required) = (ServerConfig::parse(&entry, variable), entry["required"] == true);
+                parsed.iter().for_each(|server| mask_secrets(server, config));
+                declared.servers.insert(name, Entry { config: parsed, required, source: source.clone() });
+            }
+        }
+        Ok(declared)
+    }
+
+    /// The servers of each file, weakest first.
+    fn discover(&mut self, config: &Config) -> Result<Vec<(String, Extra)>, SetupError> {
+        let (user_path, mut user) = self.user_file(config);
+        let local = user.projects.remove(&config.root).unwrap_or_default();
+        let mut sources = Vec::new();
+        if config.reads(SettingSource::User) {
+            sources.push((user_path.clone(), user.mcp_servers));
+        }
+        if config.reads(SettingSource::Project) {
+            let mut disabled = config.listed(|settings| &settings.disabled_mcpjson_servers);
+            disabled.extend(local.disabled_mcpjson_servers);
+            if let Some(mut source) = self.project_file(config)? {
+                self.drop_servers(&mut source, &disabled, "disabledMcpjsonServers names it");
+                sources.push(source);
+            }
+        }
+        if config.reads(SettingSource::Local) {
+            sources.push((user_path, local.mcp_servers));
+        }
+        for source in &mut sources {
+            self.drop_servers(source, &local.disabled_mcp_servers, "disabledMcpServers names it");
+        }
+        Ok(sources)
+    }
+
+    /// Another program rewrites this file as it runs, so one that cannot be read does not stop us.
+    fn user_file(&mut self, config: &Config) -> (String, FoundFile) {
+        let moved = config.environment.path("CLAUDE_CONFIG_DIR").is_some();
+        let folder = if moved { &config.user_folder } else { &config.home };
+        let is_read = [SettingSource::User, SettingSource::Local].into_iter().any(|source| config.reads(source));
+        let Some(path) = folder.as_ref().filter(|_| is_read).map(|folder| folder.join(".claude.json")) else {
+            return Default::default();
+        };
+        let source = Source::discovered(&path, Some(MAX_USER_FILE_BYTES));
+        let file = source.and_then(|source| source.map(|source| source.parse()).transpose()).unwrap_or_else(|error| {
+            self.ignored.push(Ignored::loudly(path.display(), "its MCP servers", &error.problem));
+            None
+        });
+        (path.display().to_string(), file.unwrap_or_default())
+    }
+
+    fn project_file(&mut self, config: &Config) -> Result<Option<(String, Extra)>, SetupError> {
+        let path = config.root.join(".mcp.json");
+        if !config.trusted {
+            self.ignored.extend(path.exists().then(|| Ignored::loudly(path.display(), "its MCP servers", UNTRUSTED)));
+            return Ok(None);
+        }
+        let Some(source) = Source::discovered(&path, None)? else { return Ok(None) };
+        let servers = source.parse::<FoundFile>()?.mcp_servers;
+        Ok(Some((source.name, servers)))
+    }
+
+    fn drop_servers(&mut self, (source, servers): &mut (String, Extra), names: &[String], why: &str) {
+        for name in names.iter().filter(|name| servers.shift_remove(*name).is_some()) {
+            self.ignored.push(Ignored::quietly(&source, format!("the MCP server {name}"), why));
+        }
+    }
+
+    /// For `agent config`.
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let line = |(name, entry): (&String, &Entry)| match &entry.config {
+            Ok(server) => format!("{name}: {server}  [{}]", entry.source),
+            Err(error) => format!("{name}: not usable ({error})  [{}]", entry.source),
+        };
+        self.servers.iter().map(line).collect()
+    }
+}
+
+/// A secret that is written in an entry is masked like one from the environment.
+fn mask_secrets(server: &ServerConfig, config: &Config) {
+    for (name, value) in server.given_values().into_iter().filter(|(_, value)| !value.contains("${")) {
+        if name.ends_with("authorization") {
+            config.secrets.add(name, value.rsplit(' ').next().unwrap_or(value));
+        } else if holds_secret(name) && !value.starts_with('/') {
+            config.secrets.add(name, value);
+        }
+    }
+}

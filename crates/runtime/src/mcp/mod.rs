@@ -1,0 +1,102 @@
+//! MCP servers, from flags and files.
+
+mod declared;
+
+use std::{sync::Arc, time::Instant};
+
+use agent_core::{Approver, OutputStore};
+pub use agent_mcp::{
+    Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, McpError, McpHost, McpServerInfo, McpServers, McpState,
+    McpStatus, McpToolInfo,
+};
+use agent_process::Launcher;
+use agent_transport::Client;
+pub(crate) use declared::Declared;
+
+use crate::{SetupError, builder::Extensions, config::Config, error::About};
+
+const PERMISSION_FLAG: &str = "--permission-prompt-tool";
+
+/// The servers of one agent.
+pub(crate) struct Mcp {
+    pub servers: McpServers,
+    pub notices: Vec<String>,
+    /// Those that the first request must not be sent without.
+    required: Vec<String>,
+}
+
+impl Mcp {
+    /// Waits for no server.
+    pub(crate) fn start(
+        config: &Config,
+        declared: Declared,
+        (launcher, client): (&Launcher, &Client),
+        store: Arc<dyn OutputStore>,
+        extensions: &Extensions,
+    ) -> Result<Self, SetupError> {
+        let mut builder = McpServers::builder(launcher.clone(), client.clone())
+            .folder(&config.root)
+            .secrets(config.secrets.clone())
+            .store(store);
+        if let Some(timeout) = config.environment.milliseconds("MCP_TIMEOUT")? {
+            builder = builder.start_timeout(timeout);
+        }
+        if let Some(timeout) = config.environment.milliseconds("MCP_TOOL_TIMEOUT")? {
+            builder = builder.call_timeout(timeout);
+        }
+        if let Some(tokens) = config.environment.parse::<std::num::NonZeroU64>("MAX_MCP_OUTPUT_TOKENS")? {
+            builder = builder.max_output_tokens(tokens.get());
+        }
+        if let Some(host) = &extensions.mcp_host {
+            builder = builder.host(host.clone());
+        }
+        if let Some(elicitor) = &extensions.elicitor {
+            builder = builder.elicitor(elicitor.clone());
+        }
+        for (name, entry) in &declared.servers {
+            builder = match entry.config.clone() {
+                Ok(config) => builder.server(name, config),
+                Err(error) => builder.unusable(name, error),
+            };
+        }
+        let servers = builder.start();
+        let asked = permission_tool(config).and_then(|tool| servers.server_of(tool));
+        // A host cannot answer before the agent is built.
+        let required = declared.servers.iter().filter(|(name, entry)| {
+            (entry.required || asked == Some(name)) && !entry.config.as_ref().is_ok_and(|config| config.is_hosted())
+        });
+        let required = required.map(|(name, _)| name.clone()).collect();
+        let notices = declared.ignored.iter().filter(|ignored| ignored.worth_a_notice).map(ToString::to_string);
+        Ok(Self { servers, notices: notices.collect(), required })
+    }
+
+    /// Waits for the required servers. A deadline that comes first is left for the turn to report.
+    pub(crate) async fn await_required(&self, deadline: Option<Instant>) -> Result<(), SetupError> {
+        for name in &self.required {
+            let ready = match deadline {
+                Some(deadline) => tokio::time::timeout_at(deadline.into(), self.servers.ready(name)).await,
+                None => Ok(self.servers.ready(name).await),
+            };
+            ready.unwrap_or(Ok(())).about("a required server")?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn approver(&self, config: &Config) -> Result<Option<Arc<dyn Approver>>, SetupError> {
+        let Some(tool) = permission_tool(config) else { return Ok(None) };
+        let lacks_it = |status: &McpStatus| {
+            self.servers.server_of(tool) == Some(&status.name)
+                && status.state == McpState::Connected
+                && status.tools.iter().all(|listed| listed.full_name != tool)
+        };
+        if self.servers.status().iter().any(lacks_it) {
+            return Err(SetupError::new(PERMISSION_FLAG, McpError::UnknownTool(tool.to_owned())));
+        }
+        self.servers.approver(tool).map(Some).about(PERMISSION_FLAG)
+    }
+}
+
+/// `stdio` names the host, which comes as the caller's own approver.
+pub(crate) fn permission_tool(config: &Config) -> Option<&str> {
+    config.options.permission_prompt_tool.as_deref().filter(|tool| *tool != "stdio")
+}
