@@ -58,7 +58,8 @@ pub(crate) async fn bounded(mut output: ToolOutput, call: &ToolUse, shared: &Sha
         return output;
     }
     let head = &whole[..whole.floor_char_boundary(limit)];
-    let mut text = format!("{head}\n[Cut at {} tokens, after {limit} of {} bytes. ", shared.max_output_tokens, whole.len());
+    let mut text =
+        format!("{head}\n[Cut at {} tokens, after {limit} of {} bytes. ", shared.max_output_tokens, whole.len());
     if let Some(store) = &shared.store {
         let name = format!("{}.txt", call.id);
         let path = store.path_for(&name);

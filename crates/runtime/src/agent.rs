@@ -108,7 +108,7 @@ impl Agent {
             }
         }
         let saved = self.engine.close(on_event).await;
-        self.controls.hooks.finish(ASYNC_HOOK_GRACE).await;
+        tokio::join!(self.controls.hooks.finish(ASYNC_HOOK_GRACE), self.controls.mcp.close());
         self.launcher.shutdown().await;
         if let Some(telemetry) = self.watcher.telemetry.take() {
             telemetry.flush().await;

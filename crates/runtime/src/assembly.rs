@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use agent_api_client::BackoffGate;
 use agent_compaction::Compaction;
-use agent_core::{OutputStore, PermissionPolicy, Tool};
+use agent_core::{OutputStore, PermissionPolicy, Tool, ToolSource};
 use agent_cost_tracker::{Budget, Ledger};
 use agent_permissions::Policy;
 use agent_process::Launcher;
@@ -21,6 +21,7 @@ use crate::{
     config::Config,
     error::About,
     hooks,
+    mcp::{Declared, Mcp},
     models::{self, Connector, Lineup, Stack},
     permissions,
     project::{Given, Project},
@@ -60,7 +61,7 @@ pub(crate) async fn assemble(
     let secrets = config.secrets.clone();
     let telemetry = crate::telemetry::start(&config, &client, &lineup)?;
     let launcher = Launcher::new(config.child_environment(&lineup.providers()));
-    let (providers, credential_source) = match extensions.provider {
+    let (providers, credential_source) = match extensions.provider.clone() {
         Some(provider) => (provider, "none"),
         None => {
             let connector = Connector { config: &config, client: &client, catalog: &catalog, launcher: &launcher };
@@ -71,16 +72,20 @@ pub(crate) async fn assemble(
     let stack = Stack { catalog: catalog.clone(), ledger: ledger.clone(), budget, gate: BackoffGate::new(), deadline };
     let model = stack.around(providers, &lineup, &config)?;
 
-    let mut session = Session::open(&config, extensions.mirror).await?;
+    let mut session = Session::open(&config, extensions.mirror.clone()).await?;
     let (persona, outputs) = (project.persona.clone(), session.outputs.clone());
     let unconfined = launcher.clone();
-    let (sandbox, policy, (hooks, hook_notices)) = blocking(&config, move |config| {
+    let (sandbox, policy, (hooks, hook_notices), declared) = blocking(&config, move |config| {
         let sandbox = sandbox::build(config, outputs.folder())?;
         let policy = permissions::policy(config, persona.as_ref(), outputs.folder(), sandbox.as_ref())?;
+        let declared = Declared::read(config, &unconfined)?;
         let hooks = hooks::runner(config, &policy, unconfined)?;
-        Ok((sandbox, policy, hooks))
+        Ok((sandbox, policy, hooks, declared))
     })
     .await?;
+    let mcp = Mcp::start(&config, declared, (&launcher, &client), session.outputs.clone(), &extensions)?;
+    mcp.await_required(deadline).await?;
+    let source = (!mcp.servers.is_empty()).then(|| Arc::new(mcp.servers.clone()) as Arc<dyn ToolSource>);
     let confined = sandbox.map_or_else(|| launcher.clone(), |sandbox| launcher.sandboxed(sandbox));
 
     let (tasks, hooks) = (Tasks::new(), Arc::new(hooks));
@@ -91,9 +96,10 @@ pub(crate) async fn assemble(
     let workshop = Arc::new(Workshop {
         context: project.context(&config, launcher.clone(), policy.read_filter()),
         compactor: Arc::new(compaction(&config, session.outputs.clone())?),
-        toolbox: Toolbox { files, built_in, callers: extensions.tools, source: None },
+        toolbox: Toolbox { files, built_in, callers: extensions.tools, source },
+        mcp: mcp.servers.clone(),
         hooks: hooks.clone(),
-        approver: extensions.approver,
+        approver: extensions.approver.or(mcp.approver(&config)?),
         journal: session.journal.clone(),
         tasks: tasks.clone(),
         config,
@@ -105,11 +111,11 @@ pub(crate) async fn assemble(
         deadline,
     });
     let small_model = lineup.small_model(&workshop.config);
-    session.notices.extend(policy.warnings().iter().cloned().chain(hook_notices));
+    session.notices.extend(policy.warnings().iter().cloned().chain(hook_notices).chain(mcp.notices));
     let engine = main_engine(&workshop, settings, policy, session, answer_tool, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
     Ok(Agent {
-        controls: Controls { handle: engine.handle(), inventory, tasks, hooks, secrets },
+        controls: Controls { handle: engine.handle(), inventory, tasks, hooks, mcp: mcp.servers, secrets },
         after_turn: AfterTurn::new(workshop, small_model),
         watcher: Watcher::new(telemetry),
         launcher,

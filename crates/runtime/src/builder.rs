@@ -4,7 +4,9 @@ use agent_core::{Approver, Model, Tool, TurnResult};
 use agent_query_loop::Prompt;
 use agent_session::SessionInfo;
 
-use crate::{Agent, Environment, Options, SetupError, assembly, config::Config, error::About, sessions};
+use crate::{
+    Agent, Elicitor, Environment, McpHost, Options, SetupError, assembly, config::Config, error::About, sessions,
+};
 
 /// Runs one task in the current folder, with this process's variables and the settings files that they lead to.
 pub async fn ask(prompt: impl Into<Prompt>, options: Options) -> Result<TurnResult, SetupError> {
@@ -27,6 +29,8 @@ pub(crate) struct Extensions {
     pub provider: Option<Arc<dyn Model>>,
     pub tools: Vec<Arc<dyn Tool>>,
     pub approver: Option<Arc<dyn Approver>>,
+    pub mcp_host: Option<Arc<dyn McpHost>>,
+    pub elicitor: Option<Arc<dyn Elicitor>>,
     pub mirror: Option<sessions::Mirror>,
 }
 
@@ -62,6 +66,18 @@ impl Builder {
     /// Who is asked about calls that no rule settles. With nobody, they are denied.
     pub fn approver(mut self, approver: impl Approver + 'static) -> Self {
         self.extensions.approver = Some(Arc::new(approver));
+        self
+    }
+
+    /// Who carries messages to MCP servers of type `sdk`. Building waits for none of its answers; the first turn does.
+    pub fn mcp_host(mut self, host: impl McpHost + 'static) -> Self {
+        self.extensions.mcp_host = Some(Arc::new(host));
+        self
+    }
+
+    /// Who answers the questions of MCP servers. With nobody, they are declined.
+    pub fn elicitor(mut self, elicitor: impl Elicitor + 'static) -> Self {
+        self.extensions.elicitor = Some(Arc::new(elicitor));
         self
     }
 

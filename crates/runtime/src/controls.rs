@@ -2,6 +2,7 @@ use std::{ops::Deref, path::PathBuf, sync::Arc};
 
 use agent_core::{AgentDefinition, Catalog, Secrets};
 use agent_hooks::{CallbackHook, HookRunner};
+use agent_mcp::McpServers;
 use agent_query_loop::Handle;
 use agent_tools::Tasks;
 
@@ -12,6 +13,7 @@ pub struct Controls {
     pub(crate) inventory: Arc<Inventory>,
     pub(crate) tasks: Tasks,
     pub(crate) hooks: Arc<HookRunner>,
+    pub(crate) mcp: McpServers,
     pub(crate) secrets: Secrets,
 }
 
@@ -44,6 +46,11 @@ impl Controls {
     /// The values that the agent masks, for whoever writes a log of their own.
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
+    }
+
+    /// The MCP servers: their status, and ways to reconnect one or turn it off.
+    pub fn mcp(&self) -> McpServers {
+        self.mcp.clone()
     }
 
     /// Adds a hook that runs in this process, beside those of the settings.

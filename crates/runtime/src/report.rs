@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use crate::{
     SandboxMode, SetupError,
-    assembly::discover_project,
+    assembly::{blocking, discover_project},
     config::{Config, holds_secret},
+    mcp::Declared,
     models::{self, Connector, Lineup},
     permissions,
     project::Project,
@@ -20,9 +21,16 @@ pub(crate) async fn describe(config: Arc<Config>) -> Result<String, SetupError> 
     let project = discover_project(&config).await?;
     let mut text = String::new();
     let run = run_rows(&config, &project).await?.into_iter().map(|(name, value)| format!("{name}: {value}"));
-    let ignored = config.ignored.iter().map(ToString::to_string).chain(project.notices);
-    for (title, lines) in [("Run", run.collect()), ("Settings", setting_lines(&config)), ("Ignored", ignored.collect())]
-    {
+    let launcher = Launcher::new(config.child_environment(&Lineup::of(&config, project.persona.as_ref())?.providers()));
+    let mcp = blocking(&config, move |config| Declared::read(config, &launcher)).await?;
+    let ignored = config.ignored.iter().chain(&mcp.ignored).map(ToString::to_string).chain(project.notices);
+    let sections = [
+        ("Run", run.collect()),
+        ("Settings", setting_lines(&config)),
+        ("MCP servers", mcp.lines()),
+        ("Ignored", ignored.collect()),
+    ];
+    for (title, lines) in sections {
         let lines = if lines.is_empty() { vec!["(none)".to_owned()] } else { lines };
         let _ = writeln!(text, "{title}");
         lines.iter().for_each(|line| text.extend(["  ", &line.replace(char::is_control, " "), "\n"]));

@@ -17,12 +17,15 @@ pub(crate) struct Selection {
     /// Says nothing of MCP tools or the caller's own.
     built_in: Option<Vec<String>>,
     any: Vec<Vec<String>>,
+    /// The tool that decides about calls. A model that could call it might talk it round.
+    permission_tool: Option<String>,
 }
 
 impl Selection {
     pub(crate) fn of(config: &Config) -> Self {
         let when_bare = || config.options.bare.then(|| BARE_TOOLS.map(str::to_owned).into());
-        Self { built_in: config.options.tools.clone().or_else(when_bare), any: Vec::new() }
+        let permission_tool = crate::mcp::permission_tool(config).map(str::to_owned);
+        Self { built_in: config.options.tools.clone().or_else(when_bare), any: Vec::new(), permission_tool }
     }
 
     pub(crate) fn narrowed(mut self, tools: Option<&[String]>) -> Self {
@@ -31,7 +34,7 @@ impl Selection {
     }
 
     fn has(&self, tool: &str) -> bool {
-        self.any.iter().all(|list| names(list, tool))
+        self.any.iter().all(|list| names(list, tool)) && self.permission_tool.as_deref() != Some(tool)
     }
 
     pub(crate) fn has_built_in(&self, tool: &str) -> bool {

@@ -8,6 +8,7 @@ use std::{
 use agent_context::{Context, FileMentions, Recall, Skills};
 use agent_core::{Approver, Catalog, Compactor, Hooks, Model, PermissionPolicy, Tool};
 use agent_cost_tracker::Ledger;
+use agent_mcp::McpServers;
 use agent_permissions::Policy;
 use agent_process::Launcher;
 use agent_query_loop::{EngineBuilder, Handle, QueryEngine, Settings};
@@ -33,6 +34,7 @@ pub(crate) struct Workshop {
     pub context: Context,
     pub compactor: Arc<dyn Compactor>,
     pub toolbox: Toolbox,
+    pub mcp: McpServers,
     pub hooks: Arc<dyn Hooks>,
     pub approver: Option<Arc<dyn Approver>>,
     pub journal: Option<Arc<SessionJournal>>,
@@ -108,6 +110,12 @@ impl Workshop {
         engine = engine.expander(Arc::new(mentions));
         if offers_skills {
             engine = engine.expander(Arc::new(skills));
+        }
+        if role.depth == 0 && !self.mcp.is_empty() {
+            engine = engine.attachments(Arc::new(self.mcp.clone()));
+            if offers_skills {
+                engine = engine.expander(Arc::new(self.mcp.clone()));
+            }
         }
         engine.tools(Arc::new(executor.build()))
     }

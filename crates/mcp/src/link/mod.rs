@@ -48,7 +48,8 @@ pub(crate) async fn open(
             shake_hands(handler, http::transport(shared.client.clone(), url, headers, silence)).await
         }
         Endpoint::Hosted => {
-            let host = shared.host.as_ref().ok_or_else(|| Failure::other("it is of type `sdk`, and there is no host"))?;
+            let host =
+                shared.host.as_ref().ok_or_else(|| Failure::other("it is of type `sdk`, and there is no host"))?;
             let transport = hosted::Hosted::new(Arc::clone(host), &handler.server);
             shake_hands(handler, transport).await
         }
