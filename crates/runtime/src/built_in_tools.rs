@@ -5,11 +5,12 @@ use std::sync::Arc;
 use agent_core::{Model, OutputStore, Tool};
 use agent_permissions::{Policy, ShellAnalysis};
 use agent_process::Launcher;
-use agent_tools::{Bash, TaskStop, Tasks};
+use agent_tools::{Bash, TaskStop, Tasks, TodoWrite, WebSearch};
 use agent_transport::Client;
 
 use crate::{Provider, SetupError, config::Config, models::Lineup};
 
+/// The shell, and the tools that keep track of work.
 pub(crate) fn shell(
     config: &Config,
     launcher: &Launcher,
@@ -24,13 +25,13 @@ pub(crate) fn shell(
             environment.milliseconds("BASH_DEFAULT_TIMEOUT_MS")?,
             environment.milliseconds("BASH_MAX_TIMEOUT_MS")?,
         );
-    Ok(vec![Arc::new(bash), Arc::new(TaskStop::new(tasks.clone()))])
+    Ok(vec![Arc::new(bash), Arc::new(TaskStop::new(tasks.clone())), Arc::new(TodoWrite::new())])
 }
 
 #[cfg(feature = "web")]
 pub(crate) fn web_fetch(client: &Client, policy: &Policy) -> Option<Arc<dyn Tool>> {
     let policy = policy.clone();
-    None
+    Some(Arc::new(agent_tools::WebFetch::new(client).private_hosts(move |host| policy.names_host(host))))
 }
 
 #[cfg(not(feature = "web"))]
@@ -41,7 +42,7 @@ pub(crate) fn web_fetch(_: &Client, _: &Policy) -> Option<Arc<dyn Tool>> {
 /// The search runs on the provider's side, and not every provider has it.
 pub(crate) fn web_search(config: &Config, model: &Arc<dyn Model>, lineup: &Lineup) -> Option<Arc<dyn Tool>> {
     let is_offered = !matches!(lineup.provider, Provider::Bedrock | Provider::OpenAi);
-    None
+    is_offered.then(|| Arc::new(WebSearch::new(model.clone(), lineup.small_model(config))) as _)
 }
 
 pub(crate) fn structured_output(config: &Config) -> Result<Option<Arc<dyn Tool>>, SetupError> {
@@ -52,7 +53,11 @@ pub(crate) fn structured_output(config: &Config) -> Result<Option<Arc<dyn Tool>>
 fn answer_tool(config: &Config, schema: &str) -> Result<Arc<dyn Tool>, SetupError> {
     use crate::{config::Source, error::About};
 
-    todo!()
+    let source = Source::of_flag("--json-schema", schema, &config.root)?;
+    if source.text.trim().is_empty() {
+        return Err(SetupError::new(source.name, "the schema is empty"));
+    }
+    Ok(Arc::new(agent_tools::StructuredOutput::new(&source.parse()?).about(&source.name)?))
 }
 
 #[cfg(not(feature = "schema"))]

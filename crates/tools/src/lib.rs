@@ -8,9 +8,13 @@ mod shell;
 mod tasks;
 mod web;
 
-pub use conversation::*;
-pub use executor::*;
-pub use files::*;
-pub use shell::*;
-pub use tasks::*;
-pub use web::*;
+pub use conversation::TodoWrite;
+#[cfg(feature = "schema")]
+pub use conversation::{SchemaError, StructuredOutput};
+pub use executor::{Executor, ExecutorBuilder};
+pub use files::{ChangedFiles, FileTools};
+pub use shell::Bash;
+pub use tasks::{Agent, TaskStop, Tasks};
+#[cfg(feature = "web")]
+pub use web::WebFetch;
+pub use web::WebSearch;

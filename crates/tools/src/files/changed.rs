@@ -54,8 +54,10 @@ impl AttachmentSource for ChangedFiles {
 impl Watch {
     fn check(&mut self, state: &WorkState) -> Option<Attachment> {
         let count = state.files_read.len();
-        let mut note = Attachment::note("These files have changed since you read them. Read one again before you edit it.");
-        for (path, &seen) in state.files_read.iter().cycle().skip(self.next % count).take(count.min(CHECKED_PER_ROUND)) {
+        let mut note =
+            Attachment::note("These files have changed since you read them. Read one again before you edit it.");
+        for (path, &seen) in state.files_read.iter().cycle().skip(self.next % count).take(count.min(CHECKED_PER_ROUND))
+        {
             self.next = (self.next + 1) % count;
             let name = format!("changed:{}:{}", seen.modified, path.display());
             if let Some(fate) = (!state.told.contains(&name)).then(|| self.fate(path, seen)).flatten() {
@@ -80,7 +82,8 @@ impl Watch {
         }
         let version = (path.to_path_buf(), now.modified, seen.hash);
         let is_identical = || {
-            disk::load(path, MAX_HASHED).is_ok_and(|(bytes, metadata)| disk::same_content(seen, disk::stamp(&metadata, Some(&bytes))))
+            disk::load(path, MAX_HASHED)
+                .is_ok_and(|(bytes, metadata)| disk::same_content(seen, disk::stamp(&metadata, Some(&bytes))))
         };
         if now.size != seen.size || seen.hash.is_none() || !(self.touched.contains(&version) || is_identical()) {
             return Some("modified");

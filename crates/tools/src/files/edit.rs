@@ -111,7 +111,11 @@ impl Edit {
             }
         }
         edited.extend_from_slice(&body[done..]);
-        let place = if count == 1 { format!("at line {}", text.line_of(first)) } else { format!("in {}", counted(count, "place")) };
+        let place = if count == 1 {
+            format!("at line {}", text.line_of(first))
+        } else {
+            format!("in {}", counted(count, "place"))
+        };
         Ok((edited, format!("Edited {} {place}.", target.name())))
     }
 }

@@ -98,7 +98,8 @@ impl<J: Job> Tool for Blocking<J> {
 
     fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, String> {
         let access = parse::<J>(input)?.access(context.cwd())?;
-        let concurrency = if matches!(access, Access::Read(_)) { Concurrency::ReadOnly } else { Concurrency::Exclusive };
+        let concurrency =
+            if matches!(access, Access::Read(_)) { Concurrency::ReadOnly } else { Concurrency::Exclusive };
         Ok(Intent { access, concurrency })
     }
 

@@ -33,7 +33,10 @@ pub(super) fn ambiguous(text: &Unified, finder: &Finder, secrets: &Secrets) -> S
 pub(super) fn absent(text: &Unified, wanted: &str, path: &Path, secrets: &Secrets) -> String {
     let quote = |range: Range<usize>| {
         let first = text.line_of(range.start);
-        format!("From line {first} the file has:\n{}", excerpt(&text.bytes[whole_lines(text, range)], QUOTE_BYTES, secrets))
+        format!(
+            "From line {first} the file has:\n{}",
+            excerpt(&text.bytes[whole_lines(text, range)], QUOTE_BYTES, secrets)
+        )
     };
     let advice = if let Some(mask) = secrets.mask_in(wanted) {
         format!("{mask} stands for a secret and is not in the file. Match only the text before or after it.")

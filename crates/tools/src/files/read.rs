@@ -109,7 +109,11 @@ impl Read {
         };
         let page = lines::page(source, window, count_all, &work.tools.secrets)?;
         if let Some(total) = page.total.filter(|&total| total > 0 && page.lines == 0) {
-            return Err(io::Error::other(format!("offset {} is past its end; it has {}", window.first, counted(total, "line"))));
+            return Err(io::Error::other(format!(
+                "offset {} is past its end; it has {}",
+                window.first,
+                counted(total, "line")
+            )));
         }
 
         let (mut text, last) = (page.numbered, window.first - 1 + page.lines);

@@ -61,7 +61,9 @@ impl Job for Glob {
 
         let dated = found.files <= MAX_DATED;
         if dated {
-            found.first.sort_by_cached_key(|(path, _)| Reverse(fs::symlink_metadata(path).and_then(|m| m.modified()).ok()));
+            found
+                .first
+                .sort_by_cached_key(|(path, _)| Reverse(fs::symlink_metadata(path).and_then(|m| m.modified()).ok()));
         }
         let mut listing = Listing::new(0, if found.files <= MAX_WHOLE { MAX_WHOLE } else { SAMPLE });
         found.first.iter().all(|(path, _)| listing.push(|| work.show(path)));

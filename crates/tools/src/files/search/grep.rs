@@ -101,7 +101,8 @@ impl Job for Grep {
         let (matcher, mode) = (self.matcher()?, self.output_mode.unwrap_or_default());
         let in_folder = walk::root_is_folder(&root, work)?;
         let offset = self.offset.unwrap_or(0);
-        let limit = self.head_limit.map_or(DEFAULT_LIMIT, |limit| if limit == 0 { MAX_LIMIT } else { limit.min(MAX_LIMIT) });
+        let limit =
+            self.head_limit.map_or(DEFAULT_LIMIT, |limit| if limit == 0 { MAX_LIMIT } else { limit.min(MAX_LIMIT) });
 
         // All threads find the files; then the few on this page are searched again, in order, for their lines.
         // Each file gives a line at least, so no later one can be on the page.
@@ -121,7 +122,9 @@ impl Job for Grep {
         let mut listing = Listing::new(offset, limit);
         match mode {
             Mode::Content => self.list_lines(&mut found, &matcher, in_folder, &mut listing, work),
-            Mode::Count => drop(found.first.iter().all(|(path, n)| listing.push(|| format!("{}:{n}", work.show(path))))),
+            Mode::Count => {
+                drop(found.first.iter().all(|(path, n)| listing.push(|| format!("{}:{n}", work.show(path)))))
+            }
             Mode::FilesWithMatches => drop(found.first.iter().all(|(path, _)| listing.push(|| work.show(path)))),
         }
         Ok(report(mode, &found, listing, offset))
@@ -160,7 +163,8 @@ impl Grep {
         }
         let globs = globs.build().map_err(invalid)?;
         // As a filter the globs only narrow the search; as the walker's overrides they would bring ignored files back.
-        let mut walker = walk::walker(root, move |entry| !globs.matched(entry.path(), walk::is_folder(entry)).is_ignore());
+        let mut walker =
+            walk::walker(root, move |entry| !globs.matched(entry.path(), walk::is_folder(entry)).is_ignore());
         if let Some(name) = given(&self.file_type) {
             let types = TypesBuilder::new().add_defaults().select(name).build();
             walker.types(types.map_err(|_| format!("There is no file type `{name}`. Use glob instead."))?);
@@ -168,9 +172,18 @@ impl Grep {
         Ok(walker)
     }
 
-    fn list_lines(&self, found: &mut Found, matcher: &RegexMatcher, with_names: bool, listing: &mut Listing, work: &Work) {
+    fn list_lines(
+        &self,
+        found: &mut Found,
+        matcher: &RegexMatcher,
+        with_names: bool,
+        listing: &mut Listing,
+        work: &Work,
+    ) {
         let only_matching = self.only_matching == Some(true);
-        let lines = |side: Option<usize>| side.or(self.around).or(self.context).filter(|_| !only_matching).unwrap_or(0).min(MAX_CONTEXT);
+        let lines = |side: Option<usize>| {
+            side.or(self.around).or(self.context).filter(|_| !only_matching).unwrap_or(0).min(MAX_CONTEXT)
+        };
         let (before, after) = (lines(self.before), lines(self.after));
         let numbered = self.line_numbers != Some(false);
         let mut searcher = self.searcher().line_number(numbered).before_context(before).after_context(after).build();
@@ -196,14 +209,19 @@ fn report(mode: Mode, found: &Found, listing: Listing, offset: usize) -> ToolOut
         text += &format!("\n[{} in {files}.]", counted(found.matches as usize, "matching line"));
     }
     if listing.overflowed {
-        text += &format!("\n[There is more, from {files} in all. Go on with offset={}, or narrow the search.]", offset + shown);
+        text += &format!(
+            "\n[There is more, from {files} in all. Go on with offset={}, or narrow the search.]",
+            offset + shown
+        );
     }
     let mut output = ToolOutput::text(text + &found.caveats());
     output.details = json!({"mode": mode, "numFiles": found.files, "filenames": [], "truncated": listing.overflowed});
     match mode {
         Mode::FilesWithMatches => output.details["filenames"] = listing.lines.into(),
         Mode::Content => (output.details["content"], output.details["numLines"]) = (content.into(), shown.into()),
-        Mode::Count => (output.details["content"], output.details["numMatches"]) = (content.into(), found.matches.into()),
+        Mode::Count => {
+            (output.details["content"], output.details["numMatches"]) = (content.into(), found.matches.into())
+        }
     }
     output
 }

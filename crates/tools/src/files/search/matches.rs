@@ -52,7 +52,8 @@ impl Printer<'_> {
         text.lines().zip(0..).all(|(line, index)| {
             self.listing.push(|| {
                 let number = first_number.map(|first| (first + index).to_string());
-                let labels: String = self.name.iter().chain(&number).map(|label| format!("{label}{separator}")).collect();
+                let labels: String =
+                    self.name.iter().chain(&number).map(|label| format!("{label}{separator}")).collect();
                 let first_match = (line.len() > MAX_LINE).then(|| self.matcher.find(line.as_bytes()).ok()?).flatten();
                 let start = line.floor_char_boundary(first_match.map_or(0, |found| found.start().saturating_sub(LEAD)));
                 let ellipsis = if start > 0 { "…" } else { "" };

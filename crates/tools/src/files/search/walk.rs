@@ -56,10 +56,16 @@ impl Found {
     pub(super) fn caveats(&self) -> String {
         let mut notes = String::new();
         if self.timed_out {
-            notes += &format!("\n[Stopped after {} s, so this is incomplete. Search a smaller folder.]", TIME_LIMIT.as_secs());
+            notes += &format!(
+                "\n[Stopped after {} s, so this is incomplete. Search a smaller folder.]",
+                TIME_LIMIT.as_secs()
+            );
         }
         if self.unreadable > 0 {
-            notes += &format!("\n[Skipped {} that could not be read or had too long a line.]", crate::files::text::counted(self.unreadable, "path"));
+            notes += &format!(
+                "\n[Skipped {} that could not be read or had too long a line.]",
+                crate::files::text::counted(self.unreadable, "path")
+            );
         }
         notes
     }
@@ -106,5 +112,8 @@ where
         })
     });
     let (found, first) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
-    Found { first: first.into_sorted_vec().into_iter().map(|(path, matches)| (path.into(), matches)).collect(), ..found }
+    Found {
+        first: first.into_sorted_vec().into_iter().map(|(path, matches)| (path.into(), matches)).collect(),
+        ..found
+    }
 }

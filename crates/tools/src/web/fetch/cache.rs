@@ -1,0 +1,42 @@
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+use url::Url;
+
+use super::Page;
+
+const LIFETIME: Duration = Duration::from_secs(15 * 60);
+const MAX_PAGES: usize = 100;
+const MAX_BYTES: usize = 16 << 20;
+
+/// The pages fetched last, oldest first.
+#[derive(Default)]
+pub(super) struct Cache(Mutex<VecDeque<Entry>>);
+
+struct Entry {
+    url: Url,
+    /// Whether a private address was allowed, which a rule may grant for one turn only.
+    is_named: bool,
+    fetched: Instant,
+    page: Arc<Page>,
+}
+
+impl Cache {
+    pub(super) fn get(&self, url: &Url, is_named: bool) -> Option<Arc<Page>> {
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.retain(|entry| entry.fetched.elapsed() < LIFETIME);
+        entries.iter().find(|entry| entry.url == *url && entry.is_named == is_named).map(|entry| entry.page.clone())
+    }
+
+    pub(super) fn put(&self, url: Url, is_named: bool, page: Arc<Page>) {
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.push_back(Entry { url, is_named, fetched: Instant::now(), page });
+        while entries.len() > MAX_PAGES || entries.iter().map(|entry| entry.page.size()).sum::<usize>() > MAX_BYTES {
+            entries.pop_front();
+        }
+    }
+}
