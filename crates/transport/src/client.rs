@@ -62,16 +62,16 @@ impl Client {
     }
 
     /// Starts to connect to `uri`'s server in the background, for the first request to use.
-    /// Sends no request, and leaves any failure for that request to meet.
+    /// Sends no request. If the connection fails, or is closed or 20 s old by then, that request opens its own.
     pub fn preconnect(&self, uri: &Uri) {
         if check_url(uri).is_ok() {
             self.connector.open_early(uri);
         }
     }
 
-    /// Loads the trusted roots now, so that a bad CA file is found before any request.
-    pub async fn load_roots(&self) -> Result<(), Error> {
-        self.connector.dialer.tls.config().await.map(drop)
+    /// Reads the CA files now, so that a bad one is found before any request. The system's roots stay unread.
+    pub async fn check_ca_files(&self) -> Result<(), Error> {
+        self.connector.dialer.tls.check_ca_files().await
     }
 
     /// The URL of the proxy that carries requests to `uri`, without its credentials.

@@ -1,11 +1,14 @@
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{self, Connected};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+/// More than an HTTP/2 server's opening frames take.
+const MAX_UNREAD_BYTES: usize = 4096;
 
 pub(crate) trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -14,13 +17,15 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 /// A socket under any number of tunnels and TLS layers, with what hyper must know about it.
 pub(crate) struct Connection {
     io: TokioIo<Box<dyn Io>>,
+    /// What the server sent before hyper took over.
+    unread: Vec<u8>,
     http2: bool,
     forwarding: bool,
 }
 
 impl Connection {
     pub(crate) fn new(io: impl Io + 'static) -> Self {
-        Self { io: TokioIo::new(Box::new(io)), http2: false, forwarding: false }
+        Self { io: TokioIo::new(Box::new(io)), unread: Vec::new(), http2: false, forwarding: false }
     }
 
     pub(crate) fn http2(self, http2: bool) -> Self {
@@ -31,6 +36,24 @@ impl Connection {
     pub(crate) fn forwarding(mut self) -> Self {
         self.forwarding = true;
         self
+    }
+
+    /// Whether a connection that has lain unused can take a request. Never waits.
+    pub(crate) fn is_still_open(&mut self) -> bool {
+        let mut context = Context::from_waker(Waker::noop());
+        let mut space = [0; MAX_UNREAD_BYTES];
+        let mut arrived = ReadBuf::new(&mut space);
+        loop {
+            let before = arrived.filled().len();
+            match Pin::new(self.io.inner_mut()).poll_read(&mut context, &mut arrived) {
+                Poll::Pending => break,
+                // An HTTP/1 server speaks first only to say that it is closing.
+                Poll::Ready(Ok(())) if self.http2 && arrived.filled().len() > before => {}
+                Poll::Ready(_) => return false,
+            }
+        }
+        self.unread = arrived.filled().to_vec();
+        true
     }
 
     pub(crate) fn into_io(self) -> Box<dyn Io> {
@@ -46,8 +69,13 @@ impl connect::Connection for Connection {
 }
 
 impl Read for Connection {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: ReadBufCursor<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_read(cx, buf)
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, mut buf: ReadBufCursor<'_>) -> Poll<io::Result<()>> {
+        if self.unread.is_empty() {
+            return Pin::new(&mut self.io).poll_read(cx, buf);
+        }
+        let count = self.unread.len().min(buf.remaining());
+        buf.put_slice(self.unread.drain(..count).as_slice());
+        Poll::Ready(Ok(()))
     }
 }
 

@@ -26,7 +26,7 @@ struct Early {
 #[derive(Clone)]
 pub(crate) struct Connector {
     pub(crate) dialer: Arc<Dialer>,
-    /// `None` once the early connection was taken: from then on the pool keeps one open.
+    /// `None` once a request has asked for a connection: from then on the pool keeps one open.
     early: Arc<Mutex<HashMap<Origin, Option<Early>>>>,
 }
 
@@ -64,12 +64,13 @@ impl tower_service::Service<Uri> for Connector {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let early = self.early().get_mut(&origin(&uri)).and_then(Option::take);
+        let early = self.early().insert(origin(&uri), None).flatten();
         let early = early.filter(|early| early.started.elapsed() < MAX_EARLY_AGE);
         let dialer = Arc::clone(&self.dialer);
         Box::pin(async move {
             if let Some(early) = early
-                && let Ok(Ok(connection)) = early.task.await
+                && let Ok(Ok(mut connection)) = early.task.await
+                && connection.is_still_open()
             {
                 return Ok(connection);
             }

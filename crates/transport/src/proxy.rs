@@ -43,8 +43,8 @@ impl Proxies {
             return None;
         }
         // The matcher knows no ports, spaces or `*.`, and its `*` leaves addresses out.
-        let hosts: Vec<_> = (self.bypass.split([',', ' ']))
-            .filter_map(|entry| host_for_port(entry.trim(), port(uri)))
+        let hosts: Vec<_> = (self.bypass.split(|c: char| c == ',' || c.is_whitespace()))
+            .filter_map(|entry| host_for_port(entry, port(uri)))
             .map(|host| host.strip_prefix("*.").unwrap_or(host))
             .map(|host| host.trim_matches(['[', ']']))
             .collect();

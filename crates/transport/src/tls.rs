@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::Verifier;
 use tokio_rustls::TlsConnector;
 
@@ -35,7 +35,12 @@ impl Tls {
             .map_err(|cause| no_roots(&cause))?
     }
 
-    fn load(&self) -> Result<ClientConfig, Error> {
+    pub(crate) async fn check_ca_files(self: &Arc<Self>) -> Result<(), Error> {
+        let this = Arc::clone(self);
+        tokio::task::spawn_blocking(move || this.extra_roots().map(drop)).await.map_err(|cause| no_roots(&cause))?
+    }
+
+    fn extra_roots(&self) -> Result<Vec<CertificateDer<'static>>, Error> {
         let mut extra = Vec::new();
         for path in &self.ca_files {
             extra.extend(read_ca_file(path).map_err(|cause| {
@@ -43,6 +48,11 @@ impl Tls {
                 Error::caused(ErrorKind::Certificate, &what, &*cause)
             })?);
         }
+        Ok(extra)
+    }
+
+    fn load(&self) -> Result<ClientConfig, Error> {
+        let extra = self.extra_roots()?;
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier =
@@ -71,6 +81,9 @@ fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, Box<dyn std
     let found = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?;
     if found.is_empty() {
         return Err("it holds no PEM certificate".into());
+    }
+    for certificate in &found {
+        RootCertStore::empty().add(certificate.clone())?;
     }
     Ok(found)
 }

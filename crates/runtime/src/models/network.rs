@@ -17,6 +17,6 @@ pub(crate) async fn client(config: &Config) -> Result<Client, SetupError> {
         return builder.build().about("the proxy variables");
     };
     let client = builder.ca_file(config.locate(&file)).build().about("the proxy variables")?;
-    client.load_roots().await.about(source)?;
+    client.check_ca_files().await.about(source)?;
     Ok(client)
 }

@@ -1,0 +1,7 @@
+//! The client against servers on loopback.
+
+mod bodies;
+mod connections;
+mod peers;
+mod proxies;
+mod tls;
