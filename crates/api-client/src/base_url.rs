@@ -30,6 +30,12 @@ impl BaseUrl {
         &self.0
     }
 
+    /// The values in its query.
+    pub(crate) fn query_values(&self) -> impl Iterator<Item = &str> {
+        let pairs = self.0.query().unwrap_or_default().split('&');
+        pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value))
+    }
+
     /// The URL of `path`, which starts with a slash.
     pub(crate) fn join(&self, path: &str) -> String {
         self.0.query().map_or_else(|| format!("{self}{path}"), |query| format!("{self}{path}?{query}"))

@@ -141,10 +141,11 @@ impl Endpoint {
         Ok(request)
     }
 
-    /// Servers and gateways quote the headers that they were sent, so errors are masked, and only then cut.
+    /// Servers and gateways quote the URL and headers that they were sent, so errors are masked, and only then cut.
     fn presentable(&self, mut error: ModelError, request_id: Option<String>, grant: &Grant) -> ModelError {
         let custom = self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let secrets = grant.secrets.iter().map(ExposeSecret::expose_secret).chain(custom);
+        let secrets =
+            grant.secrets.iter().map(ExposeSecret::expose_secret).chain(custom).chain(self.base.query_values());
         for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
             error.message = error.message.replace(secret, "[masked]");
         }

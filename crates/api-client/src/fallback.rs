@@ -13,7 +13,8 @@ pub struct FallbackModels {
 }
 
 impl FallbackModels {
-    /// `catalog` tells when two names mean one model, which is then tried once.
+    /// `catalog` tells when two names mean one model, which is then tried once. A request that names one of
+    /// these moves only to those after it, so leave the first choice out.
     pub fn new(catalog: Arc<Catalog>, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let mut seen = HashSet::new();
         let names = names.into_iter().map(Into::into).filter(|name| seen.insert(identity(&catalog, name))).collect();
