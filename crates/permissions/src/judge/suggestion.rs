@@ -40,7 +40,8 @@ fn is_literal(text: &str) -> bool {
 /// A rule for exactly this command.
 pub(super) fn exact(typed: &str) -> Option<String> {
     let is_balanced = typed.matches('(').count() == typed.matches(')').count();
-    let is_usable = is_balanced && typed == typed.trim() && !typed.ends_with(":*") && !matches!(typed, "" | "*");
+    let reads_as_prefix = typed.ends_with(":*") || typed.ends_with(" *");
+    let is_usable = is_balanced && typed == typed.trim() && !reads_as_prefix && !matches!(typed, "" | "*");
     (is_usable && typed.len() <= 10 * MAX_EXACT_BYTES).then(|| format!("Bash({typed})"))
 }
 

@@ -21,8 +21,9 @@ impl Phrase {
         wildcard(&self.0, text) || self.0.strip_suffix(" *").is_some_and(|prefix| wildcard(prefix, text))
     }
 
+    /// A prefix rule spells out nothing: `find *` is not leave to hand `find` a file named `-delete`.
     pub(crate) fn spells_out(&self, text: &str) -> bool {
-        self.0 == text
+        self.0 == text && !text.ends_with(" *")
     }
 
     pub(crate) fn has_operator(&self) -> bool {

@@ -20,6 +20,12 @@ fn command(piece: &str) -> Command {
             (_, Some(">")) => command.writes.push(word),
             (_, Some(_)) => command.reads.push(word),
             _ if command.words.is_empty() && (KEYWORDS.contains(&text) || word.assigned_name().is_some()) => {}
+            // As `{rm,a}` is `rm a`.
+            _ if command.words.is_empty() && text.contains('{') && text.contains(',') => {
+                let parts = text.replace(['{', '}'], "");
+                let parts = parts.split(',').filter(|part| !part.is_empty());
+                command.words.extend(parts.map(|part| Word::new(part, shape)));
+            }
             _ => command.words.push(word),
         }
     }

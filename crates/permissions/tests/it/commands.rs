@@ -18,7 +18,7 @@ fn every_part_of_a_command_is_judged() {
         "make <<'EOF'\n$(touch m) `touch m`\nEOF", "make <<EOF | head\nplain $X\nEOF\nmake", "make <<< text", "make < a.txt",
         "make -m \"$(cat <<'EOF'\nIt's (nearly) done\n\nEOF\n)\"", "make é 日本 '😀'", "make 2>/dev/stderr", "x=$(pwd); make $x",
         "[ -f a.txt ] && make", "[[ -n \"$X\" ]] || make", "diff <(make a) <(make b)", "make a/{b,c} {} {1..3}",
-        "make | head | wc\nmake && make", "make a\n\\make b", "make 'a'\\''b'", "make a#b", "cat <<EOF; make\nx\nEOF\n",
+        "make | head | wc\nmake && make", "make a\n\\make b", "make 'a'\\''b'", "make a#b", "cat <<EOF && make\nx\nEOF\n",
         "make a=b --c=\"d e\"", "echo \"a\" \"$?\"; echo '---'; echo ===", "echo a == b", "make \"a$\" 'b$' c$",
     ]);
     world.commands(&policy, Ask, &[
@@ -31,6 +31,7 @@ fn every_part_of_a_command_is_judged() {
         "x='a[$(touch m)]'; make $((x))", "[[ x -eq 1 ]]", "test -v 'a[$(touch m)]'", "x=$(touch m)", "PATH=. ; make",
         "for PATH in .; do make; done", "for t in $(touch m); do make; done", "make() { touch m; }; make", "$X", "make 'a",
         "make )", "ma\\\nke", "make < out/secret", "make 2<a.txt >/dev/stderr", "make \\\r\ntouch m", "make > /dev/tcp/h/1",
+        "cat <<EOF; make\nx\nEOF\n",
     ]);
 }
 
