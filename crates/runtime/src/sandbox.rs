@@ -1,23 +1,38 @@
 //! The sandbox's bounds, from flags and settings.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use agent_process::Sandbox;
+use agent_process::{Sandbox, SandboxError};
 
 use crate::{
-    SandboxMode, SetupError,
+    Resume, SandboxMode, SetupError,
     config::Config,
-    error::About,
     permissions::{reference_folders, working_folders},
     sessions::temporary_folder,
 };
 
-/// Variables that say where a credential of the engine's lies.
-const CREDENTIAL_FILES: [&str; 4] = [
-    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-    "AWS_SHARED_CREDENTIALS_FILE",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "GOOGLE_APPLICATION_CREDENTIALS",
+/// Variables that move credentials from their usual place, and what lies below the path that each names.
+const CREDENTIALS: [(&str, &str); 20] = [
+    ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", ""),
+    ("AWS_SHARED_CREDENTIALS_FILE", ""),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", ""),
+    ("AZURE_CONFIG_DIR", ""),
+    ("AZURE_FEDERATED_TOKEN_FILE", ""),
+    ("CARGO_HOME", "credentials"),
+    ("CARGO_HOME", "credentials.toml"),
+    ("CLOUDSDK_CONFIG", ""),
+    ("DOCKER_CONFIG", "config.json"),
+    ("GH_CONFIG_DIR", ""),
+    ("GNUPGHOME", ""),
+    ("GOOGLE_APPLICATION_CREDENTIALS", ""),
+    ("KUBECONFIG", ""),
+    ("NETRC", ""),
+    ("NPM_CONFIG_USERCONFIG", ""),
+    ("PGPASSFILE", ""),
+    ("XDG_CONFIG_HOME", "gh"),
+    ("XDG_CONFIG_HOME", "git/credentials"),
+    ("XDG_CONFIG_HOME", "glab-cli"),
+    ("XDG_RUNTIME_DIR", "containers/auth.json"),
 ];
 
 impl SandboxMode {
@@ -49,13 +64,54 @@ pub(crate) fn build(config: &Config, saved_outputs: &Path) -> Result<Option<Sand
     if let Some(home) = &config.home {
         builder = builder.hide_credentials(home);
     }
-    let unpassed =
-        CREDENTIAL_FILES.into_iter().filter(|name| !config.options.pass_env.iter().any(|passed| passed == name));
-    let credentials = unpassed.filter_map(|name| config.environment.path(name));
-    let hidden = config.user_folder.iter().cloned().chain(config.options.session_dir.clone()).chain(credentials);
-    builder = hidden.fold(builder, |builder, path| builder.hide(config.locate(&path)));
+    builder = moved_credentials(config).fold(builder, |builder, path| builder.hide_credential(config.locate(&path)));
+    builder = engine_files(config, saved_outputs).into_iter().fold(builder, |builder, path| builder.hide(path));
     builder =
         reference_folders(config, saved_outputs).into_iter().fold(builder, |builder, folder| builder.readable(folder));
     builder = working_folders(config)?.into_iter().fold(builder, |builder, folder| builder.writable(folder));
-    builder.build().map(Some).about("--sandbox")
+    builder.build().map(Some).map_err(|error| match &error {
+        SandboxError::HiddenInWritable { hidden, .. } => {
+            SetupError::new("--sandbox", format!("{error}. {}", remedy(config, saved_outputs, hidden)))
+        }
+        _ => SetupError::new("--sandbox", error),
+    })
+}
+
+fn moved_credentials(config: &Config) -> impl Iterator<Item = PathBuf> {
+    let unpassed = CREDENTIALS.iter().filter(|(name, _)| !config.options.pass_env.iter().any(|passed| passed == name));
+    let moved = unpassed.flat_map(|(name, below)| {
+        let value = config.environment.path(name).unwrap_or_default();
+        let places = std::env::split_paths(&value).filter(|place| !place.as_os_str().is_empty());
+        places.map(|place| place.join(below).components().collect()).collect::<Vec<_>>()
+    });
+    // Where other runs keep their sessions, if `CLAUDE_CONFIG_DIR` has moved ours.
+    let usual = config.home.as_ref().map(|home| home.join(".claude"));
+    moved.chain(usual.filter(|folder| !folder.starts_with(&config.root)))
+}
+
+/// What the engine writes, or obeys in a later run. A command that could change these could act through it.
+fn engine_files(config: &Config, saved_outputs: &Path) -> Vec<PathBuf> {
+    let folders = config.user_folder.iter().chain(&config.options.session_dir);
+    let mut paths: Vec<_> = folders.map(|folder| config.locate(folder)).collect();
+    // A session that is resumed by its path goes on where it lies, with its own folder beside it.
+    if let (Some(Resume::Session(query)), Some(own_folder)) = (&config.options.resume, saved_outputs.parent()) {
+        let file = config.root.join(query);
+        if file.is_file() && file.parent() == own_folder.parent() {
+            paths.extend([file, own_folder.to_owned()]);
+        }
+    }
+    paths
+}
+
+fn remedy(config: &Config, saved_outputs: &Path, hidden: &Path) -> &'static str {
+    if config.user_folder.as_deref() == Some(hidden) {
+        "Set CLAUDE_CONFIG_DIR to a folder outside it."
+    } else if engine_files(config, saved_outputs)
+        .iter()
+        .any(|path| path.canonicalize().is_ok_and(|path| path == hidden))
+    {
+        "Keep sessions outside it during the run (--session-dir, --resume), and copy them in afterwards."
+    } else {
+        "Move that out, or make a narrower folder writable."
+    }
 }

@@ -14,18 +14,22 @@ pub(super) struct Bounds {
     pub(super) writable: Vec<PathBuf>,
     pub(super) readable: Vec<PathBuf>,
     pub(super) hidden: Vec<PathBuf>,
+    /// The hidden paths that lie in a writable folder. They are not in `hidden`, and cannot be written either.
+    pub(super) covered: Vec<PathBuf>,
     pub(super) network: bool,
 }
 
 impl Bounds {
     pub(super) fn may_write(&self, path: &Path) -> bool {
-        resolve(path).is_some_and(|path| holder(&self.writable, &path).is_some())
+        resolve(path)
+            .is_some_and(|path| holder(&self.writable, &path).is_some() && holder(&self.covered, &path).is_none())
     }
 
     pub(super) fn may_read(&self, path: &Path) -> bool {
         let Some(path) = resolve(path) else { return false };
         let depth = |paths| holder(paths, &path).map(|holder| holder.as_os_str().len());
-        !path.starts_with("/proc") && depth(&self.hidden) <= depth(&self.writable).max(depth(&self.readable))
+        let (hidden, granted) = (depth(&self.hidden).max(depth(&self.covered)), depth(&self.writable));
+        !path.starts_with("/proc") && hidden <= granted.max(depth(&self.readable))
     }
 }
 

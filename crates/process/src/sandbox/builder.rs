@@ -46,6 +46,9 @@ impl SandboxBuilder {
     }
 
     /// Makes this file or folder unreadable, now or once it exists. The names in a folder can still be listed.
+    ///
+    /// In a writable folder this takes private namespaces. It cannot be changed either then, a folder looks empty,
+    /// and a missing path is made as a folder.
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
         self.hidden.push(path.into());
         self
@@ -55,6 +58,13 @@ impl SandboxBuilder {
     /// Those of the system, such as `/etc/shadow` and `/run/secrets`, are always hidden.
     pub fn hide_credentials(mut self, home: impl AsRef<Path>) -> Self {
         self.credentials.extend(credentials::IN_HOME.iter().map(|path| home.as_ref().join(path)));
+        self
+    }
+
+    /// Hides one more credential file. Unlike with [`hide`](Self::hide), one that is missing from a writable folder
+    /// is passed over.
+    pub fn hide_credential(mut self, path: impl Into<PathBuf>) -> Self {
+        self.credentials.push(path.into());
         self
     }
 
@@ -106,16 +116,39 @@ impl SandboxBuilder {
         if !writable.iter().any(|folder| folder == Path::new("/dev")) {
             hidden.push("/dev".into());
         }
-        if let Some((path, folder)) = hidden.iter().find_map(|path| Some((path, holder(&writable, path)?))) {
-            return Err(SandboxError::HiddenInWritable { hidden: path.clone(), writable: folder.clone() });
-        }
         let mut readable = resolve_all(&self.readable);
-        readable.retain(|path| holder(&writable, path).is_none() && !hidden.contains(path));
+        readable.retain(|path| !hidden.contains(path));
+        let (covered, hidden): (Vec<_>, _) = hidden.into_iter().partition(|path| holder(&writable, path).is_some());
+        readable.retain(|path| holder(&writable, path).is_none() || holder(&covered, path).is_some());
+        if let Some(link) = self.hidden.iter().find_map(|path| movable_detour(&workspace.join(path), &writable)) {
+            return Err(SandboxError::Detour(link));
+        }
 
-        let bounds = Bounds { writable, readable, hidden, network: self.network };
-        let enforcer = Enforcer::new(&bounds, self.namespaces.then_some(&shared_memory), newest_abi)?;
+        let bounds = Bounds { writable, readable, hidden, covered, network: self.network };
+        let holds_writable = |path: &Path| bounds.writable.iter().any(|folder| folder.starts_with(path));
+        refuse_covered(&bounds, |path| path == Path::new("/dev") || holds_writable(path))?;
+        let enforcer = Enforcer::new(&bounds, self.namespaces.then_some(scratch.path()), newest_abi)?;
+        refuse_covered(&bounds, |_| !enforcer.has_namespaces())?;
         Ok(Sandbox(Arc::new(Parts { bounds, enforcer, temp_folder, scratch })))
     }
+}
+
+fn refuse_covered(bounds: &Bounds, is_impossible: impl Fn(&Path) -> bool) -> Result<(), SandboxError> {
+    let mut impossible = bounds.covered.iter().filter(|path| is_impossible(path));
+    match impossible.find_map(|path| Some((path.clone(), holder(&bounds.writable, path)?.clone()))) {
+        Some((hidden, writable)) => Err(SandboxError::HiddenInWritable { hidden, writable }),
+        None => Ok(()),
+    }
+}
+
+/// A step of this path, such as a link, that a command could replace to make the path lead elsewhere.
+fn movable_detour(path: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
+    let end = resolve(path)?;
+    path.ancestors().find_map(|step| {
+        let folder = resolve(step.parent()?)?;
+        let entry = folder.join(step.file_name()?);
+        (holder(writable, &folder).is_some() && !end.starts_with(&entry)).then_some(entry)
+    })
 }
 
 fn real_folder(path: &Path) -> Result<PathBuf, SandboxError> {

@@ -65,9 +65,12 @@ pub enum SandboxError {
         /// What the operating system said.
         cause: io::Error,
     },
-    /// Landlock cannot take a path back out of a folder that it grants.
+    /// A hidden path is named by way of a link that commands could point elsewhere.
+    #[error("a path that the sandbox hides goes through {}, which commands could replace: use the real path", .0.display())]
+    Detour(PathBuf),
+    /// Hiding a path inside a writable folder takes private namespaces, and must leave that folder something.
     #[error(
-        "the sandbox cannot hide {} inside the writable folder {}: move it out, or use a narrower folder",
+        "the sandbox cannot hide {} inside the writable folder {} on this host",
         hidden.display(), writable.display()
     )]
     HiddenInWritable {

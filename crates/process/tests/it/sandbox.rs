@@ -249,6 +249,8 @@ fn bounds_that_cannot_be_kept_are_refused() {
     let builder = || host.builder(SandboxMode::Workspace);
     assert!(matches!(builder().hide("sessions").build(), Err(SandboxError::HiddenInWritable { .. })));
     assert!(matches!(builder().writable("../home").build(), Err(SandboxError::HiddenInWritable { .. })));
+    assert!(matches!(builder().namespaces(true).hide(".").build(), Err(SandboxError::HiddenInWritable { .. })));
+    assert!(matches!(builder().hide("out/sessions").build(), Err(SandboxError::Detour(_))));
     assert!(matches!(builder().writable("missing").build(), Err(SandboxError::Folder { .. })));
     assert!(matches!("none".parse::<SandboxMode>(), Err(SandboxError::UnknownMode(_))));
 }

@@ -1,6 +1,7 @@
 //! Enforcement on Linux: Landlock for files, seccomp for sockets and for what Landlock does not see, and
 //! namespaces on top where the host allows them.
 
+mod covers;
 mod files;
 mod namespaces;
 mod sys;
@@ -34,12 +35,12 @@ struct Entry {
 }
 
 impl Enforcer {
-    /// Tries for namespaces if there is a folder to be their `/dev/shm`.
-    pub(super) fn new(bounds: &Bounds, shared_memory: Option<&Path>, newest_abi: i32) -> Result<Self, SandboxError> {
+    /// Tries for namespaces if there is a scratch folder for them, whose `shm` becomes their `/dev/shm`.
+    pub(super) fn new(bounds: &Bounds, scratch: Option<&Path>, newest_abi: i32) -> Result<Self, SandboxError> {
         let unsupported = |part: &str, error: io::Error| SandboxError::Unsupported(format!("{part}: {error}"));
         let abi = sys::landlock_abi().map_err(|error| unsupported("Landlock", error))?.min(newest_abi);
         let files = FileRules::new(bounds, abi)?;
-        let namespaces = shared_memory.and_then(|folder| {
+        let namespaces = scratch.and_then(|folder| {
             Namespaces::new(bounds, folder).inspect_err(|error| tracing::debug!(%error, "no namespaces")).ok()
         });
         let filter = syscalls::filter(abi, bounds.network, namespaces.is_some())

@@ -18,7 +18,7 @@ use rustix::{
     process::{DumpableBehavior, getegid, geteuid, set_dumpable_behavior},
 };
 
-use super::sys;
+use super::{covers::Covers, sys};
 use crate::sandbox::Bounds;
 
 /// In the order of entry: the user namespace gives the right to enter the others.
@@ -43,10 +43,11 @@ struct Plan {
     /// Each folder, and whether we can write to it now.
     writable: Vec<(CString, bool)>,
     shared_memory: Option<CString>,
+    covers: Covers,
 }
 
 impl Namespaces {
-    pub(super) fn new(bounds: &Bounds, shared_memory: &Path) -> io::Result<Self> {
+    pub(super) fn new(bounds: &Bounds, scratch: &Path) -> io::Result<Self> {
         let c_path = |path: &Path| CString::new(path.as_os_str().as_bytes());
         let mut folders = bounds.writable.clone();
         // A folder that lies in another needs no mount of its own, which would only hinder renames.
@@ -59,7 +60,8 @@ impl Namespaces {
             user_map: format!("{0} {0} 1", geteuid().as_raw()),
             group_map: format!("{0} {0} 1", getegid().as_raw()),
             writable: writable.collect::<Result<_, _>>()?,
-            shared_memory: (!keeps_host_memory).then(|| c_path(shared_memory)).transpose()?,
+            shared_memory: (!keeps_host_memory).then(|| c_path(&scratch.join("shm"))).transpose()?,
+            covers: Covers::new(bounds, &scratch.join("covers"))?,
         };
         // A user namespace is the second choice: in it, other users' files have no owner.
         Self::found(&plan).or_else(|_| {
@@ -118,6 +120,7 @@ impl Plan {
             // Root loses its way into another user's folder in a user namespace, and is better off without one.
             rustix::fs::access(folder.as_c_str(), Access::WRITE_OK)?;
         }
+        self.covers.mount()?;
         if let Some(folder) = &self.shared_memory {
             sys::mount(folder, c"/dev/shm", c"", libc::MS_BIND, c"")?;
         }
@@ -129,7 +132,7 @@ impl Plan {
 /// put back after, so what was read-only in them stays so. The recursion holds the copies without allocating.
 fn freeze_all_but(folders: &[(CString, bool)]) -> io::Result<()> {
     let Some(((folder, _), rest)) = folders.split_first() else {
-        return sys::make_all_mounts_read_only();
+        return sys::restrict_mounts(c"/", libc::MOUNT_ATTR_RDONLY);
     };
     let copy = sys::copy_mounts(folder)?;
     freeze_all_but(rest)?;

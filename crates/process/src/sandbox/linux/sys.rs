@@ -95,9 +95,10 @@ pub(super) fn mount(source: &CStr, target: &CStr, kind: &CStr, flags: libc::c_ul
         .map(drop)
 }
 
-pub(super) fn make_all_mounts_read_only() -> io::Result<()> {
-    let change = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let (root, size) = (c"/".as_ptr(), size_of_val(&change));
+/// Sets attributes of the mount at `top` and of all below it.
+pub(super) fn restrict_mounts(top: &CStr, attributes: u64) -> io::Result<()> {
+    let change = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let (root, size) = (top.as_ptr(), size_of_val(&change));
     // SAFETY: the path is a C string, and `size` is that of the structure.
     check(unsafe { libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, root, libc::AT_RECURSIVE, &change, size) })
         .map(drop)
