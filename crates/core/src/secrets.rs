@@ -73,12 +73,18 @@ impl Secrets {
         }
     }
 
-    /// Masks every string in a JSON value.
+    /// Masks every string in a JSON value, keys included.
     pub fn mask_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.mask_string(text),
             Value::Array(values) => values.iter_mut().for_each(|value| self.mask_json(value)),
-            Value::Object(fields) => fields.values_mut().for_each(|value| self.mask_json(value)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|value| self.mask_json(value));
+                if fields.keys().any(|key| matches!(self.mask(key), Cow::Owned(_))) {
+                    let masked = std::mem::take(fields).into_iter().map(|(key, value)| (self.mask(&key).into(), value));
+                    *fields = masked.collect();
+                }
+            }
             _ => {}
         }
     }

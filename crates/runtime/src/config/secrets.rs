@@ -15,20 +15,12 @@ const OWN_CREDENTIALS: [&str; 7] = [
     "AWS_BEARER_TOKEN_BEDROCK",
     "CLAUDE_CODE_OAUTH_TOKEN",
 ];
-const SECRET_WORDS: [&str; 12] = [
-    "APIKEY",
-    "AUTH",
-    "AUTHTOKEN",
-    "CREDENTIAL",
-    "CREDENTIALS",
-    "KEY",
-    "PASS",
-    "PASSPHRASE",
-    "PASSWD",
-    "PAT",
-    "SECRETS",
-    "TOKEN",
-];
+const SECRET_WORDS: [&str; 9] =
+    ["AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "JWT", "KEY", "PASS", "PAT", "SECRETS"];
+/// These count at the end of a longer word too, as in `PGPASSWORD`.
+const SECRET_ENDINGS: [&str; 7] = ["ACCESSKEY", "APIKEY", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+/// Ends of names that hold a secret, whatever the other rules say.
+const SECRET_NAMES: [&str; 4] = ["MYSQL_PWD", "SSHPASS", "WEBHOOK", "WEBHOOK_URL"];
 /// A name that ends so says where a secret is, or which.
 const POINTER_WORDS: [&str; 9] = ["DIR", "FILE", "HOST", "NAME", "PATH", "SOCK", "TYPE", "URI", "URL"];
 
@@ -105,16 +97,19 @@ fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words = || name.split(|character: char| !character.is_ascii_alphanumeric());
     let marked =
-        words().any(|word| SECRET_WORDS.contains(&word) || word.ends_with("SECRET") || word.ends_with("PASSWORD"));
+        words().any(|word| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)));
     let points = words().next_back().is_some_and(|last| POINTER_WORDS.contains(&last));
-    marked && !points && !name.starts_with("GIT_CONFIG_KEY_")
+    SECRET_NAMES.iter().any(|known| name.ends_with(known))
+        || (marked && !points && !name.starts_with("GIT_CONFIG_KEY_"))
 }
 
 fn names_a_path(value: &str) -> bool {
     value.starts_with('/') && std::path::Path::new(value).exists()
 }
 
+/// With no password, the user name is the token, as code hosts take it.
 fn password_in_url(value: &str) -> Option<&str> {
     let authority = value.split_once("://")?.1.split('/').next()?;
-    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+    let login = authority.rsplit_once('@')?.0;
+    Some(login.split_once(':').map_or(login, |(_, password)| password))
 }
