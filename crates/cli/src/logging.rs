@@ -1,30 +1,30 @@
 //! `--debug`.
 
 use std::{
-    fs::OpenOptions,
+    fs::{File, OpenOptions},
     io::{self, Write},
     os::unix::fs::OpenOptionsExt,
     sync::{Arc, Mutex, OnceLock},
 };
 
 use agent_core::{Event, EventKind, ModelEvent, Secrets};
-use agent_runtime::SetupError;
+use agent_runtime::{SetupError, holds_secret};
 use tracing::{Level, debug};
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 use crate::{args::IoArgs, stderr};
 
-/// The secrets to keep out of the log. They are known only once the settings have been read.
+/// The secrets to keep out of the log. All are known only once the settings have been read.
 pub(crate) type LogSecrets = Arc<OnceLock<Secrets>>;
 
 pub(crate) fn start(args: &IoArgs) -> Result<LogSecrets, SetupError> {
     let secrets = LogSecrets::default();
-    let output: Box<dyn Write + Send> = match (&args.debug_file, &args.debug) {
+    let file = match (&args.debug_file, &args.debug) {
         (Some(path), _) => {
             let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
-            Box::new(file.map_err(|error| SetupError::new(format!("--debug-file {}", path.display()), error))?)
+            Some(file.map_err(|error| SetupError::new(format!("--debug-file {}", path.display()), error))?)
         }
-        (None, Some(_)) => Box::new(io::stderr()),
+        (None, Some(_)) => None,
         (None, None) => return Ok(secrets),
     };
     // A filter of bare words, as scripts written for `claude` pass, names none of our targets and so selects them all.
@@ -32,7 +32,10 @@ pub(crate) fn start(args: &IoArgs) -> Result<LogSecrets, SetupError> {
         Some(filter) => filter.parse().map_err(|error| SetupError::new("--debug", error))?,
         None => Targets::new().with_target("agent", Level::DEBUG),
     };
-    let writer = Mutex::new(SafeLines { output, secrets: secrets.clone() });
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let at_start = Secrets::new(variables.filter(|(name, _)| holds_secret(name)));
+    let writer = Mutex::new(SafeLines { file, at_start, secrets: secrets.clone() });
     tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().with_writer(writer).with_filter(filter))
         .init();
@@ -41,21 +44,28 @@ pub(crate) fn start(args: &IoArgs) -> Result<LogSecrets, SetupError> {
 
 /// Takes each record in one write, as the formatter gives it.
 struct SafeLines {
-    output: Box<dyn Write + Send>,
+    /// `None` for stderr.
+    file: Option<File>,
+    /// Stands in for `secrets` during the set-up.
+    at_start: Secrets,
     secrets: LogSecrets,
 }
 
 impl Write for SafeLines {
     fn write(&mut self, record: &[u8]) -> io::Result<usize> {
         let mut text = String::from_utf8_lossy(record).into_owned();
-        self.secrets.get().inspect(|secrets| secrets.mask_string(&mut text));
-        // A log that cannot be written must not end the run.
-        let _ = self.output.write_all((stderr::inert(&text) + "\n").as_bytes());
+        self.secrets.get().unwrap_or(&self.at_start).mask_string(&mut text);
+        let line = stderr::inert(&text) + "\n";
+        match &mut self.file {
+            // A log that cannot be written must not end the run.
+            Some(file) => _ = file.write_all(line.as_bytes()),
+            None => stderr::write(line),
+        }
         Ok(record.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.output.flush()
+        Ok(())
     }
 }
 

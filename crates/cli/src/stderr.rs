@@ -1,6 +1,19 @@
 //! All that is written for people passes through here.
 
-use std::io::Write;
+use std::{
+    io::{self, Write},
+    sync::{
+        LazyLock, Mutex,
+        mpsc::{self, Receiver, SyncSender},
+    },
+    thread,
+    time::Duration,
+};
+
+/// How long a line is waited for, before the run goes on without knowing that it was written.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// How many lines are kept for a reader that has stopped reading. Later ones are dropped.
+const BACKLOG: usize = 1_000;
 
 /// Text from a model or a tool as one line that can neither drive a terminal nor give a CI runner a command.
 /// The caller puts its own words first, since runners obey a line that starts with `::`.
@@ -13,6 +26,46 @@ pub(crate) fn inert(text: &str) -> String {
 }
 
 pub(crate) fn say(text: &str) {
-    // A closed stderr must not end the run.
-    let _ = std::io::stderr().write_all(format!("agent: {}\n", inert(text)).as_bytes());
+    write(format!("agent: {}\n", inert(text)));
+}
+
+/// Writes a line that is already inert. A stderr that is closed, or that nobody reads, does not stop the run.
+pub(crate) fn write(line: String) {
+    static WRITER: LazyLock<io::Result<Mutex<Writer>>> = LazyLock::new(|| Writer::start().map(Mutex::new));
+    match WRITER.as_ref().map(Mutex::lock) {
+        Ok(Ok(mut writer)) => writer.write(line),
+        _ => write_now(&line),
+    }
+}
+
+fn write_now(line: &str) {
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// A thread that may block on a full pipe. The runtime's own must stay free for signals and deadlines.
+struct Writer {
+    lines: SyncSender<String>,
+    written: Receiver<()>,
+    unwritten: usize,
+}
+
+impl Writer {
+    fn start() -> io::Result<Self> {
+        let ((lines, queue), (confirm, written)) = (mpsc::sync_channel::<String>(BACKLOG), mpsc::channel());
+        thread::Builder::new().spawn(move || {
+            for line in queue {
+                write_now(&line);
+                let _ = confirm.send(());
+            }
+        })?;
+        Ok(Self { lines, written, unwritten: 0 })
+    }
+
+    fn write(&mut self, line: String) {
+        self.unwritten -= self.written.try_iter().count();
+        let is_stalled = self.unwritten > 0;
+        if self.lines.try_send(line).is_ok() && (is_stalled || self.written.recv_timeout(PATIENCE).is_err()) {
+            self.unwritten += 1;
+        }
+    }
 }
