@@ -103,8 +103,10 @@ pub enum Fault {
     Stall,
     /// An `error` event of the type that goes with this HTTP status, such as 529 for `overloaded_error`.
     Error(u16),
-    /// An event that is not JSON.
+    /// An event that is not JSON; on Bedrock, a frame with a wrong checksum.
     Garbage,
+    /// The body ends in the middle of an event or frame.
+    Cut,
 }
 
 /// A way in which gateways rewrite a stream without changing what it means.

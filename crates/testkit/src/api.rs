@@ -45,6 +45,22 @@ pub(crate) struct Plan {
     pub(crate) running: Running,
 }
 
+impl Plan {
+    /// Logs a request that is not for a model, and plans its answer.
+    pub(crate) fn aside(script: &mut Script, mut request: Received, log: &Log) -> Self {
+        request.index = log.request_count();
+        let answer = next_answer(script, &request).and_then(|answer| match answer.kind {
+            Kind::Failure(failure) => Ok((answer.delivery, failure)),
+            _ => Err(Rejection::new(400, "a side route cannot give a model's reply")),
+        });
+        request.rejection = answer.as_ref().err().cloned();
+        let (delivery, failure) = answer.unwrap_or_else(|rejection| (Delivery::default(), Failure::Error(rejection)));
+        let (request_id, running) = (request.request_id(), Running(request.ended.clone()));
+        log.push(request);
+        Self { request_id, delivery, outcome: Err(failure), running }
+    }
+}
+
 /// Logs the end of an answer when it is dropped.
 pub(crate) struct Running(Arc<OnceLock<Instant>>);
 

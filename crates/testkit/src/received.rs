@@ -139,7 +139,7 @@ impl Received {
         self.bill
     }
 
-    /// The id that the answer carried in its `request-id` header.
+    /// The id that the answer carried in its `request-id` header, or what its dialect has for that.
     pub fn request_id(&self) -> String {
         format!("req_{:06}", self.index)
     }

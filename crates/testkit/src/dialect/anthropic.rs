@@ -1,7 +1,7 @@
 use hyper::http::request::Parts;
 use serde_json::Value;
 
-use super::{Dialect, Encoder, Endpoint, header, parse_json, sse::Sse};
+use super::{Access, Dialect, Encoder, Endpoint, bearer, betas, header, parse_json, sse::Sse};
 use crate::{Framing, Rejection, rejection::require, validate::Envelope};
 
 const VERSIONS: [&str; 2] = ["2023-06-01", "2026-10-21"];
@@ -22,16 +22,13 @@ impl Dialect for Anthropic {
         parse_json(body)
     }
 
-    fn envelope(&self, head: &Parts, _: &[u8], key: Option<&str>) -> Result<Envelope, Rejection> {
-        let sent = header(head, "x-api-key").or_else(|| header(head, "authorization")?.strip_prefix("Bearer "));
-        if sent.is_none_or(str::is_empty) || key.is_some_and(|key| sent != Some(key)) {
+    fn envelope(&self, head: &Parts, _: &[u8], access: &Access) -> Result<Envelope, Rejection> {
+        if !access.admits(header(head, "x-api-key").or(bearer(head))) {
             return Err(Rejection::new(401, "invalid x-api-key"));
         }
         let version = header(head, "anthropic-version").unwrap_or_default();
         require!(VERSIONS.contains(&version), "anthropic-version: \"{version}\" is not a valid version");
-        let lists = head.headers.get_all("anthropic-beta").iter().filter_map(|list| list.to_str().ok());
-        let betas = lists.flat_map(|list| list.split(',')).map(|beta| beta.trim().to_owned()).collect();
-        Ok(Envelope { version: version.to_owned(), betas, ..Envelope::default() })
+        Ok(Envelope { version: version.to_owned(), betas: betas(head), ..Envelope::default() })
     }
 
     fn error(&self, error: &Rejection, request_id: &str) -> Value {
@@ -40,7 +37,7 @@ impl Dialect for Anthropic {
         body
     }
 
-    fn encoder(&self, framing: &[Framing]) -> Box<dyn Encoder> {
+    fn encoder(&self, _: &[u8], framing: &[Framing]) -> Box<dyn Encoder> {
         Box::new(Sse::new(framing))
     }
 }

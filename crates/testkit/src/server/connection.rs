@@ -27,6 +27,7 @@ use super::{
 };
 use crate::{
     Received, Rejection,
+    api::Plan,
     dialect::{self, Endpoint},
     received::Origin,
     watched::lock,
@@ -85,6 +86,14 @@ impl Connection {
         let arrived = Instant::now();
         let (head, body) = request.into_parts();
         let body = read(body).await?;
+        if let Some(route) = self.shared.side_routes.iter().position(|(path, _)| path == head.uri.path()) {
+            let dialect = dialect::NATIVE;
+            let playback = Playback { dialect, request: body.clone(), streamed: false, reset: self.reset.clone() };
+            let origin = Origin::Http { head: Arc::new(head), body, connection: self.id, dialect };
+            let (request, shared) = (Received::new(origin, Value::Null, arrived), self.shared.clone());
+            let plan = move || Plan::aside(&mut lock(&shared.side_routes[route].1), request, &shared.side_log);
+            return playback.respond(tokio::task::spawn_blocking(plan).await?).await;
+        }
         let route = dialect::route(head.uri.path()).filter(|_| head.method == Method::POST);
         if !matches!(route, Some((_, Endpoint::Messages))) {
             lock(&self.shared.other_requests).push(format!("{} {}", head.method, head.uri.path()));
@@ -96,7 +105,7 @@ impl Connection {
             ..=MAX_BODY_BYTES => dialect.body(&head, &body),
             _ => Err(Rejection::new(413, "Request exceeds the maximum allowed number of bytes.")),
         };
-        let (json, envelope) = match (json, dialect.envelope(&head, &body, self.shared.key.as_deref())) {
+        let (json, envelope) = match (json, dialect.envelope(&head, &body, &self.shared.access)) {
             (Ok(json), envelope) => (json, envelope),
             (Err(rejection), _) => (Value::Null, Err(rejection)),
         };
@@ -107,7 +116,8 @@ impl Connection {
             };
         }
 
-        let playback = Playback { dialect, streamed: json["stream"] == true, reset: self.reset.clone() };
+        let streamed = json["stream"] == true;
+        let playback = Playback { dialect, request: body.clone(), streamed, reset: self.reset.clone() };
         let origin = Origin::Http { head: Arc::new(head), body, connection: self.id, dialect };
         let request = Received::new(origin, json, arrived);
         // The script is the test's code and may block, while other streams must go on.

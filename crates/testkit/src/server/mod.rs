@@ -15,12 +15,12 @@ use std::{
 
 use tokio::{net::TcpSocket, sync::oneshot};
 
-use crate::{Log, Rules, Script, api::Api, watched::lock};
+use crate::{Log, Rules, Script, api::Api, dialect::Access, watched::lock};
 
 /// Room for a thousand clients that connect at once.
 const BACKLOG: u32 = 4096;
 
-/// The Messages API on a free loopback port, served by a thread of its own until this is dropped.
+/// The Messages API, in every dialect, on a free loopback port, served by a thread of its own until this is dropped.
 ///
 /// It dereferences to its [`Log`].
 #[derive(Debug)]
@@ -34,7 +34,9 @@ pub struct Server {
 #[derive(Debug)]
 struct Shared {
     api: Api,
-    key: Option<String>,
+    access: Access,
+    side_routes: Vec<(String, Mutex<Script>)>,
+    side_log: Log,
     connections: AtomicUsize,
     other_requests: Mutex<Vec<String>>,
     #[cfg(feature = "tls")]
@@ -46,7 +48,8 @@ struct Shared {
 #[must_use]
 pub struct ServerBuilder {
     rules: Rules,
-    key: Option<String>,
+    access: Access,
+    side_routes: Vec<(String, Mutex<Script>)>,
     forget_bodies: bool,
     #[cfg(feature = "tls")]
     tls: bool,
@@ -63,9 +66,22 @@ impl ServerBuilder {
         Self { rules: self.rules.window(tokens), ..self }
     }
 
-    /// Accepts only this key. Otherwise any will do, but one is needed.
+    /// Accepts only this key. Otherwise any will do, but one is needed except for chat completions. Of a request
+    /// signed for AWS, the access key id counts.
     pub fn key(self, key: impl Into<String>) -> Self {
-        Self { key: Some(key.into()), ..self }
+        Self { access: Access::OneKey(key.into()), ..self }
+    }
+
+    /// Asks for no credential, like a gateway that adds its own.
+    pub fn keyless(self) -> Self {
+        Self { access: Access::Open, ..self }
+    }
+
+    /// Stands in for another service, such as an issuer of tokens: requests for this path get the script's
+    /// [`raw`](crate::raw) answers and other failures, and go to [`Server::side_log`].
+    pub fn side_route(mut self, path: impl Into<String>, script: impl Into<Script>) -> Self {
+        self.side_routes.push((path.into(), Mutex::new(script.into())));
+        self
     }
 
     /// Logs requests without their bodies, for runs of thousands of turns. The script still sees them.
@@ -83,7 +99,9 @@ impl ServerBuilder {
     pub fn start(self, script: impl Into<Script>) -> Server {
         let shared = Arc::new(Shared {
             api: Api::new(self.rules, script.into(), !self.forget_bodies),
-            key: self.key,
+            access: self.access,
+            side_routes: self.side_routes,
+            side_log: Log::default(),
             connections: AtomicUsize::new(0),
             other_requests: Mutex::default(),
             #[cfg(feature = "tls")]
@@ -141,6 +159,11 @@ impl Server {
     /// The method and path of each request that asked for no reply, and so is not in the log.
     pub fn other_requests(&self) -> Vec<String> {
         lock(&self.shared.other_requests).clone()
+    }
+
+    /// The requests for any [`side_route`](ServerBuilder::side_route).
+    pub fn side_log(&self) -> &Log {
+        &self.shared.side_log
     }
 
     /// Empties the prompt cache, as an idle hour would.

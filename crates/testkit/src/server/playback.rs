@@ -57,6 +57,7 @@ pub(super) fn json(status: u16, body: &Value) -> Result<Response<Body>, BoxError
 
 pub(super) struct Playback {
     pub(super) dialect: &'static dyn Dialect,
+    pub(super) request: Bytes,
     pub(super) streamed: bool,
     pub(super) reset: Arc<Notify>,
 }
@@ -67,9 +68,10 @@ impl Playback {
         for hold in &delivery.holds {
             hold.pass().await;
         }
+        let id_header = self.dialect.request_id_header();
         let mut response = match outcome {
             Ok(reply) if self.streamed && !delivery.framing.contains(&Framing::Unstreamed) => {
-                let encoder = self.dialect.encoder(&delivery.framing);
+                let encoder = self.dialect.encoder(&self.request, &delivery.framing);
                 let content_type = encoder.content_type();
                 let (sink, body) = Sink::new(&delivery);
                 tokio::spawn(self.stream(beats(&reply), encoder, sink, running));
@@ -91,7 +93,7 @@ impl Playback {
             Err(Failure::Hang) => pending().await,
             Err(Failure::Reset) => self.reset_connection().await,
         }?;
-        for (name, value) in [("request-id".to_owned(), request_id)].into_iter().chain(delivery.headers) {
+        for (name, value) in [(id_header.to_owned(), request_id)].into_iter().chain(delivery.headers) {
             response.headers_mut().insert(name.parse::<HeaderName>()?, value.parse()?);
         }
         Ok(response)
@@ -125,6 +127,10 @@ impl Playback {
                     Beat::Fault(Fault::Eof) => {}
                     Beat::Fault(Fault::Stall) => pending().await,
                     Beat::Fault(Fault::Garbage) => sink.send(encoder.garbage().into()).await,
+                    Beat::Fault(Fault::Cut) => {
+                        let whole = Bytes::from(encoder.garbage());
+                        sink.send(whole.slice(..whole.len() * 3 / 4)).await;
+                    }
                     Beat::Fault(Fault::Error(status)) => {
                         sink.send(encoder.event(&Rejection::mid_stream(status).to_json()).into()).await;
                     }

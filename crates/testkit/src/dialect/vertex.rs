@@ -1,0 +1,55 @@
+use hyper::http::request::Parts;
+use serde_json::{Value, json};
+
+use super::{
+    Access, Dialect, Encoder, Endpoint, NATIVE, bearer, betas, cloud_body, cloud_envelope, decoded, parse_json,
+};
+use crate::{Framing, Rejection, validate::Envelope};
+
+/// Vertex AI's `rawPredict` and `streamRawPredict`.
+pub(super) struct Vertex;
+
+fn model(path: &str) -> Option<String> {
+    let segments: Vec<_> = path.split_once("/v1/projects/")?.1.split('/').collect();
+    let [_project, "locations", _region, "publishers", "anthropic", "models", call] = segments[..] else { return None };
+    call.strip_suffix(":streamRawPredict").or(call.strip_suffix(":rawPredict")).map(decoded)
+}
+
+impl Dialect for Vertex {
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        model(path).map(|_| Endpoint::Messages)
+    }
+
+    fn body(&self, head: &Parts, body: &[u8]) -> Result<Value, Rejection> {
+        let id = model(head.uri.path()).unwrap_or_default();
+        // Here a date follows an `@`.
+        let ends_in_date = id.rsplit('-').next().is_some_and(|last| last.len() == 8 && last.parse::<u32>().is_ok());
+        if !id.starts_with("claude-") || ends_in_date {
+            return Err(Rejection::new(404, format!("Publisher Model `{id}` was not found.")));
+        }
+        cloud_body(body, &id, &["anthropic_version"])
+    }
+
+    fn envelope(&self, head: &Parts, body: &[u8], access: &Access) -> Result<Envelope, Rejection> {
+        if !access.admits(bearer(head)) {
+            return Err(Rejection::new(401, "Request had invalid authentication credentials."));
+        }
+        cloud_envelope(&parse_json(body)?, "vertex-2023-10-16", betas(head))
+    }
+
+    /// Google answers what never reaches the model.
+    fn error(&self, error: &Rejection, request_id: &str) -> Value {
+        let status = match error.status {
+            401 => "UNAUTHENTICATED",
+            403 => "PERMISSION_DENIED",
+            404 => "NOT_FOUND",
+            429 => "RESOURCE_EXHAUSTED",
+            _ => return NATIVE.error(error, request_id),
+        };
+        json!([{"error": {"code": error.status, "message": error.message, "status": status}}])
+    }
+
+    fn encoder(&self, body: &[u8], framing: &[Framing]) -> Box<dyn Encoder> {
+        NATIVE.encoder(body, framing)
+    }
+}
