@@ -1,3 +1,6 @@
+#[cfg(any(feature = "bedrock", feature = "vertex"))]
+pub(crate) mod issuer;
+
 use std::{
     sync::atomic::{AtomicU64, Ordering},
     time::Duration,
@@ -68,12 +71,6 @@ impl<T: Clone> Refreshing<T> {
             Err(failure) => state.unexpired_or(failure),
         }
     }
-
-    /// Drops this credential, unless a newer one has already taken its place.
-    #[cfg(feature = "vertex")]
-    pub(crate) async fn forget(&self, serial: u64) {
-        self.state.lock().await.held.take_if(|held| held.serial == serial);
-    }
 }
 
 impl<T: Clone> State<T> {
@@ -84,10 +81,67 @@ impl<T: Clone> State<T> {
     }
 }
 
-/// Bounds the wait for a credential.
-pub(crate) async fn in_time<T>(fetch: impl Future<Output = Result<T, ModelError>>) -> Result<T, ModelError> {
+async fn in_time<T>(fetch: impl Future<Output = Result<T, ModelError>>) -> Result<T, ModelError> {
     tokio::time::timeout(FETCH_TIMEOUT, fetch).await.unwrap_or_else(|_| {
         let message = format!("no credential was obtained within {FETCH_TIMEOUT:?}");
         Err(ModelError::new(ModelErrorKind::Authentication, message))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+    use tokio::time::{advance, sleep};
+
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+    const SECOND: Duration = Duration::from_secs(1);
+
+    /// Gets the credential. A fetch takes a second, and gives `offer` or fails.
+    async fn get(cache: &Refreshing<u8>, rejected: Option<u64>, lifetime: Duration, offer: Option<u8>) -> Option<u8> {
+        let fetch = async {
+            sleep(SECOND).await;
+            Ok((Some(lifetime), offer.ok_or_else(|| ModelError::new(ModelErrorKind::Connect, "down"))?))
+        };
+        cache.get(rejected, fetch).await.ok().map(|(_, value)| value)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_is_replaced_shortly_before_it_expires() {
+        for (lifetime, margin) in [(HOUR, 300 * SECOND), (100 * SECOND, 20 * SECOND)] {
+            let cache = Refreshing::new();
+            get(&cache, None, lifetime, Some(1)).await;
+            advance(lifetime - margin - SECOND).await;
+            assert_eq!(get(&cache, None, lifetime, Some(2)).await, Some(1));
+            advance(2 * SECOND).await;
+            assert_eq!(get(&cache, None, lifetime, Some(3)).await, Some(3));
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_refresh_matters_only_once_it_has_expired() {
+        let cache = Refreshing::new();
+        get(&cache, None, HOUR, Some(1)).await;
+        advance(HOUR - 10 * SECOND).await;
+        assert_eq!(get(&cache, None, HOUR, None).await, Some(1));
+        advance(10 * SECOND).await;
+        assert_eq!(get(&cache, None, HOUR, None).await, None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn waiters_share_one_fetch_and_its_failure() {
+        let cache = Refreshing::new();
+        let crowd =
+            |rejected, offers: [Option<u8>; 3]| join_all(offers.map(|offer| get(&cache, rejected, HOUR, offer)));
+        assert_eq!(crowd(None, [1, 2, 3].map(Some)).await, [Some(1); 3]);
+        assert_eq!(crowd(Some(0), [4, 5, 6].map(Some)).await, [Some(4); 3]);
+        assert_eq!(crowd(Some(1), [None, Some(7), Some(8)]).await, [None; 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_fetch_that_hangs_is_given_up() {
+        let error = Refreshing::<u8>::new().get(None, std::future::pending()).await.unwrap_err();
+        assert!(error.message.contains("within 120s"), "{error}");
+    }
 }

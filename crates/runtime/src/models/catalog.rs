@@ -27,11 +27,25 @@ pub(super) fn for_run(config: &Config, lineup: &Lineup) -> Catalog {
             catalog.insert(entry);
         }
         for family in FAMILIES {
-            catalog.set_family(prefixed(family), prefixed(there.resolve(family)));
+            let model = if provider == lineup.provider { base.resolve(family) } else { &portable(&base, family) };
+            catalog.set_family(prefixed(family), prefixed(model));
         }
     }
     apply_flags(&mut catalog, config, &lineup.model);
     catalog
+}
+
+/// The table for a provider other than the run's own, which is asked for names without their prefix.
+pub(super) fn for_other_provider(catalog: &Catalog) -> Catalog {
+    let mut there = catalog.clone();
+    FAMILIES.into_iter().for_each(|family| there.set_family(family, portable(catalog, family)));
+    there
+}
+
+/// A family may be pinned to a profile or a deployment, whose name only the run's own provider knows.
+fn portable(catalog: &Catalog, family: &str) -> String {
+    let built_in = Catalog::default();
+    built_in.find(catalog.resolve(family)).map_or(built_in.resolve(family), |facts| &facts.id).to_owned()
 }
 
 /// The table with this provider's prices, and then the settings' own entries.

@@ -30,7 +30,10 @@ impl Connector<'_> {
                 return Err(SetupError::new("bedrock", "set AWS_SECRET_ACCESS_KEY beside AWS_ACCESS_KEY_ID"));
             }
             (None, (None, _)) => {
-                ("the AWS credential chain", Bedrock::signed(options, region, AwsCredentials::default_chain()))
+                // The chain reads the process's variables, which lack those from a settings file.
+                let chain =
+                    environment.get("AWS_PROFILE").map_or_else(AwsCredentials::default_chain, AwsCredentials::profile);
+                ("the AWS credential chain", Bedrock::signed(options, region, chain))
             }
         };
         let model = model.about("the Bedrock variables")?;
@@ -39,7 +42,7 @@ impl Connector<'_> {
 
     #[cfg(feature = "vertex")]
     pub(super) fn vertex(&self) -> Result<Connection, SetupError> {
-        use agent_api_client::{GoogleCredentials, Vertex};
+        use agent_api_client::Vertex;
 
         use crate::error::About;
 
@@ -50,22 +53,33 @@ impl Connector<'_> {
         let region =
             region.ok_or_else(|| SetupError::new("vertex", "set CLOUD_ML_REGION, to `global` for instance"))?;
         let options = self.claude_options("ANTHROPIC_VERTEX_BASE_URL")?;
-        let (credential, model) = match environment.path("GOOGLE_APPLICATION_CREDENTIALS") {
-            _ if environment.is_on("CLAUDE_CODE_SKIP_VERTEX_AUTH") => {
-                let (name, options) = self.gateway_credential(options);
-                (name, Vertex::new(options, project, region))
-            }
-            Some(file) => {
-                let credentials = GoogleCredentials::file(self.config.locate(&file));
-                ("GOOGLE_APPLICATION_CREDENTIALS", Vertex::signed(options, project, region, credentials))
-            }
-            None => {
-                let credentials = GoogleCredentials::application_default();
-                ("application default credentials", Vertex::signed(options, project, region, credentials))
-            }
+        let (credential, model) = if environment.is_on("CLAUDE_CODE_SKIP_VERTEX_AUTH") {
+            let (name, options) = self.gateway_credential(options);
+            (name, Vertex::new(options, project, region))
+        } else {
+            let (name, credentials) = self.application_default_credentials();
+            (name, Vertex::signed(options, project, region, credentials))
         };
         let model = model.about("the Vertex variables")?;
         Ok(Connection { endpoint: model.base_url(), model: std::sync::Arc::new(model), credential })
+    }
+
+    #[cfg(feature = "vertex")]
+    fn application_default_credentials(&self) -> (&'static str, agent_api_client::GoogleCredentials) {
+        use agent_api_client::GoogleCredentials;
+
+        let environment = &self.config.environment;
+        if let Some(file) = environment.path("GOOGLE_APPLICATION_CREDENTIALS") {
+            return ("GOOGLE_APPLICATION_CREDENTIALS", GoogleCredentials::file(self.config.locate(&file)));
+        }
+        let gcloud =
+            environment.path("CLOUDSDK_CONFIG").or_else(|| Some(self.config.home.as_ref()?.join(".config/gcloud")));
+        match gcloud.map(|folder| folder.join("application_default_credentials.json")).filter(|file| file.exists()) {
+            Some(file) => ("gcloud's application default credentials", GoogleCredentials::file(file)),
+            None => {
+                ("Google's metadata server", GoogleCredentials::metadata_server(environment.get("GCE_METADATA_HOST")))
+            }
+        }
     }
 
     #[cfg(not(feature = "bedrock"))]

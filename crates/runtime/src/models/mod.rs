@@ -25,9 +25,10 @@ pub(crate) struct Lineup {
 
 impl Lineup {
     pub(crate) fn of(config: &Config, persona: Option<&AgentDefinition>) -> Result<Self, SetupError> {
-        let provider = provider::chosen(config)?;
-        let model = match config.chosen_model(persona) {
-            Some((name, _)) => name,
+        let named = config.chosen_model(persona).map(|(name, _)| name);
+        let provider = provider::chosen(config)?.or(named.and_then(prefix)).unwrap_or_default();
+        let model = match named {
+            Some(name) => name,
             None if provider == Provider::OpenAi => {
                 return Err(SetupError::new("openai", "name the server's model with --model"));
             }
@@ -42,7 +43,7 @@ impl Lineup {
 
     /// The providers that a name of the form `provider:model` calls for.
     fn prefixed_providers(&self) -> Vec<Provider> {
-        let mut providers: Vec<_> = self.names().filter_map(|name| name.split_once(':')?.0.parse().ok()).collect();
+        let mut providers: Vec<_> = self.names().filter_map(|name| prefix(name)).collect();
         providers.sort();
         providers.dedup();
         providers
@@ -67,12 +68,20 @@ impl Lineup {
         let default = connector.connect(self.provider)?;
         let mut router = Router::new(default.model.clone());
         for provider in self.prefixed_providers() {
-            let model =
-                if provider == self.provider { default.model.clone() } else { connector.connect(provider)?.model };
+            let model = if provider == self.provider {
+                default.model.clone()
+            } else {
+                let catalog = &Arc::new(catalog::for_other_provider(connector.catalog));
+                Connector { catalog, ..*connector }.connect(provider)?.model
+            };
             router = router.route(provider.name(), model);
         }
         Ok((Arc::new(router), default))
     }
+}
+
+fn prefix(model: &str) -> Option<Provider> {
+    model.split_once(':')?.0.parse().ok()
 }
 
 /// What wraps the providers.
@@ -93,10 +102,7 @@ impl Stack {
     ) -> Result<Arc<dyn Model>, SetupError> {
         for name in lineup.names().filter(|_| self.budget.is_some()) {
             require_prices(&self.catalog.facts(name)).map(drop).map_err(|error| {
-                SetupError::new(
-                    "--max-budget-usd",
-                    format!("{error}; give it with --model-price or the setting `models`"),
-                )
+                SetupError::new("--max-budget-usd", format!("{error} (--model-price also prices the main model)"))
             })?;
         }
         let fallbacks = FallbackModels::new(self.catalog.clone(), &lineup.fallbacks);

@@ -30,14 +30,14 @@ impl Provider {
     }
 }
 
-pub(super) fn chosen(config: &Config) -> Result<Provider, SetupError> {
+pub(super) fn chosen(config: &Config) -> Result<Option<Provider>, SetupError> {
     let mut switched_on = SWITCHES.iter().filter(|(name, _)| config.environment.is_on(name));
     match (config.options.provider, switched_on.next(), switched_on.next()) {
-        (Some(provider), ..) => Ok(provider),
+        (Some(provider), ..) => Ok(Some(provider)),
         (None, Some((one, _)), Some((other, _))) => {
             Err(SetupError::new(format!("{one} and {other}"), "both are set; unset one, or choose with --provider"))
         }
-        (None, only, _) => Ok(only.map(|(_, provider)| *provider).unwrap_or_default()),
+        (None, only, _) => Ok(only.map(|(_, provider)| *provider)),
     }
 }
 
@@ -148,7 +148,10 @@ impl Connector<'_> {
             _ if environment.is_on("CLAUDE_CODE_SKIP_FOUNDRY_AUTH") => self.gateway_credential(options),
             Some((name, credential)) => (name, options.credential(credential)),
             None => {
-                return Err(SetupError::new("foundry", "set ANTHROPIC_FOUNDRY_API_KEY or ANTHROPIC_FOUNDRY_AUTH_TOKEN"));
+                return Err(SetupError::new(
+                    "foundry",
+                    "set ANTHROPIC_FOUNDRY_API_KEY or ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+                ));
             }
         };
         let model = Foundry::new(options, resource).about("the ANTHROPIC_FOUNDRY_* variables")?;

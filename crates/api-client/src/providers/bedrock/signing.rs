@@ -10,6 +10,7 @@ use aws_sigv4::{
 };
 use bytes::Bytes;
 use secrecy::{ExposeSecret, SecretString};
+use tracing::subscriber::{NoSubscriber, with_default};
 
 use super::chain;
 use crate::{
@@ -21,7 +22,10 @@ use crate::{
 
 /// Where the keys that sign requests come from. `Debug` does not show them.
 #[derive(Clone, Debug)]
-pub struct AwsCredentials(Option<Keys>);
+pub struct AwsCredentials {
+    keys: Option<Keys>,
+    profile: Option<String>,
+}
 
 #[derive(Clone, Debug)]
 struct Keys {
@@ -34,14 +38,20 @@ impl AwsCredentials {
     /// Keys that never change.
     pub fn keys(access_key_id: &str, secret_access_key: &str, session_token: Option<&str>) -> Self {
         let session_token = session_token.map(trim).filter(|token| !token.is_empty()).map(Into::into);
-        Self(Some(Keys { id: trim(access_key_id).into(), secret: trim(secret_access_key).into(), session_token }))
+        let keys = Keys { id: trim(access_key_id).into(), secret: trim(secret_access_key).into(), session_token };
+        Self { keys: Some(keys), profile: None }
     }
 
     /// AWS's own chain: variables, profiles, web identity, the container's role, then the instance's.
     ///
     /// On first use it reads the process's environment and `~/.aws`, and may ask the instance metadata service.
     pub fn default_chain() -> Self {
-        Self(None)
+        Self { keys: None, profile: None }
+    }
+
+    /// The [chain](Self::default_chain), with this profile in place of the one that `AWS_PROFILE` names.
+    pub fn profile(name: &str) -> Self {
+        Self { keys: None, profile: Some(trim(name).to_owned()) }
     }
 }
 
@@ -49,16 +59,17 @@ pub(super) struct Signer {
     fixed: Option<Credentials>,
     fetched: Refreshing<Credentials>,
     region: String,
+    profile: Option<String>,
     client: Client,
 }
 
 impl Signer {
     pub(super) fn new(credentials: AwsCredentials, region: &str, client: Client) -> Self {
-        let fixed = credentials.0.map(|keys| {
+        let fixed = credentials.keys.map(|keys| {
             let token = keys.session_token.map(|token| token.expose_secret().to_owned());
             Credentials::new(keys.id.expose_secret(), keys.secret.expose_secret(), token, None, "caller")
         });
-        Self { fixed, fetched: Refreshing::new(), region: region.to_owned(), client }
+        Self { fixed, fetched: Refreshing::new(), region: region.to_owned(), profile: credentials.profile, client }
     }
 
     /// Signs the host, the time and the body, but no header that a proxy might rewrite.
@@ -75,7 +86,8 @@ impl Signer {
         let signed = signed.filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
         let url = request.uri().to_string();
         let signable = SignableRequest::new("POST", url, signed, SignableBody::Bytes(request.body()))?;
-        let (instructions, _) = sign(signable, &params)?.into_parts();
+        // The signer's trace logs hold the session token.
+        let (instructions, _) = with_default(NoSubscriber::new(), || sign(signable, &params))?.into_parts();
         let (headers, _) = instructions.into_parts();
         Ok(headers.iter().map(|header| (header.name(), header.value().to_owned())).collect())
     }
@@ -87,7 +99,7 @@ impl Authorize for Signer {
         let (serial, keys) = match &self.fixed {
             Some(keys) => (None, keys.clone()),
             None => {
-                let fetch = Box::pin(chain::fetch(&self.client, &self.region));
+                let fetch = Box::pin(chain::fetch(&self.client, &self.region, self.profile.as_deref()));
                 self.fetched.get(rejected, fetch).await.map(|(serial, keys)| (Some(serial), keys))?
             }
         };

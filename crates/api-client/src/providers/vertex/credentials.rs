@@ -1,136 +1,91 @@
 use std::{
-    error::Error,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
 };
 
 use agent_core::{ModelError, ModelErrorKind};
+use agent_transport::Client;
 use async_trait::async_trait;
 use bytes::Bytes;
-use google_cloud_auth::credentials::{
-    Builder, CacheableResource, Credentials, external_account, external_account_authorized_user, impersonated,
-    service_account::{self, AccessSpecifier},
-    user_account,
-};
-use http::{HeaderMap, header::AUTHORIZATION};
-use serde_json::Value;
+use http::header::AUTHORIZATION;
+use secrecy::ExposeSecret;
 
+use super::exchange::{self, Token};
 use crate::{
+    credential::secret_header,
     endpoint::{Authorize, Grant},
-    failure,
-    refresh::{Refreshing, in_time},
+    refresh::Refreshing,
 };
-
-const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/cloud-platform"];
-const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Where Google's access tokens come from.
-///
-/// Google's library fetches them with an HTTP client of its own, which reads the proxy variables and trusts the
-/// system's roots alone. It needs a default rustls provider, so ring is installed if the process has none.
 #[derive(Clone, Debug)]
-pub struct GoogleCredentials {
-    file: Option<PathBuf>,
+pub struct GoogleCredentials(Source);
+
+#[derive(Clone, Debug)]
+enum Source {
+    File(PathBuf),
+    MetadataServer(String),
 }
 
 impl GoogleCredentials {
-    /// Application default credentials: `GOOGLE_APPLICATION_CREDENTIALS`, gcloud's file, then the metadata server.
-    ///
-    /// On first use it reads the process's environment, and may ask that server.
-    pub fn application_default() -> Self {
-        Self { file: None }
-    }
-
-    /// A credentials file of at most 1 MiB, read on first use: a service account, a user, an impersonation or a
+    /// A credentials file of at most 1 MiB, read for each new token: a service account, a user, an impersonation or a
     /// workload identity federation.
+    ///
+    /// Tokens are fetched through the options' client. The exceptions are workforce pools and federation from AWS or
+    /// from a program: Google's library fetches those itself, by the process's proxy variables and the system's roots.
+    /// That library, which also signs for a service account, makes ring the default of rustls if the process has none.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { file: Some(path.into()) }
+        Self(Source::File(path.into()))
     }
 
-    fn load(&self) -> Result<Credentials, ModelError> {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-        let _already_installed = rustls::crypto::ring::default_provider().install_default();
-        match &self.file {
-            None => (Builder::default().with_scopes(SCOPES).build()).map_err(|cause| no_token(&cause, false)),
-            Some(path) => load_file(path).map_err(|cause| {
-                let message = format!("cannot use the Google credentials in {}: {cause}", path.display());
-                ModelError::new(ModelErrorKind::Authentication, message)
-            }),
-        }
+    /// The service account of this machine or pod, from the metadata server at `host`, or else at its usual name.
+    pub fn metadata_server(host: Option<&str>) -> Self {
+        Self(Source::MetadataServer(host.unwrap_or("metadata.google.internal").to_owned()))
     }
 }
 
-fn load_file(path: &Path) -> Result<Credentials, Box<dyn Error>> {
-    let metadata = std::fs::metadata(path)?;
-    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
-        return Err("it must be a regular file of at most 1 MiB".into());
-    }
-    let json: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)?;
-    Ok(match json["type"].as_str().unwrap_or_default() {
-        "service_account" => {
-            service_account::Builder::new(json).with_access_specifier(AccessSpecifier::from_scopes(SCOPES)).build()
-        }
-        "authorized_user" => user_account::Builder::new(json).with_scopes(SCOPES).build(),
-        "impersonated_service_account" => impersonated::Builder::new(json).with_scopes(SCOPES).build(),
-        "external_account" => external_account::Builder::new(json).with_scopes(SCOPES).build(),
-        "external_account_authorized_user" => external_account_authorized_user::Builder::new(json).build(),
-        other => return Err(format!("{other:?} is not a known `type` of credentials").into()),
-    }?)
-}
-
-fn no_token(cause: &(dyn Error + 'static), is_passing: bool) -> ModelError {
-    let mut error = failure::no_credential("Google", cause, is_passing);
-    if !is_passing {
-        error.message += "; set GOOGLE_APPLICATION_CREDENTIALS to a valid credentials file";
-    }
-    error
-}
-
-/// The library renews its token before it expires. Only loading it anew makes it give up one that was rejected.
 pub(super) struct GoogleAuth {
-    source: GoogleCredentials,
-    loaded: Refreshing<Credentials>,
+    source: Source,
+    client: Client,
+    token: Refreshing<Token>,
     /// Until then, a metadata server that does not answer more likely does not exist, and retries would be wasted.
-    source_exists: AtomicBool,
+    has_had_token: AtomicBool,
 }
 
 impl GoogleAuth {
-    pub(super) fn new(source: GoogleCredentials) -> Self {
-        Self { source_exists: source.file.is_some().into(), source, loaded: Refreshing::new() }
+    pub(super) fn new(credentials: GoogleCredentials, client: Client) -> Self {
+        Self { source: credentials.0, client, token: Refreshing::new(), has_had_token: AtomicBool::new(false) }
     }
 
-    async fn headers(&self, credentials: &Credentials) -> Result<HeaderMap, ModelError> {
-        match credentials.headers(http::Extensions::new()).await {
-            Ok(CacheableResource::New { data, .. }) => Ok(data),
-            Ok(CacheableResource::NotModified) => {
-                Err(ModelError::new(ModelErrorKind::Authentication, "Google's library gave no token"))
-            }
-            Err(cause) => Err(no_token(&cause, cause.is_transient() && self.source_exists.load(Ordering::Relaxed))),
-        }
+    async fn fetch(&self) -> Result<Token, ModelError> {
+        let token = match &self.source {
+            Source::File(path) => exchange::for_file(&self.client, path).await.map_err(|mut error| {
+                error.message = format!("cannot use the Google credentials in {}: {}", path.display(), error.message);
+                error
+            }),
+            Source::MetadataServer(host) => match exchange::from_metadata_server(&self.client, host).await {
+                Err(error) if !self.has_had_token.load(Ordering::Relaxed) => {
+                    let advice = "no Google credentials were found: set GOOGLE_APPLICATION_CREDENTIALS";
+                    Err(ModelError::new(ModelErrorKind::Authentication, format!("{advice} ({})", error.message)))
+                }
+                outcome => outcome,
+            },
+        }?;
+        self.has_had_token.store(true, Ordering::Relaxed);
+        Ok(token)
     }
 }
 
 #[async_trait]
 impl Authorize for GoogleAuth {
     async fn authorize(&self, request: &mut http::Request<Bytes>, rejected: Option<u64>) -> Result<Grant, ModelError> {
-        let load = async {
-            let source = self.source.clone();
-            let loading = tokio::task::spawn_blocking(move || source.load());
-            Ok((None, loading.await.map_err(|cause| no_token(&cause, false))??))
-        };
-        let (serial, credentials) = self.loaded.get(rejected, load).await?;
-        let headers = match in_time(self.headers(&credentials)).await {
-            Ok(headers) => headers,
-            Err(error) => {
-                // The library would repeat its failure without trying again.
-                self.loaded.forget(serial).await;
-                return Err(error);
-            }
-        };
-        self.source_exists.store(true, Ordering::Relaxed);
-        let token = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.rsplit(' ').next());
-        let secrets = token.map(Into::into).into_iter().collect();
-        request.headers_mut().extend(headers);
-        Ok(Grant { secrets, serial: Some(serial) })
+        let fetch = Box::pin(async { self.fetch().await.map(|token| (Some(token.lifetime), token)) });
+        let (serial, token) = self.token.get(rejected, fetch).await?;
+        let headers = request.headers_mut();
+        headers.insert(AUTHORIZATION, secret_header(&format!("Bearer {}", token.secret.expose_secret()))?);
+        if let Some(project) = &token.quota_project {
+            headers.insert("x-goog-user-project", secret_header(project)?);
+        }
+        Ok(Grant { secrets: vec![token.secret], serial: Some(serial) })
     }
 }

@@ -1,4 +1,6 @@
 mod credentials;
+mod exchange;
+mod library;
 
 use std::sync::Arc;
 
@@ -51,7 +53,7 @@ impl Vertex {
         region: &str,
         credentials: GoogleCredentials,
     ) -> Result<Self, ConfigError> {
-        options.auth = Some(Arc::new(GoogleAuth::new(credentials)));
+        options.auth = Some(Arc::new(GoogleAuth::new(credentials, options.client.clone())));
         Self::new(options, project, region)
     }
 
