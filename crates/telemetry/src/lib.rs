@@ -1,1 +1,15 @@
-//! Engine events as OpenTelemetry traces and metrics.
+#![doc = include_str!("../README.md")]
+
+mod compat;
+mod export;
+mod metrics;
+mod names;
+mod settings;
+mod span;
+mod telemetry;
+mod text;
+mod tracker;
+
+pub use export::Undelivered;
+pub use settings::Settings;
+pub use telemetry::Telemetry;

@@ -1,0 +1,113 @@
+use std::{
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use agent_core::async_trait;
+use agent_transport::{Client, Timeouts};
+use http::{
+    HeaderValue, Request, Response,
+    header::{CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT},
+};
+use opentelemetry_http::{Bytes, HttpClient, HttpError};
+use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig, WithHttpConfig};
+use opentelemetry_sdk::error::OTelSdkResult;
+
+use super::Undelivered;
+use crate::settings::Destination;
+
+const LONGEST_ANSWER: usize = 64 * 1024;
+const OUR_NAME: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+
+/// Carries one signal's requests over our client, and remembers why any was lost.
+pub(super) struct Sender {
+    client: Client,
+    to: Destination,
+    trouble: Mutex<Trouble>,
+}
+
+#[derive(Default)]
+struct Trouble {
+    /// Why the latest request failed. The exporter's own error says only "network error".
+    of_request: Option<String>,
+    first_loss: Option<String>,
+}
+
+impl Sender {
+    pub(super) fn new(client: Client, to: Destination) -> Self {
+        Self { client, to, trouble: Mutex::default() }
+    }
+
+    /// Sets every option that the exporter would otherwise take from this process's variables.
+    pub(super) fn configure<B: WithExportConfig + WithHttpConfig>(self: &Arc<Self>, exporter: B) -> B {
+        // Few and quick, since the last export keeps the program from exiting.
+        let retries = RetryPolicy::recommended().with_max_retries(2).with_max_jitter(Duration::from_millis(50));
+        exporter
+            .with_shared_http_client(self.clone())
+            .with_endpoint(self.to.endpoint.to_string())
+            .with_protocol(self.to.protocol)
+            .with_timeout(self.to.timeout)
+            .with_retry_policy(retries)
+    }
+
+    /// Sees an export through, within the signal's timeout.
+    pub(super) async fn deliver(&self, export: impl Future<Output = OTelSdkResult>) {
+        self.trouble().of_request = None;
+        let cause = match tokio::time::timeout(self.to.timeout, export).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => self.trouble().of_request.take().unwrap_or_else(|| error.to_string()),
+            Err(_) => format!("the collector did not answer in {:?}", self.to.timeout),
+        };
+        self.lose(|| cause);
+    }
+
+    pub(super) fn lose(&self, cause: impl FnOnce() -> String) {
+        self.trouble().first_loss.get_or_insert_with(cause);
+    }
+
+    pub(super) fn loss(&self) -> Option<Undelivered> {
+        self.trouble().first_loss.take().map(|cause| Undelivered { signal: self.to.signal, cause })
+    }
+
+    fn trouble(&self) -> std::sync::MutexGuard<'_, Trouble> {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The exporter adds the headers that this process's variables name, which may be meant for another collector.
+    fn replace_headers(&self, request: &mut Request<Bytes>) {
+        let headers = request.headers_mut();
+        let encoding = headers.remove(CONTENT_ENCODING);
+        headers.clone_from(&self.to.headers);
+        headers.extend(encoding.map(|encoding| (CONTENT_ENCODING, encoding)));
+        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(OUR_NAME));
+        let format = if self.to.protocol == Protocol::HttpJson { "application/json" } else { "application/x-protobuf" };
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(format));
+    }
+
+    async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Bytes>, agent_transport::Error> {
+        let (head, body) = self.client.send(request, Timeouts::silence(self.to.timeout)).await?.into_parts();
+        Ok(Response::from_parts(head, body.collect_prefix(LONGEST_ANSWER).await?.0))
+    }
+}
+
+#[async_trait]
+impl HttpClient for Sender {
+    async fn send_bytes(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        self.replace_headers(&mut request);
+        let outcome = self.exchange(request).await;
+        self.trouble().of_request = match &outcome {
+            Ok(response) if response.status().is_success() => None,
+            // The body stays out, since a gateway may echo the credential that it rejects.
+            Ok(response) => Some(format!("the collector answered {}", response.status())),
+            Err(error) => Some(error.to_string()),
+        };
+        Ok(outcome?)
+    }
+}
+
+impl fmt::Debug for Sender {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Sender").field("signal", &self.to.signal).finish_non_exhaustive()
+    }
+}

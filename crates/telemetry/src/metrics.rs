@@ -1,0 +1,78 @@
+//! The metrics of the GenAI conventions, and our own.
+
+use std::{iter::successors, time::Duration};
+
+use agent_core::Charge;
+use opentelemetry::{
+    KeyValue,
+    metrics::{Counter, Histogram, Meter},
+};
+
+use crate::span::Work;
+
+pub(crate) struct Metrics {
+    tokens_per_call: Histogram<u64>,
+    tokens: Counter<u64>,
+    cost: Counter<f64>,
+    pub retries: Counter<u64>,
+    pub fallbacks: Counter<u64>,
+    durations: [(Work, Histogram<f64>); 5],
+}
+
+impl Metrics {
+    pub(crate) fn new(meter: &Meter) -> Self {
+        let counter = |name, unit, about| meter.u64_counter(name).with_unit(unit).with_description(about).build();
+        let seconds = |name, about| {
+            // The conventions' bounds, carried on from 82 seconds to 87 minutes.
+            let bounds = powers(0.01, 2.0, 20);
+            meter.f64_histogram(name).with_unit("s").with_description(about).with_boundaries(bounds).build()
+        };
+        Self {
+            tokens_per_call: meter
+                .u64_histogram("gen_ai.client.token.usage")
+                .with_unit("{token}")
+                .with_description("Tokens of one attempt")
+                .with_boundaries(powers(1.0, 4.0, 14))
+                .build(),
+            tokens: counter("agent.token.usage", "{token}", "Tokens, by the class in which they are priced"),
+            cost: meter.f64_counter("agent.cost.usage").with_unit("USD").with_description("Money spent").build(),
+            retries: counter("agent.model.retries", "{retry}", "Attempts that failed and were made again"),
+            fallbacks: counter("agent.model.fallbacks", "{fallback}", "Moves away from a model that failed"),
+            durations: [
+                (Work::ModelCall, seconds("gen_ai.client.operation.duration", "Model calls, with their retries")),
+                (Work::Turn, seconds("agent.turn.duration", "Turns and subagents")),
+                (Work::ToolCall, seconds("agent.tool.duration", "Tool calls")),
+                (Work::Hook, seconds("agent.hook.duration", "Hooks")),
+                (Work::Compaction, seconds("agent.compaction.duration", "Compactions")),
+            ],
+        }
+    }
+
+    pub(crate) fn took(&self, work: Work, duration: Duration, labels: &[KeyValue]) {
+        if let Some((_, histogram)) = self.durations.iter().find(|(timed, _)| *timed == work) {
+            histogram.record(duration.as_secs_f64(), labels);
+        }
+    }
+
+    pub(crate) fn charged(&self, Charge { tokens, cost, .. }: &Charge, labels: &[KeyValue]) {
+        let with = |key, kind: &'static str| [labels, &[KeyValue::new(key, kind)]].concat();
+        for (kind, count) in [("input", tokens.prompt()), ("output", tokens.output)] {
+            self.tokens_per_call.record(count, &with("gen_ai.token.type", kind));
+        }
+        for (kind, count) in [
+            ("input", tokens.input),
+            ("output", tokens.output),
+            ("cache_read", tokens.cache_read),
+            ("cache_write", tokens.cache_write()),
+        ] {
+            self.tokens.add(count, &with("agent.token.type", kind));
+        }
+        if let Some(cost) = cost {
+            self.cost.add(cost.dollars(), labels);
+        }
+    }
+}
+
+fn powers(first: f64, factor: f64, count: usize) -> Vec<f64> {
+    successors(Some(first), |bound| Some(bound * factor)).take(count).collect()
+}

@@ -1,0 +1,46 @@
+use std::time::SystemTime;
+
+use opentelemetry::KeyValue;
+use opentelemetry_sdk::trace::SpanData;
+
+use crate::{
+    compat::Log,
+    export::Queue,
+    metrics::Metrics,
+    names,
+    settings::{Providers, Trace},
+    span::Span,
+    text::Disclosure,
+};
+
+/// The failure of work whose end was never reported.
+pub(super) const UNFINISHED: &str = "unfinished";
+
+/// Where finished work goes.
+pub(crate) struct Output {
+    pub traces: Option<(Queue<SpanData>, Trace)>,
+    pub metrics: Option<Metrics>,
+    pub log: Option<Log>,
+    pub text: Disclosure,
+    pub providers: Providers,
+}
+
+impl Output {
+    pub(super) fn end(&self, mut span: Span, at: SystemTime, failure: Option<&'static str>) {
+        span.labels.extend(failure.map(|failure| KeyValue::new(names::ERROR_TYPE, failure)));
+        if let Some(metrics) = &self.metrics {
+            metrics.took(span.work, at.duration_since(span.start).unwrap_or_default(), &span.labels);
+        }
+        if let Some((queue, trace)) = &self.traces {
+            queue.push(span.into_data(trace, at, failure));
+        }
+    }
+
+    pub(super) fn model_labels(&self, model: &str) -> Vec<KeyValue> {
+        vec![
+            KeyValue::new(names::OPERATION, "chat"),
+            KeyValue::new(names::PROVIDER, (self.providers)(model)),
+            KeyValue::new(names::MODEL, self.text.name(model)),
+        ]
+    }
+}
