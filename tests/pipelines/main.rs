@@ -1,1 +1,7 @@
-//! End-to-end tests.
+//! What pipelines rely on: checks, patches and batches.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod patch;
+mod until;

@@ -48,6 +48,9 @@ impl Progress {
             }
             EventKind::RequestStarted { model, .. } if self.style == ProgressStyle::Live => self.step(model),
             EventKind::ToolStarted(call) => self.step(&label(call, in_subagent)),
+            EventKind::Checked(run) => {
+                self.report(&format!("check {}: {}", if run.passed() { "passed" } else { "failed" }, run.command));
+            }
             EventKind::CompactionStarted(_) => self.step("compacting history"),
             EventKind::ToolFinished(outcome) => {
                 if let Some(denial) = &outcome.denial {

@@ -22,6 +22,7 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     let session = options.session_id.unwrap_or_else(Id::random);
     let in_ci = environment.get("CI").is_some_and(|value| !matches!(value, "0" | "false"));
     options.partial_events = io.include_partial_messages && io.output_format == OutputFormat::StreamJson;
+    options.own_files = io.own_files();
 
     let building = Builder::new(".", environment).options(options).build();
     let running = async {

@@ -5,7 +5,8 @@ use serde::Serialize;
 use tokio::sync::mpsc;
 
 use crate::{
-    CallOutcome, HookPoint, Id, ModelEvent, PermissionMode, Reply, Tokens, ToolUse, Trigger, TurnResult, UserEntry,
+    CallOutcome, CheckRun, HookPoint, Id, ModelEvent, PermissionMode, Reply, Tokens, ToolUse, Trigger, TurnResult,
+    UserEntry,
 };
 
 /// How far producers may run ahead of the consumer before they wait.
@@ -92,6 +93,8 @@ pub enum EventKind {
     HookStarted(HookRun),
     /// A hook has ended.
     HookFinished(HookRun, HookReport),
+    /// A command that must pass has run.
+    Checked(CheckRun),
     /// A background command or a subagent has started.
     TaskStarted(Task),
     /// It has ended.
@@ -236,6 +239,11 @@ impl Events {
     /// Reports something that the user should know.
     pub async fn notice(&self, text: impl Into<String>) {
         self.emit(EventKind::Notice(text.into())).await;
+    }
+
+    /// Waits until the consumer has taken all that was sent.
+    pub async fn delivered(&self) {
+        let _ = self.0.reserve_many(EVENT_BUFFER).await;
     }
 
     /// Passes an event on.

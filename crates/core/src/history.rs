@@ -62,6 +62,7 @@ impl History {
             Entry::Repair(repair) => self.repair(*repair),
             Entry::State(changes) => self.change(changes),
             Entry::Cost(cost) => self.cost = cost.clone(),
+            Entry::TurnEnd(_) => {}
         }
     }
 

@@ -120,4 +120,6 @@ pub enum StopVerdict {
     Inform(String),
     /// The turn ends now, for this reason.
     End(String),
+    /// The work is not done, for this reason, and the turn fails now.
+    Fail(String),
 }

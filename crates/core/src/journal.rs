@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Block, CostReport, Id, Message, Prefix, Reply, Rewrite, Role, StateChange, ToolResult};
+use crate::{Block, CostReport, Id, Message, Prefix, Reply, Rewrite, Role, StateChange, ToolResult, TurnEnd};
 
 /// Stores a conversation's records.
 #[async_trait]
@@ -81,6 +81,8 @@ pub enum Entry {
     State(Vec<StateChange>),
     /// The totals so far.
     Cost(CostReport),
+    /// A turn in which the model was called has ended.
+    TurnEnd(Box<TurnEnd>),
 }
 
 /// What the API rejected.

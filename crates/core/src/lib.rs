@@ -23,6 +23,7 @@ mod secrets;
 mod state;
 mod subagent;
 mod tool;
+mod turn_end;
 mod usage;
 
 pub use async_trait::async_trait;
@@ -52,4 +53,5 @@ pub use secrets::*;
 pub use state::*;
 pub use subagent::*;
 pub use tool::*;
+pub use turn_end::*;
 pub use usage::*;

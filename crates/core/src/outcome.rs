@@ -2,7 +2,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
-use crate::{CostReport, Denial, Id, ModelError, StopReason, Tokens};
+use crate::{CheckRun, CostReport, Denial, Id, ModelError, StopReason, Tokens};
 
 /// How a turn ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,8 +34,10 @@ pub struct TurnResult {
     pub denials: Vec<Denial>,
     /// The prompts that it answers.
     pub prompt_ids: Vec<Id>,
-    /// The files that the conversation's file tools have changed.
+    /// The files that the conversation has changed: all of them if changes are tracked, else those of its file tools.
     pub files_changed: Vec<PathBuf>,
+    /// Every run of a check in this turn, in order.
+    pub checks: Vec<CheckRun>,
 }
 
 impl TurnResult {
@@ -56,6 +58,7 @@ impl TurnResult {
             denials: Vec::new(),
             prompt_ids: Vec::new(),
             files_changed: Vec::new(),
+            checks: Vec::new(),
         }
     }
 
@@ -103,6 +106,8 @@ pub enum End {
     PermissionDenied,
     /// The journal could not be written, so nothing more may happen.
     JournalFailed,
+    /// The patch could not be made.
+    PatchFailed,
     /// It was interrupted while no tool ran.
     AbortedStreaming,
     /// It was interrupted while tools ran.
@@ -158,6 +163,7 @@ impl End {
             Self::StructuredOutputExhausted => "structured_output_retry_exhausted",
             Self::PermissionDenied => "permission_denied",
             Self::JournalFailed => "journal_failed",
+            Self::PatchFailed => "patch_failed",
             Self::AbortedStreaming => "aborted_streaming",
             Self::AbortedTools => "aborted_tools",
         }

@@ -25,6 +25,8 @@ pub struct WorkState {
     pub todos: Vec<Todo>,
     /// Names for what has been told once and is not to be told again: instruction files, memories, skills.
     pub told: BTreeSet<String>,
+    /// What a [`ChangeTracker`](crate::ChangeTracker) measures changes from.
+    pub baseline: Option<String>,
 }
 
 /// Tells whether a file is still as it was.
@@ -83,6 +85,8 @@ pub enum StateChange {
     Todos(Vec<Todo>),
     /// The model has been told of this.
     Told(String),
+    /// Changes are measured from this.
+    Baseline(String),
 }
 
 impl WorkState {
@@ -99,6 +103,7 @@ impl WorkState {
                 self.lines_removed = self.lines_removed.saturating_add(*removed);
             }
             StateChange::Todos(todos) => self.todos.clone_from(todos),
+            StateChange::Baseline(mark) => self.baseline = Some(mark.clone()),
             StateChange::Told(name) => drop(self.told.insert(name.clone())),
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     InitFacts, conversation,
     init::init,
-    result::{error_text, result},
+    result::{check, error_text, result},
     system::{self, system},
     tasks::Tasks,
 };
@@ -141,6 +141,7 @@ impl Encoder {
                 let boundary = post_tokens.map(|after| system::compact_boundary(*trigger, *pre_tokens, after));
                 [status].into_iter().chain(boundary).collect()
             }
+            EventKind::Checked(run) => vec![system("check", check(run))],
             EventKind::Cleared(session) => vec![json!({"type": "conversation_reset", "new_conversation_id": session})],
             EventKind::PromptSuggested(prompt) => vec![json!({"type": "prompt_suggestion", "suggestion": prompt})],
             EventKind::Finished(turn) => self.finished(event.id, turn),

@@ -1,6 +1,6 @@
 //! The message that ends each turn.
 
-use agent_core::{CostReport, Denial, End, Money, TurnResult};
+use agent_core::{CheckRun, CostReport, Denial, End, Money, TurnResult};
 use serde_json::{Value, json};
 
 use crate::{init::listed_name, line::millis};
@@ -48,6 +48,7 @@ pub(crate) fn result(result: &TurnResult) -> Value {
     message["modelUsage"] = model_usage(&result.cost);
     message["permission_denials"] = result.denials.iter().map(denial).collect();
     message["files_changed"] = result.files_changed.iter().map(|path| path.to_string_lossy()).collect();
+    message["checks"] = result.checks.iter().map(check).collect();
     if let Some(last) = result.prompt_ids.last() {
         message["user_message_uuid"] = json!(last);
         message["user_message_uuids"] = json!(result.prompt_ids);
@@ -81,6 +82,15 @@ fn model_usage(cost: &CostReport) -> Value {
         (model.clone(), row)
     });
     rows.collect()
+}
+
+pub(crate) fn check(run: &CheckRun) -> Value {
+    json!({
+        "command": run.command,
+        "passed": run.passed(),
+        "exit_code": run.exit_code,
+        "duration_ms": millis(run.duration),
+    })
 }
 
 fn denial(denial: &Denial) -> Value {

@@ -7,7 +7,9 @@ mod hook;
 mod input;
 mod matcher;
 mod runner;
+mod until;
 
 pub use config::{ConfigError, HookConfig};
 pub use hook::{CallbackHook, HookCallback, OnFailure};
 pub use runner::HookRunner;
+pub use until::Until;

@@ -1,8 +1,8 @@
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
-    AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, Events, History, Hooks, Id, Journal, Model,
-    PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor,
+    AttachmentSource, Catalog, ChangeTracker, Compactor, ContextSource, CostMeter, Events, History, Hooks, Id, Journal,
+    Model, PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor,
 };
 
 use crate::{
@@ -93,6 +93,18 @@ impl EngineBuilder {
     /// Adds a check on whether a turn may end. Checks run in this order, and before the stop hooks.
     pub fn stop_check(mut self, check: Arc<dyn StopCheck>) -> Self {
         self.parts.stop_checks.push(check);
+        self
+    }
+
+    /// Adds a check that runs after the stop hooks, which may change the tree, and that they cannot wave through.
+    pub fn final_check(mut self, check: Arc<dyn StopCheck>) -> Self {
+        self.parts.final_checks.push(check);
+        self
+    }
+
+    /// Tells results and the journal all that changed on disk.
+    pub fn change_tracker(mut self, tracker: Arc<dyn ChangeTracker>) -> Self {
+        self.parts.tracker = Some(tracker);
         self
     }
 

@@ -5,7 +5,7 @@ use std::{
 
 use agent_core::{CancellationToken, PermissionMode, PermissionPolicy, PermissionUpdate, ThinkingChoice};
 
-use crate::Prompt;
+use crate::{Prompt, tally::Tally};
 
 /// Steers an engine from anywhere, also while a turn runs.
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub(crate) struct Steering {
     pub model: Option<Option<String>>,
     pub thinking: Option<ThinkingChoice>,
     pub usage: ContextUsage,
+    pub tally: Tally,
 }
 
 /// How full the window is, in tokens.

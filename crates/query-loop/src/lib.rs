@@ -7,6 +7,7 @@ mod handle;
 pub mod machine;
 mod prompt;
 mod settings;
+mod tally;
 mod turn;
 
 pub use builder::EngineBuilder;

@@ -3,11 +3,11 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use agent_core::{CancellationToken, Denial, End, Event, EventKind, ModelEvent, Secrets, TurnResult};
+use agent_core::{CancellationToken, End, Event, EventKind, ModelEvent, Secrets, TurnResult};
 use futures_util::{Stream, StreamExt, future::BoxFuture};
 use tokio::sync::mpsc::Receiver;
 
-use crate::{Prompt, driver::Driver};
+use crate::{Handle, Prompt, driver::Driver, tally::Tally};
 
 /// A running turn: a stream of events whose last is the one [`EventKind::Finished`] without a parent call.
 #[must_use = "a turn runs only while its events are read"]
@@ -16,8 +16,7 @@ pub struct Turn<'a> {
     receiver: &'a mut Receiver<Event>,
     cancel: CancellationToken,
     secrets: Secrets,
-    fail_on_denial: bool,
-    subagents_denials: Vec<Denial>,
+    handle: Handle,
 }
 
 enum State<'a> {
@@ -30,11 +29,11 @@ impl<'a> Turn<'a> {
     pub(crate) fn start(driver: &'a mut Driver, receiver: &'a mut Receiver<Event>, prompt: Prompt) -> Self {
         let cancel = CancellationToken::new();
         driver.handle().steering().turn = cancel.clone();
+        driver.handle().steering().tally = Tally::default();
         Self {
             receiver,
             secrets: driver.secrets().clone(),
-            fail_on_denial: driver.machine().settings.fail_on_denial,
-            subagents_denials: Vec::new(),
+            handle: driver.handle().clone(),
             state: State::Running(Box::pin(driver.run_turn(prompt, cancel.clone()))),
             cancel,
         }
@@ -58,20 +57,9 @@ impl<'a> Turn<'a> {
     }
 
     fn pass_on(&mut self, event: Event) -> Poll<Option<Event>> {
-        if let (EventKind::ToolFinished(outcome), Some(_)) = (&event.kind, &event.parent_call) {
-            self.subagents_denials.extend(outcome.denial.clone());
-        }
-        Poll::Ready(Some(mask_event(event, &self.secrets)))
-    }
-
-    fn with_all_denials(&mut self, mut result: Box<TurnResult>) -> Box<TurnResult> {
-        result.denials.append(&mut self.subagents_denials);
-        if let Some(first) = result.denials.first().filter(|_| self.fail_on_denial && result.is_success()) {
-            let (count, tool) = (result.denials.len(), &first.call.name);
-            result.error = Some(format!("Calls denied: {count}. The first was of {tool}: {}", first.reason));
-            result.end = End::PermissionDenied;
-        }
-        result
+        let event = mask_event(event, &self.secrets);
+        self.handle.steering().tally.count(&event);
+        Poll::Ready(Some(event))
     }
 }
 
@@ -94,10 +82,7 @@ impl Stream for Turn<'_> {
             return turn.pass_on(event);
         }
         match std::mem::replace(&mut turn.state, State::Reported) {
-            State::Ended(result) => {
-                let finished = Event::now(EventKind::Finished(turn.with_all_denials(result)));
-                turn.pass_on(finished)
-            }
+            State::Ended(result) => turn.pass_on(Event::now(EventKind::Finished(result))),
             _ => Poll::Ready(None),
         }
     }

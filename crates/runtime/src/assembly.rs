@@ -17,7 +17,7 @@ use crate::{
     after_turn::AfterTurn,
     agent::Watcher,
     builder::Extensions,
-    built_in_tools,
+    built_in_tools, checks,
     config::Config,
     error::About,
     hooks,
@@ -75,12 +75,13 @@ pub(crate) async fn assemble(
     let mut session = Session::open(&config, extensions.mirror.clone()).await?;
     let (persona, outputs) = (project.persona.clone(), session.outputs.clone());
     let unconfined = launcher.clone();
-    let (sandbox, policy, (hooks, hook_notices), declared) = blocking(&config, move |config| {
+    let (sandbox, policy, (hooks, hook_notices), declared, tracker) = blocking(&config, move |config| {
         let sandbox = sandbox::build(config, outputs.folder())?;
         let policy = permissions::policy(config, persona.as_ref(), outputs.folder(), sandbox.as_ref())?;
         let declared = Declared::read(config, &unconfined)?;
+        let tracker = checks::tracker(config, &unconfined, sandbox.as_ref(), outputs)?;
         let hooks = hooks::runner(config, &policy, unconfined)?;
-        Ok((sandbox, policy, hooks, declared))
+        Ok((sandbox, policy, hooks, declared, tracker))
     })
     .await?;
     let mcp = Mcp::start(&config, declared, (&launcher, &client), session.outputs.clone(), &extensions)?;
@@ -112,7 +113,7 @@ pub(crate) async fn assemble(
     });
     let small_model = lineup.small_model(&workshop.config);
     session.notices.extend(policy.warnings().iter().cloned().chain(hook_notices).chain(mcp.notices));
-    let engine = main_engine(&workshop, settings, policy, session, answer_tool, &small_model);
+    let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracker, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
     Ok(Agent {
         controls: Controls { handle: engine.handle(), inventory, tasks, hooks, mcp: mcp.servers, secrets },
@@ -140,6 +141,7 @@ fn main_engine(
     policy: Policy,
     session: Session,
     answer_tool: Option<Arc<dyn Tool>>,
+    tracker: Option<agent_patch::Tracker>,
     small_model: &str,
 ) -> QueryEngine {
     let Workshop { config, project, .. } = &**workshop;
@@ -156,6 +158,12 @@ fn main_engine(
     };
     if let Some(journal) = session.journal {
         engine = engine.journal(journal);
+    }
+    if let Some(until) = checks::until(workshop) {
+        engine = engine.final_check(until);
+    }
+    if let Some(tracker) = tracker {
+        engine = engine.change_tracker(Arc::new(tracker));
     }
     if config.opted_in(|settings| settings.tool_use_summaries) {
         engine = engine.tool_summaries(small_model);

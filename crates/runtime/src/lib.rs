@@ -5,6 +5,7 @@ mod agent;
 mod assembly;
 mod builder;
 mod built_in_tools;
+mod checks;
 mod config;
 mod controls;
 mod environment;

@@ -116,6 +116,14 @@ pub struct Options {
     pub task_budget: Option<u64>,
     /// Output tokens that the model is urged to spend.
     pub token_budget: Option<u64>,
+    /// Shell commands that must pass when the model stops.
+    pub until: Vec<String>,
+    /// The longest that each of them runs.
+    pub until_timeout: Option<Duration>,
+    /// Writes the conversation's whole change to this file, for `git apply`.
+    pub patch: Option<PathBuf>,
+    /// Files and folders that the caller writes during the run, such as its log, and that are no part of that change.
+    pub own_files: Vec<PathBuf>,
     /// A JSON Schema that each turn's answer must fit.
     pub json_schema: Option<String>,
     /// Writes every reply of the model to this file.

@@ -102,6 +102,7 @@ impl Decoder<'_> {
             Payload::Repair { id, repair } => (id, Some(Entry::Repair(repair))),
             Payload::State { id, changes } => (id, Some(Entry::State(changes_from_json(changes)))),
             Payload::Cost { id, cost } => (id, Some(Entry::Cost(cost))),
+            Payload::TurnEnd { id, end } => (id, Some(Entry::TurnEnd(end))),
         };
         self.findings.last = envelope.id().or(self.findings.last);
         Ok(entry.map(|entry| Record { id, at: envelope.time(), entry }))

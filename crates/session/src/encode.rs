@@ -72,6 +72,7 @@ impl Batch<'_> {
                 self.system(record, "agent_state", &Payload::State { id, changes: changes_to_json(changes) })
             }
             Entry::Cost(cost) => self.system(record, "agent_cost", &Payload::Cost { id, cost: cost.clone() }),
+            Entry::TurnEnd(end) => self.system(record, "agent_turn_end", &Payload::TurnEnd { id, end: end.clone() }),
             _ => Err(io::Error::new(io::ErrorKind::Unsupported, "this version cannot store such a record")),
         }?;
         self.chain.take_in(record);

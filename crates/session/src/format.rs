@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_core::{CostReport, Id, ItemKind, Prefix, Repair, Rewrite, StateChange, Usage};
+use agent_core::{CostReport, Id, ItemKind, Prefix, Repair, Rewrite, StateChange, TurnEnd, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,6 +55,10 @@ pub(crate) enum Payload {
     Cost {
         id: Id,
         cost: CostReport,
+    },
+    TurnEnd {
+        id: Id,
+        end: Box<TurnEnd>,
     },
 }
 

@@ -90,6 +90,15 @@ struct LimitArgs {
     /// A JSON Schema that the answer must fit
     #[arg(long, value_name = "JSON")]
     json_schema: Option<String>,
+    /// A command that must pass when the model stops; a failure goes back to the model. Repeatable
+    #[arg(long, value_name = "COMMAND")]
+    until: Vec<String>,
+    /// The longest that each such command runs [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    until_timeout: Option<Duration>,
+    /// Write the run's whole change to this file, for git apply
+    #[arg(long, value_name = "FILE")]
+    patch: Option<PathBuf>,
     /// Fail if any call was denied
     #[arg(long)]
     fail_on_denial: bool,
@@ -279,6 +288,9 @@ impl LimitArgs {
         options.task_budget = self.task_budget;
         options.token_budget = self.token_budget;
         options.json_schema = self.json_schema;
+        options.until = self.until;
+        options.until_timeout = self.until_timeout;
+        options.patch = self.patch;
         options.fail_on_denial = self.fail_on_denial;
     }
 }

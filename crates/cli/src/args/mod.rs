@@ -92,6 +92,14 @@ pub(crate) struct IoArgs {
     pub debug_file: Option<PathBuf>,
 }
 
+impl IoArgs {
+    /// The log, and where Linux says that stdout and stderr go.
+    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
+        let redirected = ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(std::fs::read_link);
+        redirected.filter(|target| target.is_absolute()).chain(self.debug_file.clone()).collect()
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum OutputFormat {
     Text,

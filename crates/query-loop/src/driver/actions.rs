@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CallOutcome, HookEvent, HookPoint, Round, Scope, ShrinkJob, StopVerdict, ToolContext, ToolOutput,
-    Trigger, parse_slash_command,
+    Attachment, CallOutcome, HookEvent, HookPoint, Round, Scope, ShrinkJob, StopCheck, StopVerdict, ToolContext,
+    ToolOutput, Trigger, parse_slash_command,
 };
 use futures_util::future::join_all;
 
@@ -132,17 +132,30 @@ impl Driver {
     }
 
     async fn check_stop(&mut self, event: HookEvent<'_>, scope: &Scope) -> StopVerdict {
-        for check in &self.parts.stop_checks {
-            match check.check(scope).await {
-                StopVerdict::Pass => {}
-                verdict => return verdict,
-            }
+        if let Some(verdict) = first_against(&self.parts.stop_checks, scope).await {
+            return verdict;
         }
         let (point, subject) = match &self.parts.subagent {
             Some(subagent) => (HookPoint::SubagentStop, subagent.kind.as_str()),
             None => (HookPoint::Stop, ""),
         };
         let verdict = self.hook(point, subject, event, scope).await;
-        verdict.stop.map(StopVerdict::End).or(verdict.objection.map(StopVerdict::Object)).unwrap_or(StopVerdict::Pass)
+        if let (None, Some(objection)) = (&verdict.stop, verdict.objection) {
+            return StopVerdict::Object(objection);
+        }
+        match (first_against(&self.parts.final_checks, scope).await, verdict.stop) {
+            (Some(StopVerdict::Object(objection)), Some(_)) => StopVerdict::Fail(objection),
+            (last, stop) => last.or(stop.map(StopVerdict::End)).unwrap_or(StopVerdict::Pass),
+        }
     }
+}
+
+async fn first_against(checks: &[Arc<dyn StopCheck>], scope: &Scope) -> Option<StopVerdict> {
+    for check in checks {
+        match check.check(scope).await {
+            StopVerdict::Pass => {}
+            verdict => return Some(verdict),
+        }
+    }
+    None
 }

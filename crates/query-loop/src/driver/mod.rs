@@ -2,6 +2,7 @@
 
 mod actions;
 mod commands;
+mod ending;
 mod model_call;
 mod opening;
 mod parts;
@@ -100,24 +101,14 @@ impl Driver {
             }
             std::future::pending().await
         };
-        let mut result = tokio::select! {
+        let result = tokio::select! {
             biased;
             never = cancel_at_deadline => never,
             result = self.submit(prompt, &cancel, &mut work) => result,
         };
         // A policy that cannot be changed has no rules to drop.
         let _ = self.handle.update_policy(&PermissionUpdate::EndTurn);
-        if let Err(error) = self.save().await
-            && result.is_success()
-        {
-            let (end, error) = Halt::JournalFailed(error.to_string()).explained(false);
-            (result.end, result.error) = (end, Some(error));
-        }
-        result.duration = started.elapsed();
-        result.api_duration = work.api_time;
-        result.cost = self.cost();
-        result.files_changed = self.machine.history().state().files_changed.iter().cloned().collect();
-        result
+        self.end_turn(result, started, work).await
     }
 
     async fn run_machine(&mut self, mut input: Input, cancel: &CancellationToken, work: &mut Work) -> TurnResult {
@@ -190,8 +181,8 @@ impl Driver {
         if records.is_empty() { Ok(()) } else { journal.append(&records).await }
     }
 
-    async fn save(&mut self) -> io::Result<()> {
-        self.store(Vec::new()).await?;
+    async fn save(&mut self, records: Vec<Record>) -> io::Result<()> {
+        self.store(records).await?;
         match &self.parts.journal {
             Some(journal) => journal.sync().await,
             None => Ok(()),

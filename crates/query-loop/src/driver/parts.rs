@@ -1,8 +1,9 @@
 use std::{collections::VecDeque, path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
-    AttachmentSource, CallOutcome, Compactor, ContextSource, CostMeter, Hooks, Journal, Model, PromptExpander, Secrets,
-    StopCheck, SubagentIdentity, ToolBatch, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, async_trait,
+    AttachmentSource, CallOutcome, ChangeTracker, Compactor, ContextSource, CostMeter, Hooks, Journal, Model,
+    PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolBatch, ToolContext, ToolExecutor, ToolOutput, ToolSpec,
+    ToolUse, async_trait,
 };
 
 /// All that the builder was given for the driver.
@@ -16,6 +17,8 @@ pub(crate) struct Parts {
     pub journal: Option<Arc<dyn Journal>>,
     pub hooks: Option<Arc<dyn Hooks>>,
     pub stop_checks: Vec<Arc<dyn StopCheck>>,
+    pub final_checks: Vec<Arc<dyn StopCheck>>,
+    pub tracker: Option<Arc<dyn ChangeTracker>>,
     pub attachments: Vec<Arc<dyn AttachmentSource>>,
     pub expanders: Vec<Arc<dyn PromptExpander>>,
     pub secrets: Secrets,
@@ -38,6 +41,8 @@ impl Parts {
             journal: None,
             hooks: None,
             stop_checks: Vec::new(),
+            final_checks: Vec::new(),
+            tracker: None,
             attachments: Vec::new(),
             expanders: Vec::new(),
             secrets: Secrets::default(),

@@ -64,6 +64,10 @@ impl Driver {
         if let Some(command) = LocalCommand::in_prompt(&prompt) {
             return self.run_local_command(command, additions, scope).await;
         }
+        match self.new_baseline(scope).await {
+            Ok(baseline) => additions.extend(baseline),
+            Err(error) => return Start::Done(Box::new(self.result_of(End::PatchFailed, error))),
+        }
         let store_only = prompt.store_only;
         match self.admit_prompt(prompt, scope).await {
             Ok(mut admitted) => {

@@ -63,6 +63,7 @@ impl Machine {
                     RoundReason::StopHookBlocking,
                 )
             }
+            StopVerdict::Fail(objection) => return self.fail(End::StopUnmet, objection),
             StopVerdict::Inform(news) => (news, RoundReason::NextTurn),
             // The model had finished, so ending here cuts nothing short.
             _ => return self.finish(End::Completed, None),

@@ -76,6 +76,11 @@ impl Tasks {
     /// Stops every task, waits 3 seconds at most until they have ended, and refuses new ones.
     pub async fn shutdown(&self) {
         self.registry().state().shut_down = true;
+        self.stop_all().await;
+    }
+
+    /// Stops every task and waits, 3 seconds at most, until they have ended.
+    pub async fn stop_all(&self) {
         self.registry().stop(|_| true).await;
     }
 

@@ -1,0 +1,119 @@
+use std::{path::PathBuf, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Scope, TurnResult};
+
+/// What the journal keeps of a turn beside its messages. No request depends on it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TurnEnd {
+    /// The [name](crate::End::name) of its end.
+    pub reason: String,
+    /// What went wrong; `None` on success.
+    pub error: Option<String>,
+    /// The rounds taken.
+    pub rounds: u32,
+    /// The time taken.
+    pub duration: Duration,
+    /// The calls that were denied, subagents' too.
+    pub denials: Vec<DeniedCall>,
+    /// The requests that failed and were made again, or moved to another model.
+    pub retries: Vec<FailedAttempt>,
+    /// Every run of a check, in order.
+    pub checks: Vec<CheckRun>,
+    /// The files that the conversation has changed.
+    pub files_changed: Vec<String>,
+    /// The conversation's change so far, for people to read, if it was tracked.
+    pub diff: Option<String>,
+}
+
+impl TurnEnd {
+    /// All of it that the result tells.
+    pub fn of(result: &TurnResult) -> Self {
+        let denials = result.denials.iter().map(|denial| DeniedCall {
+            call_id: denial.call.id.clone(),
+            tool: denial.call.name.clone(),
+            reason: denial.reason.clone(),
+        });
+        Self {
+            reason: result.end.name().to_owned(),
+            error: result.error.clone(),
+            rounds: result.rounds,
+            duration: result.duration,
+            denials: denials.collect(),
+            retries: Vec::new(),
+            checks: result.checks.clone(),
+            files_changed: result.files_changed.iter().map(|path| path.display().to_string()).collect(),
+            diff: None,
+        }
+    }
+}
+
+/// A call that was denied.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeniedCall {
+    /// Its id.
+    pub call_id: String,
+    /// Its tool.
+    pub tool: String,
+    /// Why.
+    pub reason: String,
+}
+
+/// A request that failed without ending the turn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FailedAttempt {
+    /// When.
+    pub at: Timestamp,
+    /// What went wrong.
+    pub error: String,
+    /// The model that was asked next, if it was another.
+    pub fell_back_to: Option<String>,
+}
+
+/// One run of a command that must pass before a turn may end.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CheckRun {
+    /// The command.
+    pub command: String,
+    /// Its exit code, if it exited.
+    pub exit_code: Option<i32>,
+    /// When it ended.
+    pub at: Timestamp,
+    /// How long it ran.
+    pub duration: Duration,
+}
+
+impl CheckRun {
+    /// Whether it exited with code 0.
+    pub fn passed(&self) -> bool {
+        self.exit_code == Some(0)
+    }
+}
+
+/// Knows all that a conversation has changed on disk, by whatever means. An error fails the turn.
+#[async_trait]
+pub trait ChangeTracker: Send + Sync {
+    /// Notes how things stand before the first call. What it returns is stored, and comes back as `earlier` on a resume.
+    async fn begin(&self, earlier: Option<&str>, scope: &Scope) -> Result<Option<String>, String>;
+
+    /// What has changed since then, if that is known. Asked when a turn has ended, however it did.
+    async fn change(&self, scope: &Scope) -> Result<Option<TreeChange>, String>;
+}
+
+/// What has changed on disk.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TreeChange {
+    /// The files that were added, changed or removed.
+    pub files: Vec<PathBuf>,
+    /// The change as a unified diff for people to read, which may be cut short.
+    pub diff: String,
+}

@@ -1,0 +1,83 @@
+//! Commands that must pass before a turn may end.
+
+use std::time::{Duration, Instant};
+
+use agent_core::{CheckRun, EventKind, Scope, Secrets, StopCheck, StopVerdict, Timestamp, async_trait};
+use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// How much of a failed command's output the model gets: its start and its end.
+const OUTPUT_BYTES: usize = 16_000;
+
+/// A [`StopCheck`] that runs shell commands in order, in the conversation's folder, and objects at the first that fails.
+#[derive(Debug)]
+#[must_use]
+pub struct Until {
+    commands: Vec<String>,
+    launcher: Launcher,
+    timeout: Duration,
+    secrets: Secrets,
+}
+
+impl Until {
+    /// Runs these commands with this launcher, and so in its sandbox if it has one.
+    pub fn new(commands: impl IntoIterator<Item = impl Into<String>>, launcher: Launcher) -> Self {
+        let commands = commands.into_iter().map(Into::into).collect();
+        Self { commands, launcher, timeout: DEFAULT_TIMEOUT, secrets: Secrets::default() }
+    }
+
+    /// Sets how long each may take. The default is 30 minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Masks these in a command and its output, before any of that is cut.
+    pub fn secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
+        self
+    }
+
+    async fn run(&self, script: &str, scope: &Scope) -> Result<(Exit, String), Error> {
+        let start = |shell| {
+            let command = Command::new(shell).args(["-c", &format!("exec 2>&1; {script}")]).timeout(self.timeout);
+            self.launcher.start(command.current_dir(&scope.root).envs(scope.child_variables()))
+        };
+        let mut running = match start("bash") {
+            Err(Error::NotFound(_)) => start("/bin/sh"),
+            running => running,
+        }?;
+        let (mut output, mut masked) = (Capture::new(OUTPUT_BYTES), self.secrets.stream());
+        loop {
+            match running.next().await? {
+                Progress::Stdout(bytes) | Progress::Stderr(bytes) => output.push(&masked.push(bytes)),
+                Progress::Finished(exit) => {
+                    output.push(&masked.finish());
+                    return Ok((exit, output.text()));
+                }
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl StopCheck for Until {
+    async fn check(&self, scope: &Scope) -> StopVerdict {
+        for script in &self.commands {
+            let started = Instant::now();
+            let outcome = self.run(script, scope).await;
+            let mut run = CheckRun::default();
+            run.command = self.secrets.mask(script).into_owned();
+            run.exit_code = outcome.as_ref().ok().and_then(|(exit, _)| exit.code());
+            (run.at, run.duration) = (Timestamp::now(), started.elapsed());
+            scope.events.emit(EventKind::Checked(run)).await;
+            let failure = match outcome {
+                Ok((exit, _)) if exit.success() => continue,
+                Ok((exit, output)) => format!("{exit}.\n{}", output.trim_end()),
+                Err(error) => format!("did not run: {error}"),
+            };
+            return StopVerdict::Object(format!("The command `{script}` must pass, and it {}", failure.trim_end()));
+        }
+        StopVerdict::Pass
+    }
+}
