@@ -17,6 +17,7 @@ mod skills;
 
 pub use context::{Context, SUBAGENT_PROMPT, SYSTEM_PROMPT};
 pub use error::Error;
+pub use git::current_branch;
 pub use jobs::{consolidate_memories, extract_memories, suggest_prompt};
 pub use layout::Layout;
 pub use library::{Library, Plugin};

@@ -8,6 +8,7 @@ use agent_core::Scope;
 use agent_process::{Command, Exit, Launcher, Output};
 use tokio::time::{Instant, timeout};
 
+pub use self::repository::current_branch;
 use self::repository::{Repository, Settings};
 use crate::{files::off_thread, markdown::one_line};
 

@@ -34,9 +34,7 @@ pub(super) struct Settings {
 
 impl Repository {
     pub(super) fn find(root: &Path, launcher: &Launcher) -> Option<Self> {
-        let top = repository_top(&root.canonicalize().ok()?)?.to_path_buf();
-        // In a linked worktree or a submodule, `.git` is a file that names the real folder.
-        let own = top.join(pointer(&top.join(".git"), "gitdir:").as_deref().unwrap_or(".git"));
+        let (top, own) = locate(root)?;
         let common = own.join(pointer(&own.join("commondir"), "").unwrap_or_default());
         let head = pointer(&own.join("HEAD"), "")?;
         let branch = match head.strip_prefix("ref: refs/heads/") {
@@ -48,6 +46,19 @@ impl Repository {
         let local = [common.join("config"), own.join("config.worktree")];
         Some(Self { top, branch, main_branch: main_branch(&common), settings: plain_settings(local, launcher) })
     }
+}
+
+/// The branch that is checked out around `root`, if the repository's files name one. It blocks, and starts no git.
+pub fn current_branch(root: &Path) -> Option<String> {
+    pointer(&locate(root)?.1.join("HEAD"), "ref: refs/heads/").filter(|branch| branch != ".invalid")
+}
+
+/// The top of the checkout, and its git folder.
+fn locate(root: &Path) -> Option<(PathBuf, PathBuf)> {
+    let top = repository_top(&root.canonicalize().ok()?)?.to_path_buf();
+    // In a linked worktree or a submodule, `.git` is a file that names the real folder.
+    let own = top.join(pointer(&top.join(".git"), "gitdir:").as_deref().unwrap_or(".git"));
+    Some((top, own))
 }
 
 fn pointer(file: &Path, prefix: &str) -> Option<String> {
