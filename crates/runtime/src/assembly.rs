@@ -95,7 +95,7 @@ pub(crate) async fn assemble(
     built_in.extend(built_in_tools::web_search(&config, &model, &lineup));
     let files = FileTools::new().secrets(secrets.clone());
     let workshop = Arc::new(Workshop {
-        context: project.context(&config, launcher.clone(), policy.read_filter()),
+        context: project.context(&config, confined.clone(), policy.read_filter()),
         compactor: Arc::new(compaction(&config, session.outputs.clone())?),
         toolbox: Toolbox { files, built_in, callers: extensions.tools, source },
         mcp: mcp.servers.clone(),
