@@ -16,8 +16,13 @@ use args::{Cli, Command};
 
 fn main() {
     let cli = Cli::read();
-    // Without /proc there is no guard, and children are still ended by their process groups.
     let guard = Guard::install(|name| name.to_str().is_some_and(agent_runtime::holds_secret));
+    if let Err(error) = &guard {
+        stderr::say(&format!(
+            "cannot guard this run's processes ({error}): one that detaches itself may outlive the run, as may any \
+             after SIGKILL"
+        ));
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = match &runtime {
         Ok(runtime) => runtime.block_on(dispatch(cli)),
