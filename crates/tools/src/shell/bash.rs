@@ -220,6 +220,12 @@ impl Tool for Bash {
     fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, String> {
         let input = Input::read(input)?;
         let read_only = self.is_read_only(&input, context.cwd());
+        if let Some(mask) = self.secrets.mask_in(&input.command).filter(|_| !read_only) {
+            return Err(format!(
+                "{mask} stands for a secret that you are not shown, and this command could write the mask in the \
+                 secret's place. Nothing was run. Use the variable, or change only the text around the secret."
+            ));
+        }
         let concurrency = if read_only { Concurrency::ReadOnly } else { Concurrency::Exclusive };
         Ok(Intent { access: Access::Command(input.command), concurrency })
     }
