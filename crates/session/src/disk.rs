@@ -26,8 +26,10 @@ pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Replaces what is there, and never writes through a link that a command has put in its place.
 pub(crate) fn create_empty(path: &Path) -> Result<File, Error> {
-    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path).map_err(Error::at(path))
+    let _ = std::fs::remove_file(path);
+    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).map_err(Error::at(path))
 }
 
 pub(crate) fn has_content(path: &Path) -> bool {
