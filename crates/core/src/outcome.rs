@@ -108,6 +108,8 @@ pub enum End {
     JournalFailed,
     /// The patch could not be made.
     PatchFailed,
+    /// A replay went otherwise than the run that was recorded.
+    ReplayDiverged,
     /// It was interrupted while no tool ran.
     AbortedStreaming,
     /// It was interrupted while tools ran.
@@ -164,6 +166,7 @@ impl End {
             Self::PermissionDenied => "permission_denied",
             Self::JournalFailed => "journal_failed",
             Self::PatchFailed => "patch_failed",
+            Self::ReplayDiverged => "replay_diverged",
             Self::AbortedStreaming => "aborted_streaming",
             Self::AbortedTools => "aborted_tools",
         }

@@ -130,6 +130,8 @@ pub struct Options {
     pub record: Option<PathBuf>,
     /// Takes the replies from such a file, and asks no model.
     pub replay: Option<PathBuf>,
+    /// Has the replay compare what each call gave, too.
+    pub replay_exact: bool,
     /// Reports the model's stream event by event.
     pub partial_events: bool,
 }
