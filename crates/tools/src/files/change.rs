@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{StateChange, ToolOutput};
+use agent_core::{Access, StateChange, ToolOutput};
 use serde_json::{Value, json};
 use similar::{ChangeTag, DiffTag, TextDiff};
 
@@ -41,6 +41,7 @@ impl<'a> Target<'a> {
         let failed = |error: io::Error| disk::explain("change", &named, work.context.cwd(), &error);
         let alone = work.tools.writing.lock().unwrap_or_else(PoisonError::into_inner);
         let real = replace::real_path(&named).map_err(failed)?;
+        work.confirm(Access::Write(real.clone())).map_err(failed)?;
         let content = match disk::load(&real, MAX_LOADED) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(failed(error)),

@@ -11,15 +11,17 @@ use std::{
 use agent_core::FileStamp;
 use rustix::fs::{Mode, OFlags};
 
+use super::entry::Entry;
+
 /// Larger files are streamed, and known by size and time alone.
 pub(super) const MAX_HASHED: u64 = 8 << 20;
 /// The largest file that is held in memory: one to change, an image or a notebook.
 pub(super) const MAX_LOADED: u64 = 64 << 20;
 
-/// Opens a regular file. Anything else is refused unopened, since opening a device can have effects.
+/// Opens a regular file by its path without links. Anything else is refused unopened, since opening a device can have effects.
 pub(super) fn open(path: &Path) -> io::Result<(File, Metadata)> {
     require_regular(&fs::metadata(path)?)?;
-    let file = open_unchecked(path)?;
+    let file = Entry::at(path)?.open(OFlags::RDONLY)?;
     let metadata = file.metadata()?;
     require_regular(&metadata)?;
     Ok((file, metadata))

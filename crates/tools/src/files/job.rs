@@ -9,7 +9,8 @@ use std::{
 };
 
 use agent_core::{
-    Access, CancellationToken, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    Access, CancellationToken, Concurrency, Decision, Intent, ReadFilter, Tool, ToolContext, ToolOutput, ToolSpec,
+    ToolUse, async_trait,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -34,6 +35,7 @@ pub(super) trait Job: DeserializeOwned + Send + 'static {
 pub(super) struct Work {
     pub(super) tools: FileTools,
     pub(super) context: ToolContext,
+    call: ToolUse,
     /// Fires once nobody waits for the result.
     pub(super) abandoned: CancellationToken,
 }
@@ -41,6 +43,18 @@ pub(super) struct Work {
 impl Work {
     pub(super) fn resolve(&self, path: &str) -> Result<PathBuf, String> {
         resolve(self.context.cwd(), path)
+    }
+
+    /// Judges the call again by a path without links, since a link may have changed after the executor looked.
+    pub(super) fn confirm(&self, real: Access) -> io::Result<()> {
+        match self.tools.policy.as_ref().map(|policy| policy.judge(&self.call, &real, self.context.cwd())) {
+            Some(Decision::Deny(denial)) => Err(io::Error::other(denial.reason.trim_end_matches('.'))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn read_filter(&self) -> Option<ReadFilter> {
+        self.tools.policy.as_ref()?.read_filter()
     }
 
     /// A path as the model is shown it: relative if it lies in the working folder.
@@ -108,7 +122,12 @@ impl<J: Job> Tool for Blocking<J> {
             Ok(job) => job,
             Err(problem) => return ToolOutput::error(problem),
         };
-        let work = Work { tools: self.tools.clone(), context: context.clone(), abandoned: CancellationToken::new() };
+        let work = Work {
+            tools: self.tools.clone(),
+            context: context.clone(),
+            call: call.clone(),
+            abandoned: CancellationToken::new(),
+        };
         let _abandon_on_drop = work.abandoned.clone().drop_guard();
         match tokio::time::timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || job.run(&work))).await {
             Ok(Ok(result)) => result.unwrap_or_else(ToolOutput::error),

@@ -4,6 +4,7 @@ mod change;
 mod changed;
 mod disk;
 mod edit;
+mod entry;
 #[cfg(feature = "images")]
 mod image;
 mod job;
@@ -55,7 +56,8 @@ impl FileTools {
         self
     }
 
-    /// Keeps the files that this policy forbids to read out of searches.
+    /// Keeps the files that this policy forbids to read out of searches, and holds every call to its denials
+    /// even if a link in the path changes after the executor has judged the call.
     #[must_use]
     pub fn policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
         self.policy = Some(policy);

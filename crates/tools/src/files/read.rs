@@ -69,6 +69,7 @@ impl Job for Read {
 impl Read {
     fn read(&self, path: &Path, work: &Work) -> io::Result<ToolOutput> {
         let real = fs::canonicalize(path)?;
+        work.confirm(Access::Read(real.clone()))?;
         let (mut file, metadata) = disk::open(&real)?;
         // Files that the kernel makes up claim to be empty, so the size alone does not show that all was read.
         let wanted = if metadata.len() <= MAX_HASHED { MAX_HASHED + 1 } else { media::SIGNATURE_BYTES };

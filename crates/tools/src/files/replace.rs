@@ -1,13 +1,15 @@
 //! Puts new bytes in a file: all of them or none, and with all else about the file kept.
 
 use std::{
-    fs::{self, File, Metadata, Permissions},
+    fs::{self, File, Metadata},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown},
+    os::unix::fs::{FileExt, MetadataExt, fchown},
     path::{Path, PathBuf},
 };
 
-use tempfile::NamedTempFile;
+use rustix::fs::OFlags;
+
+use super::entry::{Draft, Entry};
 
 /// The path without links, also of a file that does not exist yet. A dangling link leads to its target.
 pub(super) fn real_path(path: &Path) -> io::Result<PathBuf> {
@@ -24,25 +26,27 @@ pub(super) fn real_path(path: &Path) -> io::Result<PathBuf> {
 
 /// Creates a file and the folders above it.
 pub(super) fn create(path: &Path, content: &[u8]) -> io::Result<Metadata> {
-    fs::create_dir_all(folder_of(path))?;
-    let mut draft = draft_beside(path, 0o666)?;
-    draft.write_all(content)?;
-    draft.persist_noclobber(path)?.metadata()
+    let entry = Entry::making_folders(path)?;
+    let mut draft = entry.draft(0o666)?;
+    draft.file.write_all(content)?;
+    draft.create()?;
+    draft.file.metadata()
 }
 
 /// Replaces the content of a file, which is now `old`.
 pub(super) fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<Metadata> {
+    let entry = Entry::at(path)?;
     // A rename asks only the folder, so this is what keeps a read-only file safe.
-    let file = File::options().write(true).open(path)?;
+    let file = entry.open(OFlags::WRONLY)?;
     let metadata = file.metadata()?;
-    if let Some(mut twin) = twin_of(path, &file, &metadata) {
-        twin.write_all(new)?;
+    if let Some(mut twin) = twin_of(&entry, &file, &metadata) {
+        twin.file.write_all(new)?;
         // Last, because a write or a change of owner clears the set-id bits.
-        twin.as_file().set_permissions(metadata.permissions())?;
-        twin.as_file().sync_data()?;
+        twin.file.set_permissions(metadata.permissions())?;
+        twin.file.sync_data()?;
         // A file that is a mount point cannot be renamed over.
-        if let Ok(renamed) = twin.persist(path) {
-            return renamed.metadata();
+        if twin.replace().is_ok() {
+            return twin.file.metadata();
         }
     }
     overwrite_in_place(&file, old, new)?;
@@ -54,13 +58,13 @@ pub(super) fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<Metad
 }
 
 /// An empty file that could take this one's place with nothing lost, if there can be one.
-fn twin_of(path: &Path, file: &File, metadata: &Metadata) -> Option<NamedTempFile> {
+fn twin_of<'a>(entry: &'a Entry, file: &File, metadata: &Metadata) -> Option<Draft<'a>> {
     let has_attributes = |file: &File| rustix::fs::flistxattr(file, &mut [0_u8; 0]).is_ok_and(|length| length > 0);
     if metadata.nlink() > 1 || has_attributes(file) {
         return None;
     }
-    let twin = draft_beside(path, 0o600).ok().filter(|twin| !has_attributes(twin.as_file()))?;
-    fchown(twin.as_file(), Some(metadata.uid()), Some(metadata.gid())).ok()?;
+    let twin = entry.draft(0o600).ok().filter(|twin| !has_attributes(&twin.file))?;
+    fchown(&twin.file, Some(metadata.uid()), Some(metadata.gid())).ok()?;
     Some(twin)
 }
 
@@ -75,12 +79,4 @@ fn overwrite_in_place(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
         Ok(()) => error,
         Err(_) => io::Error::other(format!("{error}, and putting the old content back failed too, so check the file")),
     })
-}
-
-fn draft_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(".agent-").permissions(Permissions::from_mode(mode)).tempfile_in(folder_of(path))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
 }

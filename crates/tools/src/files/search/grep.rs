@@ -104,28 +104,37 @@ impl Job for Grep {
         let limit =
             self.head_limit.map_or(DEFAULT_LIMIT, |limit| if limit == 0 { MAX_LIMIT } else { limit.min(MAX_LIMIT) });
 
+        let may_read = work.read_filter();
+
         // All threads find the files; then the few on this page are searched again, in order, for their lines.
         // Each file gives a line at least, so no later one can be on the page.
         let mut found = walk::find(&self.walker(&root)?, offset + limit + 1, work, || {
             let (mut searcher, matcher) = (self.searcher().line_number(false).build(), matcher.clone());
+            let may_read = may_read.as_ref();
             move |entry: &DirEntry| {
-                let mut counter = Counter { matches: 0, one_is_enough: mode != Mode::Count };
-                if entry.depth() == 0 || entry.file_type().is_some_and(|kind| kind.is_file()) {
-                    search(&mut searcher, &matcher, entry.path(), &mut counter, work)?;
+                if entry.depth() > 0 && !entry.file_type().is_some_and(|kind| kind.is_file()) {
+                    return Ok(0);
                 }
-                Ok(counter.matches)
+                let mut count = |may_read| {
+                    let mut counter = Counter { matches: 0, one_is_enough: mode != Mode::Count };
+                    search(&mut searcher, &matcher, entry.path(), may_read, &mut counter, work)
+                        .map(|()| counter.matches)
+                };
+                // The careful way is slower, so it only confirms the few files that match.
+                match count(None)? {
+                    1.. if may_read.is_some() => count(may_read),
+                    matches => Ok(matches),
+                }
             }
         });
         if !in_folder && found.unreadable > 0 {
-            disk::open(&root).map_err(|error| disk::explain("search", &root, work.context.cwd(), &error))?;
+            disk::open_unchecked(&root).map_err(|error| disk::explain("search", &root, work.context.cwd(), &error))?;
         }
         let mut listing = Listing::new(offset, limit);
         match mode {
             Mode::Content => self.list_lines(&mut found, &matcher, in_folder, &mut listing, work),
-            Mode::Count => {
-                drop(found.first.iter().all(|(path, n)| listing.push(|| format!("{}:{n}", work.show(path)))))
-            }
-            Mode::FilesWithMatches => drop(found.first.iter().all(|(path, _)| listing.push(|| work.show(path)))),
+            Mode::Count => _ = found.first.iter().all(|(path, n)| listing.push(|| format!("{}:{n}", work.show(path)))),
+            Mode::FilesWithMatches => _ = found.first.iter().all(|(path, _)| listing.push(|| work.show(path))),
         }
         Ok(report(mode, &found, listing, offset))
     }
@@ -187,13 +196,15 @@ impl Grep {
         let (before, after) = (lines(self.before), lines(self.after));
         let numbered = self.line_numbers != Some(false);
         let mut searcher = self.searcher().line_number(numbered).before_context(before).after_context(after).build();
+        let may_read = work.read_filter();
         for (index, (path, _)) in found.first.iter().enumerate() {
             if listing.overflowed || (index > 0 && before + after > 0 && !listing.push(|| "--".to_owned())) {
                 break;
             }
             let name = with_names.then(|| work.show(path));
             let printer = Printer { name, matcher, only_matching, secrets: &work.tools.secrets, listing };
-            found.unreadable += usize::from(search(&mut searcher, matcher, path, printer, work).is_err());
+            found.unreadable +=
+                usize::from(search(&mut searcher, matcher, path, may_read.as_ref(), printer, work).is_err());
         }
     }
 }

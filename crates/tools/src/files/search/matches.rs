@@ -1,8 +1,8 @@
 //! What Grep does with the matches in one file.
 
-use std::{io, path::Path};
+use std::{fs, io, path::Path};
 
-use agent_core::Secrets;
+use agent_core::{ReadFilter, Secrets};
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
@@ -14,14 +14,23 @@ const MAX_LINE: usize = 500;
 /// How much of a long line is shown before its first match.
 const LEAD: usize = 100;
 
+/// With `may_read`, the file is judged and opened by its path without links, and passed over if it is forbidden.
 pub(super) fn search(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
     path: &Path,
+    may_read: Option<&ReadFilter>,
     sink: impl Sink<Error = io::Error>,
     work: &Work,
 ) -> io::Result<()> {
-    searcher.search_reader(matcher, work.watched(disk::open_unchecked(path)?), sink)
+    let file = match may_read {
+        None => disk::open_unchecked(path)?,
+        Some(may_read) => match fs::canonicalize(path)? {
+            real if may_read(&real) => disk::open(&real)?.0,
+            _ => return Ok(()),
+        },
+    };
+    searcher.search_reader(matcher, work.watched(file), sink)
 }
 
 pub(super) struct Counter {

@@ -77,7 +77,7 @@ where
     T: FnMut(&DirEntry) -> std::io::Result<u64> + Send,
 {
     let deadline = Instant::now() + TIME_LIMIT;
-    let may_read = work.tools.policy.as_ref().and_then(|policy| policy.read_filter());
+    let may_read = work.read_filter();
     // The largest path is on top, ready to give way. Bytes compare much faster than a path's components.
     let shared = Mutex::new((Found::default(), BinaryHeap::<(OsString, u64)>::new()));
     let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
