@@ -1,1 +1,13 @@
-//! End-to-end tests.
+//! Every provider, through the binary, against servers on loopback.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod aws;
+mod contract;
+mod google;
+mod issuer;
+mod models;
+mod openai;
+mod provider;
+mod selection;
