@@ -1,1 +1,19 @@
-//! End-to-end tests.
+//! What makes a run safe to leave alone: the sandbox, secrets, clean-up, poor hosts, inert logs and limits.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod calls;
+#[cfg(target_os = "linux")]
+mod children;
+#[cfg(target_os = "linux")]
+mod engine_files;
+#[cfg(target_os = "linux")]
+mod hosts;
+mod inert;
+mod limits;
+#[cfg(target_os = "linux")]
+mod poor_hosts;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod secrets;
