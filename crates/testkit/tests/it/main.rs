@@ -2,6 +2,7 @@
 
 mod cache;
 mod client;
+mod dialects;
 mod fakes;
 mod faults;
 mod rejections;
