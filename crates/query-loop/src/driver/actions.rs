@@ -60,6 +60,8 @@ impl Driver {
         self.parts.secrets.mask_json(&mut outcome.output.details);
         if let Some(compactor) = &self.parts.compactor {
             outcome.output = compactor.admit(&outcome.call, outcome.output, self.machine.room_for_result()).await;
+            // Tidying can join a secret that terminal codes had split, as `grep --color` does.
+            self.parts.secrets.mask_blocks(&mut outcome.output.content);
         }
         if let Some(Err(error)) = outcome.output.overrides.as_ref().map(|overrides| self.add_turn_rules(overrides)) {
             outcome.output = ToolOutput::error(error);
