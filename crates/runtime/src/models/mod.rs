@@ -105,7 +105,10 @@ impl Stack {
                 SetupError::new("--max-budget-usd", format!("{error} (--model-price also prices the main model)"))
             })?;
         }
-        let fallbacks = FallbackModels::new(self.catalog.clone(), &lineup.fallbacks);
+        // Listed among them, the first choice would hide every fallback before it.
+        let first = self.catalog.resolve(&lineup.model);
+        let others = lineup.fallbacks.iter().filter(|name| self.catalog.resolve(name) != first);
+        let fallbacks = FallbackModels::new(self.catalog.clone(), others);
         let metered = Metered::new(providers, self.catalog, self.ledger).budget(self.budget);
         let mut retry = Retry::new(metered).fallbacks(fallbacks.clone()).gate(self.gate);
         if let Some(retries) = config.environment.parse("CLAUDE_CODE_MAX_RETRIES")? {
