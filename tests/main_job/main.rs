@@ -1,1 +1,21 @@
-//! End-to-end tests.
+//! `agent -p "prompt"` from start to finish.
+
+mod command_line;
+mod endings;
+mod files;
+mod network;
+mod output;
+mod permissions;
+mod prompt;
+mod recovery;
+mod shell;
+#[path = "../support/mod.rs"]
+mod support;
+mod task;
+
+use agent_testkit::{Answer, call};
+use serde_json::json;
+
+fn bash(command: &str) -> Answer {
+    call("Bash", json!({"command": command}))
+}

@@ -13,17 +13,18 @@ use serde_json::Value;
 use super::service::{Service, free_port};
 use crate::{exec, install, scratch::Scratch, workspace::Workspace};
 
-const MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const MODEL_FILES: [&str; 4] = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
 const CONVERTER_PACKAGES: [&str; 3] = ["gguf==0.19.0", "huggingface_hub==2.8.0", "safetensors==0.8.0"];
 const ASSETS: &str = "xtask/interop/llama";
 const GGUF: &str = "model.gguf";
 const PROMPT: &str = "Read the file note.txt.";
+const NOTE: &str = "The colour is green.";
 
 pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
     let programs = install::conda(workspace, "llama-cpp", &["llama.cpp=9222=cpu*"])?;
     let model = install_model(workspace)?;
-    let (scratch, port) = (Scratch::new(&[("note.txt", "The colour is green.\n")])?, free_port()?);
+    let (scratch, port) = (Scratch::new(&[("note.txt", NOTE)])?, free_port()?);
 
     let mut command = scratch.command(programs.join("llama-server"));
     command.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--model"]).arg(model);
@@ -37,6 +38,7 @@ pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
         command.env("OPENAI_BASE_URL", server.url() + "/v1").env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "96");
         command.args(["-p", PROMPT, "--provider", provider, "--model", "smollm2", "--bare", "--tools", "Read"]);
         command.args(["--system-prompt", "You are a brief assistant.", "--max-turns", "2", "--timeout", "15m"]);
+        command.args(["--no-system-context", "--no-user-context"]);
         let output = exec::capture(command.args(["--output-format", "stream-json"]))?;
         let summary = judge(&output.json_lines()?).with_context(|| format!("{provider}: {output}"))?;
         println!("{provider}: {summary}");
@@ -70,8 +72,11 @@ fn judge(lines: &[Value]) -> Result<String> {
     let blocks = lines.iter().filter_map(|line| line["message"]["content"].as_array()).flatten();
     let count = |kind: &str| blocks.clone().filter(|block| block["type"] == kind).count();
     let (texts, calls) = (count("text"), count("tool_use"));
-    ensure!(texts + calls > 0, "no reply was parsed");
     ensure!(count("tool_result") == calls, "a call has no result");
+    // The model decodes greedily, so it makes the same call in every run.
+    let has_note = |block: &Value| block["type"] == "tool_result" && block["content"].to_string().contains(NOTE);
+    ensure!(blocks.clone().any(has_note), "no call read the note");
+    ensure!(result["num_turns"] == 2, "the call's result was not sent back");
 
     let tokens = |class: &str| result["usage"][class].as_u64().unwrap_or(0);
     let (prompt, output) = (tokens("input_tokens") + tokens("cache_read_input_tokens"), tokens("output_tokens"));
