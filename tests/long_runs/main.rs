@@ -1,1 +1,16 @@
-//! End-to-end tests.
+//! Long runs stay inside their window and their budget, and go on after being killed.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod attachments;
+mod budget;
+mod commands;
+mod compaction;
+mod job;
+mod killed;
+mod limits;
+mod media;
+mod recovery;
+mod session_faults;
+mod session_flags;

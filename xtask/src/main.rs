@@ -8,6 +8,7 @@ mod install;
 mod interop;
 mod lint;
 mod scratch;
+mod simulate;
 mod workspace;
 
 use std::process::ExitCode;
@@ -26,6 +27,8 @@ enum Task {
     Interop(interop::Arguments),
     /// Check formatting, lints, docs, layers and dependencies
     Lint(lint::Arguments),
+    /// Play seeded conversations, full of faults, through the loop, compaction and the budget
+    Simulate(simulate::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -40,5 +43,6 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Demo => demo::run(&workspace),
         Task::Interop(arguments) => interop::run(&workspace, &arguments),
         Task::Lint(arguments) => lint::run(&workspace, &arguments),
+        Task::Simulate(arguments) => simulate::run(&workspace, &arguments),
     }
 }

@@ -16,6 +16,8 @@ const SHRINK_FROM: u64 = 70;
 /// One more batch of results, a quarter of the usable window, still leaves room to ask for a summary.
 const URGENT_FROM: u64 = 85;
 const NO_SUMMARY_FROM: u64 = 95;
+/// All but a sliver of the whole window, as after a move to a smaller model.
+const TOO_LARGE_TO_SEND_FROM: u64 = 110;
 
 /// The standard [`Compactor`]. It keeps no state, so one can serve any number of conversations.
 #[derive(Clone)]
@@ -146,7 +148,8 @@ fn is_worthwhile(job: &ShrinkJob, plan: &Plan) -> bool {
 
 fn wants_summary(job: &ShrinkJob, plan: &Plan) -> bool {
     match job.trigger {
-        Trigger::Manual | Trigger::StillTooLong => true,
+        Trigger::Manual => !fills(job.request.size.total(), job.window, TOO_LARGE_TO_SEND_FROM),
+        Trigger::StillTooLong => true,
         Trigger::Pressure => !fills(job.request.size.total(), job.window, NO_SUMMARY_FROM),
         // While the digest still lists every step, a summary would add to the bill that this is meant to cut.
         Trigger::Economy => plan.steps_left_out,

@@ -1,11 +1,13 @@
 use std::{
+    collections::HashSet,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
 };
 
 use agent_core::{CancellationToken, End, Event, EventKind, ModelEvent, Secrets, TurnResult};
 use futures_util::{Stream, StreamExt, future::BoxFuture};
-use tokio::sync::mpsc::Receiver;
+use tokio::sync::{Notify, mpsc::Receiver};
 
 use crate::{Handle, Prompt, driver::Driver, tally::Tally};
 
@@ -17,6 +19,9 @@ pub struct Turn<'a> {
     cancel: CancellationToken,
     secrets: Secrets,
     handle: Handle,
+    /// The subagents whose start has been reported, and whose end has not.
+    subagents: HashSet<String>,
+    quiet: Arc<Notify>,
 }
 
 enum State<'a> {
@@ -27,15 +32,17 @@ enum State<'a> {
 
 impl<'a> Turn<'a> {
     pub(crate) fn start(driver: &'a mut Driver, receiver: &'a mut Receiver<Event>, prompt: Prompt) -> Self {
-        let cancel = CancellationToken::new();
+        let (cancel, quiet) = (CancellationToken::new(), Arc::<Notify>::default());
         driver.handle().steering().turn = cancel.clone();
         driver.handle().steering().tally = Tally::default();
         Self {
             receiver,
             secrets: driver.secrets().clone(),
             handle: driver.handle().clone(),
-            state: State::Running(Box::pin(driver.run_turn(prompt, cancel.clone()))),
+            subagents: HashSet::new(),
+            state: State::Running(Box::pin(driver.run_turn(prompt, cancel.clone(), quiet.clone()))),
             cancel,
+            quiet,
         }
     }
 
@@ -57,6 +64,11 @@ impl<'a> Turn<'a> {
     }
 
     fn pass_on(&mut self, event: Event) -> Poll<Option<Event>> {
+        match (&event.kind, &event.parent_call) {
+            (EventKind::TaskStarted(task), None) if task.subagent.is_some() => self.subagents.extend([task.id.clone()]),
+            (EventKind::TaskFinished(task, _), None) => self.subagents.retain(|id| *id != task.id),
+            _ => {}
+        }
         let event = mask_event(event, &self.secrets);
         self.handle.steering().tally.count(&event);
         Poll::Ready(Some(event))
@@ -72,6 +84,9 @@ impl Stream for Turn<'_> {
             if let Poll::Ready(result) = running.as_mut().poll(context) {
                 turn.state = State::Ended(Box::new(result));
             } else {
+                if turn.cancel.is_cancelled() && turn.subagents.is_empty() && turn.receiver.is_empty() {
+                    turn.quiet.notify_waiters();
+                }
                 let event = ready!(turn.receiver.poll_recv(context)).expect("the driver holds a sender");
                 return turn.pass_on(event);
             }

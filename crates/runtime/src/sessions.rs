@@ -44,9 +44,9 @@ impl Session {
         });
         let unusable = match &store {
             _ if options.no_session_persistence => return Self::unsaved(config, store.as_ref()).await,
-            Some(store) => match store.check_writable().await {
-                Ok(()) => return Self::saved(config, store).await,
-                Err(error) => error.to_string(),
+            Some(store) => match tokio::join!(store.check_writable(), naming_branch(store.clone(), config)) {
+                (Ok(()), store) => return Self::saved(config, &store).await,
+                (Err(error), _) => error.to_string(),
             },
             None => "neither HOME nor CLAUDE_CONFIG_DIR is set".to_owned(),
         };
@@ -107,6 +107,14 @@ impl Session {
                 if options.fork_session { (session.id, Start::Forked) } else { (read.id, Start::Resumed) };
         }
         Ok(session)
+    }
+}
+
+async fn naming_branch(store: Store, config: &Config) -> Store {
+    let root = config.root.clone();
+    match tokio::task::spawn_blocking(move || agent_context::current_branch(&root)).await {
+        Ok(Some(branch)) => store.with_git_branch(branch),
+        _ => store,
     }
 }
 

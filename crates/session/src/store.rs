@@ -20,6 +20,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
+    root: PathBuf,
     /// The project's subfolder; `None` if the sessions lie directly in the folder.
     key: Option<String>,
     settings: Settings,
@@ -35,7 +36,7 @@ impl Store {
     pub fn flat(folder: impl Into<PathBuf>, root: &Path) -> Self {
         let cwd = root.to_string_lossy().into_owned();
         let origin = Origin { cwd, git_branch: None, version: env!("CARGO_PKG_VERSION").to_owned(), subagent: None };
-        Self { folder: folder.into(), key: None, settings: Settings { origin, mirror: None } }
+        Self { folder: folder.into(), root: root.to_path_buf(), key: None, settings: Settings { origin, mirror: None } }
     }
 
     /// Sets the branch that new lines name.
@@ -86,12 +87,13 @@ impl Store {
     }
 
     /// The file of the session with this id in any project, or this name in this one, or else this path.
+    /// A relative path starts at the project's root.
     pub async fn find(&self, query: &str) -> Result<PathBuf, Error> {
         let query = query.to_owned();
         self.blocking(move |store| {
-            let is_path = query.ends_with(".jsonl") && Path::new(&query).is_file();
+            let as_path = || Some(store.root.join(&query)).filter(|path| path.is_file());
+            let is_path = query.ends_with(".jsonl") && as_path().is_some();
             let found = if is_path { None } else { store.by_id_or_name(query.trim())? };
-            let as_path = || std::path::absolute(&query).ok().filter(|path| path.is_file());
             found.or_else(as_path).ok_or_else(|| Error::NotFound { query: query.clone(), folder: store.folder.clone() })
         })
         .await

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use agent_core::{
-    CommandInfo, CostReport, End, EventKind, History, Id, Money, Purpose, Record, Scope, StopReason, TurnResult,
+    CommandInfo, CostReport, End, Entry, EventKind, History, Id, Money, Purpose, Record, Scope, StopReason, TurnResult,
     UserEntry, WorkState, parse_slash_command,
 };
 use tokio::time::Instant;
@@ -118,16 +118,18 @@ impl Driver {
     async fn clear(&mut self, scope: &Scope) -> Result<String, (End, String)> {
         self.end_session("clear", scope).await;
         let session_id = Id::random();
+        let failed = |error: std::io::Error| Halt::JournalFailed(error.to_string()).explained(false);
+        self.store(Vec::new()).await.map_err(failed)?;
         if let Some(journal) = &self.parts.journal {
-            journal
-                .start_over(session_id)
-                .await
-                .map_err(|error| Halt::JournalFailed(error.to_string()).explained(false))?;
+            journal.start_over(session_id).await.map_err(failed)?;
         }
         self.machine.start_over(session_id);
+        (self.cleared_cost, self.recorded_cost) = (self.metered(), CostReport::default());
         self.pending_start = Some("clear");
         self.publish_usage();
         self.events.emit(EventKind::Cleared(session_id)).await;
+        // A session without a record cannot be resumed, and the next run would go on with the old one.
+        self.store(vec![Record::now(Entry::Cost(CostReport::default()))]).await.map_err(failed)?;
         Ok("The conversation was cleared.".to_owned())
     }
 }

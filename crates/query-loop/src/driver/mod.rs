@@ -8,20 +8,23 @@ mod opening;
 mod parts;
 mod submit;
 mod tool_summary;
+mod totals;
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use agent_core::{
     CancellationToken, CostReport, End, Entry, Events, History, HookEvent, HookPoint, HookVerdict, PermissionUpdate,
     Record, Scope, Secrets, StateChange, Timestamp, ToolBatch, TurnResult, estimate_tokens,
 };
 pub(crate) use parts::Parts;
-use tokio::{task::JoinSet, time::Instant};
+use tokio::{sync::Notify, task::JoinSet, time::Instant};
 
 use crate::{
     ContextUsage, Handle, Prompt,
     machine::{Action, Halt, Input, Machine},
 };
+
+const SUBAGENTS_END_WITHIN: Duration = Duration::from_secs(3);
 
 pub(crate) struct Driver {
     parts: Parts,
@@ -35,6 +38,8 @@ pub(crate) struct Driver {
     start_context: Vec<String>,
     just_compacted: bool,
     recorded_cost: CostReport,
+    /// The meter's totals at the last `/clear`, which belong to the sessions before this one.
+    cleared_cost: CostReport,
     background: JoinSet<()>,
     created: Instant,
 }
@@ -54,6 +59,7 @@ impl Driver {
         let driver = Self {
             default_model: machine.settings.model.clone(),
             recorded_cost: machine.history().cost().clone(),
+            cleared_cost: CostReport::default(),
             pending_start: Some(source),
             start_context: Vec::new(),
             just_compacted: false,
@@ -91,7 +97,8 @@ impl Driver {
         scope
     }
 
-    pub(crate) async fn run_turn(&mut self, prompt: Prompt, cancel: CancellationToken) -> TurnResult {
+    /// `quiet` is notified whenever the turn is cancelled and no subagent of its own still runs.
+    pub(crate) async fn run_turn(&mut self, prompt: Prompt, cancel: CancellationToken, quiet: Arc<Notify>) -> TurnResult {
         let (started, deadline) = (Instant::now(), self.parts.deadline);
         let mut work = Work::default();
         let cancel_at_deadline = async {
@@ -106,6 +113,11 @@ impl Driver {
             never = cancel_at_deadline => never,
             result = self.submit(prompt, &cancel, &mut work) => result,
         };
+        // Only a turn that succeeds has waited for its subagents. What they have spent belongs in this result.
+        if !result.is_success() {
+            cancel.cancel();
+            let _ = tokio::time::timeout(SUBAGENTS_END_WITHIN, quiet.notified()).await;
+        }
         // A policy that cannot be changed has no rules to drop.
         let _ = self.handle.update_policy(&PermissionUpdate::EndTurn);
         self.end_turn(result, started, work).await
@@ -165,8 +177,12 @@ impl Driver {
         };
     }
 
-    fn cost(&self) -> CostReport {
+    fn metered(&self) -> CostReport {
         self.parts.meter.as_ref().map(|meter| meter.report()).unwrap_or_default()
+    }
+
+    fn cost(&self) -> CostReport {
+        totals::since(self.metered(), &self.cleared_cost)
     }
 
     /// Appends the records, and the totals if they have changed.

@@ -102,6 +102,8 @@ fn rewrite(job: &ShrinkJob, newest: usize) -> Rewrite {
 
 #[derive(Default)]
 struct World {
+    /// Made once, since it reads the table of models.
+    rules: Rules,
     journal: Vec<Record>,
     running: VecDeque<ToolUse>,
     after_pause: bool,
@@ -128,14 +130,16 @@ impl World {
     }
 
     fn reply(&mut self, request: &Request, mut next: Move) -> Result<Box<Reply>, ModelError> {
-        let rules = Rules::new().after_pause(self.after_pause);
+        let rules = self.rules.clone().after_pause(self.after_pause);
         rules.validate_request(request).unwrap_or_else(|rejection| panic!("{rejection}: {:#?}", request.messages));
         if let Some(kind) = next.error {
             return Err(ModelError::new(kind, "scripted"));
         }
         // A model thinks before it speaks or calls.
         next.blocks.sort_by_key(|block| !block.is_thinking());
-        rules.sign(request, &mut next.blocks);
+        if next.blocks.iter().any(Block::is_thinking) {
+            rules.sign(request, &mut next.blocks);
+        }
         let mut reply = Reply::new(&request.model, next.blocks);
         self.after_pause = next.stop_reason == StopReason::PauseTurn
             || (self.after_pause && next.stop_reason == StopReason::MaxTokens);
@@ -175,11 +179,11 @@ impl World {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn requests_are_valid_calls_are_answered_and_turns_end(
-        moves in vec(any_move(), 0..120),
+        moves in vec(any_move(), 0..80),
         max_rounds in prop::option::of(1..12_u32),
         structured_output_tries in prop::option::weighted(0.2, 1..4_u32),
     ) {

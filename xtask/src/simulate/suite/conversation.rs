@@ -1,0 +1,201 @@
+//! The user: starts a process, submits, strikes at any step, resumes, and checks what comes back.
+
+use std::{sync::Arc, time::Duration};
+
+use agent_api_client::{Fallback, FallbackModels, Retry};
+use agent_compaction::Compaction;
+use agent_core::{
+    CancellationToken, CostMeter, End, Event, EventKind, History, Message, Model, ModelEvent, Money, TurnResult,
+};
+use agent_cost_tracker::{Budget, Ledger, Metered};
+use agent_query_loop::{QueryEngine, Settings};
+use tokio::time::{Instant, timeout};
+
+use crate::{
+    setup::{FALLBACK, MODEL},
+    surroundings::Tools,
+    world::{Figures, State, World},
+};
+
+/// On the simulated clock, a turn that waits for nothing reaches this at once.
+const FOR_EVER: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Strike {
+    Interrupt,
+    /// Drops the turn, and keeps the engine.
+    Drop,
+    /// Leaves nothing but the journal.
+    Kill,
+}
+
+/// One invocation, with its own limits.
+struct Process {
+    engine: QueryEngine,
+    ledger: Ledger,
+    restored: Money,
+    budget: Option<Money>,
+    deadline: Option<Instant>,
+    max_rounds: Option<u32>,
+}
+
+pub(crate) fn play(seed: u64, traced: bool) -> Figures {
+    // The retry's jitter draws on the thread's generator.
+    fastrand::seed(seed);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.expect("a runtime").block_on(async {
+        let (world, started) = (World::new(seed, traced), Instant::now());
+        timeout(FOR_EVER, converse(&world)).await.expect("no turn hangs");
+        let mut figures = std::mem::take(&mut world.state().figures);
+        figures.add("simulated seconds", started.elapsed().as_secs());
+        figures
+    })
+}
+
+async fn converse(world: &World) {
+    let mut process = Process::start(world);
+    let submits = world.state().chance.u32(1..=4);
+    for _ in 0..submits {
+        let (prompt, strike) = (world.state().prompt(), world.state().strike());
+        let result = process.submit(world, prompt, strike).await;
+        let was_killed = result.is_none() && strike == Some(Strike::Kill);
+        if was_killed || world.state().disk.is_full || world.state().percent(30) {
+            process.end(world);
+            process = Process::start(world);
+        }
+    }
+    process.end(world);
+
+    // Whatever has happened, the session goes on once the faults stop, unless what must be kept fills the window.
+    world.state().is_calm = true;
+    let mut process = Process::start(world);
+    let result = process.submit(world, "Finish.".to_owned(), None).await.expect("a result");
+    process.end(world);
+    let state = world.state();
+    let pinned = state.disk.pinned.iter().map(Message::estimated_tokens).sum::<u64>() * state.setup.density.max(100) / 100;
+    let is_crowded = result.end == End::PromptTooLong && pinned > state.setup.real_window / 2;
+    assert!(result.is_success() || is_crowded, "the session cannot go on: {:?}", result.error);
+}
+
+impl State {
+    fn prompt(&mut self) -> String {
+        match self.chance.u32(..100) {
+            0..8 if !self.disk.records.is_empty() => "/compact".to_owned(),
+            8..10 => "/btw How far are you?".to_owned(),
+            10..13 => self.text_within(1.2),
+            _ => self.text_within(0.05),
+        }
+    }
+
+    fn strike(&mut self) -> Option<Strike> {
+        self.percent(40).then(|| [Strike::Interrupt, Strike::Drop, Strike::Kill][self.chance.usize(..3)])
+    }
+
+    fn see(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::CompactionEnded { trigger, pre_tokens, post_tokens: Some(after) } => {
+                self.count(&format!("compaction: {trigger:?}"));
+                self.trace(format_args!("  from {pre_tokens} to {after} tokens"));
+            }
+            EventKind::RequestStarted { reason: Some(reason), .. } => self.count(&format!("round: {reason:?}")),
+            EventKind::Model(ModelEvent::Retrying(_)) => self.count("retries"),
+            EventKind::Model(ModelEvent::FellBack { .. }) => self.count("fallbacks"),
+            _ => {}
+        }
+    }
+}
+
+impl Process {
+    fn start(world: &World) -> Self {
+        let mut state = world.state();
+        (state.disk.is_full, state.billed) = (false, Money::ZERO);
+        let budget = state.percent(40).then(|| Money::from_dollars(3.0 * state.chance.f64().powi(2))).flatten();
+        let deadline = state.percent(15).then(|| Instant::now() + Duration::from_secs(state.chance.u64(..120)));
+        let mut settings = Settings::default();
+        MODEL.clone_into(&mut settings.model);
+        settings.max_rounds = state.percent(15).then(|| state.chance.u32(1..15));
+        settings.token_budget = state.percent(5).then_some(3_000);
+        let max_rounds = settings.max_rounds;
+        state.trace(format_args!("a process starts: budget {budget:?}, rounds {max_rounds:?}"));
+
+        let (catalog, ledger) = (state.setup.catalog(), Ledger::default());
+        let fallbacks = FallbackModels::new(catalog.clone(), state.percent(50).then_some(FALLBACK));
+        let metered = Metered::new(world.clone(), catalog.clone(), ledger.clone()).budget(budget.map(Budget::new));
+        let retry = Retry::new(metered).max_retries(3).fallbacks(fallbacks.clone());
+        let model: Arc<dyn Model> = Arc::new(Fallback::new(retry, fallbacks));
+        let (part, history) = (Arc::new(world.clone()), History::from_iter(&state.disk.records));
+        let restored = history.cost().total().expect("known prices");
+        let automatic = state.setup.automatic_compaction || state.is_calm;
+        let mut engine = QueryEngine::builder(model.clone(), "/work")
+            .settings(settings)
+            .catalog(catalog)
+            .tools(Arc::new(Tools { world: world.clone(), model }))
+            .compactor(Arc::new(Compaction::default().store(part.clone()).automatic(automatic)))
+            .cost_meter(Arc::new(ledger.clone()))
+            .context(part.clone())
+            .attachments(part.clone())
+            .stop_check(part.clone())
+            .journal(part)
+            .resume(history);
+        if let Some(deadline) = deadline {
+            engine = engine.deadline(deadline.into_std());
+        }
+        Self { engine: engine.build(), ledger, restored, budget, deadline, max_rounds }
+    }
+
+    /// `None` if the turn was dropped before its end.
+    async fn submit(&mut self, world: &World, prompt: String, mut strike: Option<Strike>) -> Option<TurnResult> {
+        let (alarm, started, is_command) = (CancellationToken::new(), Instant::now(), prompt.starts_with('/'));
+        {
+            let mut state = world.state();
+            let steps = 1 + (state.chance.f64().powi(2) * 100.0) as u32;
+            (state.alarm, state.stop_passed) = (strike.map(|_| (steps, alarm.clone())), false);
+            state.count("submits");
+            state.trace(format_args!("  {} bytes: {:.12?}", prompt.len(), prompt.lines().next()));
+        }
+        let (handle, mut result) = (self.engine.handle(), None);
+        let mut turn = self.engine.submit(prompt);
+        loop {
+            tokio::select! {
+                biased;
+                () = alarm.cancelled(), if strike.is_some() => {
+                    let strike = strike.take()?;
+                    world.state().count(&format!("user: {strike:?}"));
+                    if strike != Strike::Interrupt {
+                        return None;
+                    }
+                    handle.interrupt();
+                }
+                event = turn.next_event() => {
+                    let Some(event) = event else { break };
+                    assert!(result.is_none(), "an event came after the result");
+                    result = event.turn_result().cloned();
+                    world.state().see(&event);
+                }
+            }
+        }
+        drop(turn);
+        let (result, mut state) = (result.expect("a submit has a result"), world.state());
+        state.count(&format!("end: {}", result.end.name()));
+        state.trace(format_args!("  {:?}", result.error));
+        assert_eq!(result.is_success(), result.error.is_none(), "a failure has a message, and a success has none");
+        assert!(!result.is_success() || is_command || state.stop_passed, "success without the stop check");
+        assert!(result.rounds <= self.max_rounds.unwrap_or(u32::MAX), "the limit on rounds was passed");
+        let latest = self.deadline.map(|deadline| deadline.max(started) + Duration::from_millis(10));
+        assert!(latest.is_none_or(|latest| Instant::now() <= latest), "the deadline was passed");
+        if !state.disk.is_full {
+            assert!(result.rounds == 0 || state.disk.open_calls.is_empty(), "the turn left a call without a result");
+            let replayed = History::from_iter(&state.disk.records);
+            assert!(replayed.messages() == self.engine.history().messages(), "the journal gives another history");
+            assert_eq!(replayed.cost().total(), result.cost.total(), "the journal gives another cost");
+        }
+        Some(result)
+    }
+
+    fn end(self, world: &World) {
+        drop(self.engine);
+        let (spent, billed) = (self.ledger.report().total().expect("known prices") - self.restored, world.state().billed);
+        assert!(billed <= spent, "the server billed {billed}, and the meter shows only {spent}");
+        assert!(self.budget.is_none_or(|budget| spent <= budget), "{spent} passes the budget of {:?}", self.budget);
+    }
+}

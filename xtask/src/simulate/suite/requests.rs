@@ -1,0 +1,86 @@
+//! What must hold of every request.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::LazyLock,
+};
+
+use agent_core::{Block, Message, Purpose, Request, Role};
+use agent_testkit::Rules;
+
+use crate::world::State;
+
+static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new().window(u64::MAX));
+
+#[derive(Default)]
+pub(crate) struct Sent {
+    /// The last round's request, and its epoch.
+    last: Option<(u32, Request)>,
+    /// The requests that were answered with thinking. A signature is a place in this list.
+    thought_on: Vec<Request>,
+}
+
+impl Sent {
+    pub(crate) fn sign(&mut self, request: &Request) -> String {
+        self.thought_on.push(request.clone());
+        (self.thought_on.len() - 1).to_string()
+    }
+
+    fn check_thinking(&self, request: &Request, at: usize, signature: &str) {
+        let signed_for = &self.thought_on[signature.parse::<usize>().expect("only signed thinking is sent")];
+        let is_unchanged = signed_for.prefix == request.prefix && *signed_for.messages == request.messages[..at];
+        assert!(is_unchanged, "the thinking of message {at} follows another history than it was signed for");
+    }
+
+    fn check_shape(&self, request: &Request, after_pause: bool) {
+        let role_of = |message: Option<&Message>| message.map(Message::role);
+        assert_eq!(role_of(request.messages.first()), Some(Role::User), "the first message is not the user's");
+        assert!(after_pause || role_of(request.messages.last()) == Some(Role::User), "the last message is a reply");
+        let (mut ids, mut open) = (HashSet::new(), VecDeque::new());
+        for (at, message) in request.messages.iter().enumerate() {
+            assert!(message.content().last().is_some_and(|last| !last.is_thinking()), "message {at} says nothing");
+            let is_reply = message.role() == Role::Assistant;
+            assert!(!is_reply || open.is_empty(), "{open:?} have no result before message {at}");
+            for block in message.content() {
+                assert!(!block.is_blank(), "message {at} has blank text");
+                match block {
+                    Block::ToolUse(call) => {
+                        let is_plain = call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+                        assert!(is_plain && !call.id.is_empty() && ids.insert(&call.id), "bad id {:?}", call.id);
+                        assert!(is_reply && call.input.is_object(), "message {at} has a bad call");
+                        open.push_back(&call.id);
+                    }
+                    Block::ToolResult(result) => {
+                        assert_eq!(open.pop_front(), Some(&result.tool_use_id), "message {at} answers the wrong call");
+                        assert!(!is_reply && !result.content.iter().any(Block::is_blank), "message {at} has a bad result");
+                    }
+                    Block::Thinking(thinking) => self.check_thinking(request, at, &thinking.signature),
+                    _ => assert!(is_reply || open.is_empty(), "message {at} comes between calls and results"),
+                }
+            }
+        }
+        assert!(open.is_empty(), "{open:?} have no result");
+    }
+}
+
+/// Checks a request of the conversation. Gives how many messages it shares with the last one of its epoch.
+pub(crate) fn check(state: &mut State, request: &Request, tokens: u64) -> Option<usize> {
+    let State { sent, disk, setup, .. } = state;
+    sent.check_shape(request, disk.last_reply_paused);
+    if setup.audited {
+        let rules = RULES.clone().after_pause(disk.last_reply_paused);
+        rules.validate_request(request).unwrap_or_else(|rejection| panic!("the API rejects this: {rejection}"));
+    }
+    let mut messages = request.messages.iter();
+    assert!(disk.pinned.iter().all(|pinned| messages.any(|sent| sent == pinned)), "the user's words were lost");
+
+    let earlier = sent.last.as_ref().filter(|(epoch, _)| *epoch == disk.epoch).map(|(_, earlier)| earlier);
+    let extends = |earlier: &Request| earlier.prefix == request.prefix && request.messages.starts_with(&earlier.messages);
+    assert!(earlier.is_none_or(extends), "the past changed inside an epoch");
+    let shared = earlier.map(|earlier| earlier.messages.len());
+    if request.purpose == Purpose::Main {
+        assert!(tokens <= setup.window() || !setup.is_predictable(), "{tokens} tokens overflow the window");
+        sent.last = Some((disk.epoch, request.clone()));
+    }
+    shared
+}
