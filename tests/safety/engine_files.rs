@@ -106,7 +106,7 @@ fn our_git_calls_run_nothing_that_the_checkout_names() {
     project.write("a.txt", "two\n");
 
     let server = Server::start([say("Done.")]);
-    project.agent(&server).prompt("Go.").run().assert_success();
+    project.agent(&server).prompt("Go.").args(["--patch", "../outside/patch"]).run().assert_success();
     assert!(server.request(0).system().contains("Branch: main") && !marker.exists());
     project.git(&["status"]);
     assert!(marker.exists(), "plain git runs these programs");
