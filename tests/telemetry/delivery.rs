@@ -26,21 +26,21 @@ fn nothing_is_sent_or_said_when_it_is_off() {
 #[test]
 fn grpc_is_refused_and_the_run_goes_on() {
     let collector = Collector::start();
-    succeed(&collector, &[("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]);
+    succeed(&collector, &[("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]).assert_stderr_has("asks for gRPC");
     assert!(collector.requests().is_empty());
 }
 
 #[test]
 fn a_failing_collector_does_not_fail_the_run() {
     let collector = Collector::answering(|_| Some(503));
-    succeed(&collector, &[]);
+    succeed(&collector, &[]).assert_stderr_has("OpenTelemetry traces were lost");
     assert!(!collector.requests().is_empty());
 }
 
 #[test]
 fn a_silent_collector_does_not_keep_the_run_from_ending() {
     let collector = Collector::answering(|_| None);
-    succeed(&collector, &[("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000")]);
+    succeed(&collector, &[("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000")]).assert_stderr_has("had not taken them");
     assert!(!collector.requests().is_empty());
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{CommandInfo, Event, History, Id, TurnResult};
+use agent_core::{CommandInfo, Event, EventKind, History, Id, TurnResult};
 use agent_process::Launcher;
 use agent_query_loop::{Prompt, QueryEngine};
 use futures_util::{Stream, StreamExt};
@@ -98,20 +98,22 @@ impl Agent {
     /// `on_event` gets what is still to report. The error is the journal's.
     pub async fn close(mut self, mut on_event: impl FnMut(Event)) -> io::Result<()> {
         self.start_due_jobs();
-        let mut on_event = |event| on_event(self.watcher.see(event));
+        let mut pass_on = |event| on_event(self.watcher.see(event));
         let mut winding_down =
             std::pin::pin!(async { tokio::join!(self.controls.tasks.shutdown(), self.after_turn.finish()) });
         loop {
             tokio::select! {
-                event = self.engine.next_event() => on_event(event),
+                event = self.engine.next_event() => pass_on(event),
                 _ = &mut winding_down => break,
             }
         }
-        let saved = self.engine.close(on_event).await;
+        let saved = self.engine.close(pass_on).await;
         tokio::join!(self.controls.hooks.finish(ASYNC_HOOK_GRACE), self.controls.mcp.close());
         self.launcher.shutdown().await;
         if let Some(telemetry) = self.watcher.telemetry.take() {
-            telemetry.flush().await;
+            for notice in telemetry.flush().await {
+                on_event(Event::now(EventKind::Notice(notice)));
+            }
         }
         saved
     }

@@ -59,7 +59,7 @@ pub(crate) async fn assemble(
     let lineup = Lineup::of(&config, project.persona.as_ref())?;
     let (client, catalog, ledger) = (models::client(&config).await?, lineup.catalog(&config), Ledger::default());
     let secrets = config.secrets.clone();
-    let telemetry = crate::telemetry::start(&config, &client, &lineup)?;
+    let mut telemetry = crate::telemetry::start(&config, &client, &lineup)?;
     let launcher = Launcher::new(config.child_environment(&lineup.providers()));
     let (providers, credential_source) = match extensions.provider.clone() {
         Some(provider) => (provider, "none"),
@@ -113,6 +113,7 @@ pub(crate) async fn assemble(
     });
     let small_model = lineup.small_model(&workshop.config);
     session.notices.extend(policy.warnings().iter().cloned().chain(hook_notices).chain(mcp.notices));
+    session.notices.extend(telemetry.iter_mut().flat_map(|telemetry| telemetry.notices.drain(..)));
     let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracker, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
     Ok(Agent {
