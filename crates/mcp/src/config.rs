@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use crate::McpError;
 
-/// How to reach one server. It displays without the values of its variables and headers, or its URL's query.
+const SECRET_WORDS: [&str; 5] = ["auth", "key", "pass", "secret", "token"];
+
+/// How to reach one server. It displays without the values of its variables and headers, and without the parts of its
+/// URL and arguments that look secret.
 #[derive(Clone)]
 pub struct ServerConfig {
     pub(crate) endpoint: Endpoint,
     pub(crate) call_timeout: Option<Duration>,
-    required: bool,
 }
 
 #[derive(Clone)]
@@ -34,7 +36,6 @@ struct Entry {
     url: Option<String>,
     headers: Option<BTreeMap<String, String>>,
     timeout: Option<NonZeroU32>,
-    required: bool,
 }
 
 impl ServerConfig {
@@ -66,12 +67,7 @@ impl ServerConfig {
             other => return Err(invalid(format!("the type `{other}` is not supported; use `stdio` or `http`"))),
         };
         let call_timeout = entry.timeout.map(|count| Duration::from_millis(count.get().into()));
-        Ok(Self { endpoint, call_timeout, required: entry.required })
-    }
-
-    /// Whether the entry says that work should not begin without this server. Acting on that is the caller's part.
-    pub fn is_required(&self) -> bool {
-        self.required
+        Ok(Self { endpoint, call_timeout })
     }
 
     /// Whether the server is reached through an [`McpHost`](crate::McpHost).
@@ -96,7 +92,8 @@ impl fmt::Display for ServerConfig {
         match &self.endpoint {
             Endpoint::Stdio { command, args, .. } => {
                 write!(formatter, "stdio {command}")?;
-                args.iter().try_for_each(|arg| write!(formatter, " {arg}"))?;
+                let before = std::iter::once("").chain(args.iter().map(String::as_str));
+                args.iter().zip(before).try_for_each(|(arg, before)| write!(formatter, " {}", shown(arg, before)))?;
             }
             Endpoint::Http { url, .. } => {
                 let place = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
@@ -111,7 +108,22 @@ impl fmt::Display for ServerConfig {
 
 impl fmt::Debug for ServerConfig {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("ServerConfig").field("required", &self.required).finish_non_exhaustive()
+        formatter.debug_struct("ServerConfig").finish_non_exhaustive()
+    }
+}
+
+/// An argument, unless it is the value of an option such as `--api-key`, a header, or a URL's password.
+fn shown(arg: &str, before: &str) -> String {
+    let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.to_ascii_lowercase().contains(word));
+    if before.starts_with('-') && !before.contains('=') && is_secret(before) && !arg.starts_with('-') {
+        return "[masked]".to_owned();
+    }
+    if let Some((scheme, rest)) = arg.split_once("://") {
+        return format!("{scheme}://{}", rest.split('?').next().and_then(|rest| rest.rsplit('@').next()).unwrap_or(""));
+    }
+    match arg.split_once(['=', ':']) {
+        Some((name, _)) if is_secret(name) => format!("{}[masked]", &arg[..=name.len()]),
+        _ => arg.to_owned(),
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
     McpError, McpState, McpStatus, ServerConfig,
     builder::Shared,
     catalog::{Catalog, ListedTool},
+    config::Endpoint,
     connection::{Connection, within},
     error::{Failure, FailureKind},
     link::{self, Handler, Process, Session},
@@ -221,7 +222,8 @@ impl Server {
             Err(McpError::Unavailable { cause, .. }) => Failure::other(cause),
             Err(other) => Failure::other(other),
         };
-        if failure.kind == FailureKind::Closed {
+        let is_process = self.config.as_ref().is_ok_and(|config| matches!(config.endpoint, Endpoint::Stdio { .. }));
+        if is_process && failure.kind == FailureKind::Closed {
             let _ = timeout(POST_MORTEM, states.wait_for(|state| !matches!(state, State::Connected(..)))).await;
         }
         let cause = self.status().error.filter(|_| failure.kind == FailureKind::Closed).unwrap_or(failure.cause);

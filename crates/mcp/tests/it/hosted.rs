@@ -1,0 +1,166 @@
+use std::sync::{Arc, Mutex};
+
+use agent_core::{Block, Media, PromptExpander, ToolSource, ToolUse, async_trait};
+use agent_mcp::{McpError, McpHost, McpServers, McpState};
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use crate::support::{assert_error, builder, call, context, greeting, listed, names, said};
+
+/// A server whose tool `echo` answers with its arguments as the result.
+#[derive(Default)]
+struct Host {
+    /// In place of the usual results, by method.
+    results: Value,
+    heard: Mutex<Vec<String>>,
+    hanging: Notify,
+    cancelled: Notify,
+}
+
+#[async_trait]
+impl McpHost for Host {
+    async fn message(&self, server: &str, message: Value) -> Result<Value, String> {
+        let (method, params) = (message["method"].as_str().unwrap(), &message["params"]);
+        self.heard.lock().unwrap().push(format!("{server} {method}"));
+        let result = match (method, params["name"].as_str()) {
+            _ if self.results[method] == "hang" => std::future::pending().await,
+            _ if !self.results[method].is_null() => self.results[method].clone(),
+            ("initialize", _) => greeting(json!({"tools": {}})),
+            ("tools/list", _) if params["cursor"] == "2" => listed(&["echo", "fail"]),
+            ("tools/list", _) => json!({"tools": listed(&["hang"])["tools"], "nextCursor": "2"}),
+            (_, Some("echo")) => params["arguments"].clone(),
+            (_, Some("hang")) => {
+                self.hanging.notify_one();
+                std::future::pending().await
+            }
+            (_, Some("fail")) => return Err("the host is busy".to_owned()),
+            ("notifications/cancelled", _) => {
+                self.cancelled.notify_one();
+                return Err("ignored".to_owned());
+            }
+            _ => return Ok(json!({"error": {"code": -32601, "message": "unknown"}})),
+        };
+        Ok(json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+    }
+}
+
+fn start(results: Value) -> (McpServers, Arc<Host>) {
+    let host = Arc::new(Host { results, ..Host::default() });
+    (builder(json!({"type": "sdk"})).host(host.clone()).start(), host)
+}
+
+#[tokio::test]
+async fn a_server_is_greeted_listed_page_by_page_and_reported() {
+    let (servers, host) = start(json!({}));
+    assert_eq!(servers.status()[0].state, McpState::Pending);
+    assert_eq!(names(&servers).await, ["mcp__s__echo", "mcp__s__fail", "mcp__s__hang"]);
+    let heard = ["s initialize", "s notifications/initialized", "s tools/list", "s tools/list"];
+    assert_eq!(*host.heard.lock().unwrap(), heard);
+    let status = servers.status().remove(0);
+    assert_eq!((status.state, status.info.unwrap().name.as_str()), (McpState::Connected, "fake"));
+    assert_eq!(status.tools[0].name, "echo");
+    assert_error(&call(&servers, "mcp__s__fail", json!({})).await, "the host is busy");
+}
+
+#[tokio::test]
+async fn content_becomes_blocks_that_the_api_accepts() {
+    let (servers, _) = start(json!({}));
+    let one = |content: Value| json!({"content": [content]});
+    let png = "iVBORw0KGgoAAAAN";
+    let image = Block::Image(Media::base64("image/png", png.to_owned()));
+    for result in [
+        one(json!({"type": "image", "mimeType": "image/jpeg", "data": png})),
+        one(json!({"type": "resource", "resource": {"uri": "a://b", "mimeType": "image/png", "blob": png}})),
+    ] {
+        assert_eq!(call(&servers, "mcp__s__echo", result).await.content, std::slice::from_ref(&image));
+    }
+    for (result, text) in [
+        (said("hi"), "hi"),
+        (json!({"content": [], "structuredContent": {"n": 1}}), r#"{"n":1}"#),
+        (one(json!({"type": "resource", "resource": {"uri": "a://b", "text": "hi"}})), "[Resource a://b]\nhi"),
+        (one(json!({"type": "resource_link", "uri": "a://b", "name": "n"})), "[Resource link: n at a://b]"),
+        (one(json!({"type": "image", "mimeType": "image/svg+xml", "data": "PHN2Zz4="})), "is left out"),
+        (one(json!({"type": "image", "mimeType": "image/png", "data": png.repeat(400_000)})), "may take 5 MiB"),
+        (one(json!({"type": "audio", "mimeType": "audio/wav", "data": "UklGRiQA"})), "is left out"),
+        (one(json!({"type": "hologram", "depth": 3})), r#""depth":3"#),
+    ] {
+        let output = call(&servers, "mcp__s__echo", result).await;
+        assert!(!output.is_error && output.to_text().contains(text), "{text}: {output:?}");
+    }
+    let failed = json!({"content": said("no")["content"], "isError": true});
+    assert_error(&call(&servers, "mcp__s__echo", failed).await, "no");
+    assert_error(&call(&servers, "mcp__s__echo", json!({"what": 1})).await, "not a tool's result");
+}
+
+#[tokio::test]
+async fn a_valid_name_keeps_its_place_and_only_fit_schemas_are_offered() {
+    let tool = |name: &str, schema: Value| json!({"name": name, "inputSchema": schema});
+    let tools = json!([
+        tool("a.b", json!({})),
+        tool("a_b", json!({"properties": {"type": {"type": ["string", "null"]}, "required": true}})),
+        tool("a_b", json!({})),
+        {"name": "bare"},
+        {"description": "nameless"},
+        tool("list", json!({"type": "array"})),
+        tool("either", json!({"anyOf": [{}]})),
+        tool("deep", json!({"properties": {"x": {"items": {"required": true}}}})),
+    ]);
+    let (servers, _) = start(json!({"tools/list": {"tools": tools}}));
+    assert_eq!(names(&servers).await, ["mcp__s__a_b_108bf50c", "mcp__s__a_b", "mcp__s__bare"]);
+    assert!(servers.tools().await.iter().all(|tool| tool.spec().input_schema["type"] == "object"));
+}
+
+#[tokio::test]
+async fn a_list_without_end_fails_its_server() {
+    let (servers, _) = start(json!({"tools/list": {"tools": [], "nextCursor": "again"}}));
+    assert!(servers.ready("s").await.unwrap_err().to_string().contains("100 pages"));
+}
+
+#[tokio::test]
+async fn resources_are_listed_and_read() {
+    let (servers, _) = start(json!({
+        "initialize": greeting(json!({"resources": {}})),
+        "resources/list": {"resources": [{"uri": "a://b", "name": "n"}]},
+        "resources/read": {"contents": [{"uri": "a://b", "text": "hi"}]},
+    }));
+    let list = call(&servers, "ListMcpResourcesTool", json!({})).await;
+    assert_eq!(list.to_text(), r#"{"server":"s","uri":"a://b","name":"n"}"#);
+    let read = |server| call(&servers, "ReadMcpResourceTool", json!({"server": server, "uri": "a://b"}));
+    assert_eq!(read("s").await.to_text(), "[Resource a://b]\nhi");
+    assert_error(&read("t").await, "that has resources: s.");
+}
+
+#[tokio::test]
+async fn a_dropped_call_is_cancelled() {
+    let (servers, host) = start(json!({}));
+    tokio::select! {
+        output = call(&servers, "mcp__s__hang", json!({})) => panic!("{output:?}"),
+        () = host.hanging.notified() => {}
+    }
+    tokio::time::timeout(std::time::Duration::from_secs(170), host.cancelled.notified()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_server_can_be_turned_off_and_on_and_reconnected() {
+    let (servers, host) = start(json!({}));
+    let (echo, ping) = (servers.tools().await.remove(0), ToolUse::new("call", "mcp__s__echo", said("hi")));
+    servers.set_enabled("s", false).await.unwrap();
+    assert_eq!(servers.status()[0].state.to_string(), "disabled");
+    assert!(names(&servers).await.is_empty() && servers.reconnect("s").await.is_err());
+    assert_error(&echo.run(&ping, &context()).await, "turned off");
+
+    servers.set_enabled("s", true).await.unwrap();
+    servers.reconnect("s").await.unwrap();
+    assert_eq!(echo.run(&ping, &context()).await.to_text(), "hi");
+    assert_eq!(host.heard.lock().unwrap().iter().filter(|heard| *heard == "s initialize").count(), 3);
+    assert_eq!(servers.reconnect("t").await, Err(McpError::UnknownServer("t".to_owned())));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_host_holds_up_only_the_tool_list() {
+    let (servers, _) = start(json!({"initialize": "hang"}));
+    assert!(servers.commands().await.is_empty());
+    assert_eq!(servers.status()[0].state, McpState::Pending);
+    assert!(names(&servers).await.is_empty());
+    assert_eq!(servers.status()[0].error.as_deref(), Some("it gave no answer in 170s"));
+}

@@ -1,0 +1,44 @@
+use std::time::Duration;
+
+use agent_core::{Scope, ToolContext, ToolOutput, ToolSource, ToolUse};
+use agent_mcp::{McpBuilder, McpServers, ServerConfig};
+use agent_process::Launcher;
+use agent_transport::Client;
+use serde_json::{Value, json};
+
+/// One server named `s`.
+pub(crate) fn builder(entry: Value) -> McpBuilder {
+    let builder = McpServers::builder(Launcher::new([("PATH", "")]), Client::new());
+    builder.start_timeout(Duration::from_secs(170)).server("s", ServerConfig::parse(&entry, |_| None).unwrap())
+}
+
+pub(crate) fn greeting(capabilities: Value) -> Value {
+    json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": {"name": "fake", "version": "2"}})
+}
+
+pub(crate) fn listed(names: &[&str]) -> Value {
+    json!({"tools": names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}})).collect::<Value>()})
+}
+
+pub(crate) fn said(text: &str) -> Value {
+    json!({"content": [{"type": "text", "text": text}]})
+}
+
+pub(crate) async fn names(servers: &McpServers) -> Vec<String> {
+    servers.tools().await.iter().map(|tool| tool.spec().name.clone()).collect()
+}
+
+pub(crate) fn context() -> ToolContext {
+    ToolContext::new(Scope::new("/"), Default::default())
+}
+
+pub(crate) async fn call(servers: &McpServers, name: &str, input: Value) -> ToolOutput {
+    let tool = servers.tools().await.into_iter().find(|tool| tool.spec().name == name);
+    let tool = tool.unwrap_or_else(|| panic!("no {name}: {:?}", servers.status()));
+    tool.run(&ToolUse::new("call", name, input), &context()).await
+}
+
+#[track_caller]
+pub(crate) fn assert_error(output: &ToolOutput, part: &str) {
+    assert!(output.is_error && output.to_text().contains(part), "{part:?} is not the error of {output:?}");
+}
