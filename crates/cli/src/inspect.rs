@@ -5,7 +5,10 @@ use std::{io::Write, path::PathBuf};
 use agent_runtime::{Builder, Environment, Options, SessionInfo, SetupError};
 use serde_json::json;
 
-use crate::{exit, stderr};
+use crate::{
+    args::{ReportArgs, ReportFormat},
+    exit, stderr,
+};
 
 pub(crate) fn version() -> Result<u8, SetupError> {
     Ok(print(&format!("{} (agent {})\n", agent_headless::PROTOCOL_VERSION, env!("CARGO_PKG_VERSION"))))
@@ -13,6 +16,16 @@ pub(crate) fn version() -> Result<u8, SetupError> {
 
 pub(crate) async fn config(options: Options) -> Result<u8, SetupError> {
     Ok(print(&Builder::new(".", Environment::of_process()).options(options).describe().await?))
+}
+
+pub(crate) async fn report(args: ReportArgs) -> Result<u8, SetupError> {
+    let mut builder = Builder::new(".", Environment::of_process());
+    builder.options_mut().session_dir = args.session_dir;
+    let report = builder.report(&args.session).await?;
+    Ok(print(&match args.format {
+        ReportFormat::Markdown => report.markdown(),
+        ReportFormat::Html => report.html(),
+    }))
 }
 
 pub(crate) async fn sessions(session_dir: Option<PathBuf>, as_json: bool) -> Result<u8, SetupError> {

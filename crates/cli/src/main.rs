@@ -1,6 +1,7 @@
 //! The `agent` program: flags to options, signals, progress and the exit code.
 
 mod args;
+mod demo;
 mod exit;
 mod inspect;
 mod logging;
@@ -44,6 +45,8 @@ async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
     match cli.command {
         _ if cli.version => inspect::version(),
         Some(Command::Sessions { session_dir, json }) => inspect::sessions(session_dir, json).await,
+        Some(Command::Report(args)) => inspect::report(args).await,
+        Some(Command::Demo) => demo::run().await,
         Some(Command::Config(args)) => inspect::config(args.into_options()?).await,
         None => run::run(cli.prompt, &cli.io, cli.engine.into_options()?).await,
     }

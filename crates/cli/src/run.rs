@@ -4,7 +4,7 @@ use std::io;
 
 use agent_core::{End, Event, EventKind, Id, TurnResult};
 use agent_headless::{Encoder, Format, InitFacts, Plugin, Printer};
-use agent_runtime::{Agent, Builder, Controls, Environment, Options, SetupError};
+use agent_runtime::{Agent, Builder, Controls, Environment, GithubStep, Options, SetupError};
 use tokio::io::Stdout;
 
 use crate::{
@@ -24,6 +24,7 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     options.partial_events = io.include_partial_messages && io.output_format == OutputFormat::StreamJson;
     options.own_files = io.own_files();
 
+    let step = GithubStep::of(&environment);
     let building = Builder::new(".", environment).options(options).build();
     let running = async {
         let (agent, prompt) = tokio::select! {
@@ -35,7 +36,7 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
         };
         let mut output = Output::new(io, agent.session_id(), in_ci);
         log_secrets.get_or_init(|| agent.controls().secrets().clone());
-        Ok(converse(agent, prompt, &mut output, &stop).await)
+        Ok(converse(agent, prompt, &mut output, &stop, step).await)
     };
     tokio::select! {
         code = running => code,
@@ -43,8 +44,8 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     }
 }
 
-async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &Stop) -> u8 {
-    let controls = agent.controls();
+async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &Stop, step: Option<GithubStep>) -> u8 {
+    let (controls, mut ended) = (agent.controls(), None);
     let mut turn = agent.submit(prompt);
     let reading = async {
         let mut code = exit::FAILURE;
@@ -52,6 +53,7 @@ async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &
             if let Some(result) = event.turn_result() {
                 let stopped = stop.cause().filter(|_| !result.is_success());
                 code = stopped.map_or_else(|| exit::of_result(result), Cause::exit_code);
+                ended = Some(result.clone());
             }
             output.show(&event, Some(&controls)).await;
             if output.failure.is_some() {
@@ -67,11 +69,20 @@ async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &
         }
         std::future::pending().await
     };
-    let code = tokio::select! {
+    let mut code = tokio::select! {
         code = reading => code,
         never = interrupting => never,
     };
     drop(turn);
+    if let Some(result) = &mut ended {
+        if let Some(divergence) = agent.unfinished_replay().filter(|_| result.is_success()) {
+            stderr::say(&divergence);
+            (code, result.end, result.error) = (exit::FAILURE, End::ReplayDiverged, Some(divergence));
+        }
+        if let Some(step) = step {
+            step.publish(&agent, result).await.iter().for_each(|problem| stderr::say(problem));
+        }
+    }
 
     // The result is the last line of stdout, so what follows it goes to stderr alone.
     let closing = agent.close(|event| {

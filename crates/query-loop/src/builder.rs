@@ -108,6 +108,12 @@ impl EngineBuilder {
         self
     }
 
+    /// Lets `review` change each turn's result before it is recorded and reported.
+    pub fn review_result(mut self, review: impl Fn(&mut agent_core::TurnResult) + Send + Sync + 'static) -> Self {
+        self.parts.review = Some(Box::new(review));
+        self
+    }
+
     /// Adds a source of attachments.
     pub fn attachments(mut self, source: Arc<dyn AttachmentSource>) -> Self {
         self.parts.attachments.push(source);

@@ -21,6 +21,7 @@ pub struct Agent {
     pub(crate) after_turn: AfterTurn,
     pub(crate) launcher: Launcher,
     pub(crate) watcher: Watcher,
+    pub(crate) tape: crate::recording::Tape,
 }
 
 /// Sees every event on its way to the caller.

@@ -25,6 +25,7 @@ use crate::{
     models::{self, Connector, Lineup, Stack},
     permissions,
     project::{Given, Project},
+    recording::{self, Tape},
     sandbox,
     sessions::Session,
     toolbox::{Selection, Toolbox},
@@ -61,7 +62,7 @@ pub(crate) async fn assemble(
     let secrets = config.secrets.clone();
     let mut telemetry = crate::telemetry::start(&config, &client, &lineup)?;
     let launcher = Launcher::new(config.child_environment(&lineup.providers()));
-    let (providers, credential_source) = match extensions.provider.clone() {
+    let (providers, credential_source) = match recording::provider(&config).or(extensions.provider.clone()) {
         Some(provider) => (provider, "none"),
         None => {
             let connector = Connector { config: &config, client: &client, catalog: &catalog, launcher: &launcher };
@@ -89,6 +90,8 @@ pub(crate) async fn assemble(
     let source = (!mcp.servers.is_empty()).then(|| Arc::new(mcp.servers.clone()) as Arc<dyn ToolSource>);
     let confined = sandbox.map_or_else(|| launcher.clone(), |sandbox| launcher.sandboxed(sandbox));
 
+    let tape = Tape::open(&config, model, session.outputs.folder()).await?;
+    let model = tape.aside();
     let (tasks, hooks) = (Tasks::new(), Arc::new(hooks));
     let mut built_in = built_in_tools::shell(&config, &confined, session.outputs.clone(), &tasks)?;
     built_in.extend(built_in_tools::web_fetch(&client, &policy));
@@ -103,6 +106,7 @@ pub(crate) async fn assemble(
         approver: extensions.approver.or(mcp.approver(&config)?),
         journal: session.journal.clone(),
         tasks: tasks.clone(),
+        tape: tape.clone(),
         config,
         project,
         catalog,
@@ -122,6 +126,7 @@ pub(crate) async fn assemble(
         watcher: Watcher::new(telemetry),
         launcher,
         engine,
+        tape,
     })
 }
 
@@ -147,10 +152,12 @@ fn main_engine(
 ) -> QueryEngine {
     let Workshop { config, project, .. } = &**workshop;
     let tools = Selection::of(config).narrowed(project.persona.as_ref().and_then(|agent| agent.tools.as_deref()));
-    let role = Role { settings, policy, tools, depth: 0, handle: Arc::default() };
+    let tape = workshop.tape.clone();
+    let role = Role { model: tape.conversation(None), settings, policy, tools, depth: 0, handle: Arc::default() };
     let mut engine = workshop
         .engine(&role, workshop.context.clone(), answer_tool)
         .session_id(session.id)
+        .review_result(move |result| tape.end_turn(result))
         .partial_events(config.options.partial_events);
     engine = match session.start {
         Start::New => engine,

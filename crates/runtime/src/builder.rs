@@ -106,7 +106,7 @@ impl Builder {
         store.list().await.about("the session store")
     }
 
-    async fn resolve(self) -> Result<Arc<Config>, SetupError> {
+    pub(crate) async fn resolve(self) -> Result<Arc<Config>, SetupError> {
         let resolving =
             tokio::task::spawn_blocking(move || Config::resolve(self.options, self.environment, &self.root));
         resolving.await.about("the settings")?.map(Arc::new)

@@ -1,1 +1,117 @@
-//! `--record` and `--replay`.
+//! `--record` and `--replay`: what stands between every conversation and the model stack.
+
+use std::{path::Path, sync::Arc};
+
+use agent_core::{
+    End, EndClass, Model, ModelError, ModelErrorKind, Observer, Reply, Request, SubagentTask, TurnResult, async_trait,
+};
+use agent_replay::{Comparison, Player, Recorder, Surroundings};
+
+use crate::{Agent, SetupError, assembly::blocking, config::Config, error::About, permissions, project::memory_folder};
+
+/// Gives each conversation its model.
+#[derive(Clone)]
+pub(crate) enum Tape {
+    Off(Arc<dyn Model>),
+    Recording(Recorder),
+    Playing(Player),
+}
+
+impl Tape {
+    /// `outputs` is the folder of this session's saved outputs.
+    pub(crate) async fn open(config: &Arc<Config>, model: Arc<dyn Model>, outputs: &Path) -> Result<Self, SetupError> {
+        let options = &config.options;
+        match (&options.record, &options.replay) {
+            (None, None) => Ok(Self::Off(model)),
+            (Some(_), Some(_)) => Err(SetupError::new("--record", "it cannot be used with --replay")),
+            (Some(file), None) => {
+                let recorder = Recorder::create(model, config.locate(file), surroundings(config, outputs).await?);
+                recorder.await.map(Self::Recording).about(format!("--record {}", file.display()))
+            }
+            (None, Some(file)) => {
+                let comparison = if options.replay_exact { Comparison::Exact } else { Comparison::Outcomes };
+                let player = Player::open(config.locate(file), surroundings(config, outputs).await?, comparison);
+                player.await.map(Self::Playing).about(format!("--replay {}", file.display()))
+            }
+        }
+    }
+
+    /// For the main conversation, or for this subagent's.
+    pub(crate) fn conversation(&self, subagent: Option<&SubagentTask>) -> Arc<dyn Model> {
+        match self {
+            Self::Off(model) => model.clone(),
+            Self::Recording(main) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
+            Self::Playing(main) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
+        }
+    }
+
+    /// For the requests of tools and of the jobs after a turn.
+    pub(crate) fn aside(&self) -> Arc<dyn Model> {
+        match self {
+            Self::Off(model) => model.clone(),
+            Self::Recording(main) => Arc::new(main.aside()),
+            Self::Playing(main) => Arc::new(main.aside()),
+        }
+    }
+
+    /// Fails a turn whose recording is incomplete, or whose replay diverged.
+    pub(crate) fn end_turn(&self, result: &mut TurnResult) {
+        let was_cut_off = result.end.class() == EndClass::Interrupted || result.end == End::Timeout;
+        let (end, problem) = match self {
+            Self::Off(_) => return,
+            Self::Recording(recorder) => match recorder.end_turn() {
+                Ok(()) => return,
+                Err(error) if result.is_success() => (End::JournalFailed, format!("The recording is incomplete: {error}.")),
+                Err(error) => (result.end.clone(), format!("The recording is incomplete: {error}.")),
+            },
+            Self::Playing(player) => match player.end_turn() {
+                Err(divergence) if !was_cut_off => (End::ReplayDiverged, divergence.to_string()),
+                _ => return,
+            },
+        };
+        result.end = end;
+        result.error = Some(match result.error.take().filter(|own| !own.contains(&problem)) {
+            Some(own) => format!("{problem}\nThe run itself ended so: {own}"),
+            None => problem,
+        });
+    }
+}
+
+impl Agent {
+    /// Why a replay that ended now would not be the whole of the recorded run. Each turn's result answers for that
+    /// turn, so this adds only the prompts that were recorded and have not been given.
+    pub fn unfinished_replay(&self) -> Option<String> {
+        let Tape::Playing(player) = &self.tape else { return None };
+        player.finish().err().map(|divergence| divergence.to_string())
+    }
+}
+
+/// What takes the providers' place in a replay, so that no credential is looked for.
+pub(crate) fn provider(config: &Config) -> Option<Arc<dyn Model>> {
+    config.options.replay.as_ref().map(|_| Arc::new(Disconnected) as Arc<dyn Model>)
+}
+
+struct Disconnected;
+
+#[async_trait]
+impl Model for Disconnected {
+    async fn call(&self, _: Request, _: &dyn Observer) -> Result<Reply, ModelError> {
+        Err(ModelError::new(ModelErrorKind::InvalidRequest, "a replay asks no model"))
+    }
+}
+
+async fn surroundings(config: &Arc<Config>, outputs: &Path) -> Result<Surroundings, SetupError> {
+    let mut folders = vec![("outputs".to_owned(), outputs.to_path_buf())];
+    folders.extend(config.home.clone().map(|home| ("home".to_owned(), home)));
+    folders.extend(memory_folder(config).map(|memory| ("memory".to_owned(), memory)));
+    let added = blocking(config, permissions::added_folders).await?;
+    folders.extend(added.into_iter().zip(1..).map(|(folder, number)| (format!("added-{number}"), folder)));
+    let base = Surroundings::new(&config.root).secrets(config.secrets.clone()).made_up_words(is_task_id);
+    Ok(folders.into_iter().fold(base, |surroundings, (name, folder)| surroundings.folder(name, folder)))
+}
+
+/// The random name of a subagent, a background command or a saved output.
+fn is_task_id(word: &str) -> bool {
+    let digits = word.strip_prefix(['a', 'b', 'o']);
+    digits.is_some_and(|digits| digits.len() == 8 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}

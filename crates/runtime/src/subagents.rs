@@ -41,6 +41,7 @@ impl Subagents {
             "its disallowedTools",
         );
         Ok(Role {
+            model: self.workshop.tape.conversation(Some(task)),
             settings,
             policy: policy.map_err(|error| format!("The agent `{}` cannot start: {error}", agent.name))?,
             tools: self.parent.tools.clone().narrowed(agent.tools.as_deref()),

@@ -18,6 +18,7 @@ use agent_tools::{ChangedFiles, Executor, Tasks};
 use crate::{
     config::Config,
     project::{Project, memory_folder},
+    recording::Tape,
     subagents::Subagents,
     toolbox::{Selection, Toolbox},
 };
@@ -29,7 +30,9 @@ pub(crate) struct Workshop {
     pub config: Arc<Config>,
     pub project: Project,
     pub catalog: Arc<Catalog>,
+    /// For requests that belong to no conversation.
     pub model: Arc<dyn Model>,
+    pub tape: Tape,
     pub ledger: Ledger,
     pub context: Context,
     pub compactor: Arc<dyn Compactor>,
@@ -47,6 +50,7 @@ pub(crate) struct Workshop {
 /// What sets one conversation apart from the others.
 #[derive(Clone)]
 pub(crate) struct Role {
+    pub model: Arc<dyn Model>,
     pub settings: Settings,
     pub policy: Policy,
     pub tools: Selection,
@@ -86,7 +90,7 @@ impl Workshop {
             executor = executor.approver(approver.clone());
         }
         let context = Arc::new(context);
-        let mut engine = QueryEngine::builder(self.model.clone(), &self.config.root)
+        let mut engine = QueryEngine::builder(role.model.clone(), &self.config.root)
             .settings(role.settings.clone())
             .catalog(self.catalog.clone())
             .policy(policy.clone())

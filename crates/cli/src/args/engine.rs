@@ -204,6 +204,15 @@ struct SessionArgs {
     /// Store nothing
     #[arg(long)]
     no_session_persistence: bool,
+    /// Write the model's replies to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "replay")]
+    record: Option<PathBuf>,
+    /// Take the replies from such a file, with no key; fail if the run goes otherwise
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
+    /// Also fail if a call's output differs from the recorded run's
+    #[arg(long, requires = "replay")]
+    replay_exact: bool,
 }
 
 #[derive(Args)]
@@ -334,6 +343,9 @@ impl SessionArgs {
         options.name = self.name;
         options.session_dir = self.session_dir;
         options.no_session_persistence = self.no_session_persistence;
+        options.record = self.record;
+        options.replay = self.replay;
+        options.replay_exact = self.replay_exact;
     }
 }
 

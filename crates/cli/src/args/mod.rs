@@ -58,6 +58,28 @@ pub(crate) enum Command {
     },
     /// Print the settings in force, where each came from, and what was ignored
     Config(Box<EngineArgs>),
+    /// Print a session's outcome, diff, timeline and costs
+    Report(ReportArgs),
+    /// Watch the real tools fix a failing test, with scripted replies and no key
+    Demo,
+}
+
+#[derive(Args)]
+pub(crate) struct ReportArgs {
+    /// The session's id, name or path
+    pub session: String,
+    /// Markdown, or one self-contained page
+    #[arg(long, default_value = "markdown")]
+    pub format: ReportFormat,
+    /// Where sessions are kept
+    #[arg(long, value_name = "DIR")]
+    pub session_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ReportFormat {
+    Markdown,
+    Html,
 }
 
 #[derive(Args)]

@@ -20,6 +20,7 @@ impl Driver {
             let error = format!("Calls denied: {count}. The first was of {tool}: {}", first.reason);
             fail(&mut result, (End::PermissionDenied, error));
         }
+        self.parts.review.iter().for_each(|review| review(&mut result));
         result.duration = started.elapsed();
         result.api_duration = work.api_time;
         result.cost = self.cost();

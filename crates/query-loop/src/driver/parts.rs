@@ -6,6 +6,8 @@ use agent_core::{
     ToolUse, async_trait,
 };
 
+type Review = Box<dyn Fn(&mut agent_core::TurnResult) + Send + Sync>;
+
 /// All that the builder was given for the driver.
 pub(crate) struct Parts {
     pub model: Arc<dyn Model>,
@@ -19,6 +21,7 @@ pub(crate) struct Parts {
     pub stop_checks: Vec<Arc<dyn StopCheck>>,
     pub final_checks: Vec<Arc<dyn StopCheck>>,
     pub tracker: Option<Arc<dyn ChangeTracker>>,
+    pub review: Option<Review>,
     pub attachments: Vec<Arc<dyn AttachmentSource>>,
     pub expanders: Vec<Arc<dyn PromptExpander>>,
     pub secrets: Secrets,
@@ -43,6 +46,7 @@ impl Parts {
             stop_checks: Vec::new(),
             final_checks: Vec::new(),
             tracker: None,
+            review: None,
             attachments: Vec::new(),
             expanders: Vec::new(),
             secrets: Secrets::default(),

@@ -1,0 +1,112 @@
+//! A run's summary and outputs under GitHub Actions.
+
+use std::{
+    fs::OpenOptions,
+    io::{self, Write},
+    os::unix::fs::FileTypeExt,
+    path::{Path, PathBuf},
+};
+
+use agent_core::{Id, Secrets, TurnResult};
+use agent_report::Report;
+use serde_json::Value;
+
+use crate::{Agent, Environment, session_report};
+
+const SUMMARY: &str = "GITHUB_STEP_SUMMARY";
+const OUTPUT: &str = "GITHUB_OUTPUT";
+/// GitHub drops a step's whole summary if it is larger.
+const MAX_SUMMARY_BYTES: u64 = 1 << 20;
+/// A later step gets an output as a variable, of which Linux takes 128 KiB.
+const MAX_OUTPUT_BYTES: usize = 120 << 10;
+
+/// The step of a GitHub Actions job in which this process runs.
+#[derive(Clone, Debug)]
+pub struct GithubStep {
+    summary: Option<PathBuf>,
+    outputs: Option<PathBuf>,
+}
+
+impl GithubStep {
+    /// The step whose files `GITHUB_STEP_SUMMARY` and `GITHUB_OUTPUT` name, if either is set.
+    pub fn of(environment: &Environment) -> Option<Self> {
+        let (summary, outputs) = (environment.path(SUMMARY), environment.path(OUTPUT));
+        (summary.is_some() || outputs.is_some()).then_some(Self { summary, outputs })
+    }
+
+    /// Sets the step's outputs from this result, and adds the agent's report to its summary. Gives what could not be
+    /// written, for the user.
+    pub async fn publish(&self, agent: &Agent, result: &TurnResult) -> Vec<String> {
+        let (file, secrets) = (agent.session_file(), agent.controls.secrets.clone());
+        let mut problems = Vec::new();
+        if let Some(target) = self.outputs.clone() {
+            let text = outputs(result, file.as_deref(), &secrets, &mut problems);
+            problems.extend(append(OUTPUT, target, move |_| Ok(text)).await);
+        }
+        if let Some(target) = self.summary.clone() {
+            // With no session to read, the result alone still tells the outcome.
+            let mut report = match file {
+                Some(file) => session_report::read(file).await.unwrap_or_default(),
+                None => Report::default(),
+            };
+            report.add_result(result);
+            problems.extend(append(SUMMARY, target, move |used| summary(&report, used, &secrets)).await);
+        }
+        problems
+    }
+}
+
+fn summary(report: &Report, used: u64, secrets: &Secrets) -> io::Result<String> {
+    let room = MAX_SUMMARY_BYTES.saturating_sub(used) as usize;
+    // A mask may be longer than its secret.
+    let tries = [room, room / 2].into_iter().map(|room| format!("\n\n{}", report.markdown_within(room.saturating_sub(2))));
+    let fitting = tries.map(|text| secrets.mask(&text).into_owned()).find(|text| text.len() <= room);
+    fitting.filter(|text| !text.trim().is_empty()).ok_or_else(|| io::Error::other("it has reached GitHub's limit of 1 MiB"))
+}
+
+fn outputs(result: &TurnResult, file: Option<&Path>, secrets: &Secrets, problems: &mut Vec<String>) -> String {
+    let files: Value = result.files_changed.iter().map(|path| path.to_string_lossy()).collect();
+    let structured = result.structured_output.as_ref().map(Value::to_string);
+    let mut fit = |name: &'static str, value: &str, can_be_cut: bool| {
+        let mut value = secrets.mask(value).replace('\0', "\u{fffd}");
+        if value.len() > MAX_OUTPUT_BYTES {
+            value.truncate(if can_be_cut { value.floor_char_boundary(MAX_OUTPUT_BYTES) } else { 0 });
+            let fate = if can_be_cut { "cut" } else { "left empty" };
+            problems.push(format!("the step's output `{name}` is over {} KiB, and was {fate}", MAX_OUTPUT_BYTES >> 10));
+        }
+        (name, value)
+    };
+    let outputs = [
+        ("session_id", result.session_id.to_string()),
+        ("session_file", file.map(|file| file.display().to_string()).unwrap_or_default()),
+        ("is_error", (!result.is_success()).to_string()),
+        ("terminal_reason", result.end.name().to_owned()),
+        ("cost", result.cost.total().map(|cost| cost.dollars().to_string()).unwrap_or_default()),
+        ("turns", result.rounds.to_string()),
+        fit("result", structured.as_ref().unwrap_or(&result.text), structured.is_none()),
+        fit("error", result.error.as_deref().unwrap_or_default(), true),
+        fit("structured_output", structured.as_deref().unwrap_or_default(), false),
+        fit("files_changed", &files.to_string(), false),
+    ];
+    // Drawn after the values are fixed, so none of them can hold it.
+    let delimiter = format!("end_{}", Id::random());
+    outputs.iter().map(|(name, value)| format!("\n{name}<<{delimiter}\n{value}\n{delimiter}\n")).collect()
+}
+
+/// `text` is told how many bytes the file holds. Gives the problem, if there is one.
+async fn append(
+    variable: &str,
+    path: PathBuf,
+    text: impl FnOnce(u64) -> io::Result<String> + Send + 'static,
+) -> Option<String> {
+    let subject = format!("{variable} ({})", path.display());
+    let writing = tokio::task::spawn_blocking(move || {
+        if path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
+            return Err(io::Error::other("it is a pipe, which could hold the run up for ever"));
+        }
+        let mut file = OpenOptions::new().append(true).create(true).open(path)?;
+        file.write_all(text(file.metadata()?.len())?.as_bytes())
+    });
+    let error = writing.await.map_err(io::Error::other).flatten().err()?;
+    Some(format!("{subject} could not be written: {error}"))
+}
