@@ -3,6 +3,7 @@
 mod args;
 mod demo;
 mod exit;
+mod host;
 mod inspect;
 mod logging;
 mod progress;
@@ -13,7 +14,7 @@ mod stop;
 
 use agent_process::Guard;
 use agent_runtime::SetupError;
-use args::{Cli, Command};
+use args::{Cli, Command, InputFormat};
 
 fn main() {
     let cli = Cli::read();
@@ -48,6 +49,9 @@ async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
         Some(Command::Report(args)) => inspect::report(args).await,
         Some(Command::Demo) => demo::run().await,
         Some(Command::Config(args)) => inspect::config(args.into_options()?).await,
+        None if cli.io.host.input_format == InputFormat::StreamJson => {
+            host::serve(cli.prompt, &cli.io, cli.engine.into_options()?).await
+        }
         None => run::run(cli.prompt, &cli.io, cli.engine.into_options()?).await,
     }
 }

@@ -31,6 +31,11 @@ impl Progress {
         Self { style, bar: None, tokens: Tokens::default(), cost: Some(Money::ZERO) }
     }
 
+    /// A host has the events themselves, and may share our stderr with its own terminal or log.
+    pub(crate) fn for_host(chosen: Option<ProgressStyle>) -> Self {
+        Self::new(chosen.or(Some(ProgressStyle::Off)), false)
+    }
+
     /// Notices and the reason for a failure are shown in every style.
     pub(crate) fn show(&mut self, event: &Event) {
         let in_subagent = event.parent_call.is_some();

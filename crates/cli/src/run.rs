@@ -3,7 +3,7 @@
 use std::io;
 
 use agent_core::{End, Event, EventKind, Id, TurnResult};
-use agent_headless::{Encoder, Format, InitFacts, Plugin, Printer};
+use agent_headless::{Encoder, Format, InitFacts, Printer};
 use agent_runtime::{Agent, Builder, Controls, Environment, GithubStep, Options, SetupError};
 use tokio::io::Stdout;
 
@@ -17,12 +17,12 @@ use crate::{
 
 pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Options) -> Result<u8, SetupError> {
     let log_secrets = logging::start(io)?;
-    let stop = Stop::listen(options.timeout).map_err(|error| SetupError::new("cannot listen for signals", error))?;
+    let stop = Stop::listen(options.timeout)?;
     let environment = Environment::of_process();
     let session = options.session_id.unwrap_or_else(Id::random);
     let in_ci = environment.get("CI").is_some_and(|value| !matches!(value, "0" | "false"));
-    options.partial_events = io.include_partial_messages && io.output_format == OutputFormat::StreamJson;
-    options.own_files = io.own_files();
+    io.host.refuse_without_host(&options)?;
+    io.fill(&mut options);
 
     let step = GithubStep::of(&environment);
     let building = Builder::new(".", environment).options(options).build();
@@ -118,17 +118,12 @@ struct Output {
 
 impl Output {
     fn new(io: &IoArgs, session: Id, in_ci: bool) -> Self {
-        let mut options = agent_headless::Options::default();
-        options.partial_messages = io.include_partial_messages;
-        options.hook_events = io.include_hook_events;
-        options.subagent_text = io.forward_subagent_text;
-        options.verbose = io.verbose;
         let format = match io.output_format {
             OutputFormat::Text => Format::Text,
             OutputFormat::Json => Format::Json,
             OutputFormat::StreamJson => Format::StreamJson,
         };
-        let printer = Printer::new(tokio::io::stdout(), format, Encoder::new(session, options));
+        let printer = Printer::new(tokio::io::stdout(), format, Encoder::new(session, io.messages()));
         Self { printer, progress: Progress::new(io.progress, in_ci), failure: None }
     }
 
@@ -136,21 +131,10 @@ impl Output {
         logging::log_event(event);
         self.progress.show(event);
         if let (EventKind::TurnStarted(_), Some(controls)) = (&event.kind, controls) {
-            self.printer.encoder_mut().set_facts(init_facts(controls));
+            self.printer.encoder_mut().set_facts(InitFacts::of(controls));
         }
         if self.failure.is_none() {
             self.failure = self.printer.print(event).await.err();
         }
     }
-}
-
-fn init_facts(controls: &Controls) -> InitFacts {
-    let inventory = controls.inventory();
-    let mut facts = InitFacts::default();
-    facts.skills.clone_from(&inventory.skills);
-    facts.agents = inventory.agents.iter().map(|agent| agent.name.clone()).collect();
-    facts.plugins = inventory.plugins.iter().map(|(name, path)| Plugin::new(name, path)).collect();
-    facts.api_key_source.clone_from(&inventory.credential_source);
-    facts.output_style.clone_from(&inventory.output_style);
-    facts
 }

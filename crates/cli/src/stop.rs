@@ -1,7 +1,8 @@
 //! What ends a run from outside: signals and the time limit.
 
-use std::{io, time::Duration};
+use std::time::Duration;
 
+use agent_runtime::SetupError;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
@@ -32,7 +33,8 @@ impl Cause {
 pub(crate) struct Stop(watch::Receiver<Option<Cause>>);
 
 impl Stop {
-    pub(crate) fn listen(timeout: Option<Duration>) -> io::Result<Self> {
+    pub(crate) fn listen(timeout: Option<Duration>) -> Result<Self, SetupError> {
+        let signal = |kind| signal(kind).map_err(|error| SetupError::new("cannot listen for signals", error));
         let (mut hangup, mut interrupt, mut terminate) =
             (signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let deadline = timeout.map(|timeout| Instant::now() + timeout);

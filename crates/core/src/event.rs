@@ -91,6 +91,8 @@ pub enum EventKind {
     Cleared(Id),
     /// A hook begins to run.
     HookStarted(HookRun),
+    /// A hook that takes its time has printed this so far.
+    HookProgress(HookRun, HookReport),
     /// A hook has ended.
     HookFinished(HookRun, HookReport),
     /// A command that must pass has run.

@@ -27,6 +27,8 @@ pub struct WorkState {
     pub told: BTreeSet<String>,
     /// What a [`ChangeTracker`](crate::ChangeTracker) measures changes from.
     pub baseline: Option<String>,
+    /// The call about which somebody was being asked.
+    pub asking: Option<String>,
 }
 
 /// Tells whether a file is still as it was.
@@ -87,6 +89,8 @@ pub enum StateChange {
     Told(String),
     /// Changes are measured from this.
     Baseline(String),
+    /// Somebody is being asked about the call with this id, which has not started; or no longer is.
+    Asking(Option<String>),
 }
 
 impl WorkState {
@@ -103,6 +107,7 @@ impl WorkState {
                 self.lines_removed = self.lines_removed.saturating_add(*removed);
             }
             StateChange::Todos(todos) => self.todos.clone_from(todos),
+            StateChange::Asking(call) => self.asking.clone_from(call),
             StateChange::Baseline(mark) => self.baseline = Some(mark.clone()),
             StateChange::Told(name) => drop(self.told.insert(name.clone())),
         }

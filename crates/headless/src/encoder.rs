@@ -109,6 +109,9 @@ impl Encoder {
                 .chain([conversation::tool_result(outcome)])
                 .collect(),
             EventKind::HookStarted(run) if self.reports(run) => vec![system::hook("hook_started", run)],
+            EventKind::HookProgress(run, report) if self.reports(run) => {
+                vec![system::hook_output("hook_progress", run, report)]
+            }
             EventKind::HookFinished(run, report) if self.reports(run) => vec![system::hook_response(run, report)],
             EventKind::TaskStarted(task) => vec![self.tasks.started(task, event.at)],
             EventKind::TaskFinished(task, report) => self.tasks.finished(task, report),

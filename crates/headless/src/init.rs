@@ -42,6 +42,28 @@ impl Default for InitFacts {
     }
 }
 
+#[cfg(feature = "host")]
+impl InitFacts {
+    /// The facts of this agent, as they stand now.
+    pub fn of(controls: &agent_runtime::Controls) -> Self {
+        let inventory = controls.inventory();
+        let server = |status: agent_runtime::McpStatus| McpServer {
+            name: status.name,
+            status: status.state.to_string(),
+            error: status.error,
+        };
+        Self {
+            mcp_servers: controls.mcp().status().into_iter().map(server).collect(),
+            skills: inventory.skills.clone(),
+            agents: inventory.agents.iter().map(|agent| agent.name.clone()).collect(),
+            plugins: inventory.plugins.iter().map(|(name, path)| Plugin::new(name, path)).collect(),
+            api_key_source: inventory.credential_source.clone(),
+            output_style: inventory.output_style.clone(),
+            ..Self::default()
+        }
+    }
+}
+
 /// An MCP server and its state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

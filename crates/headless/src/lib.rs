@@ -2,6 +2,8 @@
 
 mod conversation;
 mod encoder;
+#[cfg(feature = "host")]
+mod host;
 mod init;
 mod line;
 mod printer;
@@ -10,5 +12,7 @@ mod system;
 mod tasks;
 
 pub use encoder::{Encoder, Options};
+#[cfg(feature = "host")]
+pub use host::{HostEnding, HostOptions, HostSession, StateMessages};
 pub use init::{InitFacts, McpServer, PROTOCOL_VERSION, Plugin};
 pub use printer::{Format, Printer};

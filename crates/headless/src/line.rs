@@ -25,6 +25,30 @@ pub(crate) fn shortened(text: &str, max_bytes: usize) -> String {
     format!("{}\n[{} bytes left out of this output]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
+/// Cuts the longest texts in `value` until it takes no more than `max_bytes` as JSON.
+#[cfg(feature = "host")]
+pub(crate) fn shrink(value: &mut Value, max_bytes: usize) {
+    fn cut(value: &mut Value, longest: usize) {
+        match value {
+            Value::String(text) if text.len() > longest => *text = shortened(text, longest),
+            Value::Array(items) => {
+                items.truncate(longest);
+                items.iter_mut().for_each(|item| cut(item, longest));
+            }
+            Value::Object(fields) => fields.values_mut().for_each(|field| cut(field, longest)),
+            _ => {}
+        }
+    }
+    let mut longest = max_bytes;
+    while to_line(value).len() > max_bytes {
+        longest /= 2;
+        if longest < 64 {
+            return *value = "[Too large for this output.]".into();
+        }
+        cut(value, longest);
+    }
+}
+
 pub(crate) fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }

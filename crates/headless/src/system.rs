@@ -91,14 +91,19 @@ pub(crate) fn hook(subtype: &str, run: &HookRun) -> Value {
     system(subtype, json!({"hook_id": run.id, "hook_name": run.name, "hook_event": run.point}))
 }
 
-pub(crate) fn hook_response(run: &HookRun, report: &HookReport) -> Value {
+pub(crate) fn hook_output(subtype: &str, run: &HookRun, report: &HookReport) -> Value {
     let (stdout, stderr) = (shortened(&report.stdout, HOOK_TEXT), shortened(&report.stderr, HOOK_TEXT));
-    let succeeded = report.failure.is_none() && report.exit_code.is_none_or(|code| code == 0);
-    let mut message = hook("hook_response", run);
-    message["outcome"] = json!(if succeeded { "success" } else { "error" });
+    let mut message = hook(subtype, run);
     message["output"] = format!("{stdout}{stderr}").into();
     message["stdout"] = stdout.into();
     message["stderr"] = stderr.into();
+    message
+}
+
+pub(crate) fn hook_response(run: &HookRun, report: &HookReport) -> Value {
+    let succeeded = report.failure.is_none() && report.exit_code.is_none_or(|code| code == 0);
+    let mut message = hook_output("hook_response", run, report);
+    message["outcome"] = json!(if succeeded { "success" } else { "error" });
     if let Some(code) = report.exit_code {
         message["exit_code"] = code.into();
     }

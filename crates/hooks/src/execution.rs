@@ -1,9 +1,13 @@
 //! Runs one hook and reports on it.
 
-use std::{ffi::OsString, path::Path, path::PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
 
 use agent_core::{EventKind, HookReport, HookRun, Id, Scope};
-use agent_process::{Command, Error, Exit, Launcher, Output};
+use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
 use serde_json::Value;
 
 use crate::{
@@ -14,6 +18,7 @@ use crate::{
 
 /// The most that is kept of each stream: room for a rewritten input or output.
 const MAX_OUTPUT: usize = 4 << 20;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
 /// What the hooks of one event share.
@@ -31,7 +36,7 @@ impl Job {
         let run = HookRun { id: Id::random(), point: hook.point, name: self.name.clone() };
         events.emit(EventKind::HookStarted(run.clone())).await;
         let mut report = match &hook.action {
-            Action::Command { command, args } => self.command(hook, command, args.as_deref()).await,
+            Action::Command { command, args } => self.command(hook, &run, command, args.as_deref()).await,
             Action::Callback(callback) => self.callback(hook, callback.as_ref()).await,
         };
         let answer = Answer::of(hook, &report);
@@ -53,18 +58,18 @@ impl Job {
         }
     }
 
-    async fn command(&self, hook: &Hook, command: &str, args: Option<&[String]>) -> HookReport {
+    async fn command(&self, hook: &Hook, run: &HookRun, command: &str, args: Option<&[String]>) -> HookReport {
         let output = match args {
             Some(args) => {
                 let expand = |text: &str| with_project(text, &self.project);
-                self.launch(hook, Command::new(expand(command)).args(args.iter().map(|arg| expand(arg)))).await
+                self.launch(hook, run, Command::new(expand(command)).args(args.iter().map(|arg| expand(arg)))).await
             }
-            None => match self.launch(hook, Command::new("bash").args(["-c", command])).await {
-                Err(Error::NotFound(_)) => self.launch(hook, Command::new("/bin/sh").args(["-c", command])).await,
+            None => match self.launch(hook, run, Command::new("bash").args(["-c", command])).await {
+                Err(Error::NotFound(_)) => self.launch(hook, run, Command::new("/bin/sh").args(["-c", command])).await,
                 output => output,
             },
         };
-        let Output { exit, stdout, stderr, .. } = match output {
+        let (exit, stdout, stderr) = match output {
             Ok(output) => output,
             Err(error) => return failed(format!("did not run: {error}")),
         };
@@ -81,16 +86,37 @@ impl Job {
     }
 
     /// Hooks start in the conversation's folder and not the shell's, so that a `cd` cannot swap or lose a guard's script.
-    async fn launch(&self, hook: &Hook, command: Command) -> Result<Output, Error> {
+    async fn launch(&self, hook: &Hook, run: &HookRun, command: Command) -> Result<(Exit, Capture, Capture), Error> {
         let command = command
             .current_dir(&self.scope.root)
             .envs(self.scope.child_variables())
             .env(PROJECT_VARIABLE, &self.project)
             .stdin(format!("{}\n", self.input))
-            .timeout(hook.timeout)
-            .output_limit(MAX_OUTPUT);
-        self.launcher.run(command).await
+            .timeout(hook.timeout);
+        let mut running = self.launcher.start(command)?;
+        let (mut stdout, mut stderr) = (Capture::new(MAX_OUTPUT), Capture::new(MAX_OUTPUT));
+        let mut reported = Instant::now();
+        loop {
+            match running.next().await? {
+                Progress::Stdout(bytes) => stdout.push(bytes),
+                Progress::Stderr(bytes) => stderr.push(bytes),
+                Progress::Finished(exit) => return Ok((exit, stdout, stderr)),
+            }
+            if reported.elapsed() >= PROGRESS_INTERVAL {
+                let report =
+                    HookReport { stdout: whole_lines(&stdout), stderr: whole_lines(&stderr), ..HookReport::default() };
+                self.scope.events.emit(EventKind::HookProgress(run.clone(), report)).await;
+                reported = Instant::now();
+            }
+        }
     }
+}
+
+/// An unfinished line may end in half a secret, which could not be masked.
+fn whole_lines(output: &Capture) -> String {
+    let mut text = output.text();
+    text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
+    text
 }
 
 fn failed(cause: String) -> HookReport {

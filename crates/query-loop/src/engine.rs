@@ -1,6 +1,6 @@
 use std::{io, path::PathBuf, sync::Arc};
 
-use agent_core::{CancellationToken, CommandInfo, Event, History, Id, Model, Request, Scope, TurnResult};
+use agent_core::{CancellationToken, CommandInfo, Event, History, Id, Model, Request, Scope, ToolUse, TurnResult};
 use tokio::sync::mpsc::Receiver;
 
 use crate::{EngineBuilder, Handle, Prompt, Turn, driver::Driver, turn::mask_event};
@@ -69,6 +69,12 @@ impl QueryEngine {
     /// The conversation so far, with the record of files read. A clone of it can [resume](EngineBuilder::resume).
     pub fn history(&self) -> &History {
         self.driver.machine().history()
+    }
+
+    /// The call whose permission prompt was open when the session last ended. The next turn takes it up first, and
+    /// needs no prompt for that.
+    pub fn open_question(&self) -> Option<&ToolUse> {
+        self.driver.machine().open_question()
     }
 
     /// The request that would be sent now, for side jobs that read the conversation from the cache.

@@ -23,6 +23,7 @@ pub(crate) struct Steering {
     pub thinking: Option<ThinkingChoice>,
     pub usage: ContextUsage,
     pub tally: Tally,
+    pub suspended: bool,
 }
 
 /// How full the window is, in tokens.
@@ -62,6 +63,13 @@ impl Handle {
         self.steering().turn.cancel();
     }
 
+    /// As [`interrupt`](Self::interrupt), but calls without a result get none. If somebody was being asked about one,
+    /// a resume of the session asks again.
+    pub fn suspend(&self) {
+        self.steering().suspended = true;
+        self.interrupt();
+    }
+
     /// Adds a message to the running turn after its next tool results. It waits here if the turn has no more of them,
     /// or if it is a slash command: see [`take_queued`](Self::take_queued).
     pub fn queue(&self, prompt: impl Into<Prompt>) {
@@ -76,6 +84,11 @@ impl Handle {
     /// The queued messages, oldest first.
     pub fn queued(&self) -> Vec<Prompt> {
         self.steering().queue.iter().cloned().collect()
+    }
+
+    /// How many they are.
+    pub fn queue_length(&self) -> usize {
+        self.steering().queue.len()
     }
 
     /// Changes the model from the next request on. `None` is the one that the engine was built with.

@@ -26,6 +26,8 @@ pub struct Settings {
     pub max_objections: u32,
     /// Whether a denied call fails a turn that would have succeeded.
     pub fail_on_denial: bool,
+    /// Whether a turn first takes up the call whose permission prompt was open when the session last ended.
+    pub reopen_questions: bool,
 }
 
 impl Default for Settings {
@@ -42,6 +44,7 @@ impl Default for Settings {
             structured_output_tries: None,
             max_objections: 8,
             fail_on_denial: false,
+            reopen_questions: false,
         }
     }
 }

@@ -35,6 +35,7 @@ impl<'a> Turn<'a> {
         let (cancel, quiet) = (CancellationToken::new(), Arc::<Notify>::default());
         driver.handle().steering().turn = cancel.clone();
         driver.handle().steering().tally = Tally::default();
+        driver.handle().steering().suspended = false;
         Self {
             receiver,
             secrets: driver.secrets().clone(),
@@ -115,7 +116,7 @@ impl Drop for Turn<'_> {
 pub(crate) fn mask_event(mut event: Event, secrets: &Secrets) -> Event {
     let texts: Vec<&mut String> = match &mut event.kind {
         EventKind::Notice(text) => vec![text],
-        EventKind::HookFinished(_, report) => {
+        EventKind::HookProgress(_, report) | EventKind::HookFinished(_, report) => {
             [&mut report.stdout, &mut report.stderr].into_iter().chain(&mut report.failure).collect()
         }
         EventKind::TaskFinished(_, report) => vec![&mut report.summary],

@@ -24,7 +24,7 @@ impl AfterTurn {
 
     pub(crate) fn start(&mut self, conversation: Request, events: Events) {
         let config = &self.workshop.config;
-        let suggest = config.opted_in(|settings| settings.prompt_suggestions);
+        let suggest = config.options.prompt_suggestions || config.opted_in(|settings| settings.prompt_suggestions);
         let extract_to = memory_folder(config).filter(|_| config.opted_in(|settings| settings.extract_memories));
         let consolidate = memory_folder(config).filter(|_| config.opted_in(|settings| settings.consolidate_memories));
         if !suggest && extract_to.is_none() && consolidate.is_none() {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{CommandInfo, Event, EventKind, History, Id, TurnResult};
+use agent_core::{CommandInfo, Event, EventKind, History, Id, ToolUse, TurnResult};
 use agent_process::Launcher;
 use agent_query_loop::{Prompt, QueryEngine};
 use futures_util::{Stream, StreamExt};
@@ -88,6 +88,12 @@ impl Agent {
     /// The conversation so far.
     pub fn history(&self) -> &History {
         self.engine.history()
+    }
+
+    /// The call whose permission prompt was open when the session last ended, if there is somebody to ask.
+    /// The next turn takes it up first, and needs no prompt for that.
+    pub fn open_question(&self) -> Option<&ToolUse> {
+        self.engine.open_question()
     }
 
     /// The slash commands on offer.

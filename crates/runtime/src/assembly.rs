@@ -25,6 +25,7 @@ use crate::{
     models::{self, Connector, Lineup, Stack},
     permissions,
     project::{Given, Project},
+    questions::OnRecord,
     recording::{self, Tape},
     sandbox,
     sessions::Session,
@@ -54,7 +55,7 @@ pub(crate) async fn assemble(
 ) -> Result<Agent, SetupError> {
     let deadline = config.options.timeout.and_then(|timeout| started.checked_add(timeout));
     let project = discover_project(&config).await?;
-    let settings = config.loop_settings(project.persona.as_ref())?;
+    let mut settings = config.loop_settings(project.persona.as_ref())?;
     let answer_tool = blocking(&config, built_in_tools::structured_output).await?;
 
     let lineup = Lineup::of(&config, project.persona.as_ref())?;
@@ -73,6 +74,7 @@ pub(crate) async fn assemble(
     let stack = Stack { catalog: catalog.clone(), ledger: ledger.clone(), budget, gate: BackoffGate::new(), deadline };
     let model = stack.around(providers, &lineup, &config)?;
 
+    crate::sessions::check_dropped_turn(&config).await?;
     let mut session = Session::open(&config, extensions.mirror.clone()).await?;
     let (persona, outputs) = (project.persona.clone(), session.outputs.clone());
     let unconfined = launcher.clone();
@@ -96,6 +98,11 @@ pub(crate) async fn assemble(
     let mut built_in = built_in_tools::shell(&config, &confined, session.outputs.clone(), &tasks)?;
     built_in.extend(built_in_tools::web_fetch(&client, &policy));
     built_in.extend(built_in_tools::web_search(&config, &model, &lineup));
+    let approver = extensions.approver.or(mcp.approver(&config)?).map(|approver| match session.journal.clone() {
+        Some(journal) => Arc::new(OnRecord { approver, journal }),
+        None => approver,
+    });
+    settings.reopen_questions = approver.is_some() && session.journal.is_some();
     let files = FileTools::new().secrets(secrets.clone());
     let workshop = Arc::new(Workshop {
         context: project.context(&config, confined.clone(), policy.read_filter()),
@@ -103,7 +110,7 @@ pub(crate) async fn assemble(
         toolbox: Toolbox { files, built_in, callers: extensions.tools, source },
         mcp: mcp.servers.clone(),
         hooks: hooks.clone(),
-        approver: extensions.approver.or(mcp.approver(&config)?),
+        approver,
         journal: session.journal.clone(),
         tasks: tasks.clone(),
         tape: tape.clone(),
@@ -121,7 +128,15 @@ pub(crate) async fn assemble(
     let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracker, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
     Ok(Agent {
-        controls: Controls { handle: engine.handle(), inventory, tasks, hooks, mcp: mcp.servers, secrets },
+        controls: Controls {
+            handle: engine.handle(),
+            inventory,
+            tasks,
+            hooks,
+            mcp: mcp.servers,
+            secrets,
+            model: workshop.model.clone(),
+        },
         after_turn: AfterTurn::new(workshop, small_model),
         watcher: Watcher::new(telemetry),
         launcher,
@@ -188,6 +203,7 @@ fn inventory(workshop: &Workshop, credential_source: &str) -> Inventory {
     Inventory {
         credential_source: credential_source.to_owned(),
         catalog: workshop.catalog.clone(),
+        compacts_automatically: !workshop.config.environment.is_on("DISABLE_AUTO_COMPACT"),
         agents: agents.clone(),
         skills: library.skill_names().map(str::to_owned).collect(),
         plugins: library.plugins().iter().map(|plugin| (plugin.name.clone(), plugin.path.clone())).collect(),

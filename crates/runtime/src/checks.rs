@@ -77,7 +77,8 @@ fn beyond_reach(launcher: &Launcher, sandbox: Option<&Sandbox>, store: Arc<dyn O
         let inside = Arc::new(SavedOutputs::temporary(sandbox.temp_folder()));
         return Tracker::new(launcher.sandboxed(sandbox.clone()), inside).leave_out(store.folder().to_owned());
     }
-    let folders = launcher.variable("PATH").map(|path| std::env::split_paths(path).filter(|folder| !is_in_reach(folder)));
+    let folders =
+        launcher.variable("PATH").map(|path| std::env::split_paths(path).filter(|folder| !is_in_reach(folder)));
     let path = folders.and_then(|folders| std::env::join_paths(folders).ok()).map(|path| ("PATH", path));
     let home = launcher.variable("HOME").map(|home| ("HOME", home.to_owned()));
     Tracker::new(Launcher::new(path.into_iter().chain(home)), store)

@@ -1,10 +1,19 @@
-use std::{ops::Deref, path::PathBuf, sync::Arc};
+use std::{
+    ops::Deref,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use agent_core::{AgentDefinition, Catalog, Secrets};
+use agent_core::{
+    AgentDefinition, Catalog, Message, Model, ModelError, ModelErrorKind, ModelEvent, Purpose, Request, Secrets,
+};
 use agent_hooks::{CallbackHook, HookRunner};
 use agent_mcp::McpServers;
 use agent_query_loop::Handle;
 use agent_tools::Tasks;
+
+const PROBE_WAIT: Duration = Duration::from_secs(10);
 
 /// Steers an [`Agent`](crate::Agent) and tells of it, also while a turn runs. It dereferences to the engine's [`Handle`].
 #[derive(Clone)]
@@ -15,6 +24,7 @@ pub struct Controls {
     pub(crate) hooks: Arc<HookRunner>,
     pub(crate) mcp: McpServers,
     pub(crate) secrets: Secrets,
+    pub(crate) model: Arc<dyn Model>,
 }
 
 /// What an agent found when it was set up.
@@ -25,6 +35,8 @@ pub struct Inventory {
     pub credential_source: String,
     /// What is known of models.
     pub catalog: Arc<Catalog>,
+    /// Whether history shrinks by itself.
+    pub compacts_automatically: bool,
     /// The kinds of subagent.
     pub agents: Vec<AgentDefinition>,
     /// The names of the skills.
@@ -56,6 +68,28 @@ impl Controls {
     /// Adds a hook that runs in this process, beside those of the settings.
     pub fn add_hook(&self, hook: CallbackHook) {
         self.hooks.register(hook);
+    }
+
+    /// Fails if the API has no such model. One that is not in the table is asked for a single token, within the budget.
+    pub async fn check_model(&self, name: &str) -> Result<(), ModelError> {
+        if self.inventory.catalog.find(name).is_some() {
+            return Ok(());
+        }
+        let mut probe = Request::new(name, vec![Message::user("Hi")]);
+        (probe.max_tokens, probe.purpose) = (1, Purpose::Background);
+        let first_failure = OnceLock::new();
+        let observer = |event| {
+            if let ModelEvent::FellBack { error, .. } = event {
+                first_failure.get_or_init(|| error);
+            }
+        };
+        let failure =
+            tokio::time::timeout(PROBE_WAIT, self.model.call(probe, &observer)).await.ok().and_then(Result::err);
+        first_failure
+            .into_inner()
+            .or(failure)
+            .filter(|error| error.kind == ModelErrorKind::UnknownModel)
+            .map_or(Ok(()), Err)
     }
 
     /// Stops a background command or a subagent. Returns whether it was running.

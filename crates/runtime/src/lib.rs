@@ -17,6 +17,7 @@ mod models;
 mod options;
 mod permissions;
 mod project;
+mod questions;
 mod recording;
 mod report;
 mod sandbox;

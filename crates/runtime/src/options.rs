@@ -97,6 +97,8 @@ pub struct Options {
     pub fork_session: bool,
     /// Goes on from this message of it, in a copy.
     pub resume_session_at: Option<Id>,
+    /// The only prompt that going on from there may drop.
+    pub resume_drops_turn: Option<Id>,
     /// The new session's id.
     pub session_id: Option<Id>,
     /// The session's name.
@@ -132,6 +134,8 @@ pub struct Options {
     pub replay: Option<PathBuf>,
     /// Has the replay compare what each call gave, too.
     pub replay_exact: bool,
+    /// Has a small model suggest a next prompt after each turn.
+    pub prompt_suggestions: bool,
     /// Reports the model's stream event by event.
     pub partial_events: bool,
 }

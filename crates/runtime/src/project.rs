@@ -93,7 +93,7 @@ impl Project {
         extra_folders: &[PathBuf],
     ) -> Result<Self, SetupError> {
         let layout = layout(config, extra_folders)?;
-        let library = Library::discover(&layout).await.about("--plugin-dir")?;
+        let library = Library::discover_with(&layout, config.options.skills.clone()).await.about("--plugin-dir")?;
         let mut notices = library.notices().to_vec();
 
         let mut by_name: BTreeMap<_, _> = library.agents().map(|agent| (agent.name.clone(), agent.clone())).collect();

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use agent_core::{History, Id};
+use agent_core::{Entry, History, Id, ItemKind};
 use agent_session::{Fork, Opened, SavedOutputs, SessionJournal, Start, Store};
 
 use crate::{Resume, SetupError, config::Config, error::About};
@@ -115,6 +115,24 @@ async fn naming_branch(store: Store, config: &Config) -> Store {
     match tokio::task::spawn_blocking(move || agent_context::current_branch(&root)).await {
         Ok(Some(branch)) => store.with_git_branch(branch),
         _ => store,
+    }
+}
+
+/// A host that rewinds by one turn must not lose a prompt that it has not heard of.
+pub(crate) async fn check_dropped_turn(config: &Config) -> Result<(), SetupError> {
+    const REJECTED: &str = "Resume rejected by --resume-drops-turn";
+    let Some(expected) = config.options.resume_drops_turn else { return Ok(()) };
+    let (Some(at), Some(path)) =
+        (config.options.resume_session_at, earlier_file(config, store(config).as_ref()).await?)
+    else {
+        return Err(SetupError::new(REJECTED, "it needs --resume and --resume-session-at"));
+    };
+    let kept = agent_session::read(&path, Some(at), Vec::new()).await.about("the session")?.records.len();
+    let all = agent_session::read(&path, None, Vec::new()).await.about("the session")?.records;
+    let is_prompt = |entry: &Entry| matches!(entry, Entry::User(user) if user.kind == ItemKind::Prompt);
+    match all.iter().skip(kept).find(|record| is_prompt(&record.entry) && record.id != expected) {
+        Some(other) => Err(SetupError::new(REJECTED, format!("it would also drop the prompt {}", other.id))),
+        None => Ok(()),
     }
 }
 

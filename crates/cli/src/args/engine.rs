@@ -125,7 +125,7 @@ struct ToolArgs {
     /// Let a host turn that on later
     #[arg(long)]
     allow_dangerously_skip_permissions: bool,
-    /// The MCP tool that is asked about calls
+    /// The MCP tool that is asked about calls, or stdio for the host
     #[arg(long, value_name = "TOOL")]
     permission_prompt_tool: Option<String>,
     /// Further working folders
@@ -192,6 +192,9 @@ struct SessionArgs {
     /// Go on from this message of the session
     #[arg(long, value_name = "UUID", requires = "earlier")]
     resume_session_at: Option<Id>,
+    /// Refuse that if it would drop any prompt but this one
+    #[arg(long, value_name = "UUID")]
+    resume_drops_turn: Option<Id>,
     /// The new session's id
     #[arg(long, value_name = "UUID")]
     session_id: Option<Id>,
@@ -339,6 +342,7 @@ impl SessionArgs {
         options.resume = self.latest.then_some(Resume::Latest).or(by_name);
         options.fork_session = self.fork_session;
         options.resume_session_at = self.resume_session_at;
+        options.resume_drops_turn = self.resume_drops_turn;
         options.session_id = self.session_id;
         options.name = self.name;
         options.session_dir = self.session_dir;

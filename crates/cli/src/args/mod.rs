@@ -1,6 +1,7 @@
 //! The command line.
 
 mod engine;
+mod host;
 mod refused;
 mod values;
 
@@ -8,6 +9,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub(crate) use engine::EngineArgs;
+use host::HostArgs;
+pub(crate) use host::{InputFormat, PermissionPrompts};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -112,11 +115,31 @@ pub(crate) struct IoArgs {
     /// Log to this file
     #[arg(long, value_name = "FILE")]
     pub debug_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub host: HostArgs,
 }
 
 impl IoArgs {
+    pub(crate) fn fill(&self, options: &mut agent_runtime::Options) {
+        options.partial_events = self.include_partial_messages && self.output_format == OutputFormat::StreamJson;
+        options.own_files = self.own_files();
+        if self.host.permission_prompts == PermissionPrompts::None {
+            options.permission_prompt_tool = None;
+        }
+    }
+
+    pub(crate) fn messages(&self) -> agent_headless::Options {
+        let mut messages = agent_headless::Options::default();
+        messages.partial_messages = self.include_partial_messages;
+        messages.hook_events = self.include_hook_events;
+        messages.subagent_text = self.forward_subagent_text;
+        messages.replay_user_messages = self.host.replay_user_messages;
+        messages.verbose = self.verbose;
+        messages
+    }
+
     /// The log, and where Linux says that stdout and stderr go.
-    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
+    fn own_files(&self) -> Vec<PathBuf> {
         let redirected = ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(std::fs::read_link);
         redirected.filter(|target| target.is_absolute()).chain(self.debug_file.clone()).collect()
     }

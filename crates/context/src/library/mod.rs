@@ -37,8 +37,19 @@ pub struct Plugin {
 impl Library {
     /// Reads every definition. Only a plugin that cannot be used is an error; for the rest see [`notices`](Self::notices).
     pub async fn discover(layout: &Layout) -> Result<Self, Error> {
+        Self::discover_with(layout, None).await
+    }
+
+    /// As [`discover`](Self::discover), but the model may use only the skills of these names, if any are given.
+    /// A plugin's skill is also known by its name alone. The user can still call the others.
+    pub async fn discover_with(layout: &Layout, for_model: Option<Vec<String>>) -> Result<Self, Error> {
         let layout = layout.clone();
-        off_thread(move || scan::scan(&layout.resolve())).await.map(|contents| Self(Arc::new(contents)))
+        let mut contents = off_thread(move || scan::scan(&layout.resolve())).await?;
+        for (name, skill) in &mut contents.skills {
+            let is_named = |given: &String| given == name || name.ends_with(&format!(":{given}"));
+            skill.for_model &= for_model.as_ref().is_none_or(|names| names.iter().any(is_named));
+        }
+        Ok(Self(Arc::new(contents)))
     }
 
     /// What was skipped or ignored, and why, for the user.

@@ -36,7 +36,8 @@ impl Driver {
             }
             Action::Finish(_) => None,
         };
-        answer.unwrap_or_else(|| Input::Halt(self.halt_cause()))
+        let suspended = self.handle.steering().suspended;
+        answer.filter(|_| !suspended).unwrap_or_else(|| Input::Halt(self.halt_cause()))
     }
 
     pub(super) fn tool_context(&self, scope: &Scope) -> ToolContext {

@@ -143,7 +143,11 @@ impl Driver {
     /// Why the turn's token fired.
     fn halt_cause(&self) -> Halt {
         let late = self.parts.deadline.is_some_and(|deadline| Instant::now() >= deadline.into());
-        if late { Halt::Timeout } else { Halt::Interrupted }
+        match (late, self.handle.steering().suspended) {
+            (true, _) => Halt::Timeout,
+            (false, true) => Halt::Suspended,
+            (false, false) => Halt::Interrupted,
+        }
     }
 
     fn result_of(&self, end: End, error: impl Into<String>) -> TurnResult {

@@ -68,6 +68,9 @@ impl Driver {
             Ok(baseline) => additions.extend(baseline),
             Err(error) => return Start::Done(Box::new(self.result_of(End::PatchFailed, error))),
         }
+        if prompt.content.is_empty() && self.machine.open_question().is_some() {
+            return Start::Machine(Input::Begin { additions, overrides: TurnOverrides::default() });
+        }
         let store_only = prompt.store_only;
         match self.admit_prompt(prompt, scope).await {
             Ok(mut admitted) => {

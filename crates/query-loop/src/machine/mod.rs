@@ -6,6 +6,7 @@
 mod failure;
 mod output_limit;
 mod protocol;
+mod reopen;
 mod reply;
 mod runaway;
 mod shrink;
@@ -102,6 +103,9 @@ impl Machine {
     pub fn step(&mut self, input: Input, now: Timestamp) -> Step {
         self.now = now;
         let action = match input {
+            Input::Begin { additions, overrides } if self.open_question().is_some() => {
+                self.reopen(additions, &overrides)
+            }
             Input::Begin { additions, overrides } => {
                 self.begin(additions, overrides);
                 self.gather(None)
@@ -154,9 +158,7 @@ impl Machine {
     fn begin(&mut self, additions: Vec<Addition>, overrides: TurnOverrides) {
         self.turn = TurnState::new(self.session_id);
         self.turn.apply(&overrides);
-        for call in self.history.open_calls().to_vec() {
-            self.record(Entry::User(UserEntry::result(History::unknown_outcome(&call))));
-        }
+        self.close_calls_before(None);
         self.add(additions);
     }
 
@@ -212,7 +214,10 @@ impl Machine {
     }
 
     fn halt(&mut self, cause: Halt) -> Action {
-        self.cancel_open_calls();
+        if cause != Halt::Suspended {
+            self.cancel_open_calls();
+            self.add_deferred();
+        }
         let (end, error) = cause.explained(self.turn.phase == Phase::Tools);
         self.fail(end, error)
     }

@@ -48,6 +48,8 @@ pub enum Input {
 pub enum Halt {
     /// The caller said so.
     Interrupted,
+    /// The caller said so, and wants open calls left open.
+    Suspended,
     /// The deadline has passed.
     Timeout,
     /// The journal failed with this error.
@@ -57,7 +59,7 @@ pub enum Halt {
 impl Halt {
     pub(crate) fn explained(self, during_tools: bool) -> (End, String) {
         match self {
-            Self::Interrupted => {
+            Self::Interrupted | Self::Suspended => {
                 (if during_tools { End::AbortedTools } else { End::AbortedStreaming }, "Interrupted.".to_owned())
             }
             Self::Timeout => (End::Timeout, "Reached the time limit.".to_owned()),

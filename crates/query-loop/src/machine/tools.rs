@@ -71,6 +71,7 @@ impl Machine {
         let Batch { notes, verdicts, fingerprint, .. } = std::mem::take(&mut self.turn.batch);
         self.turn.recovery = Recovery::default();
         notes.into_iter().for_each(|note| self.note(note));
+        self.add_deferred();
 
         let mut answer = None;
         for verdict in verdicts {

@@ -1,6 +1,6 @@
 use agent_core::{Effort, End, Id, RoundReason, TurnOverrides, TurnResult};
 
-use super::{runaway::Repeats, shrink::Shrinking, token_budget::Continuations, tools::Batch};
+use super::{Addition, runaway::Repeats, shrink::Shrinking, token_budget::Continuations, tools::Batch};
 
 /// What the machine knows of the turn under way.
 pub(super) struct TurnState {
@@ -19,6 +19,8 @@ pub(super) struct TurnState {
     pub continuations: Continuations,
     pub objections: u32,
     pub wrong_answers: u32,
+    /// What the turn began with, until the calls that it took up have their results.
+    pub deferred: Vec<Addition>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +57,7 @@ impl TurnState {
             continuations: Continuations::default(),
             objections: 0,
             wrong_answers: 0,
+            deferred: Vec::new(),
         }
     }
 

@@ -1,0 +1,88 @@
+//! `--input-format stream-json`: a host drives the run.
+
+use std::os::fd::AsFd;
+
+use agent_headless::{HostOptions, HostSession, StateMessages};
+use agent_runtime::{Builder, Controls, Environment, Options, SetupError};
+use tokio::io::{Interest, unix::AsyncFd};
+
+use crate::{
+    args::{IoArgs, OutputFormat, PermissionPrompts},
+    exit, logging,
+    progress::Progress,
+    stderr,
+    stop::{Cause, Stop},
+};
+
+pub(crate) async fn serve(prompt: Option<String>, io: &IoArgs, mut options: Options) -> Result<u8, SetupError> {
+    const FLAG: &str = "--input-format stream-json";
+    if io.output_format != OutputFormat::StreamJson {
+        return Err(SetupError::new(FLAG, "it needs --output-format stream-json"));
+    }
+    if prompt.is_some_and(|prompt| !prompt.is_empty()) {
+        return Err(SetupError::new(FLAG, "prompts come on stdin, so none may be given as an argument"));
+    }
+    let log_secrets = logging::start(io)?;
+    let stop = Stop::listen(options.timeout)?;
+    let environment = Environment::of_process();
+    let host = host_options(io, &options, &environment);
+    let (interrupt, gone) = (host.stop.clone(), host.host_gone.clone());
+    io.fill(&mut options);
+
+    let mut progress = Progress::for_host(io.progress);
+    let watch = |event: &_, controls: &Controls| {
+        log_secrets.get_or_init(|| controls.secrets().clone());
+        logging::log_event(event);
+        progress.show(event);
+    };
+    let session = HostSession::new(Builder::new(".", environment).options(options), host);
+    let watching = async {
+        tokio::select! {
+            // The session keeps the time limit itself.
+            cause = stop.requested() => (cause != Cause::Timeout).then(|| interrupt.cancel()),
+            () = stdout_closed() => Some(gone.cancel()),
+        };
+        stop.overdue().await
+    };
+    let ending = tokio::select! {
+        ending = session.run(tokio::io::stdin(), tokio::io::stdout(), watch) => ending?,
+        cause = watching => return Ok(cause.exit_code()),
+    };
+    ending.failure.iter().for_each(|error| stderr::say(&error.to_string()));
+    Ok(match stop.cause() {
+        Some(cause @ Cause::Signal(_)) => cause.exit_code(),
+        _ if ending.failure.is_some() => exit::FAILURE,
+        _ if ending.timed_out => exit::LIMIT,
+        _ => ending.result.as_ref().map_or(exit::SUCCESS, exit::of_result),
+    })
+}
+
+fn host_options(io: &IoArgs, options: &Options, environment: &Environment) -> HostOptions {
+    let mut host = HostOptions::default();
+    host.messages = io.messages();
+    host.ask_permission = options.permission_prompt_tool.as_deref() == Some("stdio")
+        && io.host.permission_prompts != PermissionPrompts::None;
+    host.mirror_session = io.host.session_mirror;
+    host.await_initialize = io.host.await_initialize;
+    host.patience = io.host.host_timeout.unwrap_or(host.patience);
+    if environment.is_on("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS") {
+        host.states = StateMessages::All;
+    } else if environment.is_on("CLAUDE_CODE_SDK_READS_SESSION_STATE") {
+        host.states = StateMessages::HostOnly;
+    }
+    host
+}
+
+/// Ends when the reader of a pipe or socket has gone, though there may be nothing to write for a long time.
+async fn stdout_closed() {
+    let stdout = std::io::stdout();
+    if let Ok(watched) = AsyncFd::with_interest(stdout.as_fd(), Interest::WRITABLE) {
+        while let Ok(mut event) = watched.writable().await {
+            if event.ready().is_write_closed() {
+                return;
+            }
+            event.clear_ready();
+        }
+    }
+    std::future::pending().await
+}

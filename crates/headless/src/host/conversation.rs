@@ -1,0 +1,138 @@
+//! Runs a turn for each prompt, and sends the host its events.
+
+use agent_core::{Event, EventKind, Question};
+use agent_runtime::{Agent, Controls, Prompt};
+use tokio::time::Instant;
+
+use super::{HostEnding, HostOptions, requests::Desk};
+use crate::{Encoder, InitFacts};
+
+const REOPENED: &str = "This call still waited for an answer when its session ended.";
+
+pub(super) async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}
+
+pub(super) struct Conversation<'a, W> {
+    desk: &'a Desk,
+    deadline: Option<Instant>,
+    watch: W,
+    encoder: Encoder,
+    ending: HostEnding,
+}
+
+impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
+    pub(super) fn new(desk: &'a Desk, options: &HostOptions, deadline: Option<Instant>, watch: W) -> Self {
+        let encoder = Encoder::new(desk.link.session(), options.messages);
+        Self { desk, deadline, watch, encoder, ending: HostEnding::default() }
+    }
+
+    pub(super) async fn run(mut self, mut agent: Agent) -> HostEnding {
+        let mut is_running = false;
+        while let Some(prompt) = self.next_prompt(&mut agent, &mut is_running).await {
+            self.run_turn(&mut agent, prompt, std::mem::replace(&mut is_running, true)).await;
+        }
+        if self.desk.link.is_stopped() {
+            // The closing hooks must not wait for a host that is killing us.
+            self.desk.link.end_input();
+        }
+        drop(self.desk.link.take_any_reopened());
+        let mut last_events = Vec::new();
+        self.ending.failure = agent.close(|event| last_events.push(event)).await.err();
+        for event in last_events {
+            self.show(&event, false).await;
+        }
+        self.ending
+    }
+
+    async fn next_prompt(&mut self, agent: &mut Agent, is_running: &mut bool) -> Option<Prompt> {
+        let Desk { link, prompts, controls, .. } = self.desk;
+        loop {
+            let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            if link.is_stopped() || (prompts.has_ended() && controls.queue_length() == 0 && !link.has_reopened_answer())
+            {
+                return None;
+            }
+            if is_late {
+                self.ending.timed_out = true;
+                return None;
+            }
+            // A prompt with nothing in it takes up the call that the host has now answered.
+            if let Some(prompt) = controls.take_queued().or(link.has_reopened_answer().then(Prompt::default)) {
+                return Some(prompt);
+            }
+            if std::mem::take(is_running) {
+                link.announce("idle").await;
+                continue;
+            }
+            tokio::select! {
+                biased;
+                () = link.stopped() => {}
+                () = prompts.woken() => {}
+                () = until(self.deadline) => {}
+                event = agent.next_event() => self.show(&event, false).await,
+            }
+        }
+    }
+
+    async fn run_turn(&mut self, agent: &mut Agent, prompt: Prompt, was_running: bool) {
+        let desk = self.desk;
+        let (id, is_silent, takes_up_answer) = (prompt.id, prompt.store_only, prompt.id.is_none());
+        let mut turn = agent.submit(prompt);
+        let reading = async {
+            if !was_running {
+                desk.link.announce("running").await;
+            }
+            while let Some(event) = turn.next_event().await {
+                self.show(&event, is_silent).await;
+            }
+        };
+        let stopping = async {
+            desk.link.stopped().await;
+            desk.stop_turn();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            () = stopping => {}
+            () = reading => {}
+        }
+        drop(turn);
+        desk.prompts.forget(id);
+        if takes_up_answer || agent.open_question().is_none() {
+            drop(desk.link.take_any_reopened());
+        }
+    }
+
+    /// A prompt that is only stored is no turn to the host, unless that fails.
+    async fn show(&mut self, event: &Event, is_silent: bool) {
+        let Desk { link, prompts, controls, .. } = self.desk;
+        (self.watch)(event, controls);
+        prompts.note_progress();
+        let starts = matches!(event.kind, EventKind::TurnStarted(_));
+        if is_silent && (starts || event.turn_result().is_some_and(|result| result.is_success())) {
+            return;
+        }
+        if starts {
+            self.encoder.set_facts(InitFacts::of(controls));
+        }
+        let mut messages = self.encoder.encode(event);
+        if let (Some(result), Some(message)) = (event.turn_result(), messages.last_mut()) {
+            prompts.label(&result.prompt_ids, message);
+            self.ending.result = Some(result.clone());
+        }
+        link.follow(self.encoder.session_id());
+        link.send_all(messages).await;
+    }
+}
+
+/// Asks again what an earlier process left unanswered. The answer waits until a turn comes to that call.
+pub(super) async fn reopen_question(desk: &Desk, agent: &Agent) {
+    if let Some(call) = agent.open_question() {
+        let pending = desk.link.put_permission(call, &Question::new(REOPENED), None).await;
+        desk.link.keep_reopened(call.clone(), pending);
+    }
+}
