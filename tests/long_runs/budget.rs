@@ -1,5 +1,5 @@
 use agent_core::Tokens;
-use agent_testkit::{Answer, Fault, Gate, Received, Script, Server, call, error, hang, say};
+use agent_testkit::{Answer, Fault, Gate, Received, Script, Server, error, hang, say};
 use serde_json::json;
 
 use crate::{job::*, support::Project};
@@ -49,7 +49,9 @@ fn broken_attempts_count() {
 fn parallel_subagents_draw_on_the_same_money() {
     let three = (0..3).fold(say("Splitting up."), |reply, _| delegate(reply, false));
     let script = Script::new([three].into_iter().chain(endless(2_000))).when(is_subagent, endless(2_000));
-    assert!(assert_stops_within(0.60, script, &[]).requests().iter().filter(|request| is_subagent(request)).count() > 3);
+    assert!(
+        assert_stops_within(0.60, script, &[]).requests().iter().filter(|request| is_subagent(request)).count() > 3
+    );
 }
 
 #[test]
@@ -87,8 +89,14 @@ fn a_turn_that_fails_ends_its_background_subagents_and_counts_them() {
 
 #[test]
 fn each_class_of_token_has_the_rate_of_the_model_that_served_it() {
-    let usage =
-        Tokens { input: 1_000, output: 100, cache_read: 10_000, cache_write_5m: 2_000, cache_write_1h: 3_000, web_searches: 1 };
+    let usage = Tokens {
+        input: 1_000,
+        output: 100,
+        cache_read: 10_000,
+        cache_write_5m: 2_000,
+        cache_write_1h: 3_000,
+        web_searches: 1,
+    };
     let script = [bash("true").usage(usage), error(404, "model: gone"), say("Done.").usage(usage)];
     let (run, _) = play(script, &["--fallback-model", "sonnet"]);
     let models = &run.assert_success().result()["modelUsage"];

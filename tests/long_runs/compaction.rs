@@ -44,7 +44,10 @@ fn pressure_keeps_the_task_the_rules_the_changed_files_and_the_task_list() {
             assert!(digest.contains(kept), "{kept} is missing from {digest}");
         }
         assert!(pair[1].usage().prompt() <= 18_000);
-        assert_eq!(pair[1].all_tool_results().iter().filter(|result| result.content[0].estimated_tokens() > 900).count(), 10);
+        assert_eq!(
+            pair[1].all_tool_results().iter().filter(|result| result.content[0].estimated_tokens() > 900).count(),
+            10
+        );
     }
     for summary in server.requests().iter().filter(|request| asks_for_summary(request)) {
         assert!(summary.usage().cache_read > summary.usage().prompt() * 9 / 10, "a summary reads from the cache");
@@ -94,7 +97,8 @@ fn history_shrinks_without_a_summary_that_fails_is_empty_or_is_a_call() {
 
 #[test]
 fn a_batch_larger_than_the_window_is_cut_before_it_is_sent() {
-    let batch = (0..12).fold(say("All at once."), |reply, n| reply.call("Bash", json!({"command": printing(n, 7_000)})));
+    let batch =
+        (0..12).fold(say("All at once."), |reply, n| reply.call("Bash", json!({"command": printing(n, 7_000)})));
     let server = small_server([batch, say("Done.")]);
     agent(&Project::new(), &server, TASK).args(SMALL_WINDOW).run().assert_success();
     let results = server.request(1).result_texts();

@@ -32,9 +32,8 @@ fn a_job_that_is_killed_again_and_again_finishes_and_no_call_runs_twice() {
     let last = loop {
         let mut running = agent(&project, &server, TASK).args(["--session=job", "--context-window=30000"]).spawn();
         let lines_left = Cell::new(chance.u32(..14));
-        let line = running.read_until(|line| {
-            line["type"] == "result" || lines_left.replace(lines_left.get().saturating_sub(1)) == 0
-        });
+        let line = running
+            .read_until(|line| line["type"] == "result" || lines_left.replace(lines_left.get().saturating_sub(1)) == 0);
         if line["type"] == "result" {
             break running.wait();
         }

@@ -51,7 +51,8 @@ fn empty_and_damaged_media_never_reach_the_api() {
 #[test]
 fn a_notebook_is_read_as_cells_with_their_outputs() {
     let output = json!({"output_type": "stream", "name": "stdout", "text": ["forty-two\n"]});
-    let cell = json!({"cell_type": "code", "id": "sum", "metadata": {}, "source": ["print(answer)"], "outputs": [output]});
+    let cell =
+        json!({"cell_type": "code", "id": "sum", "metadata": {}, "source": ["print(answer)"], "outputs": [output]});
     let notebook = json!({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 5});
     let text = agent_core::text_of(&result_of("a.ipynb", notebook.to_string()).content);
     assert!(text.contains("print(answer)") && text.contains("forty-two") && !text.contains("nbformat"), "{text}");

@@ -23,7 +23,8 @@ fn a_cut_reply_is_asked_for_again_with_more_room_and_then_continued() {
 
 #[test]
 fn replies_that_are_always_cut_fail_and_none_of_their_calls_runs() {
-    let (project, server) = (Project::new(), Server::start(Script::always(bash("touch x").stop(StopReason::MaxTokens))));
+    let (project, server) =
+        (Project::new(), Server::start(Script::always(bash("touch x").stop(StopReason::MaxTokens))));
     assert_ends(&agent(&project, &server, TASK).run(), 1, "max_output_tokens");
     assert_eq!((server.request_count(), project.exists("x")), (5, false));
 }

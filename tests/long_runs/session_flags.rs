@@ -49,7 +49,9 @@ fn a_fork_has_the_history_and_leaves_the_original_as_it_is() {
 #[test]
 fn a_session_that_cannot_be_had_is_an_error_before_anything_is_sent() {
     let (project, server) = (Project::new(), agreeable());
-    let refused = |flags: &[&str], cause: &str| { agent(&project, &server, TASK).args(flags).run().assert_code(2).assert_stderr_has(cause); };
+    let refused = |flags: &[&str], cause: &str| {
+        agent(&project, &server, TASK).args(flags).run().assert_code(2).assert_stderr_has(cause);
+    };
     refused(&["--continue"], "no session yet");
     refused(&["--resume", ID], "no session `");
     refused(&["--resume", project.write("notes.jsonl", "Dear diary\n").to_str().unwrap()], "not a session");

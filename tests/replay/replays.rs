@@ -58,7 +58,10 @@ fn output_may_vary_unless_the_replay_is_exact() {
     let file = record(&project, [bash("cat a.txt"), say("Done.")], &[]);
     project.write("a.txt", "hullo\n");
     replay(&project, &file, &[]).assert_success();
-    assert_diverged(&replay(&project, &file, &["--replay-exact"]), "gave other output in the recording. It gave: hullo");
+    assert_diverged(
+        &replay(&project, &file, &["--replay-exact"]),
+        "gave other output in the recording. It gave: hullo",
+    );
 }
 
 #[test]
@@ -88,7 +91,10 @@ fn a_failed_run_replays_to_the_same_exit_code() {
 #[test]
 fn a_killed_run_leaves_a_private_recording_with_no_secret() {
     let (project, gate) = (Project::new(), Gate::new());
-    let server = Server::start([say(format!("The key is {API_KEY}")).call("Bash", json!({"command": "touch made"})), say("").hold(&gate)]);
+    let server = Server::start([
+        say(format!("The key is {API_KEY}")).call("Bash", json!({"command": "touch made"})),
+        say("").hold(&gate),
+    ]);
     let file = project.outside("run.jsonl");
     let mut running = project.agent(&server).prompt("Go").allow_all().arg("--record").arg(&file).spawn();
     gate.wait_until_reached();

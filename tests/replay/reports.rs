@@ -36,8 +36,9 @@ fn a_report_tells_the_whole_run() {
     let markdown = report(&project, &[&run.session_id()]);
     assert_has(&markdown, &["## ✅ Succeeded", &cost, "1 retry", "1 denied", "Say goodbye", "| 4 | "]);
     assert_has(&markdown, &["-hello\n+<b>goodbye</b>\n", "`copy.txt` +1 −0", "`Bash rm a.txt` **denied**"]);
-    let places = ["**Prompt**", "**Retry** after `HTTP 529", "**Turn 1**", "**Turn 4**", "**Check** `test -f copy.txt` passed"]
-        .map(|step| markdown.find(step).expect(step));
+    let places =
+        ["**Prompt**", "**Retry** after `HTTP 529", "**Turn 1**", "**Turn 4**", "**Check** `test -f copy.txt` passed"]
+            .map(|step| markdown.find(step).expect(step));
     assert!(places.is_sorted() && !markdown.contains("pieced together"), "{markdown}");
 
     let page = report(&project, &[&run.session_id(), "--format", "html"]);
@@ -49,7 +50,10 @@ fn a_report_tells_the_whole_run() {
 fn without_a_stored_diff_the_file_tools_calls_give_one() {
     let project = Project::new();
     let markdown = report(&project, &[&eventful_run(&project, &[]).session_id()]);
-    assert_has(&markdown, &["pieced together", "-hello\n+<b>goodbye</b>\n", "+++ b/new.txt\n@@ -0,0 +1,1 @@\n+fresh\n"]);
+    assert_has(
+        &markdown,
+        &["pieced together", "-hello\n+<b>goodbye</b>\n", "+++ b/new.txt\n@@ -0,0 +1,1 @@\n+fresh\n"],
+    );
     assert!(!markdown.contains("b/copy.txt"));
 }
 

@@ -43,7 +43,9 @@ impl Workspace {
     }
 
     pub(crate) fn cargo(&self) -> Command {
-        self.command(cargo().get_program())
+        let mut command = cargo();
+        command.current_dir(&self.root);
+        command
     }
 
     /// Builds the `agent` binary, and gives its path.

@@ -1,10 +1,11 @@
 //! `--input-format stream-json`: a host drives the run.
 
-use std::os::fd::AsFd;
-
 use agent_headless::{HostOptions, HostSession, StateMessages};
 use agent_runtime::{Builder, Controls, Environment, Options, SetupError};
-use tokio::io::{Interest, unix::AsyncFd};
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    io::retry_on_intr,
+};
 
 use crate::{
     args::{IoArgs, OutputFormat, PermissionPrompts},
@@ -75,14 +76,14 @@ fn host_options(io: &IoArgs, options: &Options, environment: &Environment) -> Ho
 
 /// Ends when the reader of a pipe or socket has gone, though there may be nothing to write for a long time.
 async fn stdout_closed() {
-    let stdout = std::io::stdout();
-    if let Ok(watched) = AsyncFd::with_interest(stdout.as_fd(), Interest::WRITABLE) {
-        while let Ok(mut event) = watched.writable().await {
-            if event.ready().is_write_closed() {
-                return;
-            }
-            event.clear_ready();
-        }
+    let watching = tokio::task::spawn_blocking(|| {
+        // With no event asked for, only an error or a hang-up ends the wait.
+        let stdout = std::io::stdout();
+        let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+        retry_on_intr(|| poll(&mut watched, None)).is_ok()
+            && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+    });
+    if !watching.await.unwrap_or(false) {
+        std::future::pending().await
     }
-    std::future::pending().await
 }

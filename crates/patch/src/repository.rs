@@ -41,7 +41,8 @@ impl Repository {
         else {
             return Err(Error::Git("cannot be used in a folder whose name has a line break".to_owned()));
         };
-        let listed = launcher.run(command().args(["config", "-z", "--path", "--get-regexp", BORROWED_SETTINGS])).await?;
+        let listed =
+            launcher.run(command().args(["config", "-z", "--path", "--get-regexp", BORROWED_SETTINGS])).await?;
         let settings = listed.stdout.text().split_terminator('\0').map(|pair| pair.replacen('\n', "=", 1)).collect();
         Ok(Some(Self { top, object_format, settings, common: folder.join(common), own }))
     }

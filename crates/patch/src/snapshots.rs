@@ -102,7 +102,8 @@ impl Snapshots {
             if folder.canonicalize()? != folder {
                 return Err(io::Error::other("a link leads to its folder"));
             }
-            let mut copy = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            let mut copy =
+                tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
             copy.write_all(&patch)?;
             Ok(copy.persist(file).map(drop)?)
         })

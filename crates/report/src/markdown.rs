@@ -47,15 +47,20 @@ impl Report {
         parts.extend(outcome.error.map(|error| block("text", &text::excerpt(&error, room))));
         parts.push(figures(&self.figures()));
         let session = self.session.map(|session| format!("Session `{session}`"));
-        parts.push(session.into_iter().chain(self.models.iter().map(|model| code(model))).collect::<Vec<_>>().join(" · "));
+        parts.push(
+            session.into_iter().chain(self.models.iter().map(|model| code(model))).collect::<Vec<_>>().join(" · "),
+        );
         parts.extend(self.notes.iter().map(|note| format!("**Warning:** {}", code(note))));
         for (title, prose) in [("Task", self.task().unwrap_or_default()), ("Answer", &self.answer)] {
-            parts.extend((!prose.is_empty()).then(|| format!("### {title}\n\n{}", block("text", &text::excerpt(prose, room)))));
+            parts.extend(
+                (!prose.is_empty()).then(|| format!("### {title}\n\n{}", block("text", &text::excerpt(prose, room)))),
+            );
         }
         let most_items = room / BYTES_AN_ITEM;
-        let denials = self.denials.iter().map(|(denial, subject)| {
-            format!("{} {}: {}", code(&denial.tool), code(subject), code(&denial.reason))
-        });
+        let denials = self
+            .denials
+            .iter()
+            .map(|(denial, subject)| format!("{} {}: {}", code(&denial.tool), code(subject), code(&denial.reason)));
         parts.extend(list(denials.collect(), most_items).map(|list| format!("### Denied calls\n\n{list}")));
         parts.extend(changes(self.diff(), room));
         parts.extend(self.chart());
@@ -68,12 +73,14 @@ impl Report {
         let rows: Vec<_> = Stretch::split(&turns, CHART_ROWS).collect();
         let picos = |row: &Stretch| row.cost().map_or(0, Money::picos);
         let (most_context, most_cost) = (rows.iter().map(Stretch::peak_context).max()?, rows.iter().map(picos).max()?);
-        let mut table = "### Context and cost by turn\n\n| Turn | Context | | Cost | | |\n|--:|--:|:--|--:|:--|:--|".to_owned();
+        let mut table =
+            "### Context and cost by turn\n\n| Turn | Context | | Cost | | |\n|--:|--:|:--|--:|:--|:--|".to_owned();
         for row in &rows {
             let (context, cost) = (text::tokens(row.peak_context()), text::cost(row.cost()));
             let (context_bar, cost_bar) = (bar(row.peak_context(), most_context), bar(picos(row), most_cost));
             let compactions = remarks(&[(row.compactions(), "compaction", "compactions")]);
-            table += &format!("\n| {} | {context} | {context_bar} | {cost} | {cost_bar} | {compactions} |", row.numbers());
+            table +=
+                &format!("\n| {} | {context} | {context_bar} | {cost} | {cost_bar} | {compactions} |", row.numbers());
         }
         Some(table)
     }
@@ -84,7 +91,9 @@ fn bar(value: u64, most: u64) -> String {
 }
 
 fn figures(figures: &[Figure]) -> String {
-    let row = |cell: fn(&Figure) -> String| figures.iter().map(|figure| format!("| {} ", cell(figure))).collect::<String>() + "|";
+    let row = |cell: fn(&Figure) -> String| {
+        figures.iter().map(|figure| format!("| {} ", cell(figure))).collect::<String>() + "|"
+    };
     let mut rows = vec![row(|figure| figure.0.to_owned()), row(|_| "---".to_owned())];
     rows.extend([row(|figure| format!("**{}**", figure.1)), row(|figure| figure.2.clone())]);
     rows.join("\n")
@@ -163,6 +172,7 @@ fn block(language: &str, text: &str) -> String {
 fn serialize(events: &[Event<'_>]) -> String {
     let code_block_token_count = calculate_code_block_token_count(events).unwrap_or(3);
     let (mut markdown, options) = (String::new(), Options { code_block_token_count, ..Options::default() });
-    cmark_with_options(events.iter(), &mut markdown, pulldown_cmark::Options::ENABLE_TABLES, options).expect("the events are balanced, and go to a string");
+    cmark_with_options(events.iter(), &mut markdown, pulldown_cmark::Options::ENABLE_TABLES, options)
+        .expect("the events are balanced, and go to a string");
     markdown.trim().to_owned()
 }

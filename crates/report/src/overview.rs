@@ -32,7 +32,12 @@ impl Report {
     pub(crate) fn outcome(&self) -> Outcome {
         let Some(end) = &self.end else {
             let error = "The run was killed, is still going, or was written by another program.".to_owned();
-            return Outcome { verdict: Verdict::Unfinished, headline: "No outcome on record", reason: None, error: Some(error) };
+            return Outcome {
+                verdict: Verdict::Unfinished,
+                headline: "No outcome on record",
+                reason: None,
+                error: Some(error),
+            };
         };
         let (verdict, headline) = match end.reason.as_str() {
             "completed" => (Verdict::Succeeded, "Succeeded"),
@@ -68,17 +73,29 @@ impl Report {
         [
             Figure("Cost", text::cost(self.cost()), usage),
             Figure("Time", text::duration(self.duration()), remarks(&[(counts.retries, "retry", "retries")])),
-            Figure("Turns", text::grouped(self.turns as u64), remarks(&[(counts.compactions, "compaction", "compactions")])),
+            Figure(
+                "Turns",
+                text::grouped(self.turns as u64),
+                remarks(&[(counts.compactions, "compaction", "compactions")]),
+            ),
             Figure(
                 "Calls",
                 text::grouped(counts.calls as u64),
                 remarks(&[(counts.failed, "failed", "failed"), (self.denials.len(), "denied", "denied")]),
             ),
-            Figure("Peak context", text::tokens(peak), cached.map(|share| format!("{share}% read from cache")).unwrap_or_default()),
+            Figure(
+                "Peak context",
+                text::tokens(peak),
+                cached.map(|share| format!("{share}% read from cache")).unwrap_or_default(),
+            ),
             Figure(
                 "Files changed",
                 text::grouped(files as u64),
-                if diff.files.is_empty() { String::new() } else { format!("+{} −{}", text::grouped(added), text::grouped(removed)) },
+                if diff.files.is_empty() {
+                    String::new()
+                } else {
+                    format!("+{} −{}", text::grouped(added), text::grouped(removed))
+                },
             ),
         ]
     }
@@ -109,7 +126,8 @@ impl Counts {
 
 /// The counts that are not zero, each with its word for one and for many.
 pub(crate) fn remarks(counts: &[(usize, &str, &str)]) -> String {
-    let said = counts.iter().filter(|(count, ..)| *count > 0).map(|(count, one, many)| text::counted(*count, one, many));
+    let said =
+        counts.iter().filter(|(count, ..)| *count > 0).map(|(count, one, many)| text::counted(*count, one, many));
     said.collect::<Vec<_>>().join(", ")
 }
 

@@ -60,7 +60,6 @@ impl Default for Report {
             spent: (Some(Money::ZERO), Some(Money::ZERO)),
         }
     }
-
 }
 
 impl Report {
@@ -95,7 +94,8 @@ impl Report {
         }
         self.turns = self.turns.max(result.rounds as usize);
         self.add_totals(&result.cost);
-        let answer = result.structured_output.as_ref().map_or_else(|| result.text.clone(), |value| format!("{value:#}"));
+        let answer =
+            result.structured_output.as_ref().map_or_else(|| result.text.clone(), |value| format!("{value:#}"));
         self.answer = text::excerpt(&answer, PROSE_BYTES);
     }
 

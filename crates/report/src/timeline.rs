@@ -23,7 +23,11 @@ pub(crate) struct Step {
 pub(crate) enum StepKind {
     Prompt(String),
     Turn(Turn),
-    Compaction { trigger: Trigger, before: u64, after: u64 },
+    Compaction {
+        trigger: Trigger,
+        before: u64,
+        after: u64,
+    },
     Retry(FailedAttempt),
     Check(CheckRun),
     /// The work on a prompt ended in failure, for this reason.

@@ -75,7 +75,7 @@ impl Controls {
         if self.inventory.catalog.find(name).is_some() {
             return Ok(());
         }
-        let mut probe = Request::new(name, vec![Message::user("Hi")]);
+        let mut probe = Request::new(name, Arc::default(), vec![Message::user("Hi")]);
         (probe.max_tokens, probe.purpose) = (1, Purpose::Background);
         let first_failure = OnceLock::new();
         let observer = |event| {

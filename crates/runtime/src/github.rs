@@ -59,9 +59,12 @@ impl GithubStep {
 fn summary(report: &Report, used: u64, secrets: &Secrets) -> io::Result<String> {
     let room = MAX_SUMMARY_BYTES.saturating_sub(used) as usize;
     // A mask may be longer than its secret.
-    let tries = [room, room / 2].into_iter().map(|room| format!("\n\n{}", report.markdown_within(room.saturating_sub(2))));
+    let tries =
+        [room, room / 2].into_iter().map(|room| format!("\n\n{}", report.markdown_within(room.saturating_sub(2))));
     let fitting = tries.map(|text| secrets.mask(&text).into_owned()).find(|text| text.len() <= room);
-    fitting.filter(|text| !text.trim().is_empty()).ok_or_else(|| io::Error::other("it has reached GitHub's limit of 1 MiB"))
+    fitting
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| io::Error::other("it has reached GitHub's limit of 1 MiB"))
 }
 
 fn outputs(result: &TurnResult, file: Option<&Path>, secrets: &Secrets, problems: &mut Vec<String>) -> String {

@@ -61,7 +61,9 @@ impl Tape {
             Self::Off(_) => return,
             Self::Recording(recorder) => match recorder.end_turn() {
                 Ok(()) => return,
-                Err(error) if result.is_success() => (End::JournalFailed, format!("The recording is incomplete: {error}.")),
+                Err(error) if result.is_success() => {
+                    (End::JournalFailed, format!("The recording is incomplete: {error}."))
+                }
                 Err(error) => (result.end.clone(), format!("The recording is incomplete: {error}.")),
             },
             Self::Playing(player) => match player.end_turn() {

@@ -98,7 +98,12 @@ impl Driver {
     }
 
     /// `quiet` is notified whenever the turn is cancelled and no subagent of its own still runs.
-    pub(crate) async fn run_turn(&mut self, prompt: Prompt, cancel: CancellationToken, quiet: Arc<Notify>) -> TurnResult {
+    pub(crate) async fn run_turn(
+        &mut self,
+        prompt: Prompt,
+        cancel: CancellationToken,
+        quiet: Arc<Notify>,
+    ) -> TurnResult {
         let (started, deadline) = (Instant::now(), self.parts.deadline);
         let mut work = Work::default();
         let cancel_at_deadline = async {

@@ -13,7 +13,8 @@ use crate::{
     timeline::{DETAIL_BYTES, LINE_BYTES},
 };
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
 const TITLE_BYTES: usize = 140;
 /// Files are shown unfolded until so many lines are.
 const UNFOLDED_DIFF_LINES: usize = 120;

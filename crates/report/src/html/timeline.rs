@@ -11,7 +11,8 @@ use crate::{
 const TURNS_IN_A_GROUP: usize = 50;
 
 pub(super) fn section(steps: &[Step]) -> Markup {
-    let starts_group = |step: &Step| step.turn().is_some_and(|turn| turn.number > 1 && turn.number % TURNS_IN_A_GROUP == 1);
+    let starts_group =
+        |step: &Step| step.turn().is_some_and(|turn| turn.number > 1 && turn.number % TURNS_IN_A_GROUP == 1);
     let groups: Vec<_> = steps.chunk_by(|_, next| !starts_group(next)).collect();
     html! {
         @if !steps.is_empty() {
@@ -81,12 +82,15 @@ fn what(kind: &StepKind) -> Markup {
         StepKind::Retry(retry) => {
             let error = text::line(&retry.error, DETAIL_BYTES);
             match &retry.fell_back_to {
-                Some(model) => event("warn", "Fallback", html! { "to " (text::line(model, LINE_BYTES)) " after " (error) }),
+                Some(model) => {
+                    event("warn", "Fallback", html! { "to " (text::line(model, LINE_BYTES)) " after " (error) })
+                }
                 None => event("warn", "Retry", html! { (error) }),
             }
         }
         StepKind::Check(run) => {
-            let words = html! { code { (text::line(&run.command, DETAIL_BYTES)) } " " span.muted { (describe_check(run)) } };
+            let words =
+                html! { code { (text::line(&run.command, DETAIL_BYTES)) } " " span.muted { (describe_check(run)) } };
             event(if run.passed() { "good" } else { "bad" }, "Check", words)
         }
         StepKind::Failure(why) => event("bad", "Stopped", html! { (why) }),

@@ -37,7 +37,8 @@ fn an_earlier_success_does_not_speak_for_work_that_was_cut_off() {
 
 #[test]
 fn a_long_run_is_folded_and_its_problems_survive_a_cut() {
-    let turns = (1..=1000).flat_map(|number| turn(&format!("c{number}"), &format!("step {number}"), number, number == 7));
+    let turns =
+        (1..=1000).flat_map(|number| turn(&format!("c{number}"), &format!("step {number}"), number, number == 7));
     let report = report(turns.chain([end(End::Completed, |_| {})]));
 
     let page = report.html();
@@ -45,7 +46,9 @@ fn a_long_run_is_folded_and_its_problems_survive_a_cut() {
     assert!(page.len() < 1 << 20);
 
     let short = report.markdown_within(8_000);
-    assert!(short.contains("`Bash step 7` **failed**") && short.contains("**Turn 1000**") && short.contains("left out"));
+    assert!(
+        short.contains("`Bash step 7` **failed**") && short.contains("**Turn 1000**") && short.contains("left out")
+    );
     for limit in [0, 100, 3_000, 8_000, 40_000] {
         assert!(report.markdown_within(limit).len() <= limit);
     }

@@ -7,8 +7,30 @@ use pulldown_cmark::{Event, Options, Parser};
 use super::*;
 
 const PIECES: [&str; 24] = [
-    "`", "```", "~~~", "\n", "\r", "\n\n", " ", "    ", "\\", "|", "\"", "'", "&amp;", "<script>", "</details>", "</pre>",
-    "![a](//b)", "# ", "**", "@user", "\u{1b}[2J", "\u{202e}", "$x$", "é",
+    "`",
+    "```",
+    "~~~",
+    "\n",
+    "\r",
+    "\n\n",
+    " ",
+    "    ",
+    "\\",
+    "|",
+    "\"",
+    "'",
+    "&amp;",
+    "<script>",
+    "</details>",
+    "</pre>",
+    "![a](//b)",
+    "# ",
+    "**",
+    "@user",
+    "\u{1b}[2J",
+    "\u{202e}",
+    "$x$",
+    "é",
 ];
 
 /// A session with this text in every place where text from outside can be.

@@ -72,7 +72,8 @@ async fn converse(world: &World) {
     let result = process.submit(world, "Finish.".to_owned(), None).await.expect("a result");
     process.end(world);
     let state = world.state();
-    let pinned = state.disk.pinned.iter().map(Message::estimated_tokens).sum::<u64>() * state.setup.density.max(100) / 100;
+    let pinned =
+        state.disk.pinned.iter().map(Message::estimated_tokens).sum::<u64>() * state.setup.density.max(100) / 100;
     let is_crowded = result.end == End::PromptTooLong && pinned > state.setup.real_window / 2;
     assert!(result.is_success() || is_crowded, "the session cannot go on: {:?}", result.error);
 }
@@ -194,7 +195,8 @@ impl Process {
 
     fn end(self, world: &World) {
         drop(self.engine);
-        let (spent, billed) = (self.ledger.report().total().expect("known prices") - self.restored, world.state().billed);
+        let (spent, billed) =
+            (self.ledger.report().total().expect("known prices") - self.restored, world.state().billed);
         assert!(billed <= spent, "the server billed {billed}, and the meter shows only {spent}");
         assert!(self.budget.is_none_or(|budget| spent <= budget), "{spent} passes the budget of {:?}", self.budget);
     }

@@ -50,8 +50,7 @@ fn no_conversation_breaks_an_invariant() {
     let (next, end, started) = (AtomicU64::new(first), first + runs, Instant::now());
     let work = || {
         let mut figures = Figures::default();
-        for seed in iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end)
-        {
+        for seed in iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end) {
             let Ok(played) = catch_unwind(|| conversation::play(seed, runs == 1)) else {
                 next.store(end, Ordering::Relaxed);
                 panic!("seed {seed} failed; `cargo xtask simulate --seed {seed}` replays it with a trace");

@@ -45,14 +45,18 @@ impl Sent {
                 assert!(!block.is_blank(), "message {at} has blank text");
                 match block {
                     Block::ToolUse(call) => {
-                        let is_plain = call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+                        let is_plain =
+                            call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
                         assert!(is_plain && !call.id.is_empty() && ids.insert(&call.id), "bad id {:?}", call.id);
                         assert!(is_reply && call.input.is_object(), "message {at} has a bad call");
                         open.push_back(&call.id);
                     }
                     Block::ToolResult(result) => {
                         assert_eq!(open.pop_front(), Some(&result.tool_use_id), "message {at} answers the wrong call");
-                        assert!(!is_reply && !result.content.iter().any(Block::is_blank), "message {at} has a bad result");
+                        assert!(
+                            !is_reply && !result.content.iter().any(Block::is_blank),
+                            "message {at} has a bad result"
+                        );
                     }
                     Block::Thinking(thinking) => self.check_thinking(request, at, &thinking.signature),
                     _ => assert!(is_reply || open.is_empty(), "message {at} comes between calls and results"),
@@ -75,7 +79,8 @@ pub(crate) fn check(state: &mut State, request: &Request, tokens: u64) -> Option
     assert!(disk.pinned.iter().all(|pinned| messages.any(|sent| sent == pinned)), "the user's words were lost");
 
     let earlier = sent.last.as_ref().filter(|(epoch, _)| *epoch == disk.epoch).map(|(_, earlier)| earlier);
-    let extends = |earlier: &Request| earlier.prefix == request.prefix && request.messages.starts_with(&earlier.messages);
+    let extends =
+        |earlier: &Request| earlier.prefix == request.prefix && request.messages.starts_with(&earlier.messages);
     assert!(earlier.is_none_or(extends), "the past changed inside an epoch");
     let shared = earlier.map(|earlier| earlier.messages.len());
     if request.purpose == Purpose::Main {

@@ -13,8 +13,9 @@ use tokio::time::{Instant, sleep};
 
 use crate::{disk::Disk, requests::Sent, setup::Setup};
 
-static TEXT: LazyLock<String> =
-    LazyLock::new(|| (0..8_000).map(|line| format!("{line:05} a naïve line of text, as a tool or a person gives it\n")).collect());
+static TEXT: LazyLock<String> = LazyLock::new(|| {
+    (0..8_000).map(|line| format!("{line:05} a naïve line of text, as a tool or a person gives it\n")).collect()
+});
 
 /// How often each thing happened.
 #[derive(Default)]
