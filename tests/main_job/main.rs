@@ -3,6 +3,7 @@
 mod command_line;
 mod endings;
 mod files;
+mod generated;
 mod network;
 mod output;
 mod permissions;

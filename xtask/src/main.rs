@@ -3,12 +3,14 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod demo;
+mod dist;
 mod exec;
 mod install;
 mod interop;
 mod lint;
 mod scratch;
 mod simulate;
+mod snapshots;
 mod workspace;
 
 use std::process::ExitCode;
@@ -23,9 +25,11 @@ use crate::workspace::Workspace;
 enum Task {
     /// Watch the agent fix a failing test, with scripted model replies and no key
     Demo,
+    /// Make an archive of the binary, its man page, completions and licences
+    Dist(dist::Arguments),
     /// Run the binary against real programs on loopback
     Interop(interop::Arguments),
-    /// Check formatting, lints, docs, layers and dependencies
+    /// Check formatting, lints, docs, layers, dependencies and the snapshots of what is public
     Lint(lint::Arguments),
     /// Play seeded conversations, full of faults, through the loop, compaction and the budget
     Simulate(simulate::Arguments),
@@ -41,6 +45,7 @@ fn run(task: Task) -> anyhow::Result<()> {
     let workspace = Workspace::load()?;
     match task {
         Task::Demo => demo::run(&workspace),
+        Task::Dist(arguments) => dist::run(&workspace, &arguments),
         Task::Interop(arguments) => interop::run(&workspace, &arguments),
         Task::Lint(arguments) => lint::run(&workspace, &arguments),
         Task::Simulate(arguments) => simulate::run(&workspace, &arguments),

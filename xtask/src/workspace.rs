@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeSet,
     env,
     ffi::OsStr,
     path::{Path, PathBuf},
@@ -50,10 +51,35 @@ impl Workspace {
 
     /// Builds the `agent` binary, and gives its path.
     pub(crate) fn build_agent(&self) -> Result<PathBuf> {
+        self.build_agent_with(&[])
+    }
+
+    /// [`build_agent`](Self::build_agent) with more of cargo's options.
+    pub(crate) fn build_agent_with(&self, options: &[String]) -> Result<PathBuf> {
         let arguments = ["build", "--package=agent-cli", "--message-format=json-render-diagnostics"];
-        let messages = exec::read(self.cargo().args(arguments))?;
+        let messages = exec::read(self.cargo().args(arguments).args(options))?;
         let executable = |line: &str| line.parse::<Value>().ok()?["executable"].as_str().map(PathBuf::from);
         messages.lines().rev().find_map(executable).context("cargo built no binary")
+    }
+
+    /// Each package that has a library: its name and its metadata.
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let has_library = |package: &&Value| {
+            package["targets"].as_array().into_iter().flatten().any(|target| target["kind"][0] == "lib")
+        };
+        let packages = self.metadata["packages"].as_array().into_iter().flatten();
+        packages.filter(has_library).filter_map(|package| Some((package["name"].as_str()?, package)))
+    }
+
+    /// The name and version of this package and of each that it needs, by `cargo tree` with these options.
+    pub(crate) fn packages_under(&self, package: &str, options: &[&str]) -> Result<BTreeSet<(String, String)>> {
+        let arguments = ["tree", "--locked", "--prefix=none", "--color=never", "--package", package];
+        let tree = exec::read(self.cargo().args(arguments).args(options))?;
+        let name_and_version = |line: &str| {
+            let (name, rest) = line.split_once(" v")?;
+            Some((name.to_owned(), rest.split(' ').next()?.to_owned()))
+        };
+        Ok(tree.lines().filter_map(name_and_version).collect())
     }
 
     /// The files that match these git patterns and are not ignored, relative to the root.

@@ -3,6 +3,7 @@
 mod args;
 mod demo;
 mod exit;
+mod generate;
 mod host;
 mod inspect;
 mod logging;
@@ -45,6 +46,7 @@ fn main() {
 async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
     match cli.command {
         _ if cli.version => inspect::version(),
+        _ if let Some(what) = cli.generate => Ok(generate::print(what)),
         Some(Command::Sessions { session_dir, json }) => inspect::sessions(session_dir, json).await,
         Some(Command::Report(args)) => inspect::report(args).await,
         Some(Command::Demo) => demo::run().await,

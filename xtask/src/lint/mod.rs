@@ -1,17 +1,25 @@
 //! Every static check. All run, even after one has failed.
 
+mod alone;
 mod layers;
 mod scripts;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::{exec, install, workspace::Workspace};
+use crate::{
+    exec, install,
+    snapshots::{self, Snapshots},
+    workspace::Workspace,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The checks to run [default: all]
     checks: Vec<Check>,
+    /// Have api, flags and json accept what they find, and write it to xtask/snapshots
+    #[arg(long)]
+    rewrite: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -30,14 +38,23 @@ enum Check {
     Clippy,
     /// rustdoc
     Docs,
+    /// The libraries' public items and features match their snapshots
+    Api,
+    /// The command line matches its snapshot
+    Flags,
+    /// The JSON that the binary prints and stores matches its snapshots
+    Json,
+    /// Each library builds by itself without features, and the pure ones bring no HTTP or TLS
+    Alone,
 }
 
 pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     let checks = if arguments.checks.is_empty() { Check::value_variants() } else { &arguments.checks };
+    let snapshots = Snapshots::new(workspace, arguments.rewrite);
     let mut failed = Vec::new();
     for &check in checks {
         eprintln!("== lint: {check:?}");
-        if let Err(error) = run_one(workspace, check) {
+        if let Err(error) = run_one(workspace, &snapshots, check) {
             eprintln!("error: {error:#}");
             failed.push(check);
         }
@@ -46,7 +63,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn run_one(workspace: &Workspace, check: Check) -> Result<()> {
+fn run_one(workspace: &Workspace, snapshots: &Snapshots, check: Check) -> Result<()> {
     let mut cargo = workspace.cargo();
     match check {
         Check::Format => exec::run(cargo.args(["fmt", "--all", "--check"])),
@@ -57,6 +74,10 @@ fn run_one(workspace: &Workspace, check: Check) -> Result<()> {
             let arguments = ["--offline", "check", "bans", "licenses", "sources"];
             exec::run(workspace.command(tools.join("cargo-deny")).args(arguments))
         }
+        Check::Api => snapshots::api::check(workspace, snapshots),
+        Check::Flags => snapshots::flags(workspace, snapshots),
+        Check::Json => snapshots::json::check(workspace, snapshots),
+        Check::Alone => alone::check(workspace),
         Check::Python => scripts::python(workspace),
         Check::Typescript => scripts::typescript(workspace),
         Check::Clippy => {

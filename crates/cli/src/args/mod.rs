@@ -12,6 +12,8 @@ pub(crate) use engine::EngineArgs;
 use host::HostArgs;
 pub(crate) use host::{InputFormat, PermissionPrompts};
 
+use crate::generate::Generated;
+
 const EXAMPLES: &str = "\
 Examples:
   agent -p \"fix the failing test\" --sandbox workspace
@@ -42,6 +44,9 @@ pub(crate) struct Cli {
     /// Print the protocol's version and this program's
     #[arg(short = 'v', long)]
     pub version: bool,
+    /// Print the man page, or a shell's completions
+    #[arg(long, value_name = "WHAT")]
+    pub generate: Option<Generated>,
     #[command(flatten)]
     pub io: IoArgs,
     #[command(flatten)]
