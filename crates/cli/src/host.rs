@@ -64,7 +64,7 @@ fn host_options(io: &IoArgs, options: &Options, environment: &Environment) -> Ho
     host.ask_permission = options.permission_prompt_tool.as_deref() == Some("stdio")
         && io.host.permission_prompts != PermissionPrompts::None;
     host.mirror_session = io.host.session_mirror;
-    host.await_initialize = io.host.await_initialize;
+    host.await_initialize = io.host.await_initialize || io.host.initialize_fields.is_some();
     host.patience = io.host.host_timeout.unwrap_or(host.patience);
     if environment.is_on("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS") {
         host.states = StateMessages::All;

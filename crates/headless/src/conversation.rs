@@ -7,7 +7,7 @@ use crate::line::{MAX_LINE, shortened, to_line};
 
 /// Escaping makes text six times as long at worst, so this much always fits on a line.
 const TEXT_THAT_FITS: usize = MAX_LINE / 8;
-const MEDIA_LEFT_OUT: &str = "[An image or document is too large for this output. The model has it.]";
+pub(crate) const MEDIA_LEFT_OUT: &str = "[An image or document is too large for this output. The model has it.]";
 
 /// One block of a reply. The protocol reports why the model stopped in the result alone.
 pub(crate) fn assistant(reply: &Reply, block: &Block, prompt: Option<Id>) -> Value {

@@ -93,6 +93,12 @@ impl Encoder {
         messages
     }
 
+    /// What has waited so far because the last result was a failure.
+    #[cfg(feature = "host")]
+    pub(crate) fn release_held(&mut self) -> Vec<Value> {
+        self.held.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
     fn messages(&mut self, event: &Event) -> Vec<Value> {
         let parent = event.parent_call.as_deref();
         match &event.kind {

@@ -26,6 +26,8 @@ pub struct InitFacts {
     pub output_style: String,
     /// The program's own version; this crate's by default.
     pub version: String,
+    /// The optional parts of the control protocol that are on offer.
+    pub capabilities: Vec<String>,
 }
 
 impl Default for InitFacts {
@@ -38,6 +40,7 @@ impl Default for InitFacts {
             api_key_source: "none".to_owned(),
             output_style: "default".to_owned(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            capabilities: Vec::new(),
         }
     }
 }
@@ -124,6 +127,7 @@ pub(crate) fn init(turn: &TurnInfo, facts: &InitFacts) -> Value {
         "output_style": facts.output_style,
         "skills": facts.skills,
         "agents": facts.agents,
+        "capabilities": facts.capabilities,
         "plugins": plugins.collect::<Value>(),
     });
     let errors: Vec<_> = facts

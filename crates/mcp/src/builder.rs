@@ -4,7 +4,7 @@ use agent_core::{OutputStore, Secrets};
 use agent_process::Launcher;
 use agent_transport::Client;
 
-use crate::{Elicitor, McpError, McpHost, McpServers, ServerConfig};
+use crate::{Elicitor, McpError, McpHost, McpServers, ServerConfig, link::Inboxes};
 
 /// What all servers of one [`McpServers`] share.
 pub(crate) struct Shared {
@@ -12,6 +12,7 @@ pub(crate) struct Shared {
     pub client: Client,
     pub folder: Option<PathBuf>,
     pub host: Option<Arc<dyn McpHost>>,
+    pub inboxes: Inboxes,
     pub elicitor: Option<Arc<dyn Elicitor>>,
     pub store: Option<Arc<dyn OutputStore>>,
     pub secrets: Secrets,
@@ -34,6 +35,7 @@ impl McpBuilder {
             client,
             folder: None,
             host: None,
+            inboxes: Inboxes::default(),
             elicitor: None,
             store: None,
             secrets: Secrets::default(),

@@ -87,6 +87,13 @@ impl McpServers {
         self.ready(name).await
     }
 
+    /// Takes in a JSON-RPC request or notification that a server of an [`McpHost`](crate::McpHost) sends by itself.
+    /// The response to a request goes back through that host.
+    pub async fn deliver(&self, name: &str, message: serde_json::Value) -> Result<(), McpError> {
+        let delivered = self.named(name)?.shared.inboxes.deliver(name, message).await;
+        delivered.map_err(|cause| McpError::Unavailable { server: name.to_owned(), cause: cause.to_owned() })
+    }
+
     /// The name of the server that a tool of this full name belongs to, whether or not it has such a tool.
     pub fn server_of(&self, tool: &str) -> Option<&str> {
         self.owner_of(tool).map(|server| server.name.as_str())

@@ -249,7 +249,7 @@ struct SetupArgs {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// A folder of commands, skills and agents
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, alias = "plugin-dir-no-mcp", value_name = "DIR")]
     plugin_dir: Vec<PathBuf>,
     /// Offer no commands or skills from files
     #[arg(long)]

@@ -19,6 +19,9 @@ pub(crate) struct HostArgs {
     /// Start nothing before the host's initialize request
     #[arg(long)]
     pub await_initialize: bool,
+    /// Take the settings from that request; implies --await-initialize
+    #[arg(long, value_name = "FIELD", value_parser = ["settings"])]
+    pub initialize_fields: Option<String>,
     /// Print each line that is written to the session's file
     #[arg(long)]
     pub session_mirror: bool,
@@ -46,6 +49,7 @@ impl HostArgs {
     pub(crate) fn refuse_without_host(&self, options: &Options) -> Result<(), SetupError> {
         let given = [
             ("--await-initialize", self.await_initialize),
+            ("--initialize-fields", self.initialize_fields.is_some()),
             ("--session-mirror", self.session_mirror),
             ("--permission-prompt-tool stdio", options.permission_prompt_tool.as_deref() == Some("stdio")),
         ];

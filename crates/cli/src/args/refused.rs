@@ -7,11 +7,13 @@ use clap::{
 
 const TERMINAL: &str = "it concerns a terminal interface, and this program has none";
 const CLOUD: &str = "it concerns a vendor's cloud service, which this program does not use";
+const OTHER_ROOT: &str = "project files come from the working folder; name others with --settings and --mcp-config";
 
 fn reason(flag: &str) -> Option<&'static str> {
     match flag {
         "--bg" | "--background" | "--chrome" | "--no-chrome" | "--ide" | "--tmux" => Some(TERMINAL),
         "--cloud" | "--from-pr" | "--sdk-url" | "--teleport" => Some(CLOUD),
+        "--project-config-root" => Some(OTHER_ROOT),
         _ => flag.starts_with("--remote").then_some(CLOUD),
     }
 }

@@ -205,7 +205,8 @@ impl PromptExpander for Skills {
         if !skill.for_user {
             return Err(format!("/{name} is for the model alone: its front matter says `user-invocable: false`"));
         }
-        let used = self.apply(skill, arguments, "", &scope.root, scope).await?;
+        // No call starts it, yet a fork's messages need a parent. A replay needs the same one in every run.
+        let used = self.apply(skill, arguments, &format!("skill_{}", skill.name), &scope.root, scope).await?;
         let mut expansion = Expansion::default();
         expansion.replacement = Some(vec![Block::text(used.text)]);
         expansion.attachments = used.files;

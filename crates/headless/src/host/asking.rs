@@ -7,7 +7,10 @@ use agent_runtime::{Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, H
 use serde_json::{Value, json};
 
 use super::link::{Link, Pending};
-use crate::line::{MAX_LINE, shrink};
+use crate::{
+    conversation::MEDIA_LEFT_OUT,
+    line::{MAX_LINE, shrink, to_line},
+};
 
 /// Begins the id of a permission request of the main conversation. The call's id follows, so a resume asks under the same.
 pub(super) const PERMISSION: &str = "permission-";
@@ -35,11 +38,32 @@ impl Link {
     /// Passes on the lines of one write to a session's file, in as many messages as they need.
     pub(super) fn mirror(&self, file: &Path, lines: &str) {
         for mut entry in lines.lines().flat_map(serde_json::from_str::<Value>) {
-            shrink(&mut entry, MAX_LINE - file.as_os_str().len());
+            fit_entry(&mut entry, MAX_LINE - file.as_os_str().len());
             self.send_blocking(
                 &json!({"type": "transcript_mirror", "filePath": file.to_string_lossy(), "entries": [entry]}),
             );
         }
+    }
+}
+
+/// Gives up first what a resume can best do without. Media go whole, since the API would reject what a cut leaves.
+fn fit_entry(entry: &mut Value, max_bytes: usize) {
+    fn drop_media(content: &mut Value) {
+        for block in content.as_array_mut().into_iter().flatten() {
+            if matches!(block["type"].as_str(), Some("image" | "document")) {
+                *block = json!({"type": "text", "text": MEDIA_LEFT_OUT});
+            }
+            block.get_mut("content").into_iter().for_each(drop_media);
+        }
+    }
+    let fits = |entry: &Value| to_line(entry).len() <= max_bytes;
+    if fits(entry) {
+        return;
+    }
+    entry.as_object_mut().map(|fields| fields.shift_remove("toolUseResult"));
+    if !fits(entry) {
+        entry.pointer_mut("/message/content").into_iter().for_each(drop_media);
+        shrink(entry, max_bytes);
     }
 }
 
@@ -79,8 +103,11 @@ pub(super) struct Callback {
 impl HookCallback for Callback {
     async fn call(&self, mut input: Value) -> Result<Value, String> {
         // A guard must see a call's input whole, so only what the call gave is cut.
-        if let Some(response) = input.get_mut("tool_response") {
-            shrink(response, MAX_LINE / 2);
+        for key in ["tool_response", "error"] {
+            if let Some(mut outcome) = input.get_mut(key).map(Value::take) {
+                shrink(&mut outcome, MAX_LINE.saturating_sub(to_line(&input).len()));
+                input[key] = outcome;
+            }
         }
         let call = input["tool_use_id"].clone();
         self.link

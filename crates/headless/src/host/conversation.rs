@@ -1,13 +1,14 @@
 //! Runs a turn for each prompt, and sends the host its events.
 
-use agent_core::{Event, EventKind, Question};
+use agent_core::{Event, EventKind};
 use agent_runtime::{Agent, Controls, Prompt};
 use tokio::time::Instant;
 
 use super::{HostEnding, HostOptions, requests::Desk};
 use crate::{Encoder, InitFacts};
 
-const REOPENED: &str = "This call still waited for an answer when its session ended.";
+/// The protocol's names for what our answer to `interrupt` holds.
+const CAPABILITIES: [&str; 2] = ["interrupt_receipt_v1", "interrupt_cancel_queued_v1"];
 
 pub(super) async fn until(deadline: Option<Instant>) {
     match deadline {
@@ -34,6 +35,9 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
         let mut is_running = false;
         while let Some(prompt) = self.next_prompt(&mut agent, &mut is_running).await {
             self.run_turn(&mut agent, prompt, std::mem::replace(&mut is_running, true)).await;
+        }
+        if is_running {
+            self.desk.link.announce("idle").await;
         }
         if self.desk.link.is_stopped() {
             // The closing hooks must not wait for a host that is killing us.
@@ -73,7 +77,11 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
                 () = link.stopped() => {}
                 () = prompts.woken() => {}
                 () = until(self.deadline) => {}
-                event = agent.next_event() => self.show(&event, false).await,
+                event = agent.next_event() => {
+                    self.show(&event, false).await;
+                    // A host that goes on after a failed turn must still hear, say, that a task has stopped.
+                    link.send_all(self.encoder.release_held()).await;
+                }
             }
         }
     }
@@ -117,7 +125,8 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
             return;
         }
         if starts {
-            self.encoder.set_facts(InitFacts::of(controls));
+            let capabilities = CAPABILITIES.map(str::to_owned).into();
+            self.encoder.set_facts(InitFacts { capabilities, ..InitFacts::of(controls) });
         }
         let mut messages = self.encoder.encode(event);
         if let (Some(result), Some(message)) = (event.turn_result(), messages.last_mut()) {
@@ -126,13 +135,5 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
         }
         link.follow(self.encoder.session_id());
         link.send_all(messages).await;
-    }
-}
-
-/// Asks again what an earlier process left unanswered. The answer waits until a turn comes to that call.
-pub(super) async fn reopen_question(desk: &Desk, agent: &Agent) {
-    if let Some(call) = agent.open_question() {
-        let pending = desk.link.put_permission(call, &Question::new(REOPENED), None).await;
-        desk.link.keep_reopened(call.clone(), pending);
     }
 }

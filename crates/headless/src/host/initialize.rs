@@ -25,6 +25,9 @@ struct Setup {
     plugins: Option<Vec<Plugin>>,
     mcp_servers: Option<Map<String, Value>>,
     sdk_mcp_servers: Option<Vec<String>>,
+    sdk_mcp_server_configs: Option<Map<String, Value>>,
+    settings: Option<Map<String, Value>>,
+    tool_aliases: Option<Map<String, Value>>,
     prompt_suggestions: Option<bool>,
     forward_subagent_text: Option<bool>,
 }
@@ -47,6 +50,35 @@ fn bad(problem: impl std::fmt::Display) -> SetupError {
     SetupError::new("initialize", problem)
 }
 
+impl Setup {
+    /// A host that redirects or restricts a tool counts on that.
+    fn refuse_what_would_be_unsafe_to_ignore(&self) -> Result<(), SetupError> {
+        if self.tool_aliases.as_ref().is_some_and(|aliases| !aliases.is_empty()) {
+            return Err(bad(
+                "toolAliases is not supported; leave the built-in tool out with `tools` and offer your own",
+            ));
+        }
+        let restricts = |policy: &Value| {
+            matches!(policy["permission_policy"].as_str(), Some("always_ask" | "always_deny"))
+                || matches!(policy["org_max_permission"].as_str(), Some("ask" | "blocked"))
+        };
+        let mut servers = self.mcp_servers.iter().chain(&self.sdk_mcp_server_configs).flatten();
+        match servers.find(|(_, server)| server["tools"].as_array().is_some_and(|tools| tools.iter().any(restricts))) {
+            Some((name, _)) => Err(bad(format!(
+                "the `tools` policy of the MCP server {name:.200} is not supported; use disallowedTools or ask rules"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What the host should know of the fields that have no effect here.
+pub(super) fn notices(request: &Value) -> impl Iterator<Item = String> {
+    let is_set = |field: &&str| !matches!(request[*field], Value::Null | Value::Bool(false));
+    let fields = ["planModeInstructions", "agentProgressSummaries", "excludeDynamicSections"].into_iter();
+    fields.filter(is_set).map(|field| format!("The option {field} is not supported, and has no effect."))
+}
+
 /// Whether a request asks for nothing that comes too late once the agent is built.
 pub(super) fn needs_no_setup(request: &Value) -> bool {
     Setup::deserialize(request).is_ok_and(|setup| setup == Setup::default())
@@ -59,7 +91,14 @@ pub(super) fn configure(
     host: &mut HostOptions,
 ) -> Result<Builder, SetupError> {
     let setup = request.map(Setup::deserialize).transpose().map_err(bad)?.unwrap_or_default();
+    setup.refuse_what_would_be_unsafe_to_ignore()?;
     let options = builder.options_mut();
+    if let Some(settings) = setup.settings {
+        if options.settings.is_some() {
+            return Err(bad("it has settings, and so has --settings; give them in one place"));
+        }
+        options.settings = Some(Value::from(settings).to_string());
+    }
     if let Some(mut parts) = setup.system_prompt {
         parts.retain(|part| part != PROMPT_BOUNDARY);
         options.system_prompt = Some(parts.join("\n\n"));
@@ -75,8 +114,9 @@ pub(super) fn configure(
             options.plugin_dirs.push(plugin.path);
         }
     }
-    let hosted =
-        setup.sdk_mcp_servers.into_iter().flatten().map(|name| (name.clone(), json!({"type": "sdk", "name": name})));
+    let configs = Value::from(setup.sdk_mcp_server_configs);
+    let entry = |name: &str| json!({"type": "sdk", "name": name, "timeout": configs[name]["timeout"]});
+    let hosted = setup.sdk_mcp_servers.into_iter().flatten().map(|name| (name.clone(), entry(&name)));
     let servers: Map<_, _> = setup.mcp_servers.into_iter().flatten().chain(hosted).collect();
     if !servers.is_empty() {
         options.mcp_configs.push(json!({"mcpServers": servers}).to_string());

@@ -3,40 +3,34 @@
 use std::{collections::VecDeque, time::Duration};
 
 use serde_json::Value;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
-    task::JoinSet,
+use tokio::{io::AsyncRead, task::JoinSet};
+
+use super::{
+    asking::PERMISSION,
+    lines::{Line, Lines},
+    requests::Desk,
 };
 
-use super::{asking::PERMISSION, requests::Desk};
-
-/// Twice what the API takes in one request.
-const MAX_LINE_BYTES: u64 = 64 << 20;
 /// How many lines may come before an `initialize` that is awaited.
 const MAX_EARLY_LINES: usize = 256;
 /// A host that dies closes its two pipes one after the other, and must not be taken for one that is merely done.
 const DEATH_THROES: Duration = Duration::from_millis(200);
 
-/// A message, or what is wrong with its line.
-type Line = Result<Value, String>;
-
 pub(super) struct Input<R> {
-    reader: BufReader<R>,
-    lines_read: u64,
+    lines: Lines<R>,
     /// Read before the agent was built.
     early: VecDeque<Line>,
-    has_ended: bool,
 }
 
 impl<R: AsyncRead + Unpin> Input<R> {
     pub(super) fn new(reader: R) -> Self {
-        Self { reader: BufReader::new(reader), lines_read: 0, early: VecDeque::new(), has_ended: false }
+        Self { lines: Lines::new(reader), early: VecDeque::new() }
     }
 
     /// The `initialize` that the host opens with, if it does. All that is read here is still dispatched later.
     pub(super) async fn opening(&mut self, awaited: bool) -> Option<Value> {
         while self.early.len() < MAX_EARLY_LINES {
-            let line = self.read().await?;
+            let line = self.lines.next().await?;
             match line {
                 Ok(message)
                     if message["type"] == "control_request" && message["request"]["subtype"] == "initialize" =>
@@ -60,7 +54,7 @@ impl<R: AsyncRead + Unpin> Input<R> {
         loop {
             desk.prompts.wait_for_room(&desk.link).await;
             let line = match self.early.pop_front() {
-                None => self.read().await,
+                None => self.lines.next().await,
                 line => line,
             };
             let Some(line) = line else { break };
@@ -83,36 +77,6 @@ impl<R: AsyncRead + Unpin> Input<R> {
         desk.link.end_input();
         slow_requests.join_all().await;
         desk.prompts.end();
-    }
-
-    async fn read(&mut self) -> Option<Line> {
-        loop {
-            let mut line = self.read_piece().await?;
-            self.lines_read += 1;
-            let number = self.lines_read;
-            let is_cut = |piece: &[u8]| piece.len() as u64 > MAX_LINE_BYTES && !piece.ends_with(b"\n");
-            if is_cut(&line) {
-                while is_cut(&line) {
-                    line = self.read_piece().await.unwrap_or_default();
-                }
-                return Some(Err(format!("line {number} is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)));
-            }
-            let text = encoding_rs::UTF_8.decode_with_bom_removal(&line).0;
-            if !text.trim().is_empty() {
-                return Some(
-                    serde_json::from_str(text.trim()).map_err(|error| format!("line {number} is not JSON ({error})")),
-                );
-            }
-        }
-    }
-
-    async fn read_piece(&mut self) -> Option<Vec<u8>> {
-        let mut piece = Vec::new();
-        if !self.has_ended {
-            let read = (&mut self.reader).take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut piece).await;
-            self.has_ended = read.is_err() || piece.is_empty();
-        }
-        Some(piece).filter(|piece| !piece.is_empty())
     }
 }
 

@@ -19,6 +19,8 @@ use crate::{line::to_line, system::system};
 
 /// How many lines may wait for a slow host before whoever has more must wait too.
 const OUTBOX_LINES: usize = 16;
+/// A host that takes this much within its time is slow, and not gone.
+const WRITE_BYTES: usize = 64 << 10;
 
 /// The host's answer, or why there is none.
 pub(super) type Answer = Result<Value, String>;
@@ -77,9 +79,11 @@ impl Link {
                     () = self.0.finished.cancelled() => return Ok(()),
                 }
                 let text: String = batch.drain(..).collect();
-                let write = async { output.write_all(text.as_bytes()).await.and(output.flush().await) };
-                let stalled = |_| io::Error::other(format!("the host took no output for {patience:?}"));
-                timeout(*patience, write).await.map_err(stalled)??;
+                for piece in text.as_bytes().chunks(WRITE_BYTES) {
+                    let write = async { output.write_all(piece).await.and(output.flush().await) };
+                    let stalled = |_| io::Error::other(format!("the host took no output for {patience:?}"));
+                    timeout(*patience, write).await.map_err(stalled)??;
+                }
             }
         };
         let outcome = tokio::select! {

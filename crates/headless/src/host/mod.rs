@@ -4,8 +4,10 @@ mod asking;
 mod conversation;
 mod initialize;
 mod input;
+mod lines;
 mod link;
 mod prompts;
+mod reopen;
 mod requests;
 mod status;
 
@@ -149,7 +151,10 @@ impl HostSession {
 
         link.follow(agent.session_id());
         let desk = Desk::new(link.clone(), &agent, request.cloned()).await;
-        conversation::reopen_question(&desk, &agent).await;
+        for notice in request.into_iter().flat_map(initialize::notices) {
+            link.notice(notice).await;
+        }
+        reopen::ask_again(link, &agent).await;
         let mut conversation = pin!(Conversation::new(&desk, &options, deadline, watch).run(agent));
         tokio::select! {
             biased;

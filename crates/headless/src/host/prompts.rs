@@ -15,12 +15,12 @@ use super::link::Link;
 
 /// With so many prompts waiting, input is read only while we wait for an answer in it.
 const MAX_QUEUED: usize = 256;
+/// With so many, the prompts that come before that answer are skipped.
+const MAX_QUEUED_WHILE_ASKING: usize = 10_000;
 
 #[derive(Deserialize)]
 struct UserLine {
     message: Body,
-    uuid: Option<String>,
-    origin: Option<Value>,
     #[serde(rename = "shouldQuery")]
     should_query: Option<bool>,
     #[serde(rename = "isSynthetic")]
@@ -52,6 +52,20 @@ struct Label {
     /// The host's own, which need not be a UUID.
     uuid: Option<String>,
     origin: Option<Value>,
+    /// Why the line could not be read.
+    problem: Option<String>,
+}
+
+fn read(line: Value) -> serde_json::Result<Prompt> {
+    let line = UserLine::deserialize(line)?;
+    let mut prompt = match line.message.content {
+        Value::String(text) => Prompt::from(text),
+        blocks => Prompt::from(Vec::<Block>::deserialize(blocks)?),
+    };
+    prompt.hidden = line.is_synthetic == Some(true);
+    prompt.verbatim = line.client_composed == Some(true);
+    prompt.store_only = line.should_query == Some(false);
+    Ok(prompt)
 }
 
 impl Prompts {
@@ -65,32 +79,38 @@ impl Prompts {
     }
 
     pub(super) fn take_in(&self, line: Value) -> Result<(), String> {
-        let unreadable = |error| format!("its user message cannot be read ({error})");
-        let line = UserLine::deserialize(line).map_err(unreadable)?;
-        let mut prompt = match line.message.content {
-            Value::String(text) => Prompt::from(text),
-            blocks => Prompt::from(Vec::<Block>::deserialize(blocks).map_err(unreadable)?),
+        if self.controls.queue_length() >= MAX_QUEUED_WHILE_ASKING {
+            return Err(format!("{MAX_QUEUED_WHILE_ASKING} prompts already wait for an answer of yours"));
+        }
+        let uuid = line["uuid"].as_str().map(str::to_owned);
+        let origin = line.get("origin").filter(|origin| !origin.is_null()).cloned();
+        // An SDK waits for a result to each prompt, so one that cannot be read is queued as a blank, which fails.
+        let (mut prompt, problem) = match read(line) {
+            Ok(prompt) => (prompt, None),
+            Err(error) => (Prompt::from(""), Some(format!("its user message cannot be read ({error})"))),
         };
-        let id = line.uuid.as_ref().and_then(|uuid| uuid.parse().ok());
         let mut state = self.state();
+        let id = uuid.as_ref().and_then(|uuid| uuid.parse().ok());
         // Two records with one id could not be told apart, so the second gets another.
         let id = id.filter(|id| state.seen.insert(*id)).unwrap_or_else(Id::random);
-        state.labels.insert(id, Label { uuid: line.uuid, origin: line.origin });
+        state.labels.insert(id, Label { uuid, origin, problem: problem.clone() });
         prompt.id = Some(id);
-        prompt.hidden = line.is_synthetic == Some(true);
-        prompt.verbatim = line.client_composed == Some(true);
-        prompt.store_only = line.should_query == Some(false);
         self.controls.queue(prompt);
         self.wake();
-        Ok(())
+        problem.map_or(Ok(()), Err)
     }
 
     /// Adds what the host said of these prompts to the result that answers them.
     pub(super) fn label(&self, ids: &[Id], result: &mut Value) {
         let uuids = self.names(ids.iter().copied());
         let mut state = self.state();
-        if let Some(origin) = ids.iter().filter_map(|id| state.labels.remove(id)?.origin).last() {
-            result["origin"] = origin;
+        for Label { origin, problem, .. } in ids.iter().filter_map(|id| state.labels.remove(id)) {
+            if let Some(origin) = origin {
+                result["origin"] = origin;
+            }
+            if let Some(problem) = problem {
+                result["errors"] = json!([format!("The line was skipped: {problem}.")]);
+            }
         }
         if let Some(last) = uuids.last() {
             result["user_message_uuid"] = json!(last);

@@ -46,6 +46,10 @@ enum Request {
         server: String,
         enabled: bool,
     },
+    McpMessage {
+        server_name: String,
+        message: Value,
+    },
     StopTask {
         task_id: String,
     },
@@ -92,6 +96,9 @@ impl Desk {
             Ok(Request::GetContextUsage) => Ok(status::context_usage(&controls)),
             Ok(Request::McpStatus) => Ok(status::mcp(&controls)),
             Ok(Request::SetModel { model }) => set_model(&controls, model).await,
+            Ok(Request::McpMessage { server_name, message }) => {
+                controls.mcp().deliver(&server_name, message).await.map(done).map_err(|error| error.to_string())
+            }
             Ok(Request::McpReconnect { server }) => {
                 let work = async move { controls.mcp().reconnect(&server).await.map(done).map_err(|e| e.to_string()) };
                 return self.later(id, slow, work).await;

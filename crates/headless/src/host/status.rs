@@ -29,6 +29,7 @@ pub(super) fn capabilities(controls: &Controls, commands: &[CommandInfo]) -> Val
         "hook_on_failure_supported": true,
         "mcp_servers_applied": true,
         "plugins_applied": true,
+        "settings_applied": true,
     })
 }
 

@@ -1,4 +1,8 @@
-use std::{convert::Infallible, sync::Arc};
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use agent_core::async_trait;
 use rmcp::{
@@ -18,6 +22,22 @@ pub trait McpHost: Send + Sync {
     async fn message(&self, server: &str, message: Value) -> Result<Value, String>;
 }
 
+/// Where each hosted server's own requests and notifications go, by its name.
+#[derive(Default)]
+pub(crate) struct Inboxes(Mutex<HashMap<String, mpsc::Sender<ServerJsonRpcMessage>>>);
+
+impl Inboxes {
+    fn by_name(&self) -> MutexGuard<'_, HashMap<String, mpsc::Sender<ServerJsonRpcMessage>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) async fn deliver(&self, server: &str, message: Value) -> Result<(), &'static str> {
+        let message = serde_json::from_value(message).map_err(|_| "its message is not JSON-RPC")?;
+        let inbox = self.by_name().get(server).cloned().ok_or("it is not a running server of type `sdk`")?;
+        inbox.send(message).await.map_err(|_| "it is not connected")
+    }
+}
+
 pub(super) struct Hosted {
     host: Arc<dyn McpHost>,
     server: String,
@@ -26,8 +46,9 @@ pub(super) struct Hosted {
 }
 
 impl Hosted {
-    pub(super) fn new(host: Arc<dyn McpHost>, server: &str) -> Self {
+    pub(super) fn new(host: Arc<dyn McpHost>, server: &str, inboxes: &Inboxes) -> Self {
         let (answered, answers) = mpsc::channel(WAITING_ANSWERS);
+        inboxes.by_name().insert(server.to_owned(), answered.clone());
         Self { host, server: server.to_owned(), answered, answers }
     }
 }

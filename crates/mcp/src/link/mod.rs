@@ -8,6 +8,7 @@ mod stdio;
 use std::{sync::Arc, time::Duration};
 
 pub(crate) use handler::Handler;
+pub(crate) use hosted::Inboxes;
 pub use hosted::McpHost;
 use rmcp::{
     RoleClient,
@@ -50,7 +51,7 @@ pub(crate) async fn open(
         Endpoint::Hosted => {
             let host =
                 shared.host.as_ref().ok_or_else(|| Failure::other("it is of type `sdk`, and there is no host"))?;
-            let transport = hosted::Hosted::new(Arc::clone(host), &handler.server);
+            let transport = hosted::Hosted::new(Arc::clone(host), &handler.server, &shared.inboxes);
             shake_hands(handler, transport).await
         }
     }
