@@ -9,7 +9,11 @@ pub(crate) const LIMIT: u8 = 3;
 pub(crate) const TRY_AGAIN: u8 = 75;
 
 pub(crate) fn of_result(result: &TurnResult) -> u8 {
-    match result.end.class() {
+    of_class(result.end.class())
+}
+
+pub(crate) fn of_class(class: EndClass) -> u8 {
+    match class {
         EndClass::Success => SUCCESS,
         EndClass::Permanent | EndClass::Interrupted => FAILURE,
         EndClass::Limit => LIMIT,

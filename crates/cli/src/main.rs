@@ -1,6 +1,7 @@
 //! The `agent` program: flags to options, signals, progress and the exit code.
 
 mod args;
+mod batch;
 mod demo;
 mod exit;
 mod generate;
@@ -49,6 +50,7 @@ async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
         _ if let Some(what) = cli.generate => Ok(generate::print(what)),
         Some(Command::Sessions { session_dir, json }) => inspect::sessions(session_dir, json).await,
         Some(Command::Report(args)) => inspect::report(args).await,
+        Some(Command::Batch(args)) => batch::dispatch(*args).await,
         Some(Command::Demo) => demo::run().await,
         Some(Command::Config(args)) => inspect::config(args.into_options()?).await,
         None if cli.io.host.input_format == InputFormat::StreamJson => {

@@ -3,6 +3,7 @@
 use std::{io::IsTerminal, time::Duration};
 
 use agent_core::{Event, EventKind, ModelEvent, Money, Tokens, ToolUse};
+use agent_runtime::Environment;
 use indicatif::ProgressBar;
 
 use crate::{args::ProgressStyle, stderr};
@@ -19,16 +20,23 @@ pub(crate) struct Progress {
     cost: Option<Money>,
 }
 
+pub(crate) fn in_ci(environment: &Environment) -> bool {
+    environment.get("CI").is_some_and(|value| !matches!(value, "0" | "false"))
+}
+
+pub(crate) fn style(chosen: Option<ProgressStyle>, in_ci: bool) -> ProgressStyle {
+    match (chosen, std::io::stderr().is_terminal()) {
+        (None, _) if in_ci => ProgressStyle::Plain,
+        (None | Some(ProgressStyle::Live), true) => ProgressStyle::Live,
+        // Only a terminal can redraw a line.
+        (Some(ProgressStyle::Live), false) => ProgressStyle::Plain,
+        (chosen, _) => chosen.unwrap_or(ProgressStyle::Off),
+    }
+}
+
 impl Progress {
     pub(crate) fn new(chosen: Option<ProgressStyle>, in_ci: bool) -> Self {
-        let style = match (chosen, std::io::stderr().is_terminal()) {
-            (None, _) if in_ci => ProgressStyle::Plain,
-            (None | Some(ProgressStyle::Live), true) => ProgressStyle::Live,
-            // Only a terminal can redraw a line.
-            (Some(ProgressStyle::Live), false) => ProgressStyle::Plain,
-            (chosen, _) => chosen.unwrap_or(ProgressStyle::Off),
-        };
-        Self { style, bar: None, tokens: Tokens::default(), cost: Some(Money::ZERO) }
+        Self { style: style(chosen, in_ci), bar: None, tokens: Tokens::default(), cost: Some(Money::ZERO) }
     }
 
     /// A host has the events themselves, and may share our stderr with its own terminal or log.

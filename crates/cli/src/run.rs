@@ -10,7 +10,7 @@ use tokio::io::Stdout;
 use crate::{
     args::{IoArgs, OutputFormat},
     exit, logging,
-    progress::Progress,
+    progress::{self, Progress},
     prompt, stderr,
     stop::{Cause, Stop},
 };
@@ -20,7 +20,7 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     let stop = Stop::listen(options.timeout)?;
     let environment = Environment::of_process();
     let session = options.session_id.unwrap_or_else(Id::random);
-    let in_ci = environment.get("CI").is_some_and(|value| !matches!(value, "0" | "false"));
+    let in_ci = progress::in_ci(&environment);
     io.host.refuse_without_host(&options)?;
     io.fill(&mut options);
 

@@ -63,8 +63,12 @@ impl Stop {
 
     /// Ends when a stopped run has had its time, say because nobody reads its output.
     pub(crate) async fn overdue(&self) -> Cause {
+        self.overdue_after(GRACE).await
+    }
+
+    pub(crate) async fn overdue_after(&self, grace: Duration) -> Cause {
         let cause = self.requested().await;
-        sleep(GRACE).await;
+        sleep(grace).await;
         cause
     }
 }

@@ -1,8 +1,11 @@
 //! A ceiling on spending, and the holds that requests in flight have on it.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    fmt, io,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
-use agent_core::{ModelError, ModelErrorKind, Money};
+use agent_core::{ModelError, ModelErrorKind, Money, async_trait};
 use tokio::sync::Notify;
 
 use crate::{lock, quote::Quote};
@@ -14,6 +17,15 @@ pub struct Budget {
     accounts: Vec<Arc<Mutex<Account>>>,
     /// One for the whole tree: a hold that ends under one budget may free money for its siblings.
     freed: Arc<Notify>,
+    store: Option<Arc<dyn BudgetStore>>,
+}
+
+/// Keeps a [`Budget`]'s account where it outlives the process.
+#[async_trait]
+pub trait BudgetStore: fmt::Debug + Send + Sync {
+    /// Stores [`Budget::committed`]. It is called before and after each attempt, and an error before one stops it.
+    /// Calls overlap, so read the amount under the lock that orders the writes.
+    async fn save(&self, budget: &Budget) -> io::Result<()>;
 }
 
 #[derive(Debug, Default)]
@@ -36,7 +48,14 @@ impl Account {
 impl Budget {
     /// A budget of this much.
     pub fn new(limit: Money) -> Self {
-        Self { accounts: vec![Account::shared(limit)], freed: Arc::default() }
+        Self { accounts: vec![Account::shared(limit)], freed: Arc::default(), store: None }
+    }
+
+    /// A budget that holds across restarts. `spent` is what the store last saved.
+    pub fn stored(limit: Money, spent: Money, store: Arc<dyn BudgetStore>) -> Self {
+        let budget = Self { store: Some(store), ..Self::new(limit) };
+        budget.own().spent = spent;
+        budget
     }
 
     /// A budget of this much inside this one, such as a task's within a batch's. What it spends counts against both.
@@ -57,6 +76,12 @@ impl Budget {
         self.own().spent
     }
 
+    /// What is spent, and the most that the requests in flight may add: all that is gone if the process dies now.
+    pub fn committed(&self) -> Money {
+        let account = self.own();
+        account.spent + account.held
+    }
+
     /// What can still be spent under this budget and all around it, counting what requests in flight hold.
     pub fn remaining(&self) -> Money {
         self.lock_all().iter().map(|account| account.left()).min().unwrap_or_default()
@@ -70,10 +95,18 @@ impl Budget {
         loop {
             let freed = self.freed.notified();
             if let Some(hold) = self.try_reserve(quote)? {
+                self.save().await.map_err(|error| {
+                    ModelError::new(ModelErrorKind::BudgetExhausted, format!("the budget cannot be saved: {error}"))
+                })?;
                 return Ok(hold);
             }
             freed.await;
         }
+    }
+
+    pub(crate) async fn save(&self) -> io::Result<()> {
+        let Some(store) = &self.store else { return Ok(()) };
+        store.save(&Self { accounts: self.accounts[..1].to_vec(), ..self.clone() }).await
     }
 
     fn try_reserve(&self, quote: Quote) -> Result<Option<Hold<'_>>, ModelError> {

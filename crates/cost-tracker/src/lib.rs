@@ -7,7 +7,7 @@ mod metered;
 mod pricing;
 mod quote;
 
-pub use budget::Budget;
+pub use budget::{Budget, BudgetStore};
 pub use ledger::Ledger;
 pub use metered::Metered;
 pub use pricing::{UnknownPrice, charges, price, require_prices};

@@ -100,6 +100,10 @@ impl<M: Model> Model for Metered<M> {
         for charge in charges {
             observer.observe(ModelEvent::Charged(charge)).await;
         }
+        if let Some(budget) = &self.books.budget {
+            // If this fails, the store keeps the hold, which errs on the safe side.
+            let _ = budget.save().await;
+        }
         result
     }
 

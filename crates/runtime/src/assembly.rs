@@ -2,10 +2,9 @@
 
 use std::{sync::Arc, time::Instant};
 
-use agent_api_client::BackoffGate;
 use agent_compaction::Compaction;
 use agent_core::{OutputStore, PermissionPolicy, Tool, ToolSource};
-use agent_cost_tracker::{Budget, Ledger};
+use agent_cost_tracker::Ledger;
 use agent_permissions::Policy;
 use agent_process::Launcher;
 use agent_query_loop::{QueryEngine, Settings};
@@ -22,7 +21,7 @@ use crate::{
     error::About,
     hooks,
     mcp::{Declared, Mcp},
-    models::{self, Connector, Lineup, Stack},
+    models::{Connector, Lineup, Stack},
     permissions,
     project::{Given, Project},
     questions::OnRecord,
@@ -59,7 +58,8 @@ pub(crate) async fn assemble(
     let answer_tool = blocking(&config, built_in_tools::structured_output).await?;
 
     let lineup = Lineup::of(&config, project.persona.as_ref())?;
-    let (client, catalog, ledger) = (models::client(&config).await?, lineup.catalog(&config), Ledger::default());
+    let shared = extensions.shared.clone().unwrap_or_default();
+    let (client, catalog, ledger) = (shared.client(&config).await?, lineup.catalog(&config), Ledger::default());
     let secrets = config.secrets.clone();
     let mut telemetry = crate::telemetry::start(&config, &client, &lineup)?;
     let launcher = Launcher::new(config.child_environment(&lineup.providers()));
@@ -70,8 +70,8 @@ pub(crate) async fn assemble(
             lineup.route(&connector).map(|(router, connection)| (router, connection.credential))?
         }
     };
-    let budget = config.options.max_budget.map(Budget::new);
-    let stack = Stack { catalog: catalog.clone(), ledger: ledger.clone(), budget, gate: BackoffGate::new(), deadline };
+    let budget = shared.budget_within(config.options.max_budget);
+    let stack = Stack { catalog: catalog.clone(), ledger: ledger.clone(), budget, gate: shared.gate, deadline };
     let model = stack.around(providers, &lineup, &config)?;
 
     crate::sessions::check_dropped_turn(&config).await?;

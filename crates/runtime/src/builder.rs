@@ -5,7 +5,8 @@ use agent_query_loop::Prompt;
 use agent_session::SessionInfo;
 
 use crate::{
-    Agent, Elicitor, Environment, McpHost, Options, SetupError, assembly, config::Config, error::About, sessions,
+    Agent, Elicitor, Environment, McpHost, Options, SetupError, Shared, assembly, config::Config, error::About,
+    sessions,
 };
 
 /// Runs one task in the current folder, with this process's variables and the settings files that they lead to.
@@ -32,6 +33,7 @@ pub(crate) struct Extensions {
     pub mcp_host: Option<Arc<dyn McpHost>>,
     pub elicitor: Option<Arc<dyn Elicitor>>,
     pub mirror: Option<sessions::Mirror>,
+    pub shared: Option<Shared>,
 }
 
 impl Builder {
@@ -84,6 +86,12 @@ impl Builder {
     /// Gives `mirror` the session's file and the lines of each write to it, on a thread that may block.
     pub fn session_mirror(mut self, mirror: impl Fn(&std::path::Path, &str) + Send + Sync + 'static) -> Self {
         self.extensions.mirror = Some(Arc::new(mirror));
+        self
+    }
+
+    /// Has the agent share connections, waits and a budget with every other that was given a clone of this.
+    pub fn shared(mut self, shared: Shared) -> Self {
+        self.extensions.shared = Some(shared);
         self
     }
 

@@ -41,7 +41,7 @@ pub(crate) async fn describe(config: Arc<Config>) -> Result<String, SetupError> 
 async fn run_rows(config: &Config, project: &Project) -> Result<Vec<(&'static str, String)>, SetupError> {
     let settings = config.loop_settings(project.persona.as_ref())?;
     let lineup = Lineup::of(config, project.persona.as_ref())?;
-    let (client, catalog) = (models::client(config).await?, lineup.catalog(config));
+    let (client, catalog) = (models::Network::of(config).client().await?, lineup.catalog(config));
     let launcher = Launcher::new(config.child_environment(&lineup.providers()));
     let mut rows = vec![
         ("folder", config.root.display().to_string()),

@@ -21,7 +21,7 @@ fn layer(name: &str) -> Layer {
         "agent-core" => Layer::Core,
         "agent-process" | "agent-transport" => Layer::Base,
         "agent-runtime" => Layer::Assembly,
-        "agent-headless" => Layer::Front,
+        "agent-batch" | "agent-headless" => Layer::Front,
         "agent-cli" | "xtask" => Layer::Binary,
         _ => Layer::Part,
     }

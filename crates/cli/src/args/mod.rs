@@ -1,5 +1,6 @@
 //! The command line.
 
+mod batch;
 mod engine;
 mod host;
 mod refused;
@@ -7,6 +8,7 @@ mod values;
 
 use std::path::PathBuf;
 
+pub(crate) use batch::{BatchArgs, BatchCommand, output_folder};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub(crate) use engine::EngineArgs;
 use host::HostArgs;
@@ -55,6 +57,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Run a file of tasks side by side, under one budget
+    Batch(Box<BatchArgs>),
     /// List this folder's sessions, newest first
     Sessions {
         /// Where sessions are kept
@@ -127,7 +131,7 @@ pub(crate) struct IoArgs {
 impl IoArgs {
     pub(crate) fn fill(&self, options: &mut agent_runtime::Options) {
         options.partial_events = self.include_partial_messages && self.output_format == OutputFormat::StreamJson;
-        options.own_files = self.own_files();
+        options.own_files = redirections().chain(self.debug_file.clone()).collect();
         if self.host.permission_prompts == PermissionPrompts::None {
             options.permission_prompt_tool = None;
         }
@@ -142,12 +146,12 @@ impl IoArgs {
         messages.verbose = self.verbose;
         messages
     }
+}
 
-    /// The log, and where Linux says that stdout and stderr go.
-    fn own_files(&self) -> Vec<PathBuf> {
-        let redirected = ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(std::fs::read_link);
-        redirected.filter(|target| target.is_absolute()).chain(self.debug_file.clone()).collect()
-    }
+/// The files to which Linux says that stdout and stderr go.
+pub(crate) fn redirections() -> impl Iterator<Item = PathBuf> {
+    let targets = ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(std::fs::read_link);
+    targets.filter(|target| target.is_absolute())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Instant};
 use agent_api_client::{BackoffGate, Fallback, FallbackModels, Retry, Router};
 use agent_core::{AgentDefinition, Catalog, DEFAULT_MODEL, Model, SMALL_MODEL};
 use agent_cost_tracker::{Budget, Ledger, Metered, require_prices};
-pub(crate) use network::client;
+pub(crate) use network::Network;
 pub(crate) use provider::{Connection, Connector};
 
 use crate::{Provider, SetupError, config::Config};

@@ -1,0 +1,217 @@
+//! One attempt at one task.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+use agent_core::{End, EndClass, Event, ItemKind, ModelErrorKind, Money, Secrets, TurnResult};
+use agent_runtime::{Agent, Builder, Resume, SetupError};
+
+use crate::{
+    Check, Progress, Status, TaskResult, disk,
+    folder::{Start, patch_name},
+    options,
+    plan::{Place, Planned},
+    result::{Cause, Halt},
+    run::Run,
+    task::Task,
+    worktree::{self, Source},
+};
+
+const GO_ON: &str = "The last attempt at the task above ended before it was reported as done. Look at how things stand \
+                     now, finish whatever is left, and give the answer that the task asks for.";
+
+pub(crate) enum Outcome {
+    Ended(TaskResult),
+    CutOff(TaskResult, Halt),
+    NotSetUp(SetupError),
+}
+
+struct Attempt<'a> {
+    run: &'a Run<'a>,
+    task: &'a Task,
+    place: &'a Place,
+    /// Its own working tree, if its place calls for one.
+    tree: PathBuf,
+    patch: PathBuf,
+}
+
+pub(crate) async fn run<'a>(run: &'a Run<'a>, Planned { task, place }: &'a Planned) -> Outcome {
+    let (tree, patch) = (run.folder.worktrees().join(&task.id), run.folder.path.join(patch_name(&task.id)));
+    let attempt = Attempt { run, task, place, tree, patch };
+    let (agent, start) = tokio::select! {
+        ready = attempt.set_up() => match ready {
+            Ok(ready) => ready,
+            Err(error) => return Outcome::NotSetUp(error),
+        },
+        halt = run.course.interrupted() => return Outcome::CutOff(run.so_far(task), halt),
+    };
+    run.course.note_set_up();
+    let (cost_before, secrets) = (agent.history().cost().total(), agent.controls().secrets().clone());
+    let (turn, halt) = attempt.converse(agent, cost_before).await;
+
+    let mut result = attempt.describe(&turn, &secrets);
+    result.base_commit = start.base_commit;
+    // Otherwise the tree may hold work that the patch does not.
+    let is_done_with_tree = halt.is_none() && !matches!(turn.end, End::PatchFailed | End::JournalFailed);
+    result.patch = attempt.put_away(is_done_with_tree).await;
+    match halt {
+        Some(halt) => Outcome::CutOff(result, halt),
+        None => Outcome::Ended(result),
+    }
+}
+
+impl Attempt<'_> {
+    async fn set_up(&self) -> Result<(Agent, Start), SetupError> {
+        let start = self.start().await.map_err(|error| SetupError::new("the output folder", error))?;
+        let root = match self.place {
+            Place::Folder { folder, .. } => folder.clone(),
+            Place::Worktree(source) => {
+                if !self.tree.exists() {
+                    let commit = start.base_commit.clone().unwrap_or_else(|| source.commit.clone());
+                    let made = self.run.git.create(&Source { commit, ..source.clone() }, &self.tree, &self.patch).await;
+                    made.map_err(|error| SetupError::new("the working tree cannot be made", error))?;
+                }
+                self.tree.join(&source.below)
+            }
+        };
+        let (mut options, sessions) = (options::for_task(&self.run.options, self.task), self.run.folder.sessions());
+        let session = sessions.join(format!("{}.jsonl", start.session_id));
+        if session.metadata().is_ok_and(|file| file.len() > 0) {
+            options.resume = Some(Resume::Session(start.session_id.to_string()));
+        } else {
+            (options.session_id, options.name) = (Some(start.session_id), Some(self.task.id.clone()));
+        }
+        let holds_sessions = sessions.starts_with(&root);
+        (options.session_dir, options.patch) = (Some(sessions), Some(self.patch.clone()));
+        let builder = Builder::new(root, self.run.environment.clone()).options(options).shared(self.run.shared.clone());
+        let agent = builder.build().await.map_err(|mut error| {
+            if holds_sessions && error.subject == "--sandbox" {
+                error.problem.push_str(" A batch keeps its sessions in the folder that --out names.");
+            }
+            error
+        })?;
+        Ok((agent, start))
+    }
+
+    /// The start of earlier attempts, or a new one if there were none or the task has changed since.
+    async fn start(&self) -> io::Result<Start> {
+        let commit = match self.place {
+            Place::Folder { .. } => None,
+            Place::Worktree(source) => Some(source.commit.clone()),
+        };
+        let (folder, id, tree) = (self.run.folder.clone(), self.task.id.clone(), self.tree.clone());
+        let new = Start::new(self.task, commit);
+        disk::blocking(move || match folder.start_of(&id)? {
+            Some(earlier) if earlier.fingerprint == new.fingerprint => Ok(earlier),
+            _ => worktree::remove(&tree).and_then(|()| folder.set_start(&id, &new)).map(|()| new),
+        })
+        .await
+    }
+
+    async fn converse(&self, mut agent: Agent, cost_before: Option<Money>) -> (TurnResult, Option<Halt>) {
+        let report = |event: &Event| (self.run.report)(Progress::Event(&self.task.id, event));
+        let was_asked = agent.history().items().iter().any(|item| item.kind == ItemKind::Prompt);
+        // A slash command sets the model and the tools for one turn only, so it is given again.
+        let prompt = if was_asked && !self.task.prompt.starts_with('/') { GO_ON } else { &self.task.prompt };
+        let (controls, mut is_interrupted) = (agent.controls(), false);
+        let mut turn = agent.submit(prompt.to_owned());
+        let result = loop {
+            tokio::select! {
+                event = turn.next_event() => {
+                    let event = event.expect("a turn's last event is its result");
+                    report(&event);
+                    if let Some(result) = event.turn_result() {
+                        break result.clone();
+                    }
+                }
+                _ = self.run.course.interrupted(), if !is_interrupted => {
+                    is_interrupted = true;
+                    controls.interrupt();
+                }
+            }
+        };
+        drop(turn);
+        let halt = self.halt(&result, cost_before);
+        // The turn is on record; only the cost of work in the background can be missing.
+        let _ = agent.close(|event| report(&event)).await;
+        (result, halt)
+    }
+
+    /// Why the turn's end is no verdict on the task, if it is not.
+    fn halt(&self, turn: &TurnResult, cost_before: Option<Money>) -> Option<Halt> {
+        use ModelErrorKind::{Authentication, Billing, Certificate, Permission, UnknownModel};
+        let has_flags_model = self.task.model.is_none() && self.run.options.model.is_some();
+        let cause = match &turn.end {
+            end if end.class() == EndClass::Interrupted => return self.run.course.interruption(),
+            end if end.class() == EndClass::Transient => Cause::Unavailable,
+            End::JournalFailed => Cause::Interrupted,
+            End::BudgetExhausted if self.is_total_exhausted(turn, cost_before) => Cause::Budget,
+            End::ApiError(error) => match error.kind {
+                Authentication | Billing | Certificate => Cause::Rejected,
+                Permission if self.task.model.is_none() => Cause::Rejected,
+                UnknownModel if has_flags_model => Cause::Rejected,
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(Halt(cause, turn.error.clone().unwrap_or_else(|| turn.end.name().to_owned())))
+    }
+
+    /// Whether the batch has less left than the task's own budget has.
+    fn is_total_exhausted(&self, turn: &TurnResult, cost_before: Option<Money>) -> bool {
+        let spent = turn.cost.total().unwrap_or_default() - cost_before.unwrap_or_default();
+        let is_tighter = |total: Money| self.task.max_budget.is_none_or(|own| total <= own - spent);
+        self.run.folder.account.failure().is_some()
+            || self.run.budget.as_ref().is_some_and(|total| is_tighter(total.remaining()))
+    }
+
+    fn describe(&self, turn: &TurnResult, secrets: &Secrets) -> TaskResult {
+        let top = match self.place {
+            Place::Folder { top, .. } => top,
+            Place::Worktree(_) => &self.tree,
+        };
+        let from_top = |path: &PathBuf| path.strip_prefix(top).unwrap_or(path).to_string_lossy().into_owned();
+        let checks = turn.checks.iter().map(|run| Check {
+            command: run.command.clone(),
+            passed: run.passed(),
+            exit_code: run.exit_code,
+        });
+        let mut result = self.run.so_far(self.task);
+        result.status = if turn.is_success() { Status::Succeeded } else { Status::Failed };
+        result.terminal_reason = turn.end.name().to_owned();
+        result.error = turn.error.as_deref().map(|error| secrets.mask(error).into_owned());
+        result.result = secrets.mask(&turn.text).into_owned();
+        result.structured_output.clone_from(&turn.structured_output);
+        result.structured_output.iter_mut().for_each(|value| secrets.mask_json(value));
+        result.total_cost_usd = turn.cost.total().map(Money::dollars);
+        result.num_turns = turn.rounds;
+        result.duration_ms = turn.duration.as_millis().try_into().unwrap_or(u64::MAX);
+        result.denied_calls = turn.denials.len();
+        result.checks = checks.collect();
+        result.files_changed = turn.files_changed.iter().map(from_top).collect();
+        result.session_id = Some(turn.session_id);
+        result
+    }
+
+    /// Gives the patch's name, if anything changed. The tree goes only once the patch is on the disk.
+    async fn put_away(&self, remove_tree: bool) -> Option<String> {
+        let (patch, tree) = (self.patch.clone(), self.tree.clone());
+        let tidying = move || settle(&patch).and_then(|()| if remove_tree { worktree::remove(&tree) } else { Ok(()) });
+        if let Err(error) = disk::blocking(tidying).await {
+            (self.run.report)(Progress::Notice(&format!("{}: its working tree is left: {error}", self.task.id)));
+        }
+        self.patch.exists().then(|| patch_name(&self.task.id))
+    }
+}
+
+/// `git apply` fails on an empty patch, so none is kept.
+fn settle(patch: &Path) -> io::Result<()> {
+    match disk::if_there(File::open(patch))? {
+        Some(file) if file.metadata()?.len() == 0 => fs::remove_file(patch),
+        Some(file) => file.sync_all(),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,188 @@
+//! A batch from its tasks to its summary.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use agent_core::Event;
+use agent_runtime::{Budget, BudgetStore, Environment, Options, SetupError, Shared};
+
+use crate::{
+    Error, Shard, Summary, TaskResult, Tasks, disk,
+    folder::{self, Folder},
+    options,
+    plan::{self, Lane},
+    result::{Cause, Halt},
+    run::{Course, Run},
+    task::Task,
+    worktree::Git,
+};
+
+const DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(4).expect("not zero");
+
+/// Tasks, and how to run them.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Batch {
+    tasks: Tasks,
+    base: PathBuf,
+    out: PathBuf,
+    environment: Environment,
+    options: Options,
+    jobs: NonZeroUsize,
+    shard: Option<Shard>,
+    retry_failed: bool,
+}
+
+/// What a running batch reports. Each task has exactly one `Skipped` or one `Ended`.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// Comes first: the batch, or its shard, has this many tasks.
+    Planned(usize),
+    /// A task does not run, since it is finished or the batch has stopped.
+    Skipped(&'a TaskResult),
+    /// The task with this id begins, or goes on.
+    Started(&'a str),
+    /// Something happened in the task with this id.
+    Event(&'a str, &'a Event),
+    /// A task's result is saved.
+    Ended(&'a TaskResult),
+    /// Something for the user to know.
+    Notice(&'a str),
+}
+
+/// The tasks, sorted by what earlier runs made of them.
+#[derive(Default)]
+struct Backlog {
+    finished: Vec<TaskResult>,
+    pending: Vec<Task>,
+    /// The last results of pending tasks, by id.
+    earlier: HashMap<String, TaskResult>,
+    /// The results of tasks that the batch no longer has.
+    others: Vec<TaskResult>,
+}
+
+impl Batch {
+    /// A batch whose relative paths start at `base`, which keeps its results in `out` and sees these variables alone.
+    pub fn new(tasks: Tasks, base: impl Into<PathBuf>, out: impl Into<PathBuf>, environment: Environment) -> Self {
+        let (base, out, options) = (base.into(), out.into(), Options::default());
+        Self { tasks, base, out, environment, options, jobs: DEFAULT_JOBS, shard: None, retry_failed: false }
+    }
+
+    /// The options of every task, but for two. `timeout` bounds this run of the batch. `max_budget` bounds all its
+    /// runs and shards together. Those that name a session, a patch or a recording are refused.
+    pub fn options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Sets how many tasks run at a time. The default is 4.
+    pub fn jobs(self, jobs: NonZeroUsize) -> Self {
+        Self { jobs, ..self }
+    }
+
+    /// Runs this shard's tasks alone, in a subfolder of the output folder, with an equal share of the budget.
+    pub fn shard(self, shard: impl Into<Option<Shard>>) -> Self {
+        Self { shard: shard.into(), ..self }
+    }
+
+    /// Also resumes the tasks that have failed.
+    pub fn retry_failed(self, retry_failed: bool) -> Self {
+        Self { retry_failed, ..self }
+    }
+
+    /// Runs what is left to do. When `stop` is ready, running tasks are interrupted and saved, and no other begins.
+    pub async fn run(
+        self,
+        stop: impl Future<Output = ()>,
+        report: impl Fn(Progress<'_>) + Sync,
+    ) -> Result<Summary, Error> {
+        let (course, timeout) = (Course::default(), self.options.timeout.unwrap_or(Duration::MAX));
+        let watching = async {
+            course.interrupt(tokio::select! {
+                () = stop => Halt(Cause::Interrupted, "The batch was interrupted.".to_owned()),
+                () = tokio::time::sleep(timeout) => Halt(Cause::Timeout, "The batch's time ran out.".to_owned()),
+            });
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            never = watching => never,
+            summary = self.perform(&course, &report) => summary,
+        }
+    }
+
+    async fn perform(self, course: &Course, report: &(dyn Fn(Progress<'_>) + Sync)) -> Result<Summary, Error> {
+        let base = self.base.canonicalize().map_err(|error| Error::about(&self.base, error))?;
+        let (out, shard, total) = (base.join(&self.out), self.shard, self.options.max_budget);
+        let mut options = options::for_all(self.options, &base)?;
+        options.own_files.push(out.clone());
+        let git = Git::new(&self.environment);
+        git.check().await.map_err(|error| SetupError::new("a batch needs git for its patches", error))?;
+
+        let (folder, stored) = disk::blocking(move || Folder::open(&out, shard)).await?;
+        let mut tasks = self.tasks.0;
+        tasks.retain(|task| shard.is_none_or(|shard| shard.holds(&task.id)));
+        let order: HashMap<_, _> = tasks.iter().map(|task| (task.id.clone(), task.line)).collect();
+        let Backlog { finished: mut results, pending, earlier, others } = Backlog::of(tasks, stored, self.retry_failed);
+        let lanes = plan::lanes(pending, &base, &git).await?;
+        let (folder, kept) = (Arc::new(folder), [&results[..], &others].concat());
+        let opened = folder.clone();
+        disk::blocking(move || opened.begin_with(&kept).map_err(|error| Error::about(&opened.path, error))).await?;
+
+        report(Progress::Planned(order.len()));
+        results.iter().map(Progress::Skipped).for_each(report);
+        if let Some(notice) = turns_notice(&lanes).filter(|_| self.jobs.get() > 1) {
+            report(Progress::Notice(&notice));
+        }
+        let limit = total.map(|total| shard.map_or(total, |shard| shard.share_of(total)));
+        let budget = limit.map(|limit| Budget::stored(limit, folder.spent, Arc::new(folder.account.clone())));
+        let (shared, environment) = (Shared::default().budget(budget.clone()), self.environment);
+        let run = Run { folder, options, environment, shared, budget, git, earlier, course, report };
+        results.extend(run.all(lanes, self.jobs).await);
+        results.sort_by_key(|result| order[&result.id]);
+        finish(&run, Summary { results }, others).await
+    }
+}
+
+async fn finish(run: &Run<'_>, summary: Summary, others: Vec<TaskResult>) -> Result<Summary, Error> {
+    if let Some(budget) = &run.budget {
+        // An attempt that was interrupted gave back its hold without saving. The account keeps any error.
+        let _ = run.folder.account.save(budget).await;
+    }
+    let path = run.folder.path.clone();
+    let written = disk::blocking(move || folder::write_summary(&path, &summary, &others).map(|()| summary)).await;
+    match (run.course.refusal(), run.folder.account.failure()) {
+        (Some(error), _) => Err(error.into()),
+        (None, Some(error)) => Err(Error::Unsaved(error)),
+        (None, None) => written.map_err(Error::Unsaved),
+    }
+}
+
+impl Backlog {
+    fn of(tasks: Vec<Task>, stored: Vec<TaskResult>, retry_failed: bool) -> Self {
+        let mut stored: BTreeMap<_, _> = stored.into_iter().map(|result| (result.id.clone(), result)).collect();
+        let mut backlog = Self::default();
+        for task in tasks {
+            match stored.remove(&task.id).filter(|result| result.answers(&task)) {
+                Some(result) if result.stands(retry_failed) => backlog.finished.push(result),
+                earlier => {
+                    backlog.earlier.extend(earlier.map(|result| (task.id.clone(), result)));
+                    backlog.pending.push(task);
+                }
+            }
+        }
+        backlog.others.extend(stored.into_values());
+        backlog
+    }
+}
+
+fn turns_notice(lanes: &[Lane]) -> Option<String> {
+    let count: usize = lanes.iter().map(Vec::len).filter(|length| *length > 1).sum();
+    let remedy = r#"With "worktree": true they run side by side."#;
+    (count > 0).then(|| format!("{count} tasks share a folder or a repository, so they take turns. {remedy}"))
+}

@@ -1,0 +1,45 @@
+//! File operations that a crash cannot leave half done.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+};
+
+/// Runs work that waits for the disk off the async runtime's threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this future.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// Gives the file these contents, on the disk, or leaves it as it was.
+pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    let write = || {
+        let draft = path.with_added_extension("new");
+        let mut file = File::create(&draft)?;
+        file.write_all(contents.as_ref())?;
+        file.sync_data()?;
+        fs::rename(draft, path)?;
+        // Some network file systems cannot sync a folder, and need not.
+        let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
+        Ok(())
+    };
+    write().map_err(at(path))
+}
+
+/// `None` in place of the error that there is no such file.
+pub(crate) fn if_there<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Has an error name its file.
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

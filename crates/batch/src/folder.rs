@@ -1,0 +1,169 @@
+//! The output folder of one run or one shard.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use agent_core::{Id, Money};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Shard, Summary, TaskResult,
+    account::Account,
+    disk, junit,
+    result::{FORMAT, decode},
+    task::Task,
+};
+
+const ACCOUNT: &str = "batch.json";
+const RESULTS: &str = "results.jsonl";
+const JUNIT: &str = "junit.xml";
+pub(crate) const PATCHES: &str = "patches";
+const SESSIONS: &str = "sessions";
+const STARTED: &str = "started";
+const WORKTREES: &str = "worktrees";
+
+/// An output folder that this run alone is using.
+pub(crate) struct Folder {
+    pub path: PathBuf,
+    pub account: Account,
+    /// What earlier runs spent.
+    pub spent: Money,
+    /// Held while `results.jsonl` is written. It tells whether a write failed, and may have left half a line.
+    is_torn: Mutex<bool>,
+    _lock: File,
+}
+
+/// What a task's first attempt settled, and every later one goes on from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Start {
+    format: u32,
+    pub fingerprint: String,
+    pub session_id: Id,
+    pub base_commit: Option<String>,
+}
+
+impl Start {
+    pub(crate) fn new(task: &Task, base_commit: Option<String>) -> Self {
+        Self { format: FORMAT, fingerprint: task.fingerprint(), session_id: Id::random(), base_commit }
+    }
+}
+
+impl Folder {
+    /// Makes or opens the folder, or this shard's within it, and gives the results that it holds.
+    pub(crate) fn open(out: &Path, shard: Option<Shard>) -> Result<(Self, Vec<TaskResult>), Error> {
+        check_split(out, shard)?;
+        let path = shard.map_or_else(|| out.to_owned(), |shard| out.join(shard.folder_name()));
+        let path = fs::create_dir_all(&path).and_then(|()| path.canonicalize()).map_err(|e| Error::about(&path, e))?;
+        let unusable = |error| Error::about(&path, error);
+        let is_taken = |name: &&str| path.join(name).exists();
+        let taken = [RESULTS, JUNIT, PATCHES, SESSIONS, STARTED, WORKTREES].into_iter().find(is_taken);
+        if let Some(name) = taken.filter(|_| !is_a_runs(&path)) {
+            return Err(Error::about(&path, format!("it holds `{name}` but no {ACCOUNT}; name another --out")));
+        }
+        let lock = File::create(path.join("lock")).map_err(unusable)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Busy(path.clone()),
+            TryLockError::Error(error) => unusable(error),
+        })?;
+        let results = read_results(&path)?;
+        // A run with no budget keeps no account, but its results tell.
+        let known_cost = results.iter().filter_map(|result| Money::from_dollars(result.total_cost_usd?)).sum();
+        let (account, spent) = Account::open(path.join(ACCOUNT), known_cost)?;
+        for name in [PATCHES, STARTED] {
+            fs::create_dir_all(path.join(name)).map_err(unusable)?;
+        }
+        Ok((Self { path, account, spent, is_torn: Mutex::default(), _lock: lock }, results))
+    }
+
+    /// Keeps these results alone, so that no task ever has two.
+    pub(crate) fn begin_with(&self, results: &[TaskResult]) -> io::Result<()> {
+        disk::if_there(fs::remove_file(self.path.join(JUNIT)))?;
+        disk::replace(&self.path.join(RESULTS), results.iter().map(TaskResult::to_line).collect::<String>())
+    }
+
+    pub(crate) fn add(&self, line: &str) -> io::Result<()> {
+        let (path, mut is_torn) =
+            (self.path.join(RESULTS), self.is_torn.lock().unwrap_or_else(PoisonError::into_inner));
+        let append = || {
+            if *is_torn {
+                return Err(io::Error::other("an earlier write failed"));
+            }
+            let mut file = File::options().append(true).open(&path)?;
+            file.write_all(line.as_bytes()).and_then(|()| file.sync_data())
+        };
+        let appended = append().map_err(disk::at(&path));
+        *is_torn = appended.is_err();
+        appended
+    }
+
+    pub(crate) fn start_of(&self, id: &str) -> io::Result<Option<Start>> {
+        let path = self.start_file(id);
+        let read = || disk::if_there(fs::read(&path))?.map(|json| decode(&json).map_err(io::Error::other)).transpose();
+        read().map_err(disk::at(&path))
+    }
+
+    /// Records a new start, after which no patch of an earlier one may be left.
+    pub(crate) fn set_start(&self, id: &str, start: &Start) -> io::Result<()> {
+        disk::if_there(fs::remove_file(self.path.join(patch_name(id))))?;
+        disk::replace(&self.start_file(id), serde_json::to_string(start)? + "\n")
+    }
+
+    fn start_file(&self, id: &str) -> PathBuf {
+        self.path.join(STARTED).join(format!("{id}.json"))
+    }
+
+    pub(crate) fn sessions(&self) -> PathBuf {
+        self.path.join(SESSIONS)
+    }
+
+    pub(crate) fn worktrees(&self) -> PathBuf {
+        self.path.join(WORKTREES)
+    }
+}
+
+pub(crate) fn patch_name(id: &str) -> String {
+    format!("{PATCHES}/{id}.patch")
+}
+
+/// Whether a run, and not only a merge, has written this folder.
+pub(crate) fn is_a_runs(folder: &Path) -> bool {
+    folder.join(ACCOUNT).exists()
+}
+
+/// Split otherwise, finished tasks would run again and the budget would start over.
+fn check_split(out: &Path, shard: Option<Shard>) -> Result<(), Error> {
+    let names = fs::read_dir(out).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let shards = names.filter_map(|name| Shard::of_folder_name(name.to_str()?)).map(Some);
+    let count = |shard: Option<Shard>| shard.map(|shard| shard.count);
+    match shards.chain(is_a_runs(out).then_some(None)).map(count).find(|found| *found != count(shard)) {
+        None => Ok(()),
+        Some(found) => {
+            let split = found.map_or("without --shard".to_owned(), |count| format!("with --shard I/{count}"));
+            Err(Error::about(out, format!("it holds a batch that ran {split}; do the same, or name another --out")))
+        }
+    }
+}
+
+/// A last line that a crash cut short is no result.
+pub(crate) fn read_results(folder: &Path) -> Result<Vec<TaskResult>, Error> {
+    let path = folder.join(RESULTS);
+    let bytes = disk::if_there(fs::read(&path)).map_err(|error| Error::about(&path, error))?.unwrap_or_default();
+    let is_torn =
+        |line: &[u8]| !line.ends_with(b"\n") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err();
+    let lines = (1..).zip(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).split_inclusive(|b| *b == b'\n'));
+    lines
+        .filter(|(_, line)| !line.trim_ascii().is_empty() && !is_torn(line))
+        .map(|(number, line)| decode(line).map_err(|why| Error::about(&path, format!("line {number}: {why}"))))
+        .collect()
+}
+
+/// Writes the results and their JUnit file. `others` are of tasks that the batch no longer has.
+pub(crate) fn write_summary(folder: &Path, summary: &Summary, others: &[TaskResult]) -> io::Result<()> {
+    let lines: String = summary.results.iter().chain(others).map(TaskResult::to_line).collect();
+    disk::replace(&folder.join(RESULTS), lines)?;
+    disk::replace(&folder.join(JUNIT), junit::render(summary))
+}

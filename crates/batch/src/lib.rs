@@ -1,0 +1,27 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod attempt;
+mod batch;
+mod disk;
+mod error;
+mod folder;
+mod junit;
+mod merge;
+mod options;
+mod plan;
+mod result;
+mod run;
+mod shard;
+mod summary;
+mod task;
+mod tasks;
+mod worktree;
+
+pub use batch::{Batch, Progress};
+pub use error::{BadLine, Error};
+pub use merge::merge;
+pub use result::{Check, Status, TaskResult};
+pub use shard::{InvalidShard, Shard};
+pub use summary::Summary;
+pub use tasks::Tasks;

@@ -1,0 +1,61 @@
+//! The caller's options, as those that every task starts from.
+
+use std::path::{Path, PathBuf};
+
+use agent_runtime::{Options, SetupError};
+
+use crate::task::Task;
+
+/// Refuses what only a single run can do, and has each path mean the same from every task's folder.
+pub(crate) fn for_all(mut options: Options, base: &Path) -> Result<Options, SetupError> {
+    const OWN_SESSION: &str = "each task has its own session, in the output folder";
+    const ONE_RUN: &str = "a recording holds one run";
+    let refused = [
+        (options.resume.is_some(), "--continue, --resume or --session", OWN_SESSION),
+        (options.fork_session, "--fork-session", OWN_SESSION),
+        (options.resume_session_at.or(options.resume_drops_turn).is_some(), "--resume-session-at", OWN_SESSION),
+        (options.session_id.is_some(), "--session-id", OWN_SESSION),
+        (options.name.is_some(), "--name", OWN_SESSION),
+        (options.session_dir.is_some(), "--session-dir", OWN_SESSION),
+        (options.no_session_persistence, "--no-session-persistence", OWN_SESSION),
+        (options.patch.is_some(), "--patch", "each task has its own patch, in the output folder"),
+        (options.record.is_some(), "--record", ONE_RUN),
+        (options.replay.is_some(), "--replay", ONE_RUN),
+    ];
+    if let Some((_, flag, why)) = refused.into_iter().find(|(is_given, ..)| *is_given) {
+        return Err(SetupError::new(flag, format!("not for a batch, since {why}")));
+    }
+
+    let files = [&mut options.ca_file, &mut options.system_prompt_file, &mut options.append_system_prompt_file];
+    let folders = options.add_dirs.iter_mut().chain(&mut options.plugin_dirs);
+    for path in files.into_iter().flatten().chain(folders).filter(|path| !path.starts_with("~")) {
+        *path = lasting(base, path)?;
+    }
+    let values = [&mut options.settings, &mut options.managed_settings, &mut options.agents, &mut options.json_schema];
+    let is_json = |value: &str| value.trim_start().starts_with('{');
+    for value in values.into_iter().flatten().chain(&mut options.mcp_configs).filter(|value| !is_json(value)) {
+        *value = lasting(base, Path::new(value))?.display().to_string();
+    }
+    options.own_files = options.own_files.iter().map(|path| base.join(path)).collect();
+    // These two bound the whole batch.
+    (options.max_budget, options.timeout) = (None, None);
+    Ok(options)
+}
+
+/// A pipe would give its settings to the first task alone, and leave the others without their rules.
+fn lasting(base: &Path, given: &Path) -> Result<PathBuf, SetupError> {
+    let path = base.join(given);
+    match path.metadata().map_err(|error| SetupError::new(given.display(), error))? {
+        kind if kind.is_file() || kind.is_dir() => Ok(path),
+        _ => Err(SetupError::new(given.display(), "every task reads this, so it cannot be a pipe")),
+    }
+}
+
+pub(crate) fn for_task(shared: &Options, task: &Task) -> Options {
+    let mut options = shared.clone();
+    options.until.extend(task.until.iter().cloned());
+    options.model = task.model.clone().or(options.model);
+    options.max_turns = task.max_turns.or(options.max_turns);
+    (options.max_budget, options.timeout) = (task.max_budget, task.timeout);
+    options
+}

@@ -1,0 +1,46 @@
+use std::fmt;
+
+use agent_core::{EndClass, Money};
+
+use crate::{Status, TaskResult};
+
+/// How a batch or a shard stands. It displays as one line.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Exactly one for each task, in the order of the tasks.
+    pub results: Vec<TaskResult>,
+}
+
+impl Summary {
+    /// How many tasks stand so.
+    pub fn count(&self, status: Status) -> usize {
+        self.results.iter().filter(|result| result.status == status).count()
+    }
+
+    /// What the tasks have cost in all runs; `None` if a price is unknown.
+    pub fn cost(&self) -> Option<Money> {
+        self.results.iter().map(|result| Money::from_dollars(result.total_cost_usd?)).sum()
+    }
+
+    /// What the caller can do next. Work that is left counts before failures, so that retries go on until there is none.
+    pub fn class(&self) -> EndClass {
+        let left = || self.results.iter().filter(|result| result.status < Status::Failed).map(TaskResult::class);
+        let by_rank = [EndClass::Permanent, EndClass::Limit, EndClass::Transient];
+        let when_all_ended = if self.count(Status::Failed) > 0 { EndClass::Permanent } else { EndClass::Success };
+        by_rank.into_iter().find(|class| left().any(|found| found == *class)).unwrap_or(when_all_ended)
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} of {} succeeded", self.count(Status::Succeeded), self.results.len())?;
+        for status in [Status::Failed, Status::Unfinished, Status::Missing] {
+            match self.count(status) {
+                0 => {}
+                count => write!(formatter, ", {count} {}", status.name())?,
+            }
+        }
+        write!(formatter, "; {}", self.cost().map_or("cost unknown".to_owned(), |cost| cost.to_string()))
+    }
+}

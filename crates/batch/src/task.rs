@@ -1,0 +1,144 @@
+//! One line of the tasks.
+
+use std::{num::NonZeroU32, path::PathBuf, time::Duration};
+
+use agent_core::Money;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+const MAX_ID: usize = 100;
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+/// Never to change: stored fingerprints and the split into shards are made from it.
+const NAMESPACE: Uuid = Uuid::from_u128(0x3b0e_7c41_d9a2_4f65_8c17_52e6_a4b8_90df);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Task {
+    pub line: usize,
+    pub id: String,
+    pub prompt: String,
+    pub dir: PathBuf,
+    /// The revision from which its own working tree is made, if it has one.
+    pub worktree: Option<String>,
+    pub until: Vec<String>,
+    pub model: Option<String>,
+    pub max_turns: Option<u32>,
+    pub max_budget: Option<Money>,
+    pub timeout: Option<Duration>,
+}
+
+/// The fields as they are written. Those that are a [`Value`] have several forms.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fields {
+    id: Value,
+    prompt: String,
+    dir: Option<String>,
+    worktree: Option<Value>,
+    until: Option<Value>,
+    model: Option<String>,
+    max_turns: Option<NonZeroU32>,
+    max_budget_usd: Option<f64>,
+    timeout: Option<Value>,
+}
+
+impl Task {
+    pub(crate) fn parse(line: usize, text: &str) -> Result<Self, String> {
+        if !text.trim_start().starts_with('{') {
+            return Err("expected one JSON object on each line; `jq -c` writes that".to_owned());
+        }
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let fields: Fields = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+            let names_a_value = error.inner().is_data() && error.inner().to_string().starts_with("invalid");
+            let field = if names_a_value { format!("`{}`: ", error.path()) } else { String::new() };
+            field + &describe(error.inner())
+        })?;
+        reader.end().map_err(|error| describe(&error))?;
+        Ok(Self {
+            line,
+            id: id(fields.id)?,
+            prompt: filled("prompt", fields.prompt)?,
+            dir: fields.dir.map_or(Ok(".".to_owned()), |dir| filled("dir", dir))?.into(),
+            worktree: fields.worktree.map(worktree).transpose()?.flatten(),
+            until: fields.until.map(commands).transpose()?.unwrap_or_default(),
+            model: fields.model.map(|model| filled("model", model)).transpose()?,
+            max_turns: fields.max_turns.map(Into::into),
+            max_budget: fields.max_budget_usd.map(dollars).transpose()?,
+            timeout: fields.timeout.map(duration).transpose()?,
+        })
+    }
+
+    /// Changes with what is asked and where, but not with the model or the limits.
+    pub(crate) fn fingerprint(&self) -> String {
+        let asked = json!([self.prompt, self.dir.to_string_lossy(), self.worktree, self.until]);
+        format!("{:016x}", stable_hash(&asked.to_string()))
+    }
+}
+
+/// The same on every machine and in every version.
+pub(crate) fn stable_hash(text: &str) -> u64 {
+    let (high, low) = Uuid::new_v5(&NAMESPACE, text.as_bytes()).as_u64_pair();
+    high ^ low
+}
+
+/// The parser sees one line at a time, so its own line number would mislead.
+fn describe(error: &serde_json::Error) -> String {
+    if error.is_eof() {
+        return "the JSON does not end on this line; a task is one line, as `jq -c` writes it".to_owned();
+    }
+    let message = error.to_string();
+    let words = message.rsplit_once(" at line ").map_or(&*message, |(words, _)| words);
+    format!("{words:.300} (column {})", error.column())
+}
+
+/// An id names files, so it is safe as a file's name and as a command's argument.
+fn id(value: Value) -> Result<String, String> {
+    let id = match value {
+        Value::String(id) => id,
+        Value::Number(number) if number.is_u64() => number.to_string(),
+        _ => return Err("`id`: expected a string or a whole number".to_owned()),
+    };
+    let is_plain = id.chars().all(|character| character.is_ascii_alphanumeric() || "._-".contains(character));
+    if is_plain && (1..=MAX_ID).contains(&id.len()) && !id.starts_with(['.', '-']) {
+        return Ok(id);
+    }
+    let shown: String = id.chars().take(MAX_ID).collect();
+    Err(format!("`id`: {shown:?} must be 1 to {MAX_ID} of A-Z a-z 0-9 _ . - and not start with . or -"))
+}
+
+fn filled(field: &str, text: String) -> Result<String, String> {
+    if text.trim().is_empty() { Err(format!("`{field}` is blank")) } else { Ok(text) }
+}
+
+fn worktree(value: Value) -> Result<Option<String>, String> {
+    match value {
+        Value::Bool(wanted) => Ok(wanted.then(|| "HEAD".to_owned())),
+        Value::String(revision) => filled("worktree", revision).map(Some),
+        _ => Err("`worktree`: expected true, false, or a branch, tag or commit".to_owned()),
+    }
+}
+
+fn commands(value: Value) -> Result<Vec<String>, String> {
+    let command = |value| match value {
+        Value::String(command) => filled("until", command),
+        _ => Err("`until`: expected a command or a list of commands".to_owned()),
+    };
+    match value {
+        Value::Array(list) => list.into_iter().map(command).collect(),
+        one => Ok(vec![command(one)?]),
+    }
+}
+
+fn dollars(amount: f64) -> Result<Money, String> {
+    let money = Money::from_dollars(amount).filter(|money| *money > Money::ZERO);
+    money.ok_or_else(|| "`max_budget_usd`: expected dollars above zero, such as 2.5".to_owned())
+}
+
+fn duration(value: Value) -> Result<Duration, String> {
+    let seconds = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    let with_units = || value.as_str()?.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(with_units);
+    duration
+        .filter(|duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT)
+        .ok_or_else(|| "`timeout`: expected seconds, or a duration such as \"10m\", of up to a year".to_owned())
+}

@@ -1,0 +1,75 @@
+//! The file of tasks.
+
+use std::{collections::HashMap, fs::File, io::Read, path::Path, str::FromStr};
+
+use agent_runtime::SetupError;
+
+use crate::{BadLine, Error, task::Task};
+
+const MAX_BYTES: u64 = 64 << 20;
+const MAX_TASKS: usize = 100_000;
+
+/// Well-formed tasks with distinct ids, from JSON lines.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tasks(pub(crate) Vec<Task>);
+
+impl Tasks {
+    /// Reads a file or a pipe of UTF-8, or of UTF-16 with a byte order mark. This blocks.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| Error::about(path, error))? as u64 > MAX_BYTES {
+            return Err(Error::about(path, format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
+        }
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let is_foreign = |line: &str| line.contains('\0') || (is_malformed && line.contains('\u{fffd}'));
+        match lines(&text).find(|(_, line)| is_foreign(line)) {
+            Some((number, _)) => {
+                let problem = "this is not UTF-8 text; save the file as UTF-8".to_owned();
+                Err(Error::BadLines(vec![BadLine { number, problem }]))
+            }
+            None => text.parse(),
+        }
+    }
+
+    /// The ids, in the order of the lines.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.iter().map(|task| task.id.as_str())
+    }
+}
+
+impl FromStr for Tasks {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (mut tasks, mut bad, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+        for (count, (number, line)) in lines(text).enumerate() {
+            if count == MAX_TASKS {
+                bad.push(BadLine { number, problem: format!("past the limit of {MAX_TASKS} tasks") });
+                break;
+            }
+            // Ids name files, and some file systems take no note of case.
+            let task = Task::parse(number, line).and_then(|task| {
+                match *seen.entry(task.id.to_ascii_lowercase()).or_insert(number) {
+                    first if first == number => Ok(task),
+                    first => Err(format!("`id`: line {first} already has {:?}", task.id)),
+                }
+            });
+            match task {
+                Ok(task) => tasks.push(task),
+                Err(problem) => bad.push(BadLine { number, problem }),
+            }
+        }
+        match (tasks.is_empty(), bad.is_empty()) {
+            (_, false) => Err(Error::BadLines(bad)),
+            (true, true) => Err(SetupError::new("the tasks", "there are none").into()),
+            (false, true) => Ok(Self(tasks)),
+        }
+    }
+}
+
+/// The lines that are not blank, with their numbers. Files that were joined may each have brought a byte order mark.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let all = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    (1..).zip(all.map(|line| line.trim_start_matches('\u{feff}').trim_end())).filter(|(_, line)| !line.is_empty())
+}
