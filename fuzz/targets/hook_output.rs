@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         hooks.register(CallbackHook::new(point, Arc::new(Answering(answer.clone()))));
     }
     let (call, access) = (ToolUse::new("call", "Bash", json!({})), Access::Command("true".to_owned()));
-    let (hooked, output) = (HookedCall { call: &call, access: &access, cwd: "/".as_ref() }, ToolOutput::text("Done."));
+    let (hooked, output) = (HookedCall::new(&call, &access, "/".as_ref()), ToolOutput::text("Done."));
     let [before, after, asked] =
         [HookEvent::PreToolUse(hooked), HookEvent::PostToolUse(hooked, &output), HookEvent::PermissionRequest(hooked)]
             .map(|event| block_on(hooks.run(event, &Scope::new("/"))));

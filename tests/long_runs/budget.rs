@@ -89,14 +89,7 @@ fn a_turn_that_fails_ends_its_background_subagents_and_counts_them() {
 
 #[test]
 fn each_class_of_token_has_the_rate_of_the_model_that_served_it() {
-    let usage = Tokens {
-        input: 1_000,
-        output: 100,
-        cache_read: 10_000,
-        cache_write_5m: 2_000,
-        cache_write_1h: 3_000,
-        web_searches: 1,
-    };
+    let usage = Tokens::new(1_000, 100).with_cache_read(10_000).with_cache_writes(2_000, 3_000).with_web_searches(1);
     let script = [bash("true").usage(usage), error(404, "model: gone"), say("Done.").usage(usage)];
     let (run, _) = play(script, &["--fallback-model", "sonnet"]);
     let models = &run.assert_success().result()["modelUsage"];
@@ -106,7 +99,7 @@ fn each_class_of_token_has_the_rate_of_the_model_that_served_it() {
 
 #[test]
 fn an_unknown_price_is_not_guessed_and_a_budget_needs_one() {
-    let script = || say("Done.").usage(Tokens { input: 1_000, output: 100, ..Tokens::default() });
+    let script = || say("Done.").usage(Tokens::new(1_000, 100));
     assert!(play(script(), &["--model=homemade"]).0.assert_success().result()["total_cost_usd"].is_null());
     let (run, server) = play(script(), &["--model=homemade", "--max-budget-usd=1"]);
     run.assert_code(2).assert_stderr_has("--model-price");

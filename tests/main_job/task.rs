@@ -55,14 +55,7 @@ fn every_call_gets_one_result_in_order() {
 
 #[test]
 fn each_token_class_has_its_own_price() {
-    let tokens = Tokens {
-        input: 1_000,
-        output: 100,
-        cache_read: 5_000,
-        cache_write_5m: 200,
-        cache_write_1h: 300,
-        web_searches: 0,
-    };
+    let tokens = Tokens::new(1_000, 100).with_cache_read(5_000).with_cache_writes(200, 300);
     let server = Server::start(say("Done").usage(tokens));
     let run = Project::new().agent(&server).prompt("Go").json().run();
     // Opus, in dollars for a million: 4, 20, 0.2, 5 and 8.

@@ -35,7 +35,7 @@ fn retries(run: &Run) -> Vec<String> {
 }
 
 fn text(provider: Provider) {
-    let usage = Tokens { input: 700, cache_read: 300, output: 20, ..Tokens::default() };
+    let usage = Tokens::new(700, 20).with_cache_read(300);
     let reply = say("Grüße, 世界 🦀").usage(usage);
     for reply in [reply.clone().split_every(7), reply.framed(Framing::Unstreamed)] {
         let (project, server) = (Project::without_git(), serve(reply));

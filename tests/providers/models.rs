@@ -13,7 +13,7 @@ const ARN: &str = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-
 
 /// A tenth of a million tokens in and a hundredth out.
 fn metered() -> Answer {
-    say("Hi").usage(Tokens { input: 100_000, output: 10_000, ..Tokens::default() })
+    say("Hi").usage(Tokens::new(100_000, 10_000))
 }
 
 fn cost(run: &Run) -> Option<f64> {

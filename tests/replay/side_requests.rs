@@ -41,7 +41,7 @@ fn subagents_that_ran_side_by_side_get_their_own_replies() {
 
 #[test]
 fn a_summary_is_replayed_where_the_window_fills() {
-    let full = Tokens { input: 70_000, output: 10, ..Tokens::default() };
+    let full = Tokens::new(70_000, 10);
     let mut answers: Vec<_> = (0..14).map(|round| bash(&format!("seq {round} 3000"))).collect();
     answers.extend([bash("true").usage(full), say("Done.")]);
     let asks_summary = |request: &Received| request.last_user_text().contains("Write a summary");

@@ -126,7 +126,7 @@ impl Compactor for Compaction {
         {
             plan = planner.plan()?;
         }
-        Ok(Some(Rewrite { trigger: job.trigger, pre_tokens, post_tokens: plan.tokens, parts: plan.parts }))
+        Ok(Some(Rewrite::new(job.trigger, pre_tokens, plan.tokens, plan.parts)))
     }
 }
 

@@ -150,7 +150,7 @@ impl Context {
 impl ContextSource for Context {
     async fn gather(&self, scope: &Scope) -> Opening {
         let (snapshot, attachments) = tokio::join!(self.snapshot(scope), self.opening_attachments(scope));
-        Opening { system: SystemPrompt { snapshot, ..self.prompt() }, attachments }
+        Opening::new(SystemPrompt { snapshot, ..self.prompt() }, attachments)
     }
 
     fn chosen_prompt(&self) -> Option<SystemPrompt> {

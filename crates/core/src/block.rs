@@ -33,6 +33,7 @@ pub enum Block {
 
 /// The body of a text block.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Text {
     /// The words.
     pub text: String,
@@ -43,6 +44,7 @@ pub struct Text {
 
 /// The body of a thinking block.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Thinking {
     /// The reasoning; often empty.
     pub thinking: String,
@@ -56,6 +58,7 @@ pub struct Thinking {
 
 /// A call of a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ToolUse {
     /// Joins the call to its result.
     pub id: String,
@@ -80,6 +83,7 @@ impl ToolUse {
 
 /// The answer to a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ToolResult {
     /// The call's id.
     pub tool_use_id: String,
@@ -104,6 +108,7 @@ impl ToolResult {
 
 /// The body of an image or document block.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Media {
     /// Where the bytes are, in the API's shape.
     pub source: Value,

@@ -92,6 +92,7 @@ pub struct Prices {
 
 /// The rates for a large prompt.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
 pub struct LongContext {
     /// They apply to all of a request whose prompt is larger than this.
     pub above_prompt_tokens: u64,
@@ -101,6 +102,7 @@ pub struct LongContext {
 
 /// The price of one token of each class. JSON gives them in dollars a million, and the cache's default to `input`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Rates {
     /// An uncached prompt token.
     pub input: Money,
@@ -112,6 +114,25 @@ pub struct Rates {
     pub cache_write_5m: Money,
     /// A token cached for an hour.
     pub cache_write_1h: Money,
+}
+
+impl Rates {
+    /// Rates at which the cache neither saves nor costs anything.
+    pub fn uncached(input: Money, output: Money) -> Self {
+        Self { input, output, cache_read: input, cache_write_5m: input, cache_write_1h: input }
+    }
+
+    /// For each class, what `combine` makes of its rate here and in `other`.
+    #[must_use]
+    pub fn zip_with(self, other: Self, combine: impl Fn(Money, Money) -> Money) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write_5m: combine(self.cache_write_5m, other.cache_write_5m),
+            cache_write_1h: combine(self.cache_write_1h, other.cache_write_1h),
+        }
+    }
 }
 
 impl<'de> Deserialize<'de> for Rates {

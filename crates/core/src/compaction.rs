@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Item, Message, Model, ModelError, ModelFacts, Observer, Request, ToolOutput, ToolUse, WorkState};
+use crate::{
+    History, Id, Item, Message, Model, ModelError, ModelFacts, Observer, Request, ToolOutput, ToolUse, WorkState,
+};
 
 /// Keeps a conversation inside its window.
 #[async_trait]
@@ -30,6 +32,7 @@ pub fn usable_window(context_window: u64) -> u64 {
 
 /// How full a conversation is.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Gauge<'a> {
     /// The size of the next request.
     pub tokens: u64,
@@ -39,6 +42,13 @@ pub struct Gauge<'a> {
     pub facts: &'a ModelFacts,
     /// The messages.
     pub items: &'a [Item],
+}
+
+impl<'a> Gauge<'a> {
+    /// A reading of so many tokens in this window.
+    pub fn new(tokens: u64, window: u64, facts: &'a ModelFacts, items: &'a [Item]) -> Self {
+        Self { tokens, window, facts, items }
+    }
 }
 
 /// A [`Compactor`]'s answer to a [`Gauge`].
@@ -72,6 +82,7 @@ pub enum Trigger {
 
 /// All that a [`Compactor`] needs to shrink a history.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct ShrinkJob {
     /// Why.
     pub trigger: Trigger,
@@ -89,8 +100,17 @@ pub struct ShrinkJob {
     pub state: Arc<WorkState>,
 }
 
+impl ShrinkJob {
+    /// A job on this history, of which `request` was made, with no focus.
+    pub fn new(trigger: Trigger, history: &History, request: Request, window: u64, facts: Arc<ModelFacts>) -> Self {
+        let (items, state) = (history.items().clone(), history.state().clone());
+        Self { trigger, focus: None, items, request, window, facts, state }
+    }
+}
+
 /// A smaller history, told in terms of the one before it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Rewrite {
     /// Why it was made.
     pub trigger: Trigger,
@@ -100,6 +120,13 @@ pub struct Rewrite {
     pub post_tokens: u64,
     /// The new history, in order. What is not named here is dropped.
     pub parts: Vec<RewritePart>,
+}
+
+impl Rewrite {
+    /// A history of these parts.
+    pub fn new(trigger: Trigger, pre_tokens: u64, post_tokens: u64, parts: Vec<RewritePart>) -> Self {
+        Self { trigger, pre_tokens, post_tokens, parts }
+    }
 }
 
 /// One message of a [`Rewrite`].

@@ -18,11 +18,19 @@ pub trait ContextSource: Send + Sync {
 
 /// What a conversation starts from.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Opening {
     /// The system prompt.
     pub system: SystemPrompt,
     /// What comes before the first prompt.
     pub attachments: Vec<Attachment>,
+}
+
+impl Opening {
+    /// An opening with this prompt.
+    pub fn new(system: SystemPrompt, attachments: Vec<Attachment>) -> Self {
+        Self { system, attachments }
+    }
 }
 
 /// Something that the engine tells the model.
@@ -75,6 +83,7 @@ pub trait AttachmentSource: Send + Sync {
 
 /// Where a conversation stands when attachments are collected.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Round {
     /// The conversation.
     pub scope: Scope,
@@ -82,6 +91,13 @@ pub struct Round {
     pub state: Arc<WorkState>,
     /// What changed in it since attachments were last collected.
     pub changes: Vec<StateChange>,
+}
+
+impl Round {
+    /// A round that follows these changes.
+    pub fn new(scope: Scope, state: Arc<WorkState>, changes: Vec<StateChange>) -> Self {
+        Self { scope, state, changes }
+    }
 }
 
 /// Offers slash commands, or otherwise adds to a prompt.
@@ -98,6 +114,7 @@ pub trait PromptExpander: Send + Sync {
 
 /// A slash command.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct CommandInfo {
     /// Its name, without the slash.
     pub name: String,
@@ -105,6 +122,13 @@ pub struct CommandInfo {
     pub description: String,
     /// What its arguments are.
     pub argument_hint: String,
+}
+
+impl CommandInfo {
+    /// A command of this name.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, argument_hint: impl Into<String>) -> Self {
+        Self { name: name.into(), description: description.into(), argument_hint: argument_hint.into() }
+    }
 }
 
 /// What a piece of a prompt comes to.

@@ -15,6 +15,7 @@ pub trait CostMeter: Send + Sync {
 
 /// What one attempt cost on one model.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Charge {
     /// The model.
     pub model: String,
@@ -24,6 +25,13 @@ pub struct Charge {
     pub cost: Option<Money>,
     /// Whether the attempt broke off, so that the counts are a cautious guess.
     pub estimated: bool,
+}
+
+impl Charge {
+    /// A charge whose counts the server gave.
+    pub fn new(model: impl Into<String>, tokens: Tokens, cost: Option<Money>) -> Self {
+        Self { model: model.into(), tokens, cost, estimated: false }
+    }
 }
 
 /// Totals per model.

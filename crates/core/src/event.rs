@@ -111,6 +111,7 @@ pub enum EventKind {
 
 /// How a turn begins.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct TurnInfo {
     /// The session.
     pub session_id: Id,
@@ -124,6 +125,20 @@ pub struct TurnInfo {
     pub tools: Vec<String>,
     /// The names of the slash commands on offer.
     pub commands: Vec<String>,
+}
+
+impl TurnInfo {
+    /// A turn in the default mode, with no tools or commands.
+    pub fn new(session_id: Id, root: impl Into<PathBuf>, model: impl Into<String>) -> Self {
+        Self {
+            session_id,
+            root: root.into(),
+            model: model.into(),
+            permission_mode: PermissionMode::default(),
+            tools: Vec::new(),
+            commands: Vec::new(),
+        }
+    }
 }
 
 /// Why the loop goes round again.
@@ -157,6 +172,7 @@ pub enum RoundReason {
 
 /// One run of one hook.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct HookRun {
     /// Joins its start to its end.
     pub id: Id,
@@ -166,8 +182,16 @@ pub struct HookRun {
     pub name: String,
 }
 
+impl HookRun {
+    /// A run at this point.
+    pub fn new(id: Id, point: HookPoint, name: impl Into<String>) -> Self {
+        Self { id, point, name: name.into() }
+    }
+}
+
 /// How a hook ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct HookReport {
     /// Its exit code, if it exited.
     pub exit_code: Option<i32>,
@@ -181,6 +205,7 @@ pub struct HookReport {
 
 /// A background command or a subagent.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Task {
     /// The name by which it can be stopped.
     pub id: String,
@@ -192,8 +217,21 @@ pub struct Task {
     pub subagent: Option<String>,
 }
 
+impl Task {
+    /// The task that this call started.
+    pub fn new(
+        id: impl Into<String>,
+        call_id: impl Into<String>,
+        description: impl Into<String>,
+        subagent: Option<String>,
+    ) -> Self {
+        Self { id: id.into(), call_id: call_id.into(), description: description.into(), subagent }
+    }
+}
+
 /// How a [`Task`] ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TaskReport {
     /// Whether it worked.
     pub status: TaskStatus,
@@ -207,10 +245,18 @@ pub struct TaskReport {
     pub duration: Duration,
 }
 
+impl TaskReport {
+    /// A report with no output file and no tokens.
+    pub fn new(status: TaskStatus, summary: impl Into<String>, duration: Duration) -> Self {
+        Self { status, summary: summary.into(), duration, output_file: None, tokens: Tokens::default() }
+    }
+}
+
 /// Whether a [`Task`] worked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum TaskStatus {
     Completed,
     Failed,

@@ -24,6 +24,18 @@ pub struct Item {
     pub message: Message,
 }
 
+/// For a history that no journal made. The item gets a new id, and the kind that its role and blocks suggest.
+impl From<Message> for Item {
+    fn from(message: Message) -> Self {
+        let kind = match message.role() {
+            Role::Assistant => ItemKind::Reply,
+            Role::User if message.tool_results().next().is_some() => ItemKind::ToolResult,
+            Role::User => ItemKind::Prompt,
+        };
+        Self { id: Id::random(), kind, message }
+    }
+}
+
 /// What a list of records comes to: the next request's content, the work state and the cost.
 ///
 /// Whatever records are missing, calls and results stay paired and no block is one that the API rejects.

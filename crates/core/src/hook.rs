@@ -36,6 +36,7 @@ pub enum HookPoint {
 
 /// A call as hooks see it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct HookedCall<'a> {
     /// The call, with any change that earlier hooks made.
     pub call: &'a ToolUse,
@@ -43,6 +44,13 @@ pub struct HookedCall<'a> {
     pub access: &'a Access,
     /// The folder in which it runs.
     pub cwd: &'a Path,
+}
+
+impl<'a> HookedCall<'a> {
+    /// This call, made in this folder.
+    pub fn new(call: &'a ToolUse, access: &'a Access, cwd: &'a Path) -> Self {
+        Self { call, access, cwd }
+    }
 }
 
 /// What hooks are told.

@@ -53,6 +53,7 @@ pub enum ModelEvent {
 
 /// A failed attempt that will be made again.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Retry {
     /// Which retry this is, from 1.
     pub attempt: u32,
@@ -62,6 +63,13 @@ pub struct Retry {
     pub delay: Duration,
     /// What went wrong.
     pub error: ModelError,
+}
+
+impl Retry {
+    /// A retry after this error.
+    pub fn new(attempt: u32, max_retries: u32, delay: Duration, error: ModelError) -> Self {
+        Self { attempt, max_retries, delay, error }
+    }
 }
 
 /// Hears of a reply's progress. A slow observer slows the stream down.

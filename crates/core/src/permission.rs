@@ -34,9 +34,21 @@ pub trait PermissionPolicy: Send + Sync {
         PermissionMode::default()
     }
 
-    /// Changes the policy from now on. The error says why that was refused.
-    fn update(&self, _update: &PermissionUpdate) -> Result<(), String> {
-        Err("this permission policy cannot be changed".to_owned())
+    /// Changes the policy from now on.
+    fn update(&self, _update: &PermissionUpdate) -> Result<(), UpdateRefused> {
+        Err(UpdateRefused::new("this permission policy cannot be changed"))
+    }
+}
+
+/// Why a policy did not take a [`PermissionUpdate`]. It stays as it was.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct UpdateRefused(String);
+
+impl UpdateRefused {
+    /// A refusal for this reason.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
     }
 }
 
@@ -126,6 +138,7 @@ pub enum Approval {
 
 /// A call that was not allowed.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Denial {
     /// The call.
     pub call: ToolUse,
@@ -133,6 +146,13 @@ pub struct Denial {
     pub reason: String,
     /// The rules that together would have allowed it.
     pub allow_rules: Vec<String>,
+}
+
+impl Denial {
+    /// The denial of this call.
+    pub fn new(call: ToolUse, reason: impl Into<String>, allow_rules: Vec<String>) -> Self {
+        Self { call, reason: reason.into(), allow_rules }
+    }
 }
 
 /// What happens to a call that no rule matches.

@@ -14,6 +14,7 @@ pub const DEFAULT_MAX_TOKENS: u64 = 32_000;
 
 /// A tool as the model sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ToolSpec {
     /// The name by which it is called.
     pub name: String,
@@ -153,11 +154,19 @@ pub enum Purpose {
 
 /// The API's advisory budget for a whole task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TaskBudget {
     /// Tokens for the task.
     pub total: u64,
     /// What was left at the last compaction, which hid the spending before it from the server.
     pub remaining: Option<u64>,
+}
+
+impl TaskBudget {
+    /// A budget of so many tokens.
+    pub fn new(total: u64, remaining: Option<u64>) -> Self {
+        Self { total, remaining }
+    }
 }
 
 /// The size of a prompt in tokens.

@@ -26,11 +26,19 @@ pub struct Scope {
 
 /// Names a running subagent.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SubagentIdentity {
     /// Its id.
     pub id: String,
     /// The name of its definition.
     pub kind: String,
+}
+
+impl SubagentIdentity {
+    /// A subagent of this kind.
+    pub fn new(id: impl Into<String>, kind: impl Into<String>) -> Self {
+        Self { id: id.into(), kind: kind.into() }
+    }
 }
 
 impl Scope {

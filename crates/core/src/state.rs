@@ -44,11 +44,19 @@ pub struct FileStamp {
 
 /// One item of the task list.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Todo {
     /// What is to be done.
     pub content: String,
     /// How far it is.
     pub status: TodoStatus,
+}
+
+impl Todo {
+    /// An item that is this far.
+    pub fn new(content: impl Into<String>, status: TodoStatus) -> Self {
+        Self { content: content.into(), status }
+    }
 }
 
 /// How far a [`Todo`] is.

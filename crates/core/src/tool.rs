@@ -36,11 +36,19 @@ pub trait ToolSource: Send + Sync {
 
 /// What a call would do.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Intent {
     /// What it touches.
     pub access: Access,
     /// What it may run beside.
     pub concurrency: Concurrency,
+}
+
+impl Intent {
+    /// A call that touches this.
+    pub fn new(access: Access, concurrency: Concurrency) -> Self {
+        Self { access, concurrency }
+    }
 }
 
 /// What a call may run beside.

@@ -56,6 +56,7 @@ impl TurnEnd {
 /// A call that was denied.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct DeniedCall {
     /// Its id.
     pub call_id: String,
@@ -65,9 +66,17 @@ pub struct DeniedCall {
     pub reason: String,
 }
 
+impl DeniedCall {
+    /// The denial of the call with this id.
+    pub fn new(call_id: impl Into<String>, tool: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { call_id: call_id.into(), tool: tool.into(), reason: reason.into() }
+    }
+}
+
 /// A request that failed without ending the turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct FailedAttempt {
     /// When.
     pub at: Timestamp,
@@ -75,6 +84,13 @@ pub struct FailedAttempt {
     pub error: String,
     /// The model that was asked next, if it was another.
     pub fell_back_to: Option<String>,
+}
+
+impl FailedAttempt {
+    /// An attempt that failed at this time.
+    pub fn new(at: Timestamp, error: impl Into<String>, fell_back_to: Option<String>) -> Self {
+        Self { at, error: error.into(), fell_back_to }
+    }
 }
 
 /// One run of a command that must pass before a turn may end.
@@ -111,9 +127,17 @@ pub trait ChangeTracker: Send + Sync {
 
 /// What has changed on disk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TreeChange {
     /// The files that were added, changed or removed.
     pub files: Vec<PathBuf>,
     /// The change as a unified diff for people to read, which may be cut short.
     pub diff: String,
+}
+
+impl TreeChange {
+    /// A change of these files.
+    pub fn new(files: Vec<PathBuf>, diff: impl Into<String>) -> Self {
+        Self { files, diff: diff.into() }
+    }
 }

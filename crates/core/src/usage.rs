@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 /// Counts of everything that has a price. Each token is in exactly one class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Tokens {
     /// Prompt tokens that neither came from the cache nor went into it.
     pub input: u64,
@@ -22,6 +23,46 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// So many uncached prompt tokens and reply tokens.
+    pub const fn new(input: u64, output: u64) -> Self {
+        Self { input, output, cache_read: 0, cache_write_5m: 0, cache_write_1h: 0, web_searches: 0 }
+    }
+
+    /// These counts, with so many tokens read from the cache.
+    #[must_use]
+    pub const fn with_cache_read(self, cache_read: u64) -> Self {
+        Self { cache_read, ..self }
+    }
+
+    /// These counts, with so many tokens cached for five minutes and for an hour.
+    #[must_use]
+    pub const fn with_cache_writes(self, cache_write_5m: u64, cache_write_1h: u64) -> Self {
+        Self { cache_write_5m, cache_write_1h, ..self }
+    }
+
+    /// These counts, with so many searches.
+    #[must_use]
+    pub const fn with_web_searches(self, web_searches: u64) -> Self {
+        Self { web_searches, ..self }
+    }
+
+    /// These counts less those, and none below zero.
+    #[must_use]
+    pub fn saturating_sub(self, other: Self) -> Self {
+        self.zip_with(other, u64::saturating_sub)
+    }
+
+    fn zip_with(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write_5m: combine(self.cache_write_5m, other.cache_write_5m),
+            cache_write_1h: combine(self.cache_write_1h, other.cache_write_1h),
+            web_searches: combine(self.web_searches, other.web_searches),
+        }
+    }
+
     /// Prompt tokens that went into the cache.
     pub fn cache_write(&self) -> u64 {
         self.cache_write_5m.saturating_add(self.cache_write_1h)
@@ -66,12 +107,7 @@ impl Tokens {
 
 impl AddAssign for Tokens {
     fn add_assign(&mut self, other: Self) {
-        self.input = self.input.saturating_add(other.input);
-        self.output = self.output.saturating_add(other.output);
-        self.cache_read = self.cache_read.saturating_add(other.cache_read);
-        self.cache_write_5m = self.cache_write_5m.saturating_add(other.cache_write_5m);
-        self.cache_write_1h = self.cache_write_1h.saturating_add(other.cache_write_1h);
-        self.web_searches = self.web_searches.saturating_add(other.web_searches);
+        *self = self.zip_with(other, u64::saturating_add);
     }
 }
 
@@ -94,11 +130,19 @@ pub struct Usage {
 
 /// Work that the server did beside the reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SideWork {
     /// The model that did it, if not the reply's.
     pub model: Option<String>,
     /// What it used.
     pub tokens: Tokens,
+}
+
+impl SideWork {
+    /// Work that used these tokens.
+    pub fn new(model: Option<String>, tokens: Tokens) -> Self {
+        Self { model, tokens }
+    }
 }
 
 impl Usage {

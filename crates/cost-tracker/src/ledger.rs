@@ -23,7 +23,7 @@ impl Ledger {
     }
 
     /// Adds time spent in an attempt.
-    pub fn record_time(&self, time: Duration) {
+    pub(crate) fn record_time(&self, time: Duration) {
         let mut report = lock(&self.0);
         report.api_time = report.api_time.saturating_add(time);
     }

@@ -21,7 +21,7 @@ pub fn require_prices(facts: &ModelFacts) -> Result<&Prices, UnknownPrice> {
 
 /// What a reply's own tokens cost. Side work has its own model and prices; [`charges`] includes it.
 pub fn price(prices: &Prices, usage: &Usage) -> Money {
-    let Tokens { input, output, cache_read, cache_write_5m, cache_write_1h, web_searches } = usage.tokens;
+    let Tokens { input, output, cache_read, cache_write_5m, cache_write_1h, web_searches, .. } = usage.tokens;
     // The counts of several passes are added up, and no one pass had a larger prompt than the final context.
     let prompt = usage.tokens.prompt().min(usage.context_tokens.unwrap_or(u64::MAX));
     let rates = rates_for(prices, prompt, usage.fast);
@@ -35,11 +35,12 @@ pub fn price(prices: &Prices, usage: &Usage) -> Money {
 
 /// What one attempt on `model` cost: its own charge, then one for each piece of side work.
 pub fn charges(catalog: &Catalog, model: &str, usage: &Usage) -> Vec<Charge> {
-    let charge = |model: &str, usage: &Usage| Charge {
-        model: catalog.resolve(model).to_owned(),
-        tokens: usage.tokens,
-        cost: catalog.find(model).and_then(|facts| facts.prices.as_ref()).map(|prices| price(prices, usage)),
-        estimated: false,
+    let charge = |model: &str, usage: &Usage| {
+        Charge::new(
+            catalog.resolve(model).to_owned(),
+            usage.tokens,
+            catalog.find(model).and_then(|facts| facts.prices.as_ref()).map(|prices| price(prices, usage)),
+        )
     };
     let side_charges = usage.side_work.iter().map(|work| {
         let mut side = Usage::from(work.tokens);
@@ -61,13 +62,7 @@ pub(crate) fn rates_for(prices: &Prices, prompt_tokens: u64, fast: bool) -> Rate
 }
 
 pub(crate) fn dearer(a: Rates, b: Rates) -> Rates {
-    Rates {
-        input: a.input.max(b.input),
-        output: a.output.max(b.output),
-        cache_read: a.cache_read.max(b.cache_read),
-        cache_write_5m: a.cache_write_5m.max(b.cache_write_5m),
-        cache_write_1h: a.cache_write_1h.max(b.cache_write_1h),
-    }
+    a.zip_with(b, Money::max)
 }
 
 /// Inference that is pinned to the US costs a tenth more.

@@ -33,7 +33,7 @@ pub(crate) struct Job {
 impl Job {
     pub(crate) async fn run(&self, hook: &Hook) -> Answer {
         let events = &self.scope.events;
-        let run = HookRun { id: Id::random(), point: hook.point, name: self.name.clone() };
+        let run = HookRun::new(Id::random(), hook.point, self.name.clone());
         events.emit(EventKind::HookStarted(run.clone())).await;
         let mut report = match &hook.action {
             Action::Command { command, args } => self.command(hook, &run, command, args.as_deref()).await,
@@ -51,7 +51,7 @@ impl Job {
     async fn callback(&self, hook: &Hook, callback: &dyn HookCallback) -> HookReport {
         match tokio::time::timeout(hook.timeout, callback.call(self.input.clone())).await {
             Ok(Ok(Value::Null)) => HookReport::default(),
-            Ok(Ok(answer @ Value::Object(_))) => HookReport { stdout: answer.to_string(), ..HookReport::default() },
+            Ok(Ok(answer @ Value::Object(_))) => printed(answer.to_string(), String::new()),
             Ok(Ok(_)) => failed("gave an answer that is not an object".to_owned()),
             Ok(Err(cause)) => failed(format!("failed: {cause}")),
             Err(_) => failed(timed_out(hook)),
@@ -82,7 +82,9 @@ impl Job {
             Exit::TimedOut => Some(timed_out(hook)),
             _ => Some(exit.to_string()),
         };
-        HookReport { exit_code: exit.code(), stdout: text, stderr: stderr.text(), failure }
+        let mut report = printed(text, stderr.text());
+        (report.exit_code, report.failure) = (exit.code(), failure);
+        report
     }
 
     /// Hooks start in the conversation's folder and not the shell's, so that a `cd` cannot swap or lose a guard's script.
@@ -103,8 +105,7 @@ impl Job {
                 Progress::Finished(exit) => return Ok((exit, stdout, stderr)),
             }
             if reported.elapsed() >= PROGRESS_INTERVAL {
-                let report =
-                    HookReport { stdout: whole_lines(&stdout), stderr: whole_lines(&stderr), ..HookReport::default() };
+                let report = printed(whole_lines(&stdout), whole_lines(&stderr));
                 self.scope.events.emit(EventKind::HookProgress(run.clone(), report)).await;
                 reported = Instant::now();
             }
@@ -120,7 +121,15 @@ fn whole_lines(output: &Capture) -> String {
 }
 
 fn failed(cause: String) -> HookReport {
-    HookReport { failure: Some(cause), ..HookReport::default() }
+    let mut report = HookReport::default();
+    report.failure = Some(cause);
+    report
+}
+
+fn printed(stdout: String, stderr: String) -> HookReport {
+    let mut report = HookReport::default();
+    (report.stdout, report.stderr) = (stdout, stderr);
+    report
 }
 
 fn timed_out(hook: &Hook) -> String {

@@ -102,7 +102,7 @@ impl HookRunner {
             return true;
         };
         let (call, access, cwd) = (call.call.clone(), call.access.clone(), call.cwd.to_path_buf());
-        let decide = move || matches(&rule, HookedCall { call: &call, access: &access, cwd: &cwd });
+        let decide = move || matches(&rule, HookedCall::new(&call, &access, &cwd));
         tokio::task::spawn_blocking(decide).await.unwrap_or(true)
     }
 

@@ -10,11 +10,7 @@ impl PromptExpander for McpServers {
     /// Waits for no server, since a host may ask before it answers for its own.
     async fn commands(&self) -> Vec<CommandInfo> {
         let prompts = self.all().flat_map(|server| server.catalog().prompts.clone());
-        let info = |prompt: ListedPrompt| CommandInfo {
-            argument_hint: hint(&prompt),
-            name: prompt.command,
-            description: prompt.description,
-        };
+        let info = |prompt: ListedPrompt| CommandInfo::new(&prompt.command, &prompt.description, hint(&prompt));
         prompts.map(info).collect()
     }
 

@@ -83,7 +83,7 @@ impl Tool for ResourceTool {
     }
 
     fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
-        Ok(Intent { access: Access::Conversation, concurrency: Concurrency::Shared })
+        Ok(Intent::new(Access::Conversation, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {

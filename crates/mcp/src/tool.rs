@@ -25,7 +25,7 @@ impl Tool for McpTool {
     /// A server's word that a tool only reads lets calls overlap. It earns no permission, and no start off the record.
     fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
         let concurrency = if self.listed.read_only { Concurrency::Shared } else { Concurrency::Exclusive };
-        Ok(Intent { access: Access::Unknown, concurrency })
+        Ok(Intent::new(Access::Unknown, concurrency))
     }
 
     async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {

@@ -71,7 +71,7 @@ impl Tracker {
             return Ok(Some(TreeChange::default()));
         }
         let (files, diff) = (snapshots.files(first, &last).await?, snapshots.text(first, &last, MAX_DIFF_BYTES).await?);
-        Ok(Some(TreeChange { files, diff }))
+        Ok(Some(TreeChange::new(files, diff)))
     }
 
     async fn judge<T>(&self, outcome: Result<Option<T>, Error>, scope: &Scope) -> Result<Option<T>, String> {

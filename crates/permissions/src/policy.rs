@@ -4,7 +4,9 @@ use std::{
     sync::{Arc, PoisonError, RwLock},
 };
 
-use agent_core::{Access, Behavior, Decision, PermissionMode, PermissionPolicy, PermissionUpdate, ReadFilter, ToolUse};
+use agent_core::{
+    Access, Behavior, Decision, PermissionMode, PermissionPolicy, PermissionUpdate, ReadFilter, ToolUse, UpdateRefused,
+};
 
 use crate::{
     PolicyBuilder, RuleError, RuleMatcher, judge,
@@ -131,9 +133,9 @@ impl PermissionPolicy for Policy {
         self.view().mode()
     }
 
-    fn update(&self, update: &PermissionUpdate) -> Result<(), String> {
+    fn update(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
         let mut state = self.0.state.write().unwrap_or_else(PoisonError::into_inner);
-        self.apply(update, Arc::make_mut(&mut state))
+        self.apply(update, Arc::make_mut(&mut state)).map_err(UpdateRefused::new)
     }
 }
 

@@ -3,7 +3,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use agent_core::{CancellationToken, PermissionMode, PermissionPolicy, PermissionUpdate, ThinkingChoice};
+use agent_core::{
+    CancellationToken, PermissionMode, PermissionPolicy, PermissionUpdate, ThinkingChoice, UpdateRefused,
+};
 
 use crate::{Prompt, tally::Tally};
 
@@ -101,8 +103,8 @@ impl Handle {
         self.steering().thinking = Some(thinking);
     }
 
-    /// Changes the permission mode from the next call on. The error says why the policy refused.
-    pub fn set_permission_mode(&self, mode: PermissionMode) -> Result<(), String> {
+    /// Changes the permission mode from the next call on.
+    pub fn set_permission_mode(&self, mode: PermissionMode) -> Result<(), UpdateRefused> {
         self.update_policy(&PermissionUpdate::SetMode(mode))
     }
 
@@ -116,7 +118,7 @@ impl Handle {
         self.steering().usage.clone()
     }
 
-    pub(crate) fn update_policy(&self, update: &PermissionUpdate) -> Result<(), String> {
-        self.policy.as_ref().ok_or("the engine has no permission policy")?.update(update)
+    pub(crate) fn update_policy(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
+        self.policy.as_ref().ok_or_else(|| UpdateRefused::new("the engine has no permission policy"))?.update(update)
     }
 }

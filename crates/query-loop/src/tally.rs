@@ -23,7 +23,7 @@ impl Tally {
             _ => return,
         };
         if self.retries.len() < MAX_RETRIES {
-            self.retries.push(FailedAttempt { at: event.at, error: error.to_string(), fell_back_to });
+            self.retries.push(FailedAttempt::new(event.at, error.to_string(), fell_back_to));
         }
     }
 }

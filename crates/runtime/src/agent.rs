@@ -115,7 +115,11 @@ impl Agent {
             }
         }
         let saved = self.engine.close(pass_on).await;
-        tokio::join!(self.controls.hooks.finish(ASYNC_HOOK_GRACE), self.controls.mcp.close());
+        let closing_servers = async {
+            #[cfg(feature = "mcp")]
+            self.controls.mcp.close().await;
+        };
+        tokio::join!(self.controls.hooks.finish(ASYNC_HOOK_GRACE), closing_servers);
         self.launcher.shutdown().await;
         if let Some(telemetry) = self.watcher.telemetry.take() {
             for notice in telemetry.flush().await {

@@ -89,7 +89,7 @@ pub(crate) async fn assemble(
     .await?;
     let mcp = Mcp::start(&config, declared, (&launcher, &client), session.outputs.clone(), &extensions)?;
     mcp.await_required(deadline).await?;
-    let source = (!mcp.servers.is_empty()).then(|| Arc::new(mcp.servers.clone()) as Arc<dyn ToolSource>);
+    let source = mcp.extension().map(|servers| servers as Arc<dyn ToolSource>);
     let confined = sandbox.map_or_else(|| launcher.clone(), |sandbox| launcher.sandboxed(sandbox));
 
     let tape = Tape::open(&config, model, session.outputs.folder()).await?;
@@ -108,7 +108,7 @@ pub(crate) async fn assemble(
         context: project.context(&config, confined.clone(), policy.read_filter()),
         compactor: Arc::new(compaction(&config, session.outputs.clone())?),
         toolbox: Toolbox { files, built_in, callers: extensions.tools, source },
-        mcp: mcp.servers.clone(),
+        mcp: mcp.extension(),
         hooks: hooks.clone(),
         approver,
         journal: session.journal.clone(),
@@ -133,6 +133,7 @@ pub(crate) async fn assemble(
             inventory,
             tasks,
             hooks,
+            #[cfg(feature = "mcp")]
             mcp: mcp.servers,
             secrets,
             model: workshop.model.clone(),

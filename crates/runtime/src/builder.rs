@@ -4,10 +4,9 @@ use agent_core::{Approver, Model, Tool, TurnResult};
 use agent_query_loop::Prompt;
 use agent_session::SessionInfo;
 
-use crate::{
-    Agent, Elicitor, Environment, McpHost, Options, SetupError, Shared, assembly, config::Config, error::About,
-    sessions,
-};
+use crate::{Agent, Environment, Options, SetupError, Shared, assembly, config::Config, error::About, sessions};
+#[cfg(feature = "mcp")]
+use crate::{Elicitor, McpHost};
 
 /// Runs one task in the current folder, with this process's variables and the settings files that they lead to.
 pub async fn ask(prompt: impl Into<Prompt>, options: Options) -> Result<TurnResult, SetupError> {
@@ -30,7 +29,9 @@ pub(crate) struct Extensions {
     pub provider: Option<Arc<dyn Model>>,
     pub tools: Vec<Arc<dyn Tool>>,
     pub approver: Option<Arc<dyn Approver>>,
+    #[cfg(feature = "mcp")]
     pub mcp_host: Option<Arc<dyn McpHost>>,
+    #[cfg(feature = "mcp")]
     pub elicitor: Option<Arc<dyn Elicitor>>,
     pub mirror: Option<sessions::Mirror>,
     pub shared: Option<Shared>,
@@ -72,12 +73,14 @@ impl Builder {
     }
 
     /// Who carries messages to MCP servers of type `sdk`. Building waits for none of its answers; the first turn does.
+    #[cfg(feature = "mcp")]
     pub fn mcp_host(mut self, host: impl McpHost + 'static) -> Self {
         self.extensions.mcp_host = Some(Arc::new(host));
         self
     }
 
     /// Who answers the questions of MCP servers. With nobody, they are declined.
+    #[cfg(feature = "mcp")]
     pub fn elicitor(mut self, elicitor: impl Elicitor + 'static) -> Self {
         self.extensions.elicitor = Some(Arc::new(elicitor));
         self

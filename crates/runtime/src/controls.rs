@@ -9,6 +9,7 @@ use agent_core::{
     AgentDefinition, Catalog, Message, Model, ModelError, ModelErrorKind, ModelEvent, Purpose, Request, Secrets,
 };
 use agent_hooks::{CallbackHook, HookRunner};
+#[cfg(feature = "mcp")]
 use agent_mcp::McpServers;
 use agent_query_loop::Handle;
 use agent_tools::Tasks;
@@ -22,6 +23,7 @@ pub struct Controls {
     pub(crate) inventory: Arc<Inventory>,
     pub(crate) tasks: Tasks,
     pub(crate) hooks: Arc<HookRunner>,
+    #[cfg(feature = "mcp")]
     pub(crate) mcp: McpServers,
     pub(crate) secrets: Secrets,
     pub(crate) model: Arc<dyn Model>,
@@ -61,6 +63,7 @@ impl Controls {
     }
 
     /// The MCP servers: their status, and ways to reconnect one or turn it off.
+    #[cfg(feature = "mcp")]
     pub fn mcp(&self) -> McpServers {
         self.mcp.clone()
     }

@@ -17,7 +17,7 @@ impl SetupError {
         Self { subject: subject.to_string(), problem: problem.to_string() }
     }
 
-    #[cfg(not(all(feature = "bedrock", feature = "schema", feature = "vertex")))]
+    #[cfg(not(all(feature = "bedrock", feature = "mcp", feature = "schema", feature = "vertex")))]
     pub(crate) fn missing_feature(feature: &str) -> Self {
         Self::new("this build lacks a feature", format!("turn on `{feature}` of agent-runtime"))
     }

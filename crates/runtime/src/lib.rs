@@ -12,6 +12,7 @@ mod environment;
 mod error;
 mod github;
 mod hooks;
+#[cfg_attr(not(feature = "mcp"), path = "without/mcp.rs")]
 mod mcp;
 mod models;
 mod options;
@@ -25,6 +26,7 @@ mod session_report;
 mod sessions;
 mod shared;
 mod subagents;
+#[cfg_attr(not(feature = "telemetry"), path = "without/telemetry.rs")]
 mod telemetry;
 mod toolbox;
 mod workshop;
@@ -41,6 +43,7 @@ pub use controls::{Controls, Inventory};
 pub use environment::Environment;
 pub use error::SetupError;
 pub use github::GithubStep;
+#[cfg(feature = "mcp")]
 pub use mcp::*;
 pub use options::{Options, Provider, Resume, SandboxMode, SettingSource};
 pub use shared::Shared;

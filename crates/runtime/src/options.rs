@@ -155,6 +155,7 @@ pub enum Resume {
 /// Whose files are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum SettingSource {
     /// The user's, in the configuration folder.
     User,

@@ -58,7 +58,7 @@ impl Subagents {
         let mut engine = workshop
             .engine(&role, workshop.context.for_subagent(workshop.project.prompt_of(agent)), None)
             .session_id(scope.session_id)
-            .subagent(SubagentIdentity { id: task.id.clone(), kind: task.kind.clone() });
+            .subagent(SubagentIdentity::new(task.id.clone(), task.kind.clone()));
         if let Some(journal) = &workshop.journal {
             engine = engine.journal(Arc::new(journal.subagent(task)));
         }

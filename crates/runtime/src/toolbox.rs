@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_core::{Tool, ToolSource, async_trait};
+use agent_core::{AttachmentSource, PromptExpander, Tool, ToolSource, async_trait};
 use agent_permissions::Policy;
 use agent_tools::FileTools;
 
@@ -10,6 +10,14 @@ use crate::config::Config;
 
 /// What `--bare` offers, unless `--tools` says otherwise.
 const BARE_TOOLS: [&str; 5] = ["Bash", "Edit", "Glob", "Grep", "Read"];
+
+/// What offers tools, notes and commands together, as MCP servers do.
+pub(crate) trait Extension: ToolSource + AttachmentSource + PromptExpander {}
+
+/// `stdio` names the host, which comes as the caller's own approver.
+pub(crate) fn permission_tool(config: &Config) -> Option<&str> {
+    config.options.permission_prompt_tool.as_deref().filter(|tool| *tool != "stdio")
+}
 
 /// Lists of tool names, each of which a tool must be on.
 #[derive(Clone, Default)]
@@ -24,7 +32,7 @@ pub(crate) struct Selection {
 impl Selection {
     pub(crate) fn of(config: &Config) -> Self {
         let when_bare = || config.options.bare.then(|| BARE_TOOLS.map(str::to_owned).into());
-        let permission_tool = crate::mcp::permission_tool(config).map(str::to_owned);
+        let permission_tool = permission_tool(config).map(str::to_owned);
         Self { built_in: config.options.tools.clone().or_else(when_bare), any: Vec::new(), permission_tool }
     }
 

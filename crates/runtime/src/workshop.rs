@@ -8,7 +8,6 @@ use std::{
 use agent_context::{Context, FileMentions, Recall, Skills};
 use agent_core::{Approver, Catalog, Compactor, Hooks, Model, PermissionPolicy, Tool};
 use agent_cost_tracker::Ledger;
-use agent_mcp::McpServers;
 use agent_permissions::Policy;
 use agent_process::Launcher;
 use agent_query_loop::{EngineBuilder, Handle, QueryEngine, Settings};
@@ -20,7 +19,7 @@ use crate::{
     project::{Project, memory_folder},
     recording::Tape,
     subagents::Subagents,
-    toolbox::{Selection, Toolbox},
+    toolbox::{Extension, Selection, Toolbox},
 };
 
 /// How many subagents deep the work may go.
@@ -37,7 +36,7 @@ pub(crate) struct Workshop {
     pub context: Context,
     pub compactor: Arc<dyn Compactor>,
     pub toolbox: Toolbox,
-    pub mcp: McpServers,
+    pub mcp: Option<Arc<dyn Extension>>,
     pub hooks: Arc<dyn Hooks>,
     pub approver: Option<Arc<dyn Approver>>,
     pub journal: Option<Arc<SessionJournal>>,
@@ -115,10 +114,12 @@ impl Workshop {
         if offers_skills {
             engine = engine.expander(Arc::new(skills));
         }
-        if role.depth == 0 && !self.mcp.is_empty() {
-            engine = engine.attachments(Arc::new(self.mcp.clone()));
+        if role.depth == 0
+            && let Some(mcp) = &self.mcp
+        {
+            engine = engine.attachments(mcp.clone());
             if offers_skills {
-                engine = engine.expander(Arc::new(self.mcp.clone()));
+                engine = engine.expander(mcp.clone());
             }
         }
         engine.tools(Arc::new(executor.build()))

@@ -27,7 +27,7 @@ impl Rejection {
     }
 
     /// The body's `error.type`.
-    pub fn error_type(&self) -> &'static str {
+    pub(crate) fn error_type(&self) -> &'static str {
         match self.status {
             401 => "authentication_error",
             402 => "billing_error",

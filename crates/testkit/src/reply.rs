@@ -80,13 +80,15 @@ impl Reply {
             }
             binding.sign(block);
         }
+        let mut billed = input;
+        billed.output = output;
         Self {
             id: format!("msg_{:016x}", unique.0),
             model: string(&prompt.body["model"]).to_owned(),
             pieces,
             stop_reason: stop_reason.unwrap_or(if has_calls { StopReason::ToolUse } else { StopReason::EndTurn }),
             stop_details: answer.stop_details,
-            tokens: answer.usage.unwrap_or(Tokens { output, ..input }),
+            tokens: answer.usage.unwrap_or(billed),
             usage_fields: answer.usage_fields,
             overlapping: answer.overlapping,
         }

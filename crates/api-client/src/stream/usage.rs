@@ -25,7 +25,7 @@ impl Reported {
                     usage.context_tokens = Some(tokens.prompt().saturating_add(tokens.output));
                 }
                 Some("compaction" | "advisor_message") => {
-                    usage.side_work.push(SideWork { model: pass["model"].as_str().map(str::to_owned), tokens });
+                    usage.side_work.push(SideWork::new(pass["model"].as_str().map(str::to_owned), tokens));
                 }
                 _ => {}
             }

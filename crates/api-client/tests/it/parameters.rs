@@ -24,7 +24,7 @@ async fn no_model_is_sent_a_parameter_that_it_rejects() {
                 let mut request = hello(&facts.id);
                 (request.thinking, request.effort, request.max_tokens) = (thinking, effort, max_tokens);
                 request.thinking_display = Some("updates".to_owned());
-                request.task_budget = Some(TaskBudget { total: 1, remaining: Some(900_000) });
+                request.task_budget = Some(TaskBudget::new(1, Some(900_000)));
                 let outcome = model.call(request, &Unobserved).await;
                 assert!(outcome.is_ok(), "{outcome:?} for {:?}", server.last_request());
             }

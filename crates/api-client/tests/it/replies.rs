@@ -133,7 +133,7 @@ async fn a_fallback_on_the_server_voids_the_first_model_s_thinking_and_calls() {
 
 #[tokio::test]
 async fn usage_is_cumulative_and_side_work_is_apart() {
-    let tokens = Tokens { input: 1, output: 2, cache_read: 3, cache_write_5m: 4, cache_write_1h: 5, web_searches: 6 };
+    let tokens = Tokens::new(1, 2).with_cache_read(3).with_cache_writes(4, 5).with_web_searches(6);
     let passes = json!([
         {"type": "advisor_message", "model": "claude-fable-5-2", "input_tokens": 70},
         {"type": "message", "input_tokens": 10, "output_tokens": 1},

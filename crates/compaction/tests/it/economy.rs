@@ -8,7 +8,7 @@ use crate::fixture::*;
 const WINDOW: u64 = 900_000;
 
 fn due(compaction: &Compaction, talk: &Talk, facts: &ModelFacts) -> Due {
-    compaction.due(&Gauge { tokens: talk.history.size().total(), window: WINDOW, facts, items: talk.history.items() })
+    compaction.due(&Gauge::new(talk.history.size().total(), WINDOW, facts, talk.history.items()))
 }
 
 /// What the prompts of a long job cost, where each is read from the cache as far as it extends the one before.

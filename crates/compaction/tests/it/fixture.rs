@@ -65,19 +65,11 @@ impl Talk {
     }
 
     pub(crate) fn rewrite(&mut self, parts: Vec<RewritePart>) {
-        self.record(Entry::Rewrite(Rewrite { trigger: Trigger::Pressure, pre_tokens: 0, post_tokens: 0, parts }));
+        self.record(Entry::Rewrite(Rewrite::new(Trigger::Pressure, 0, 0, parts)));
     }
 
     pub(crate) fn job(&self, trigger: Trigger, window: u64) -> ShrinkJob {
-        ShrinkJob {
-            trigger,
-            focus: None,
-            items: self.history.items().clone(),
-            request: self.history.request(MODEL),
-            window,
-            facts: Catalog::default().facts(MODEL),
-            state: self.history.state().clone(),
-        }
+        ShrinkJob::new(trigger, &self.history, self.history.request(MODEL), window, Catalog::default().facts(MODEL))
     }
 }
 

@@ -21,7 +21,7 @@ fn the_digest_tells_what_was_done_and_where_the_whole_is() {
     let mut talk = Talk::with_steps(5, 30);
     talk.say(ItemKind::Prompt, "Now the parser too.");
     (5..30).for_each(|number| talk.step(number, 30));
-    let task = Todo { content: "Write the test".into(), status: TodoStatus::InProgress };
+    let task = Todo::new("Write the test", TodoStatus::InProgress);
     let changed = StateChange::FileChanged { path: "/src/lexer.rs".into(), added: 1, removed: 0 };
     talk.record(Entry::State(vec![changed, StateChange::Todos(vec![task])]));
 

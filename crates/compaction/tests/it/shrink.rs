@@ -29,8 +29,7 @@ async fn shrunk(compaction: &Compaction, model: &Summariser, trigger: Trigger, w
 #[test]
 fn pressure_starts_at_seventy_percent_and_without_it_the_window_is_full_at_eighty_five() {
     let facts = ModelFacts::default();
-    let due =
-        |compaction: &Compaction, tokens| compaction.due(&Gauge { tokens, window: 1_000, facts: &facts, items: &[] });
+    let due = |compaction: &Compaction, tokens| compaction.due(&Gauge::new(tokens, 1_000, &facts, &[]));
     let (automatic, manual) = (Compaction::default(), Compaction::default().automatic(false));
     assert_eq!([due(&automatic, 699), due(&automatic, 700)], [Due::No, Due::Shrink(Trigger::Pressure)]);
     assert_eq!([due(&manual, 849), due(&manual, 850)], [Due::No, Due::Full]);
@@ -67,7 +66,8 @@ async fn economy_pays_for_a_summary_once_the_steps_no_longer_fit_the_digest() {
 #[tokio::test]
 async fn the_request_for_a_summary_extends_the_cached_one() {
     let (talk, model) = (talk(), Summariser::saying("All is well."));
-    let job = ShrinkJob { focus: Some("the lexer".into()), ..talk.job(Trigger::Manual, 900_000) };
+    let mut job = talk.job(Trigger::Manual, 900_000);
+    job.focus = Some("the lexer".into());
     Compaction::default().shrink(job, &model, &Unobserved).await.unwrap();
     let request = model.asked.lock().unwrap().remove(0);
     let (last, before) = request.messages.split_last().unwrap();

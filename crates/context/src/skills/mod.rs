@@ -191,10 +191,8 @@ impl Skills {
 #[async_trait]
 impl PromptExpander for Skills {
     async fn commands(&self) -> Vec<CommandInfo> {
-        let info = |skill: &Skill| CommandInfo {
-            name: skill.name.clone(),
-            description: skill.description.clone(),
-            argument_hint: skill.argument_hint.clone(),
+        let info = |skill: &Skill| {
+            CommandInfo::new(skill.name.clone(), skill.description.clone(), skill.argument_hint.clone())
         };
         self.library.skills().filter(|skill| skill.for_user).map(info).collect()
     }

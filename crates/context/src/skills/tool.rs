@@ -58,7 +58,7 @@ impl Tool for SkillTool {
 
     fn inspect(&self, input: &Value, _: &ToolContext) -> Result<Intent, String> {
         let (skill, _) = self.chosen(input)?;
-        Ok(Intent { access: Access::Named(skill.name.clone()), concurrency: Concurrency::Exclusive })
+        Ok(Intent::new(Access::Named(skill.name.clone()), Concurrency::Exclusive))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

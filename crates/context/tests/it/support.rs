@@ -104,7 +104,7 @@ impl World {
     }
 
     pub(crate) fn round(&self, state: &WorkState, changes: Vec<StateChange>) -> Round {
-        Round { scope: self.scope.clone(), state: Arc::new(state.clone()), changes }
+        Round::new(self.scope.clone(), Arc::new(state.clone()), changes)
     }
 
     /// The notices since the last call, one a line.
@@ -178,7 +178,7 @@ impl PermissionPolicy for Policy {
         }
     }
 
-    fn update(&self, update: &PermissionUpdate) -> Result<(), String> {
+    fn update(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
         if let PermissionUpdate::TurnRules(Behavior::Allow, rules) = update {
             self.0.lock().unwrap().extend_from_slice(rules);
         }

@@ -9,14 +9,7 @@ fn cost(model: &str, usage: &Usage) -> Option<Money> {
 
 #[test]
 fn each_class_is_counted_once_at_its_tier() {
-    let tokens = Tokens {
-        input: 1,
-        output: 10,
-        cache_read: 100,
-        cache_write_5m: 1_000,
-        cache_write_1h: 10_000,
-        web_searches: 2,
-    };
+    let tokens = Tokens::new(1, 10).with_cache_read(100).with_cache_writes(1_000, 10_000).with_web_searches(2);
     let mut usage = Usage::from(tokens);
     assert_eq!(cost(OPUS, &usage), Some(usd(0.085_224) + usd(0.02)));
     usage.fast = true;
@@ -27,7 +20,7 @@ fn each_class_is_counted_once_at_its_tier() {
 
 #[test]
 fn the_long_context_tier_prices_the_whole_request() {
-    let usage = |input| Usage::from(Tokens { input, cache_read: 50_000, output: 1_000, ..Tokens::default() });
+    let usage = |input| Usage::from(Tokens::new(input, 1_000).with_cache_read(50_000));
     assert_eq!(cost("claude-haiku-5-5", &usage(50_000)), Some(usd(0.006)));
     assert_eq!(cost("claude-haiku-5-5", &usage(50_001)), Some(usd(0.030_000_5)));
 }
@@ -35,10 +28,10 @@ fn the_long_context_tier_prices_the_whole_request() {
 #[test]
 fn side_work_goes_under_its_own_model_and_an_unknown_price_stays_unknown() {
     let catalog = Catalog::default();
-    let tokens = Tokens { output: 1_000, ..Tokens::default() };
+    let tokens = Tokens::new(0, 1_000);
     let mut usage = Usage::from(tokens);
     let models = [None, Some("claude-sonnet-5-6"), Some("mystery")];
-    usage.side_work = models.map(|model| SideWork { model: model.map(str::to_owned), tokens }).into();
+    usage.side_work = models.map(|model| SideWork::new(model.map(str::to_owned), tokens)).into();
     let ledger = Ledger::default();
     charges(&catalog, OPUS, &usage).iter().for_each(|charge| ledger.record(charge, &catalog.facts(&charge.model)));
 
@@ -57,6 +50,6 @@ fn a_supplied_price_is_used() {
     let mut catalog = Catalog::default();
     let facts = serde_json::json!({"id": "local", "prices": {"standard": {"input": 1, "output": 3}}});
     catalog.insert(serde_json::from_value(facts).unwrap());
-    let usage = Usage::from(Tokens { cache_read: 1_000_000, output: 1_000_000, ..Tokens::default() });
+    let usage = Usage::from(Tokens::new(0, 1_000_000).with_cache_read(1_000_000));
     assert_eq!(charges(&catalog, "local", &usage)[0].cost, Some(usd(4.0)));
 }

@@ -69,7 +69,7 @@ impl Model for Server {
         }
         while tokens.output < self.output.min(request.max_tokens) {
             let output = (self.output.min(request.max_tokens) - tokens.output).min(250);
-            self.bill(Tokens { output, ..Tokens::default() });
+            self.bill(Tokens::new(0, output));
             tokens.output += output;
             tokio::time::sleep(Duration::from_millis(output * MS_A_TOKEN)).await;
         }

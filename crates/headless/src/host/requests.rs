@@ -150,7 +150,7 @@ impl Desk {
     }
 
     async fn set_mode(&self, mode: PermissionMode) -> Answer {
-        self.controls.set_permission_mode(mode)?;
+        self.controls.set_permission_mode(mode).map_err(|error| error.to_string())?;
         self.link.send_system("status", json!({"status": null, "permissionMode": mode})).await;
         Ok(json!({"mode": mode}))
     }

@@ -48,17 +48,16 @@ fn a_reply_is_one_message_for_each_block() {
 
 #[test]
 fn optional_messages_need_their_options() {
-    let hook = |point| HookRun { id: Id::random(), point, name: "h".to_owned() };
+    let mut objection = HookReport::default();
+    objection.exit_code = Some(2);
+    let hook = |point| HookRun::new(Id::random(), point, "h");
     let events = [
         Event::now(EventKind::HookStarted(hook(HookPoint::SessionStart))),
         Event::now(EventKind::Message(UserEntry::prompt(vec![Block::text("Hi.")]))),
         Event::now(EventKind::Message(UserEntry::note("Hidden."))),
         Event::now(EventKind::RequestStarted { model: "m".to_owned(), reason: Some(RoundReason::NextTurn) }),
         Event::now(EventKind::Model(ModelEvent::Partial(json!({"type": "message_stop"})))),
-        Event::now(EventKind::HookFinished(
-            hook(HookPoint::Stop),
-            HookReport { exit_code: Some(2), ..Default::default() },
-        )),
+        Event::now(EventKind::HookFinished(hook(HookPoint::Stop), objection)),
     ];
     assert_eq!(kinds(&encode(&mut encoder(), &events)), ["hook_started"]);
 
@@ -72,19 +71,8 @@ fn optional_messages_need_their_options() {
 
 #[test]
 fn a_subagent_shows_its_calls_and_progress_but_no_turn_of_its_own() {
-    let task = Task {
-        id: "t1".to_owned(),
-        call_id: "spawn_1".to_owned(),
-        description: "Look".to_owned(),
-        subagent: Some("scout".to_owned()),
-    };
-    let report = TaskReport {
-        status: TaskStatus::Stopped,
-        summary: "Stopped.".to_owned(),
-        output_file: None,
-        tokens: Tokens::default(),
-        duration: Duration::from_secs(1),
-    };
+    let task = Task::new("t1", "spawn_1", "Look", Some("scout".to_owned()));
+    let report = TaskReport::new(TaskStatus::Stopped, "Stopped.", Duration::from_secs(1));
     let events = [
         Event::now(EventKind::TaskStarted(task.clone())),
         in_subagent(started()),
@@ -112,8 +100,8 @@ fn a_subagent_shows_its_calls_and_progress_but_no_turn_of_its_own() {
 fn retries_fallbacks_charges_and_repairs_are_reported() {
     let mut error = ModelError::new(ModelErrorKind::RateLimited, "slow down");
     error.status = Some(429);
-    let retry = Retry { attempt: 1, max_retries: 10, delay: Duration::from_millis(500), error: error.clone() };
-    let charge = Charge { model: "x".to_owned(), tokens: Tokens::default(), cost: None, estimated: false };
+    let retry = Retry::new(1, 10, Duration::from_millis(500), error.clone());
+    let charge = Charge::new("x", Tokens::default(), None);
     let events = [
         EventKind::Model(ModelEvent::Retrying(retry)),
         EventKind::Model(ModelEvent::FellBack { from: "a".to_owned(), to: "x".to_owned(), error }),

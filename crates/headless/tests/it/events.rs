@@ -13,14 +13,11 @@ pub(crate) fn encoder() -> Encoder {
 }
 
 pub(crate) fn started() -> Event {
-    Event::now(EventKind::TurnStarted(TurnInfo {
-        session_id: SESSION,
-        root: "/repo".into(),
-        model: "m".to_owned(),
-        permission_mode: PermissionMode::AcceptEdits,
-        tools: vec!["Agent".to_owned(), "Bash".to_owned()],
-        commands: vec!["compact".to_owned()],
-    }))
+    let mut turn = TurnInfo::new(SESSION, "/repo", "m");
+    turn.permission_mode = PermissionMode::AcceptEdits;
+    turn.tools = vec!["Agent".to_owned(), "Bash".to_owned()];
+    turn.commands = vec!["compact".to_owned()];
+    Event::now(EventKind::TurnStarted(turn))
 }
 
 pub(crate) fn call() -> ToolUse {

@@ -54,7 +54,7 @@ fn an_unknown_cost_is_null() {
 #[test]
 fn denials_say_what_would_allow_them_and_a_value_is_also_the_text() {
     let mut result = TurnResult::new(SESSION, End::Completed);
-    result.denials.push(Denial { call: call(), reason: "No rule.".to_owned(), allow_rules: vec!["Bash(make)".into()] });
+    result.denials.push(Denial::new(call(), "No rule.", vec!["Bash(make)".into()]));
     result.structured_output = Some(json!({"n": 7}));
     let message = encoded(result);
     let denial = json!({

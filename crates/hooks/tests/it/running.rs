@@ -41,7 +41,7 @@ async fn every_event_arrives_as_data() {
     runner(&ending).run(HookEvent::SessionEnd("other"), &setup.scope).await;
     assert!(setup.read("end").unwrap().contains(r#""reason":"other""#));
 
-    setup.scope.subagent = Some(SubagentIdentity { id: "a1".to_owned(), kind: "scout".to_owned() });
+    setup.scope.subagent = Some(SubagentIdentity::new("a1", "scout"));
     setup.scope.transcript_path = Some("/p/s/subagents/agent-a1.jsonl".into());
     assert_told(&setup, "SubagentStart", HookEvent::SubagentStart, json!({"agent_id": "a1", "agent_type": "scout"}))
         .await;

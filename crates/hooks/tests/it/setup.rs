@@ -47,7 +47,7 @@ impl Setup {
     }
 
     pub(crate) fn call(&self) -> HookedCall<'_> {
-        HookedCall { call: &self.call, access: &Access::Unknown, cwd: "/a/folder/that/is/gone".as_ref() }
+        HookedCall::new(&self.call, &Access::Unknown, "/a/folder/that/is/gone".as_ref())
     }
 
     pub(crate) fn read(&self, file: &str) -> Option<String> {

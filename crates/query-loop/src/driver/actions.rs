@@ -76,11 +76,11 @@ impl Driver {
 
     async fn gather(&mut self, scope: &Scope, work: &mut Work) -> Input {
         self.describe_batch(std::mem::take(&mut work.batch_digest));
-        let round = Round {
-            scope: scope.clone(),
-            state: Arc::clone(self.machine.history().state()),
-            changes: std::mem::take(&mut work.changes_since_gather),
-        };
+        let round = Round::new(
+            scope.clone(),
+            Arc::clone(self.machine.history().state()),
+            std::mem::take(&mut work.changes_since_gather),
+        );
         let collected = join_all(self.parts.attachments.iter().map(|source| source.collect(&round))).await;
         let mut additions: Vec<Addition> = collected.into_iter().flatten().map(Addition::from).collect();
         additions.extend(self.after_compaction(scope).await.into_iter().map(Addition::from));

@@ -49,10 +49,8 @@ impl LocalCommand {
 
 impl Driver {
     pub(crate) async fn commands(&self) -> Vec<CommandInfo> {
-        let info = |(name, hint, purpose): (&str, &str, &str)| CommandInfo {
-            name: name.to_owned(),
-            description: purpose.to_owned(),
-            argument_hint: hint.to_owned(),
+        let info = |(name, hint, purpose): (&str, &str, &str)| {
+            CommandInfo::new(name.to_owned(), purpose.to_owned(), hint.to_owned())
         };
         let mut commands = Vec::from(LOCAL_COMMANDS.map(info));
         for expander in &self.parts.expanders {

@@ -35,7 +35,7 @@ impl Driver {
                 let stored = stored.system();
                 let chosen = context.as_ref().and_then(|context| context.chosen_prompt());
                 let system = chosen.map(|chosen| SystemPrompt { snapshot: stored.snapshot.clone(), ..chosen });
-                Opening { system: system.unwrap_or_else(|| stored.clone()), attachments: Vec::new() }
+                Opening::new(system.unwrap_or_else(|| stored.clone()), Vec::new())
             }
         }
     }

@@ -49,14 +49,9 @@ impl Driver {
 
     async fn start(&mut self, prompt: Prompt, scope: &Scope) -> Start {
         let (tools, mut additions) = self.open(scope).await;
-        let info = TurnInfo {
-            session_id: scope.session_id,
-            root: scope.root.clone(),
-            model: self.machine.model().to_owned(),
-            permission_mode: scope.permission_mode,
-            tools,
-            commands: self.commands().await.into_iter().map(|command| command.name).collect(),
-        };
+        let mut info = TurnInfo::new(scope.session_id, &scope.root, self.machine.model());
+        (info.permission_mode, info.tools) = (scope.permission_mode, tools);
+        info.commands = self.commands().await.into_iter().map(|command| command.name).collect();
         self.events.emit(EventKind::TurnStarted(info)).await;
         for notice in std::mem::take(&mut self.parts.notices) {
             self.events.notice(notice).await;

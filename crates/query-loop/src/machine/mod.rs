@@ -150,7 +150,7 @@ impl Machine {
         request.effort = self.turn.effort.or(self.settings.effort);
         // The server counts what it sees, so it must be told of what compaction has hidden from it.
         let dropped = history.tokens_dropped();
-        let budget = |total: u64| TaskBudget { total, remaining: (dropped > 0).then(|| total.saturating_sub(dropped)) };
+        let budget = |total: u64| TaskBudget::new(total, (dropped > 0).then(|| total.saturating_sub(dropped)));
         request.task_budget = self.settings.task_budget.map(budget);
         request
     }

@@ -97,6 +97,7 @@ impl From<Attachment> for Addition {
 
 /// What the machine tells a driver to do, in this order.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Step {
     /// Store these.
     pub records: Vec<Record>,

@@ -31,7 +31,7 @@ impl Machine {
     fn due_at(&self, tokens: u64) -> Due {
         let facts = self.catalog.facts(self.model());
         let window = usable_window(self.context_window());
-        let gauge = Gauge { tokens, window, facts: &facts, items: self.history.items() };
+        let gauge = Gauge::new(tokens, window, &facts, self.history.items());
         self.compactor.as_ref().map_or(Due::No, |compactor| compactor.due(&gauge))
     }
 
@@ -105,15 +105,9 @@ impl Machine {
         }
         self.turn.shrinking.trigger = Some(trigger);
         self.emit(EventKind::CompactionStarted(trigger));
-        Action::Shrink(Box::new(ShrinkJob {
-            trigger,
-            focus,
-            items: self.history.items().clone(),
-            request: self.request(),
-            window,
-            facts: self.catalog.facts(self.model()),
-            state: self.history.state().clone(),
-        }))
+        let mut job = ShrinkJob::new(trigger, &self.history, self.request(), window, self.catalog.facts(self.model()));
+        job.focus = focus;
+        Action::Shrink(Box::new(job))
     }
 
     pub(super) fn on_shrunk(&mut self, outcome: Result<Option<Rewrite>, ShrinkError>) -> Action {

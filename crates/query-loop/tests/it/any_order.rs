@@ -97,7 +97,7 @@ impl Compactor for DueWhenLong {
 fn rewrite(job: &ShrinkJob, newest: usize) -> Rewrite {
     let kept = job.items[job.items.len().saturating_sub(newest)..].iter().map(|item| RewritePart::Keep(item.id));
     let parts = kept.chain([RewritePart::Digest(Message::user("digest"))]).collect();
-    Rewrite { trigger: job.trigger, pre_tokens: 2, post_tokens: 1, parts }
+    Rewrite::new(job.trigger, 2, 1, parts)
 }
 
 #[derive(Default)]

@@ -3,7 +3,7 @@ use agent_core::{Rewrite, Trigger};
 use super::*;
 
 fn compaction() -> Entry {
-    Entry::Rewrite(Rewrite { trigger: Trigger::Pressure, pre_tokens: 40_000, post_tokens: 9_000, parts: Vec::new() })
+    Entry::Rewrite(Rewrite::new(Trigger::Pressure, 40_000, 9_000, Vec::new()))
 }
 
 #[test]

@@ -41,8 +41,8 @@ fn report_full_of(text: &str) -> Report {
         let mut check = CheckRun::default();
         (check.command, check.at) = (owned(), Timestamp::MAX);
         (end.reason, end.error, end.checks) = (owned(), Some(owned()), vec![check]);
-        end.denials = vec![DeniedCall { call_id: "a".to_owned(), tool: owned(), reason: owned() }];
-        end.retries = vec![FailedAttempt { at: Timestamp::MAX, error: owned(), fell_back_to: Some(owned()) }];
+        end.denials = vec![DeniedCall::new("a", owned(), owned())];
+        end.retries = vec![FailedAttempt::new(Timestamp::MAX, owned(), Some(owned()))];
         end.diff = Some(format!("diff --git a/x b/{one_line}\n@@ -0,0 +1 @@\n+{one_line}\n"));
     });
     let opening = [prompt(&format!("Title {one_line}\n{text}")), Entry::Reply(reply)];

@@ -24,7 +24,7 @@ fn prompt(text: &str) -> Entry {
 fn turn(id: &str, text: &str, context: u64, failed: bool) -> [Entry; 2] {
     let call = Block::ToolUse(ToolUse::new(id, "Bash", json!({"command": text})));
     let mut reply = Reply::new("model", vec![Block::text(text), call]);
-    reply.usage = Tokens { input: context, ..Tokens::default() }.into();
+    reply.usage = Tokens::new(context, 0).into();
     [Entry::Reply(reply), Entry::User(UserEntry::result(ToolResult::new(id, vec![Block::text(text)], failed)))]
 }
 

@@ -13,9 +13,17 @@ use agent_process::Launcher;
 use agent_transport::Client;
 pub(crate) use declared::Declared;
 
-use crate::{SetupError, builder::Extensions, config::Config, error::About};
+use crate::{
+    SetupError,
+    builder::Extensions,
+    config::Config,
+    error::About,
+    toolbox::{Extension, permission_tool},
+};
 
 const PERMISSION_FLAG: &str = "--permission-prompt-tool";
+
+impl Extension for McpServers {}
 
 /// The servers of one agent.
 pub(crate) struct Mcp {
@@ -82,6 +90,10 @@ impl Mcp {
         Ok(())
     }
 
+    pub(crate) fn extension(&self) -> Option<Arc<dyn Extension>> {
+        (!self.servers.is_empty()).then(|| Arc::new(self.servers.clone()) as _)
+    }
+
     pub(crate) fn approver(&self, config: &Config) -> Result<Option<Arc<dyn Approver>>, SetupError> {
         let Some(tool) = permission_tool(config) else { return Ok(None) };
         let lacks_it = |status: &McpStatus| {
@@ -94,9 +106,4 @@ impl Mcp {
         }
         self.servers.approver(tool).map(Some).about(PERMISSION_FLAG)
     }
-}
-
-/// `stdio` names the host, which comes as the caller's own approver.
-pub(crate) fn permission_tool(config: &Config) -> Option<&str> {
-    config.options.permission_prompt_tool.as_deref().filter(|tool| *tool != "stdio")
 }

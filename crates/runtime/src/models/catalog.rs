@@ -82,10 +82,7 @@ fn a_tenth_dearer(mut facts: ModelFacts) -> ModelFacts {
     if let Some(prices) = &mut facts.prices {
         let long_context = prices.long_context.as_mut().map(|tier| &mut tier.rates);
         for rates in [&mut prices.standard].into_iter().chain(long_context).chain(&mut prices.fast) {
-            let Rates { input, output, cache_read, cache_write_5m, cache_write_1h } = rates;
-            for rate in [input, output, cache_read, cache_write_5m, cache_write_1h] {
-                *rate = Money::from_picos(rate.picos() * 11 / 10);
-            }
+            *rates = rates.zip_with(*rates, |rate, _| Money::from_picos(rate.picos() * 11 / 10));
         }
     }
     facts
@@ -104,9 +101,8 @@ fn apply_flags(catalog: &mut Catalog, config: &Config, model: &str) {
     }
     if let Some((input, output)) = options.model_price {
         let each = |per_million: f64| Money::from_dollars(per_million / 1e6).unwrap_or_default();
-        let (input, output) = (each(input), each(output));
         let mut prices = Prices::default();
-        prices.standard = Rates { input, output, cache_read: input, cache_write_5m: input, cache_write_1h: input };
+        prices.standard = Rates::uncached(each(input), each(output));
         facts.prices = Some(prices);
     }
     catalog.insert(facts);

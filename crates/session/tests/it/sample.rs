@@ -36,7 +36,7 @@ pub(crate) fn conversation() -> Vec<Record> {
     let system = SystemPrompt { fixed: "Work.".into(), appended: "Be brief.".into(), snapshot: "In /repo.".into() };
     let tool = ToolSpec::new("Read", "Reads.", json!({"type": "object", "properties": {"z": {}, "a": {}}}));
     let call = |id: &str| Block::ToolUse(ToolUse::new(id, "Read", json!({"z": 0.1, "a": "é\n"})));
-    let tokens = Tokens { input: 1, output: 2, cache_read: 3, cache_write_5m: 4, cache_write_1h: 5, web_searches: 6 };
+    let tokens = Tokens::new(1, 2).with_cache_read(3).with_cache_writes(4, 5).with_web_searches(6);
 
     let mut calls = Reply::new("m", vec![Block::thinking("", "sig"), Block::text("Looking."), call("c1"), call("c2")]);
     (calls.id, calls.request_id) = ("msg_1".to_owned(), Some("req_1".to_owned()));
@@ -54,7 +54,7 @@ pub(crate) fn conversation() -> Vec<Record> {
     let mut cut = Reply::new("m", vec![server_block, Block::text("Half")]);
     (cut.stop_reason, cut.stop_details, cut.limited_by_budget) = (StopReason::MaxTokens, json!({"why": 1}), true);
     (cut.usage.fast, cut.usage.context_tokens) = (true, Some(77));
-    cut.usage.side_work = vec![SideWork { model: Some("advisor".to_owned()), tokens }];
+    cut.usage.side_work = vec![SideWork::new(Some("advisor".to_owned()), tokens)];
 
     let short =
         Message::new(Role::User, vec![Block::ToolResult(ToolResult::new("c1", vec![Block::text("Cut.")], false))]);
@@ -79,7 +79,7 @@ pub(crate) fn conversation() -> Vec<Record> {
             StateChange::Root("/repo".into()),
             StateChange::Cwd("/repo/src".into()),
             StateChange::FileForgotten("/repo/c".into()),
-            StateChange::Todos(vec![Todo { content: "Look".to_owned(), status: TodoStatus::InProgress }]),
+            StateChange::Todos(vec![Todo::new("Look", TodoStatus::InProgress)]),
             StateChange::Told("rules".to_owned()),
         ]),
         Entry::User(UserEntry::new(ItemKind::Rules, Message::user("Use tabs."))),
@@ -91,7 +91,7 @@ pub(crate) fn conversation() -> Vec<Record> {
         Entry::Reply(cut),
         Entry::User(UserEntry::note("Go on.")),
         Entry::Reply(Reply::new("m", Vec::new())),
-        Entry::Rewrite(Rewrite { trigger: Trigger::Pressure, pre_tokens: 900, post_tokens: 100, parts }),
+        Entry::Rewrite(Rewrite::new(Trigger::Pressure, 900, 100, parts)),
         Entry::Reply(Reply::new("m", vec![Block::thinking("Fine.", "sig2"), Block::text("Done.")])),
         Entry::Cost(cost),
     ];

@@ -59,8 +59,7 @@ impl ModelCall {
         self.span.set("gen_ai.response.finish_reasons", Value::Array(Array::String(Vec::from_iter(reasons))));
         self.span.set("gen_ai.response.id", output.text.name(&reply.id));
         self.span.set("gen_ai.response.model", output.text.name(&reply.model));
-        let paid =
-            Charge { model: reply.model.clone(), tokens: reply.usage.tokens, cost: reply.cost, estimated: false };
+        let paid = Charge::new(reply.model.clone(), reply.usage.tokens, reply.cost);
         self.pay(&paid, reply.request_id.as_deref(), at, output);
     }
 

@@ -1,24 +1,16 @@
 //! Short ways to write events.
 
 use agent_core::{
-    Block, CallOutcome, Charge, End, EventKind, HookPoint, HookRun, Id, ModelEvent, Money, PermissionMode, Reply, Task,
-    Tokens, ToolOutput, ToolUse, TurnInfo, TurnResult, UserEntry,
+    Block, CallOutcome, Charge, End, EventKind, HookPoint, HookRun, Id, ModelEvent, Money, Reply, Task, Tokens,
+    ToolOutput, ToolUse, TurnInfo, TurnResult, UserEntry,
 };
 use serde_json::Value;
 
 pub(crate) const SESSION: Id = Id::from_bits(7);
-pub(crate) const TOKENS: Tokens =
-    Tokens { input: 1, output: 20, cache_read: 300, cache_write_5m: 4_000, cache_write_1h: 50_000, web_searches: 0 };
+pub(crate) const TOKENS: Tokens = Tokens::new(1, 20).with_cache_read(300).with_cache_writes(4_000, 50_000);
 
 pub(crate) fn started() -> EventKind {
-    EventKind::TurnStarted(TurnInfo {
-        session_id: SESSION,
-        root: "/project".into(),
-        model: "big".into(),
-        permission_mode: PermissionMode::Default,
-        tools: Vec::new(),
-        commands: Vec::new(),
-    })
+    EventKind::TurnStarted(TurnInfo::new(SESSION, "/project", "big"))
 }
 
 pub(crate) fn finished(end: End) -> EventKind {
@@ -35,7 +27,7 @@ pub(crate) fn request() -> EventKind {
 
 pub(crate) fn charged(model: &str) -> EventKind {
     let cost = Money::from_dollars(0.25);
-    EventKind::Model(ModelEvent::Charged(Charge { model: model.into(), tokens: TOKENS, cost, estimated: false }))
+    EventKind::Model(ModelEvent::Charged(Charge::new(model, TOKENS, cost)))
 }
 
 pub(crate) fn replied() -> EventKind {
@@ -49,9 +41,9 @@ pub(crate) fn called(tool: &str, input: Value) -> EventKind {
 }
 
 pub(crate) fn hook(id: u128) -> HookRun {
-    HookRun { id: Id::from_bits(id), point: HookPoint::Stop, name: "Stop".into() }
+    HookRun::new(Id::from_bits(id), HookPoint::Stop, "Stop")
 }
 
 pub(crate) fn subagent(call: &str) -> Task {
-    Task { id: "task".into(), call_id: call.into(), description: "Look".into(), subagent: Some("scout".into()) }
+    Task::new("task", call, "Look", Some("scout".into()))
 }

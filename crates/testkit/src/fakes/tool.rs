@@ -36,7 +36,7 @@ impl FnTool {
     {
         Self {
             spec: ToolSpec::new(name, "A tool for tests.", json!({"type": "object"})),
-            intent: Intent { access: Access::Unknown, concurrency: Concurrency::Exclusive },
+            intent: Intent::new(Access::Unknown, Concurrency::Exclusive),
             run: Arc::new(move |input, context| Box::pin(run(input, context))),
             calls: Arc::default(),
         }

@@ -7,7 +7,7 @@ use crate::client::*;
 
 #[tokio::test]
 async fn a_reply_streams_block_by_block() {
-    let usage = Tokens { input: 7, output: 9, cache_write_1h: 3, ..Tokens::default() };
+    let usage = Tokens::new(7, 9).with_cache_writes(0, 3);
     let server = Server::start(think("Hm…").say("Héllo, wörld").call("Read", json!({"path": "é"})).usage(usage));
     let events = events(&server).await;
     let block = "start delta stop";
@@ -16,7 +16,7 @@ async fn a_reply_streams_block_by_block() {
     assert_eq!(joined(&events, "partial_json"), r#"{"path":"é"}"#);
     assert_eq!(joined(&events, "stop_reason"), "tool_use");
     assert_ne!(joined(&events, "signature"), "");
-    assert_eq!(Tokens::from_api(&events[0]["message"]["usage"]), Tokens { output: 1, ..usage });
+    assert_eq!(Tokens::from_api(&events[0]["message"]["usage"]), Tokens::new(7, 1).with_cache_writes(0, 3));
     assert_eq!(events[events.len() - 2]["usage"]["output_tokens"], 9);
     assert_eq!(server.usage(), usage);
 }

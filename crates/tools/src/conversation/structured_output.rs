@@ -90,7 +90,7 @@ impl Tool for StructuredOutput {
 
     // A wrong answer has to run, or it would not count as a try.
     fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, String> {
-        Ok(Intent { access: Access::Conversation, concurrency: Concurrency::Exclusive })
+        Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))
     }
 
     async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {

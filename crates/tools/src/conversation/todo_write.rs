@@ -67,7 +67,7 @@ impl Tool for TodoWrite {
     }
 
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
-        tasks(input).map(|_| Intent { access: Access::Conversation, concurrency: Concurrency::Shared })
+        tasks(input).map(|_| Intent::new(Access::Conversation, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {

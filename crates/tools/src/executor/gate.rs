@@ -29,7 +29,7 @@ impl Refusal {
 
     fn denial(call: &ToolUse, reason: String, allow_rules: Vec<String>) -> Self {
         let output = ToolOutput::error(wording::denial(&reason, &allow_rules));
-        Self(Box::new((output, Some(Denial { call: call.clone(), reason, allow_rules }))))
+        Self(Box::new((output, Some(Denial::new(call.clone(), reason, allow_rules)))))
     }
 
     fn with_verdict(mut self, verdict: Option<TurnVerdict>) -> Self {
@@ -53,7 +53,8 @@ impl Valid {
             let text = format!("The arguments could not be read: {error}. Call the tool again with one JSON object.");
             return Err(Refusal::plain(text));
         }
-        let call = ToolUse { name: tool.spec().name.clone(), ..call.clone() };
+        let mut call = call.clone();
+        call.name.clone_from(&tool.spec().name);
         Self::inspect(tool, call, context).await.map_err(Refusal::plain)
     }
 
@@ -64,8 +65,9 @@ impl Valid {
         off_thread(move || tool.inspect(&call.input, &context).map(|intent| Self { tool, call, intent, context })).await
     }
 
-    async fn with_input(self, input: Value, author: &str) -> Result<Self, Refusal> {
-        Self::inspect(self.tool, ToolUse { input, ..self.call }, self.context).await.map_err(|error| {
+    async fn with_input(mut self, input: Value, author: &str) -> Result<Self, Refusal> {
+        self.call.input = input;
+        Self::inspect(self.tool, self.call, self.context).await.map_err(|error| {
             Refusal::plain(format!("Not run: {author} replaced the arguments with invalid ones. {error}"))
         })
     }
@@ -80,7 +82,7 @@ impl Valid {
     }
 
     pub(super) fn for_hooks(&self) -> HookedCall<'_> {
-        HookedCall { call: &self.call, access: &self.intent.access, cwd: self.context.cwd() }
+        HookedCall::new(&self.call, &self.intent.access, self.context.cwd())
     }
 
     fn denied(&self, question: Question) -> Refusal {
@@ -173,7 +175,7 @@ impl Gate<'_> {
         }
         for update in updates {
             let policy = self.parts.policy.clone();
-            if let Err(cause) = off_thread(move || policy.update(&update)).await {
+            if let Err(cause) = off_thread(move || policy.update(&update).map_err(|error| error.to_string())).await {
                 let notice = format!("A change of permissions by {} was not made: {cause}", by.name());
                 valid.context.scope.events.notice(notice).await;
             }

@@ -114,7 +114,7 @@ impl<J: Job> Tool for Blocking<J> {
         let access = parse::<J>(input)?.access(context.cwd())?;
         let concurrency =
             if matches!(access, Access::Read(_)) { Concurrency::ReadOnly } else { Concurrency::Exclusive };
-        Ok(Intent { access, concurrency })
+        Ok(Intent::new(access, concurrency))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

@@ -180,7 +180,7 @@ impl Bash {
     async fn run_in_background(&self, input: Input, call: &ToolUse, context: &ToolContext) -> ToolOutput {
         let id = new_id('b');
         let description = input.description.as_deref().unwrap_or(&input.command).to_owned();
-        let task = Task { id: id.clone(), call_id: call.id.clone(), description, subagent: None };
+        let task = Task::new(id.clone(), call.id.clone(), description, None);
         // Not the turn's token: a server started in one turn is there for the next.
         let cancel = CancellationToken::new();
         let slot = match self.tasks.reserve(task, &context.scope, cancel.clone()) {
@@ -227,7 +227,7 @@ impl Tool for Bash {
             ));
         }
         let concurrency = if read_only { Concurrency::ReadOnly } else { Concurrency::Exclusive };
-        Ok(Intent { access: Access::Command(input.command), concurrency })
+        Ok(Intent::new(Access::Command(input.command), concurrency))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

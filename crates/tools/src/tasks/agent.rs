@@ -62,7 +62,7 @@ impl Agent {
         let mut scope = context.scope.clone();
         scope.cancel = scope.cancel.child_token();
         let description = input.description.unwrap_or_else(|| kind.name.clone());
-        let task = Task { id: id.clone(), call_id: call.id.clone(), description, subagent: Some(kind.name.clone()) };
+        let task = Task::new(id.clone(), call.id.clone(), description, Some(kind.name.clone()));
         let slot = self.tasks.reserve(task, &context.scope, scope.cancel.clone())?;
 
         let mut job = SubagentTask::default();
@@ -121,7 +121,7 @@ impl Tool for Agent {
 
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
         let (_, kind) = self.read(input)?;
-        Ok(Intent { access: Access::Named(kind.name.clone()), concurrency: Concurrency::Shared })
+        Ok(Intent::new(Access::Named(kind.name.clone()), Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

@@ -81,13 +81,9 @@ impl Slot {
             () = self.cancel.cancelled().then(|()| sleep(GRACE)) => Ending::stopped(),
         };
         self.registry.stop(|live| live.starter.as_ref() == Some(&self.task.id)).await;
-        let report = TaskReport {
-            status: ending.status,
-            summary: format!("{} {}", self.task.description, ending.summary),
-            output_file: ending.output_file.clone(),
-            tokens: ending.tokens,
-            duration: started.elapsed(),
-        };
+        let summary = format!("{} {}", self.task.description, ending.summary);
+        let mut report = TaskReport::new(ending.status, summary, started.elapsed());
+        (report.output_file, report.tokens) = (ending.output_file.clone(), ending.tokens);
         self.events.emit(EventKind::TaskFinished(self.task.clone(), report)).await;
         ending
     }

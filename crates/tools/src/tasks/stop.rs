@@ -39,7 +39,7 @@ impl Tool for TaskStop {
     }
 
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
-        task_id(input).map(|_| Intent { access: Access::Conversation, concurrency: Concurrency::Exclusive })
+        task_id(input).map(|_| Intent::new(Access::Conversation, Concurrency::Exclusive))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

@@ -177,7 +177,7 @@ impl Tool for WebSearch {
     }
 
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
-        Input::read(input).map(|_| Intent { access: Access::Unknown, concurrency: Concurrency::Shared })
+        Input::read(input).map(|_| Intent::new(Access::Unknown, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

@@ -56,7 +56,7 @@ impl Tool for Puppet {
             Some("explosive") => panic!("bad inspection"),
             _ => return Err("`kind` is missing".to_owned()),
         };
-        Ok(Intent { access: Access::Read(context.cwd().to_path_buf()), concurrency })
+        Ok(Intent::new(Access::Read(context.cwd().to_path_buf()), concurrency))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
@@ -111,7 +111,7 @@ impl PermissionPolicy for Policy {
         self.mode
     }
 
-    fn update(&self, update: &PermissionUpdate) -> Result<(), String> {
+    fn update(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
         self.updates.lock().unwrap().push(update.clone());
         Ok(())
     }

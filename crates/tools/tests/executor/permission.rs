@@ -38,7 +38,7 @@ async fn the_offer_has_a_fixed_order_and_no_hidden_or_double_tool() {
     let names: Vec<_> = executor.specs().await.into_iter().map(|spec| spec.name).collect();
     assert_eq!(names, ["T", "Agent", "Remote"]);
 
-    let named = |name: &str| ToolUse { name: name.to_owned(), ..call(name, "read", json!({})) };
+    let named = |name: &str| ToolUse::new(name, name, call(name, "read", json!({})).input);
     let outcomes = executor.run_all(vec![named("Hidden"), named("Task"), named("Remote")], context()).await;
     assert!(outcomes[0].output.to_text().contains("T, Agent, Remote"));
     assert_eq!((outcomes[1].call.name.as_str(), outcomes[1].output.is_error), ("Task", false));
@@ -48,7 +48,8 @@ async fn the_offer_has_a_fixed_order_and_no_hidden_or_double_tool() {
 #[tokio::test(start_paused = true)]
 async fn invalid_calls_reach_neither_hook_nor_tool() {
     let log = Log::default();
-    let unreadable = ToolUse { input_error: Some("cut short".into()), ..call("a", "read", json!({})) };
+    let mut unreadable = call("a", "read", json!({}));
+    unreadable.input_error = Some("cut short".into());
     let calls = vec![unreadable, ToolUse::new("b", "T", json!({})), ToolUse::new("c", "T", json!([]))];
     let executor = builder(&log).hooks(hook(HookPoint::PreToolUse, &log, |_| {})).build();
     let outcomes = executor.run_all(calls, context()).await;

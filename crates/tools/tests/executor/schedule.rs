@@ -84,7 +84,7 @@ async fn an_early_call_leaves_no_trace_before_the_commit_and_is_not_run_twice() 
     settle().await;
     assert!(heard.is_empty() && log.lines() == ["start a", "end a"]);
 
-    batch.commit(vec![ToolUse { id: "renamed".into(), ..first }]);
+    batch.commit(vec![ToolUse::new("renamed", first.name, first.input)]);
     assert_eq!(drain(batch).await[0].call.id, "renamed");
     assert_eq!(log.lines(), ["start a", "end a", "hook"]);
     assert!(matches!(heard.try_recv().unwrap().kind, EventKind::ToolStarted(call) if call.id == "renamed"));

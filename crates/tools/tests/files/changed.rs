@@ -10,7 +10,7 @@ use agent_tools::ChangedFiles;
 use crate::support::{Bench, text};
 
 fn news(bench: &mut Bench, source: &ChangedFiles) -> String {
-    let round = Round { scope: Scope::new(&bench.root), state: Arc::new(bench.state.clone()), changes: Vec::new() };
+    let round = Round::new(Scope::new(&bench.root), Arc::new(bench.state.clone()), Vec::new());
     let notes = bench.runtime.block_on(source.collect(&round));
     notes.iter().flat_map(|note| &note.changes).for_each(|change| bench.state.apply(change));
     notes.into_iter().map(|note| note.text).collect()

@@ -9,7 +9,7 @@ async fn the_task_list_is_replaced_whole_and_bounded() {
     let task = |content: &str, status| json!({"content": content, "status": status, "activeForm": "Doing"});
     let tool = TodoWrite::new();
     let saved = run(&tool, json!({"todos": [task("Test", "in_progress")]})).await;
-    let expected = Todo { content: "Test".to_owned(), status: TodoStatus::InProgress };
+    let expected = Todo::new("Test", TodoStatus::InProgress);
     assert_eq!(saved.changes, [StateChange::Todos(vec![expected])]);
     assert_eq!(run(&tool, json!({"todos": []})).await.changes, [StateChange::Todos(Vec::new())]);
     for (todos, cause) in [

@@ -100,7 +100,7 @@ async fn a_turn_waits_for_its_background_subagents_and_hears_of_them_once() {
     bench.call(&agent, json!({ "prompt": "two", "subagent_type": "scout" })).await;
 
     let mut inner = bench.context.scope.clone();
-    inner.subagent = Some(SubagentIdentity { id: started(&mut bench).await, kind: "general".to_owned() });
+    inner.subagent = Some(SubagentIdentity::new(started(&mut bench).await, "general"));
     assert_eq!(bench.tasks.check(&inner).await, StopVerdict::Pass);
 
     let StopVerdict::Inform(reports) = bench.tasks.check(&bench.context.scope).await else { panic!("no reports") };
@@ -115,7 +115,7 @@ async fn stopping_a_subagent_ends_what_it_started_and_spares_its_parent() {
     bench.call(&agent, job("ignore cancellation", true)).await;
     let id = started(&mut bench).await;
     let mut inner = bench.context.scope.clone();
-    inner.subagent = Some(SubagentIdentity { id: id.clone(), kind: "general".to_owned() });
+    inner.subagent = Some(SubagentIdentity::new(id.clone(), "general"));
     agent.run(&call(job("wait", true)), &ToolContext::new(inner, Arc::default())).await;
     started(&mut bench).await;
 

@@ -93,7 +93,7 @@ impl Bench {
     }
 
     pub(crate) async fn news(&self) -> Vec<String> {
-        let round = Round { scope: self.context.scope.clone(), state: Arc::default(), changes: Vec::new() };
+        let round = Round::new(self.context.scope.clone(), Arc::default(), Vec::new());
         self.tasks.collect(&round).await.into_iter().map(|attachment| attachment.text).collect()
     }
 }

@@ -40,7 +40,7 @@ impl State {
             (if self.percent(70) { passing } else { lasting })[self.chance.usize(..6)]
         } else {
             let cache_read = shared.filter(|_| !self.percent(5)).map_or(0, |shared| self.tokens_of(request, shared));
-            return Ok(Tokens { cache_read, cache_write_5m: tokens - cache_read, ..Tokens::default() });
+            return Ok(Tokens::new(0, 0).with_cache_read(cache_read).with_cache_writes(tokens - cache_read, 0));
         };
         self.trace(format_args!("  fails: {kind:?}"));
         Err(ModelError::new(kind, "simulated"))
@@ -97,7 +97,8 @@ impl State {
             reply.stop_reason = if room < request.max_tokens { ModelContextWindowExceeded } else { MaxTokens };
             output = request.max_tokens.min(room);
         }
-        reply.usage = Tokens { output, ..prompt }.into();
+        reply.usage = prompt.into();
+        reply.usage.tokens.output = output;
         if self.percent(4) {
             // Thinking that is billed and never shown takes all that was allowed.
             reply.usage.context_tokens = Some(prompt.prompt() + output);
@@ -124,7 +125,7 @@ impl Model for World {
         self.step().await;
         let output = reply.usage.tokens.output / if breaks { 2 } else { 1 };
         sleep(Duration::from_millis(output * 1_000 / TOKENS_A_SECOND)).await;
-        self.state().billed += invoice(&request.model, Tokens { output, ..Tokens::default() });
+        self.state().billed += invoice(&request.model, Tokens::new(0, output));
         for block in reply.message.content().iter().filter(|block| matches!(block, Block::ToolUse(_))) {
             observer.observe(ModelEvent::Block(block.clone())).await;
         }

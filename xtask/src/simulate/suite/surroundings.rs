@@ -107,7 +107,7 @@ impl ContextSource for World {
         self.step().await;
         let mut state = self.state();
         let system = SystemPrompt { fixed: state.text(200), ..SystemPrompt::default() };
-        Opening { system, attachments: vec![Attachment::rules(state.text_within(0.1))] }
+        Opening::new(system, vec![Attachment::rules(state.text_within(0.1))])
     }
 }
 

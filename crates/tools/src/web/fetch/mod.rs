@@ -118,7 +118,7 @@ impl Tool for WebFetch {
     // Not read-only: a request shows at the other end, so it must wait until its reply is on record.
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
         let (url, _) = read(input)?;
-        Ok(Intent { access: Access::Fetch(host_of(&url).to_owned()), concurrency: Concurrency::Shared })
+        Ok(Intent::new(Access::Fetch(host_of(&url).to_owned()), Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {
