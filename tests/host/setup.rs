@@ -37,6 +37,15 @@ fn initialize_sets_the_agent_up_and_describes_it() {
 }
 
 #[test]
+fn the_empty_prompt_that_sdks_send_by_default_leaves_a_chosen_agent_its_own() {
+    let (project, server) = (Project::new(), Server::start([say("Done.")]));
+    let agents = json!({"critic": {"description": "Finds fault", "prompt": "FIND FAULT"}}).to_string();
+    let flags = ["--system-prompt=", "--agent=critic", "--agents", &agents];
+    hosted(&project, &server).args(flags).stdin(prompt("Go").to_string()).run().assert_success();
+    assert_has(server.request(0).system(), "FIND FAULT");
+}
+
+#[test]
 fn initialize_may_be_repeated_but_not_changed() {
     let (project, server) = (Project::new(), Server::start([]));
     let mut host = hosted(&project, &server).spawn();
@@ -64,7 +73,7 @@ fn a_set_up_that_cannot_be_honoured_is_refused_on_both_streams_before_any_reques
         let run = hosted(&project, &server).args(flags).stdin(input).run();
         run.assert_code(2).assert_stderr_has(cause);
         assert_has(&run.result()["errors"], cause);
-        assert_has(&run.of_type("control_response")[0]["response"]["error"], cause);
+        assert!(run.of_type("control_response").is_empty());
     }
     assert_eq!(server.request_count(), 0);
 }

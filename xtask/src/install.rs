@@ -61,3 +61,33 @@ pub(crate) fn npm(workspace: &Workspace, name: &str, packages: &[&str]) -> Resul
     };
     Ok(once(workspace, name, &packages.join(" "), make)?.join("node_modules/.bin"))
 }
+
+/// The TypeScript compiler.
+pub(crate) fn tsc(workspace: &Workspace) -> Result<PathBuf> {
+    Ok(npm(workspace, "typescript", &["typescript@7.1.2"])?.join("tsc"))
+}
+
+/// A fresh copy of the files of this folder of the repository, below the packages that its `package.json` pins.
+/// Optional packages are left out: in the Agent SDK they hold another agent.
+pub(crate) fn typescript_project(workspace: &Workspace, folder: &Path) -> Result<PathBuf> {
+    let (source, name) = (workspace.root.join(folder), folder.to_string_lossy().replace('/', "-"));
+    let manifest = fs::read_to_string(source.join("package.json"))?;
+    let make = |packages: &Path| {
+        fs::create_dir(packages)?;
+        fs::write(packages.join("package.json"), &manifest)?;
+        let options = ["install", "--loglevel=error", "--no-audit", "--no-fund", "--omit=optional"];
+        exec::run(Command::new("npm").args(options).current_dir(packages))
+    };
+    let copy = once(workspace, &name, &manifest, make)?.join("project");
+    if copy.exists() {
+        fs::remove_dir_all(&copy)?;
+    }
+    fs::create_dir(&copy)?;
+    for entry in fs::read_dir(source)? {
+        let entry = entry?;
+        if entry.file_type()?.is_file() {
+            fs::copy(entry.path(), copy.join(entry.file_name()))?;
+        }
+    }
+    Ok(copy)
+}

@@ -133,9 +133,9 @@ impl Project {
         let mut context = Context::new(self.layout.clone().read_filter(read_filter), launcher)
             .system_context(!config.options.no_system_context && !config.options.bare)
             .user_context(!config.options.no_user_context);
-        if let Some(prompt) =
-            self.given.system_prompt.clone().or(self.persona.as_ref().map(|agent| self.prompt_of(agent)))
-        {
+        // The SDKs send an empty prompt when their caller gives none.
+        let given = self.given.system_prompt.clone().filter(|prompt| !prompt.is_empty() || self.persona.is_none());
+        if let Some(prompt) = given.or(self.persona.as_ref().map(|agent| self.prompt_of(agent))) {
             context = context.system_prompt(prompt);
         }
         if let Some(text) = &self.given.appended {

@@ -30,7 +30,7 @@ pub(super) fn typescript(workspace: &Workspace) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    let tools = install::npm(workspace, "typescript-lint", &["@biomejs/biome@2.6.11", "typescript@7.1.2"])?;
+    let tools = install::npm(workspace, "typescript-lint", &["@biomejs/biome@2.6.11"])?;
     let arguments = ["check", "--error-on-warnings", "--indent-style=space", "--line-width=120"];
     exec::run(workspace.command(tools.join("biome")).args(arguments).args(&files))?;
 
@@ -39,7 +39,8 @@ pub(super) fn typescript(workspace: &Workspace) -> Result<()> {
         let covers = |project: &Path| project.parent().is_some_and(|folder| file.starts_with(folder));
         ensure!(projects.iter().any(|project| covers(project)), "no tsconfig.json covers {}", file.display());
     }
-    projects.iter().try_for_each(|project| {
-        exec::run(workspace.command(tools.join("tsc")).args(["--noEmit", "--strict", "--project"]).arg(project))
+    projects.iter().filter_map(|project| project.parent()).try_for_each(|folder| {
+        let project = install::typescript_project(workspace, folder)?;
+        exec::run(workspace.command(install::tsc(workspace)?).args(["--noEmit", "--strict", "--project"]).arg(project))
     })
 }

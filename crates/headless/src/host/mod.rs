@@ -138,13 +138,11 @@ impl HostSession {
         let agent = match building.await {
             Ok(agent) => agent,
             Err(error) => {
+                // This result answers `initialize` too: an error in reply would reach Python callers without its type.
                 let mut result = TurnResult::new(session, End::PromptRejected);
                 result.error = Some(error.to_string());
                 let event = Event::now(EventKind::Finished(Box::new(result)));
                 link.send_all(Encoder::new(session, options.messages).encode(&event)).await;
-                if let Some(opening) = &opening {
-                    link.respond(&opening["request_id"], Err(error.to_string())).await;
-                }
                 return Err(error);
             }
         };
