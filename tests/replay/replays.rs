@@ -148,5 +148,7 @@ fn a_recording_of_more_prompts_than_were_given_is_not_a_success() {
     let file = record(&project, [say("One.")], &[]);
     let text = fs::read_to_string(&file).unwrap();
     fs::write(&file, format!("{text}{}", text.lines().last().unwrap().replace("\"turn\":1", "\"turn\":2"))).unwrap();
-    replay(&project, &file, &[]).assert_code(1).assert_stderr_has("the recording has 1 more reply, from line 3");
+    let run = replay(&project, &file, &[]);
+    run.assert_code(1).assert_stderr_has("the recording has 1 more reply, from line 3");
+    assert_eq!(run.result()["terminal_reason"], "replay_diverged");
 }

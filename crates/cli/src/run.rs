@@ -4,7 +4,7 @@ use std::io;
 
 use agent_core::{End, Event, EventKind, Id, TurnResult};
 use agent_headless::{Encoder, Format, InitFacts, Printer};
-use agent_runtime::{Agent, Builder, Controls, Environment, GithubStep, Options, SetupError};
+use agent_runtime::{Agent, Builder, Controls, Environment, Options, SetupError};
 use tokio::io::Stdout;
 
 use crate::{
@@ -23,8 +23,8 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     let in_ci = progress::in_ci(&environment);
     io.host.refuse_without_host(&options)?;
     io.fill(&mut options);
+    options.github_step = true;
 
-    let step = GithubStep::of(&environment);
     let building = Builder::new(".", environment).options(options).build();
     let running = async {
         let (agent, prompt) = tokio::select! {
@@ -36,7 +36,7 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
         };
         let mut output = Output::new(io, agent.session_id(), in_ci);
         log_secrets.get_or_init(|| agent.controls().secrets().clone());
-        Ok(converse(agent, prompt, &mut output, &stop, step).await)
+        Ok(converse(agent, prompt, &mut output, &stop).await)
     };
     tokio::select! {
         code = running => code,
@@ -44,16 +44,15 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     }
 }
 
-async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &Stop, step: Option<GithubStep>) -> u8 {
-    let (controls, mut ended) = (agent.controls(), None);
-    let mut turn = agent.submit(prompt);
+async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &Stop) -> u8 {
+    let controls = agent.controls();
+    let mut turn = agent.submit_last(prompt);
     let reading = async {
         let mut code = exit::FAILURE;
         while let Some(event) = turn.next_event().await {
             if let Some(result) = event.turn_result() {
                 let stopped = stop.cause().filter(|_| !result.is_success());
                 code = stopped.map_or_else(|| exit::of_result(result), Cause::exit_code);
-                ended = Some(result.clone());
             }
             output.show(&event, Some(&controls)).await;
             if output.failure.is_some() {
@@ -69,20 +68,11 @@ async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &
         }
         std::future::pending().await
     };
-    let mut code = tokio::select! {
+    let code = tokio::select! {
         code = reading => code,
         never = interrupting => never,
     };
     drop(turn);
-    if let Some(result) = &mut ended {
-        if let Some(divergence) = agent.unfinished_replay().filter(|_| result.is_success()) {
-            stderr::say(&divergence);
-            (code, result.end, result.error) = (exit::FAILURE, End::ReplayDiverged, Some(divergence));
-        }
-        if let Some(step) = step {
-            step.publish(&agent, result).await.iter().for_each(|problem| stderr::say(problem));
-        }
-    }
 
     // The result is the last line of stdout, so what follows it goes to stderr alone.
     let closing = agent.close(|event| {

@@ -10,7 +10,7 @@ use agent_process::Launcher;
 use agent_query_loop::{Prompt, QueryEngine};
 use futures_util::{Stream, StreamExt};
 
-use crate::{Controls, after_turn::AfterTurn, telemetry::Telemetry};
+use crate::{Controls, after_turn::AfterTurn, github::GithubStep, telemetry::Telemetry};
 
 const ASYNC_HOOK_GRACE: Duration = Duration::from_millis(1500);
 
@@ -29,11 +29,14 @@ pub(crate) struct Watcher {
     telemetry: Option<Telemetry>,
     /// Whether a turn has succeeded whose jobs have not been started.
     jobs_due: bool,
+    step: Option<GithubStep>,
+    /// Kept only for that step.
+    last_result: Option<TurnResult>,
 }
 
 impl Watcher {
-    pub(crate) fn new(telemetry: Option<Telemetry>) -> Self {
-        Self { telemetry, jobs_due: false }
+    pub(crate) fn new(telemetry: Option<Telemetry>, step: Option<GithubStep>) -> Self {
+        Self { telemetry, jobs_due: false, step, last_result: None }
     }
 
     fn see(&mut self, event: Event) -> Event {
@@ -42,6 +45,7 @@ impl Watcher {
         }
         if let Some(result) = event.turn_result() {
             self.jobs_due = result.is_success() && result.rounds > 0;
+            self.last_result = self.step.is_some().then(|| result.clone());
         }
         event
     }
@@ -61,9 +65,15 @@ impl Agent {
         Turn { events: self.engine.submit(prompt), watcher: &mut self.watcher }
     }
 
+    /// As [`submit`](Self::submit), when no prompt will follow. A replay then fails if more were recorded.
+    pub fn submit_last(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
+        self.tape.expect_no_further_turn();
+        self.submit(prompt)
+    }
+
     /// Runs one turn, closes the agent and gives the result.
     pub async fn ask(mut self, prompt: impl Into<Prompt>) -> TurnResult {
-        let result = self.submit(prompt).result().await;
+        let result = self.submit_last(prompt).result().await;
         // The turn has been saved; only the cost of work in the background can be missing.
         let _ = self.close(|_| {}).await;
         result
@@ -104,6 +114,12 @@ impl Agent {
     /// Ends background commands, waits for the jobs after a turn, runs the closing hooks and ends every child.
     /// `on_event` gets what is still to report. The error is the journal's.
     pub async fn close(mut self, mut on_event: impl FnMut(Event)) -> io::Result<()> {
+        // First, since a job that is being cancelled has little time left.
+        if let (Some(step), Some(result)) = (&self.watcher.step, &self.watcher.last_result) {
+            for problem in step.publish(self.session_file(), self.controls.secrets.clone(), result).await {
+                on_event(Event::now(EventKind::Notice(problem)));
+            }
+        }
         self.start_due_jobs();
         let mut pass_on = |event| on_event(self.watcher.see(event));
         let mut winding_down =

@@ -19,6 +19,7 @@ use crate::{
     built_in_tools, checks,
     config::Config,
     error::About,
+    github::GithubStep,
     hooks,
     mcp::{Declared, Mcp},
     models::{Connector, Lineup, Stack},
@@ -127,6 +128,7 @@ pub(crate) async fn assemble(
     session.notices.extend(telemetry.iter_mut().flat_map(|telemetry| telemetry.notices.drain(..)));
     let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracker, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
+    let step = GithubStep::of(&workshop.config.environment).filter(|_| workshop.config.options.github_step);
     Ok(Agent {
         controls: Controls {
             handle: engine.handle(),
@@ -139,7 +141,7 @@ pub(crate) async fn assemble(
             model: workshop.model.clone(),
         },
         after_turn: AfterTurn::new(workshop, small_model),
-        watcher: Watcher::new(telemetry),
+        watcher: Watcher::new(telemetry, step),
         launcher,
         engine,
         tape,

@@ -51,7 +51,8 @@ pub(crate) fn tracker(
     if options.until.iter().any(|command| command.trim().is_empty()) {
         return Err(SetupError::new("--until", "the command is blank, and would always pass"));
     }
-    if options.patch.is_none() && options.until.is_empty() && config.environment.get("GITHUB_STEP_SUMMARY").is_none() {
+    let is_summarised = options.github_step && config.environment.get("GITHUB_STEP_SUMMARY").is_some();
+    if options.patch.is_none() && options.until.is_empty() && !is_summarised {
         return Ok(None);
     }
     let named = options.own_files.iter().chain(&options.session_dir).chain(&options.record);

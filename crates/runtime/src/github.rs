@@ -11,7 +11,7 @@ use agent_core::{Id, Secrets, TurnResult};
 use agent_report::Report;
 use serde_json::Value;
 
-use crate::{Agent, Environment, session_report};
+use crate::{Environment, session_report};
 
 const SUMMARY: &str = "GITHUB_STEP_SUMMARY";
 const OUTPUT: &str = "GITHUB_OUTPUT";
@@ -22,22 +22,21 @@ const MAX_OUTPUT_BYTES: usize = 120 << 10;
 
 /// The step of a GitHub Actions job in which this process runs.
 #[derive(Clone, Debug)]
-pub struct GithubStep {
+pub(crate) struct GithubStep {
     summary: Option<PathBuf>,
     outputs: Option<PathBuf>,
 }
 
 impl GithubStep {
     /// The step whose files `GITHUB_STEP_SUMMARY` and `GITHUB_OUTPUT` name, if either is set.
-    pub fn of(environment: &Environment) -> Option<Self> {
+    pub(crate) fn of(environment: &Environment) -> Option<Self> {
         let (summary, outputs) = (environment.path(SUMMARY), environment.path(OUTPUT));
         (summary.is_some() || outputs.is_some()).then_some(Self { summary, outputs })
     }
 
-    /// Sets the step's outputs from this result, and adds the agent's report to its summary. Gives what could not be
+    /// Sets the step's outputs from this result, and adds the session's report to its summary. Gives what could not be
     /// written, for the user.
-    pub async fn publish(&self, agent: &Agent, result: &TurnResult) -> Vec<String> {
-        let (file, secrets) = (agent.session_file(), agent.controls.secrets.clone());
+    pub(crate) async fn publish(&self, file: Option<PathBuf>, secrets: Secrets, result: &TurnResult) -> Vec<String> {
         let mut problems = Vec::new();
         if let Some(target) = self.outputs.clone() {
             let text = outputs(result, file.as_deref(), &secrets, &mut problems);

@@ -42,7 +42,6 @@ pub use config::holds_secret;
 pub use controls::{Controls, Inventory};
 pub use environment::Environment;
 pub use error::SetupError;
-pub use github::GithubStep;
 #[cfg(feature = "mcp")]
 pub use mcp::*;
 pub use options::{Options, Provider, Resume, SandboxMode, SettingSource};

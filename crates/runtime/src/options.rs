@@ -134,6 +134,8 @@ pub struct Options {
     pub replay: Option<PathBuf>,
     /// Has the replay compare what each call gave, too.
     pub replay_exact: bool,
+    /// When the agent closes, gives its last result to the GitHub Actions step that the variables name, if they do.
+    pub github_step: bool,
     /// Has a small model suggest a next prompt after each turn.
     pub prompt_suggestions: bool,
     /// Reports the model's stream event by event.

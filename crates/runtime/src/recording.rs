@@ -1,20 +1,21 @@
 //! `--record` and `--replay`: what stands between every conversation and the model stack.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::{Arc, atomic::{AtomicBool, Ordering}}};
 
 use agent_core::{
     End, EndClass, Model, ModelError, ModelErrorKind, Observer, Reply, Request, SubagentTask, TurnResult, async_trait,
 };
 use agent_replay::{Comparison, Player, Recorder, Surroundings};
 
-use crate::{Agent, SetupError, assembly::blocking, config::Config, error::About, permissions, project::memory_folder};
+use crate::{SetupError, assembly::blocking, config::Config, error::About, permissions, project::memory_folder};
 
 /// Gives each conversation its model.
 #[derive(Clone)]
 pub(crate) enum Tape {
     Off(Arc<dyn Model>),
     Recording(Recorder),
-    Playing(Player),
+    /// With whether the turn under way is the last.
+    Playing(Player, Arc<AtomicBool>),
 }
 
 impl Tape {
@@ -31,7 +32,7 @@ impl Tape {
             (None, Some(file)) => {
                 let comparison = if options.replay_exact { Comparison::Exact } else { Comparison::Outcomes };
                 let player = Player::open(config.locate(file), surroundings(config, outputs).await?, comparison);
-                player.await.map(Self::Playing).about(format!("--replay {}", file.display()))
+                player.await.map(|player| Self::Playing(player, Arc::default())).about(format!("--replay {}", file.display()))
             }
         }
     }
@@ -41,7 +42,7 @@ impl Tape {
         match self {
             Self::Off(model) => model.clone(),
             Self::Recording(main) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
-            Self::Playing(main) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
+            Self::Playing(main, _) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
         }
     }
 
@@ -50,7 +51,14 @@ impl Tape {
         match self {
             Self::Off(model) => model.clone(),
             Self::Recording(main) => Arc::new(main.aside()),
-            Self::Playing(main) => Arc::new(main.aside()),
+            Self::Playing(main, _) => Arc::new(main.aside()),
+        }
+    }
+
+    /// Has the next turn answer for the recorded prompts that are never given.
+    pub(crate) fn expect_no_further_turn(&self) {
+        if let Self::Playing(_, is_last) = self {
+            is_last.store(true, Ordering::Relaxed);
         }
     }
 
@@ -66,7 +74,9 @@ impl Tape {
                 }
                 Err(error) => (result.end.clone(), format!("The recording is incomplete: {error}.")),
             },
-            Self::Playing(player) => match player.end_turn() {
+            Self::Playing(player, is_last) => match player.end_turn().and_then(|()| {
+if is_last.load(Ordering::Relaxed) && result.is_success() { player.finish() } else { Ok(()) }
+}) {
                 Err(divergence) if !was_cut_off => (End::ReplayDiverged, divergence.to_string()),
                 _ => return,
             },
@@ -76,15 +86,6 @@ impl Tape {
             Some(own) => format!("{problem}\nThe run itself ended so: {own}"),
             None => problem,
         });
-    }
-}
-
-impl Agent {
-    /// Why a replay that ended now would not be the whole of the recorded run. Each turn's result answers for that
-    /// turn, so this adds only the prompts that were recorded and have not been given.
-    pub fn unfinished_replay(&self) -> Option<String> {
-        let Tape::Playing(player) = &self.tape else { return None };
-        player.finish().err().map(|divergence| divergence.to_string())
     }
 }
 
