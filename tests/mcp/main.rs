@@ -1,6 +1,8 @@
 //! MCP servers, through the binary.
 
+mod changes;
 mod configuration;
+mod definitions;
 mod faults;
 mod fixture;
 mod library;

@@ -40,6 +40,10 @@ while IFS= read -r line; do
   *'"name":"hang"'*) echo $$ >"$label.hanging" ;;
   *'"name":"large"'*) say "$(repeat 50000)END" ;;
   *'"name":"variables"'*) env >"$label.env" && say "the token is ${SERVER_TOKEN:-unset}" ;;
+  *'"name":"unlock"'*)
+    MORE_TOOLS="$(tool unlocked),"
+    echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}' && say 'done'
+    ;;
   *'"tools/call"'*) say "pong from $label" ;;
   esac
 done

@@ -1,13 +1,17 @@
 //! A team's existing set-up, through the binary: settings, hooks, commands, skills, subagents and the further tools.
 
 mod commands;
+mod definitions;
+mod encodings;
 mod hooks;
 mod memory;
+mod mentions;
 mod settings;
 mod structured_output;
 mod subagents;
 #[path = "../support/mod.rs"]
 mod support;
+mod switching;
 mod tools;
 mod trust;
 

@@ -15,26 +15,31 @@ use crate::{
 /// A key or a token. White space around it is dropped, and `Debug` does not show it.
 #[derive(Clone, Debug)]
 pub struct Credential {
-    secret: SecretString,
-    as_key: bool,
-    as_bearer: bool,
+    key: Option<SecretString>,
+    bearer: Option<SecretString>,
     lifetime: Option<Duration>,
 }
 
 impl Credential {
     /// Sent as `x-api-key`.
     pub fn api_key(key: impl AsRef<str>) -> Self {
-        Self { secret: trim(key.as_ref()).into(), as_key: true, as_bearer: false, lifetime: None }
+        Self { key: Some(trim(key.as_ref()).into()), bearer: None, lifetime: None }
     }
 
     /// Sent as `Authorization: Bearer`.
     pub fn bearer(token: impl AsRef<str>) -> Self {
-        Self { as_key: false, as_bearer: true, ..Self::api_key(token) }
+        Self { key: None, bearer: Some(trim(token.as_ref()).into()), lifetime: None }
     }
 
     /// Sent in both ways, for when it is not known which of them the server wants.
     pub fn api_key_and_bearer(secret: impl AsRef<str>) -> Self {
-        Self { as_bearer: true, ..Self::api_key(secret) }
+        Self::api_key(&secret).with_bearer(secret)
+    }
+
+    /// Also sends this token as `Authorization: Bearer`, as a gateway in front of the API may want.
+    #[must_use]
+    pub fn with_bearer(self, token: impl AsRef<str>) -> Self {
+        Self { bearer: Self::bearer(token).bearer, ..self }
     }
 
     /// Says how long it lasts. A [`CredentialSource`] is asked again shortly before that.
@@ -44,15 +49,14 @@ impl Credential {
     }
 
     fn apply(&self, request: &mut http::Request<Bytes>, serial: Option<u64>) -> Result<Grant, ModelError> {
-        let secret = self.secret.expose_secret();
         let headers = request.headers_mut();
-        if self.as_key {
-            headers.entry("x-api-key").or_insert(secret_header(secret)?);
+        if let Some(key) = &self.key {
+            headers.entry("x-api-key").or_insert(secret_header(key.expose_secret())?);
         }
-        if self.as_bearer {
-            headers.entry(AUTHORIZATION).or_insert(secret_header(&format!("Bearer {secret}"))?);
+        if let Some(token) = &self.bearer {
+            headers.entry(AUTHORIZATION).or_insert(secret_header(&format!("Bearer {}", token.expose_secret()))?);
         }
-        Ok(Grant { secrets: vec![self.secret.clone()], serial })
+        Ok(Grant { secrets: self.key.iter().chain(&self.bearer).cloned().collect(), serial })
     }
 }
 

@@ -38,5 +38,9 @@ async fn read_piped(optional: bool) -> Result<Option<String>, SetupError> {
             "larger than the limit of 10 MiB; save it to a file and name that in the prompt",
         ));
     }
-    Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()).filter(|text| !text.is_empty()))
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed || text.contains('\0') {
+        stderr::say("stdin is not all UTF-8 text, so the model may misread some of it");
+    }
+    Ok(Some(text.into_owned()).filter(|text| !text.is_empty()))
 }

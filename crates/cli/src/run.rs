@@ -28,9 +28,19 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     let building = Builder::new(".", environment).options(options).build();
     let running = async {
         let (agent, prompt) = tokio::select! {
-            ready = async { tokio::try_join!(building, prompt::read(argument, io.stdin)) } => ready?,
+            ready = async { tokio::try_join!(building, prompt::read(argument, io.stdin)) } => match ready {
+                // Scripts that read the stream look for this result, and start afresh on it.
+                Err(error) if error.subject == "--resume" && io.output_format == OutputFormat::StreamJson => {
+                    let mut output = Output::new(io, session, in_ci);
+                    output.show(&never_began(session, End::SessionNotFound, &error.to_string()), None).await;
+                    return Ok(exit::BAD_USAGE);
+                }
+                ready => ready?,
+            },
             cause = stop.requested() => {
-                Output::new(io, session, in_ci).show(&stopped_before_start(session, cause), None).await;
+                let end = if cause == Cause::Timeout { End::Timeout } else { End::AbortedStreaming };
+                let result = never_began(session, end, "Stopped before the task began.");
+                Output::new(io, session, in_ci).show(&result, None).await;
                 return Ok(cause.exit_code());
             }
         };
@@ -91,10 +101,9 @@ async fn converse(mut agent: Agent, prompt: String, output: &mut Output, stop: &
     }
 }
 
-fn stopped_before_start(session: Id, cause: Cause) -> Event {
-    let mut result =
-        TurnResult::new(session, if cause == Cause::Timeout { End::Timeout } else { End::AbortedStreaming });
-    result.error = Some("Stopped before the task began.".to_owned());
+fn never_began(session: Id, end: End, error: &str) -> Event {
+    let mut result = TurnResult::new(session, end);
+    result.error = Some(error.to_owned());
     Event::now(EventKind::Finished(Box::new(result)))
 }
 

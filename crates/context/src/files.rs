@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::ReadFilter;
+use agent_core::{FileStamp, ReadFilter};
 use rustix::fs::{Mode, OFlags};
 
 /// The most that any one file may hold.
@@ -24,7 +24,7 @@ pub(crate) enum Unread {
     NotAFile,
     #[error("it is larger than {} KiB", MAX_FILE_BYTES / 1024)]
     TooLarge,
-    #[error("it is not text")]
+    #[error("it is not text in UTF-8, or in UTF-16 with a byte-order mark")]
     NotText,
     #[error("it leads outside {}", .0.display())]
     Outside(PathBuf),
@@ -140,6 +140,14 @@ pub(crate) fn note_unread(notices: &mut Vec<String>, file: &Path, cause: &Unread
     }
 }
 
+/// Says where a file that is used all the same has lost characters.
+pub(crate) fn note_garbled(notices: &mut Vec<String>, file: &Path, text: &str) {
+    if let Some(line) = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
+        let (file, line) = (file.display(), line + 1);
+        notices.push(format!("{file} has characters that cannot be read, first on line {line}; save it as UTF-8."));
+    }
+}
+
 /// The first `limit` bytes of a regular file.
 pub(crate) fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>, Unread> {
     // Merely opening a device can have effects, so look first. Not blocking covers a FIFO swapped in afterwards.
@@ -156,11 +164,20 @@ pub(crate) fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>, Unread> {
 
 /// A whole text file, with LF line endings.
 pub(crate) fn read_text(path: &Path) -> Result<String, Unread> {
-    let bytes = read_start(path, MAX_FILE_BYTES + 1)?;
+    text_of(&read_start(path, MAX_FILE_BYTES + 1)?)
+}
+
+/// The same, and the stamp by which the file tools know that it is still so.
+pub(crate) fn read_stamped(path: &Path) -> Result<(String, FileStamp), Unread> {
+    let (metadata, bytes) = (fs::metadata(path)?, read_start(path, MAX_FILE_BYTES + 1)?);
+    Ok((text_of(&bytes)?, FileStamp::new(&metadata, Some(&bytes))))
+}
+
+fn text_of(bytes: &[u8]) -> Result<String, Unread> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Unread::TooLarge);
     }
-    Some(decode(&bytes)).filter(|text| !text.contains('\0')).ok_or(Unread::NotText)
+    Some(decode(bytes)).filter(|text| !text.contains('\0')).ok_or(Unread::NotText)
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> String {

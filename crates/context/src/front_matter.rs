@@ -85,6 +85,12 @@ impl FrontMatter {
         all.split(at_separator).map(unquoted).filter(|glob| !glob.is_empty()).map(str::to_owned).collect()
     }
 
+    /// A nested value, which must be YAML. The error says why it is not.
+    pub(crate) fn nested(&self, key: &str) -> Result<Option<serde_json::Value>, String> {
+        let value = self.written(key).map(crate::yaml::to_json).transpose();
+        Ok(value.map_err(|cause| format!("its `{key}` is not YAML: {cause}"))?.filter(|value| !value.is_null()))
+    }
+
     fn written(&self, key: &str) -> Option<&str> {
         self.0.get(&normal(key)).map(String::as_str).filter(|value| !value.trim().is_empty())
     }

@@ -14,6 +14,7 @@ mod memory;
 mod mentions;
 mod recall;
 mod skills;
+mod yaml;
 
 pub use context::{Context, SUBAGENT_PROMPT, SYSTEM_PROMPT};
 pub use error::Error;
@@ -23,4 +24,4 @@ pub use layout::Layout;
 pub use library::{Library, Plugin};
 pub use mentions::FileMentions;
 pub use recall::Recall;
-pub use skills::Skills;
+pub use skills::{SkillHooks, Skills};

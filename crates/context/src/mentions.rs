@@ -5,12 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{Access, Attachment, Decision, Expansion, PermissionPolicy, PromptExpander, Scope, ToolUse};
+use agent_core::{
+    Access, Attachment, Decision, Expansion, PermissionPolicy, PromptExpander, Scope, StateChange, ToolUse,
+};
 use async_trait::async_trait;
 use serde_json::json;
 
 use crate::{
-    files::{Reach, abridged, off_thread, read_text},
+    files::{Reach, abridged, off_thread, read_stamped},
     markdown::{locate, references},
 };
 
@@ -20,6 +22,7 @@ const MAX_TOTAL_BYTES: usize = 256 * 1024;
 const MAX_LISTED: usize = 200;
 
 /// Attaches the files and folders that a prompt names as `@path`, if the policy lets a model read them.
+/// A file that is attached counts as read.
 ///
 /// Put it before [`Skills`](crate::Skills), which attaches what a command's own text names but not what its arguments do.
 #[derive(Clone)]
@@ -59,12 +62,11 @@ impl FileMentions {
             let shown =
                 path.strip_prefix(root).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(&path).display();
             let cause = match self.read(&path, reach, root) {
-                Ok((tag, text)) if attachments.len() < MAX_FILES && bytes + text.len() <= MAX_TOTAL_BYTES => {
+                Ok((tag, text, read)) if attachments.len() < MAX_FILES && bytes + text.len() <= MAX_TOTAL_BYTES => {
                     bytes += text.len();
                     let text = text.trim_end_matches('\n');
-                    attachments.push(Attachment::note(format!(
-                        "The {tag} {shown}, which is named with @:\n<{tag}>\n{text}\n</{tag}>"
-                    )));
+                    let note = format!("The {tag} {shown}, which is named with @:\n<{tag}>\n{text}\n</{tag}>");
+                    attachments.push(read.into_iter().fold(Attachment::note(note), Attachment::with));
                     continue;
                 }
                 Ok(_) => format!("a prompt attaches {MAX_FILES} files and {} KiB at most", MAX_TOTAL_BYTES / 1024),
@@ -75,7 +77,12 @@ impl FileMentions {
         (attachments, notices)
     }
 
-    fn read(&self, path: &Path, reach: &Reach, root: &Path) -> Result<(&'static str, String), String> {
+    fn read(
+        &self,
+        path: &Path,
+        reach: &Reach,
+        root: &Path,
+    ) -> Result<(&'static str, String, Option<StateChange>), String> {
         let real = reach.resolve(path).map_err(|cause| cause.to_string())?;
         let call = ToolUse::new("mention", "Read", json!({"file_path": path.to_string_lossy()}));
         if let Decision::Ask(question) | Decision::Deny(question) =
@@ -84,7 +91,8 @@ impl FileMentions {
             return Err(question.reason);
         }
         if !real.is_dir() {
-            return read_text(&real).map(|text| ("file", text)).map_err(|cause| cause.to_string());
+            let (text, stamp) = read_stamped(&real).map_err(|cause| cause.to_string())?;
+            return Ok(("file", text, Some(StateChange::FileRead(real, stamp))));
         }
         let mut entries = reach.entries(&real, &mut Vec::new());
         if let Some(may_read) = self.policy.read_filter() {
@@ -94,7 +102,7 @@ impl FileMentions {
             format!("{}{}\n", entry.file_name().unwrap_or_default().display(), if entry.is_dir() { "/" } else { "" })
         };
         let more = if entries.len() > MAX_LISTED { "[and more]" } else { "" };
-        Ok(("folder", entries.iter().take(MAX_LISTED).map(name).collect::<String>() + more))
+        Ok(("folder", entries.iter().take(MAX_LISTED).map(name).collect::<String>() + more, None))
     }
 }
 

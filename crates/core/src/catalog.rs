@@ -184,9 +184,11 @@ impl Catalog {
         self.families.insert(family.into(), model.into());
     }
 
-    /// The model that a family name stands for. Any other name is returned as it is.
+    /// The model that a family name stands for, in any case and with or without the `[1m]` that asked for a long
+    /// window. Any other name is returned as it is.
     pub fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
-        self.families.get(name).map_or(name, String::as_str)
+        let name = name.strip_suffix("[1m]").unwrap_or(name);
+        self.families.iter().find(|(family, _)| family.eq_ignore_ascii_case(name)).map_or(name, |(_, model)| model)
     }
 
     /// The model with this family name, id, alias or cloud id.

@@ -108,6 +108,8 @@ pub enum End {
     JournalFailed,
     /// The patch could not be made.
     PatchFailed,
+    /// The session to go on from could not be found, so no turn began.
+    SessionNotFound,
     /// A replay went otherwise than the run that was recorded.
     ReplayDiverged,
     /// It was interrupted while no tool ran.
@@ -166,6 +168,7 @@ impl End {
             Self::PermissionDenied => "permission_denied",
             Self::JournalFailed => "journal_failed",
             Self::PatchFailed => "patch_failed",
+            Self::SessionNotFound => "session_not_found",
             Self::ReplayDiverged => "replay_diverged",
             Self::AbortedStreaming => "aborted_streaming",
             Self::AbortedTools => "aborted_tools",

@@ -1,6 +1,8 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs::Metadata,
     path::{Path, PathBuf},
+    time::UNIX_EPOCH,
 };
 
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,19 @@ pub struct FileStamp {
     pub modified: u64,
     /// A hash of its bytes that is the same on every machine; `None` for a file too large to hash.
     pub hash: Option<u64>,
+}
+
+impl FileStamp {
+    /// The stamp of a file with this metadata and, if they were read, these bytes.
+    pub fn new(metadata: &Metadata, content: Option<&[u8]>) -> Self {
+        let age = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self { size: metadata.len(), modified: age.map_or(0, |age| age.as_nanos() as u64), hash: content.map(fnv1a) }
+    }
+}
+
+/// Stamps are stored in sessions, so this function can never change.
+fn fnv1a(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
 
 /// One item of the task list.

@@ -1,5 +1,6 @@
 use async_trait::async_trait;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{Effort, PermissionMode, Scope, TurnResult};
 
@@ -41,6 +42,26 @@ pub struct AgentDefinition {
     pub skills: Option<Vec<String>>,
     /// Whether it runs in the background unless the call says otherwise.
     pub background: Option<bool>,
+    /// Hooks that hold for it and its own subagents, as in settings.
+    pub hooks: Option<Value>,
+    /// Its MCP servers: a list of the run's, by name, and of objects that declare its own as `mcpServers` does.
+    pub mcp_servers: Option<Value>,
+    /// Where it keeps notes between runs, if it does.
+    pub memory: Option<MemoryScope>,
+    /// What comes before the first prompt when the main conversation takes it on.
+    pub initial_prompt: Option<String>,
+}
+
+/// Who shares a subagent's notes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MemoryScope {
+    /// All of the user's projects.
+    User,
+    /// Everybody who has the checkout.
+    Project,
+    /// This copy of the checkout alone.
+    Local,
 }
 
 /// One job for a subagent.

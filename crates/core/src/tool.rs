@@ -32,6 +32,11 @@ pub trait Tool: Send + Sync {
 pub trait ToolSource: Send + Sync {
     /// The tools on offer now, in an order that depends on nothing but their names.
     async fn tools(&self) -> Vec<Arc<dyn Tool>>;
+
+    /// Whether they may have changed since they were last asked for. Asked every round.
+    fn is_stale(&self) -> bool {
+        false
+    }
 }
 
 /// What a call would do.
@@ -203,6 +208,11 @@ impl CallOutcome {
 pub trait ToolExecutor: Send + Sync {
     /// The tools on offer. Asked before each turn; calls are answered from the list last given.
     async fn specs(&self) -> Vec<ToolSpec>;
+
+    /// Whether they may have changed since, so that they are asked for again before the next round.
+    fn is_stale(&self) -> bool {
+        false
+    }
 
     /// Starts on the calls of one reply.
     fn begin(&self, context: ToolContext) -> Box<dyn ToolBatch>;

@@ -1,6 +1,6 @@
 //! The `hooks` value of settings.
 
-use std::time::Duration;
+use std::{ffi::OsString, sync::Arc, time::Duration};
 
 use agent_core::HookPoint;
 use serde::Deserialize;
@@ -95,6 +95,24 @@ impl HookConfig {
         self.notices.extend(other.notices);
     }
 
+    /// Gives these hooks a variable, such as the folder of the plugin that they come from. `${NAME}` in `args` is
+    /// replaced by it too.
+    #[must_use]
+    pub fn with_variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        let value = value.into();
+        self.hooks.iter_mut().for_each(|hook| hook.variables.push((name.to_owned(), value.clone())));
+        self
+    }
+
+    /// Makes these the hooks of one kind of subagent, for which `Stop` means its own stop.
+    #[must_use]
+    pub fn of_subagent(mut self, kind: &str) -> Self {
+        for hook in self.hooks.iter_mut().filter(|hook| hook.point == HookPoint::Stop) {
+            (hook.point, hook.matcher) = (HookPoint::SubagentStop, Matcher::Names(vec![kind.to_owned()]));
+        }
+        self
+    }
+
     /// Whether there is no hook to run.
     pub fn is_empty(&self) -> bool {
         self.hooks.is_empty()
@@ -133,6 +151,7 @@ impl HookConfig {
         }
         hook.on_failure = on_failure.unwrap_or(hook.on_failure);
         hook.is_async = place.get("async")?.unwrap_or(false);
+        hook.has_run = (place.get("once")? == Some(true)).then(Arc::default);
         hook.condition = place.get::<String>("if")?.filter(|rule| !rule.trim().is_empty());
         if hook.condition.is_some() && !concerns_a_call(point) {
             self.notices.push(format!("{} never runs: `if` needs an event that has a tool call", place.name));

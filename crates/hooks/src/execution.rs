@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -48,6 +48,11 @@ impl Job {
         answer
     }
 
+    fn variables(&self, hook: &Hook) -> Vec<(String, OsString)> {
+        let project = (PROJECT_VARIABLE.to_owned(), self.project.clone().into());
+        [project].into_iter().chain(hook.variables.iter().cloned()).collect()
+    }
+
     async fn callback(&self, hook: &Hook, callback: &dyn HookCallback) -> HookReport {
         match tokio::time::timeout(hook.timeout, callback.call(self.input.clone())).await {
             Ok(Ok(Value::Null)) => HookReport::default(),
@@ -61,7 +66,8 @@ impl Job {
     async fn command(&self, hook: &Hook, run: &HookRun, command: &str, args: Option<&[String]>) -> HookReport {
         let output = match args {
             Some(args) => {
-                let expand = |text: &str| with_project(text, &self.project);
+                let variables = self.variables(hook);
+                let expand = |text: &str| expanded(text, &variables);
                 self.launch(hook, run, Command::new(expand(command)).args(args.iter().map(|arg| expand(arg)))).await
             }
             None => match self.launch(hook, run, Command::new("bash").args(["-c", command])).await {
@@ -92,7 +98,7 @@ impl Job {
         let command = command
             .current_dir(&self.scope.root)
             .envs(self.scope.child_variables())
-            .env(PROJECT_VARIABLE, &self.project)
+            .envs(self.variables(hook))
             .stdin(format!("{}\n", self.input))
             .timeout(hook.timeout);
         let mut running = self.launcher.start(command)?;
@@ -136,8 +142,9 @@ fn timed_out(hook: &Hook) -> String {
     format!("timed out after {} s", hook.timeout.as_secs_f64())
 }
 
-/// With no shell to expand it, this one variable is put in by name.
-fn with_project(text: &str, project: &Path) -> OsString {
-    let pieces: Vec<OsString> = text.split(&format!("${{{PROJECT_VARIABLE}}}")).map(OsString::from).collect();
-    pieces.join(project.as_os_str())
+/// With no shell to expand them, these variables are put in by name.
+fn expanded(text: &str, variables: &[(String, OsString)]) -> OsString {
+    let Some(((name, value), others)) = variables.split_first() else { return text.into() };
+    let pieces: Vec<_> = text.split(&format!("${{{name}}}")).map(|piece| expanded(piece, others)).collect();
+    pieces.join(value.as_os_str())
 }

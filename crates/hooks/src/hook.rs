@@ -1,6 +1,11 @@
 //! One hook, from settings or from the program.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    ffi::OsString,
+    fmt,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use agent_core::{HookPoint, async_trait};
 use serde::Deserialize;
@@ -69,6 +74,9 @@ pub(crate) struct Hook {
     pub(crate) timeout: Duration,
     pub(crate) on_failure: OnFailure,
     pub(crate) is_async: bool,
+    /// For a hook that runs only once, whether it has.
+    pub(crate) has_run: Option<Arc<AtomicBool>>,
+    pub(crate) variables: Vec<(String, OsString)>,
 }
 
 #[derive(Clone)]
@@ -89,7 +97,17 @@ impl Hook {
             _ => Duration::from_secs(600),
         };
         let on_failure = if point == HookPoint::PreToolUse { OnFailure::Block } else { OnFailure::Continue };
-        Self { point, matcher, condition: None, action, timeout, on_failure, is_async: false }
+        Self {
+            point,
+            matcher,
+            condition: None,
+            action,
+            timeout,
+            on_failure,
+            is_async: false,
+            has_run: None,
+            variables: Vec::new(),
+        }
     }
 
     pub(crate) fn runs_for(&self, point: HookPoint, subject: &str) -> bool {
@@ -98,6 +116,7 @@ impl Hook {
 
     pub(crate) fn duplicates(&self, other: &Self) -> bool {
         self.is_async == other.is_async
+            && self.variables == other.variables
             && match (&self.action, &other.action) {
                 (Action::Command { command, args }, Action::Command { command: theirs, args: their_args }) => {
                     command == theirs && args == their_args

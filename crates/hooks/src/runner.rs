@@ -3,7 +3,7 @@
 use std::{
     fmt,
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
     time::Duration,
 };
 
@@ -21,24 +21,24 @@ type RuleMatcher = dyn Fn(&str, HookedCall<'_>) -> bool + Send + Sync;
 
 /// Runs the hooks of the settings and those that are registered. Dropping it ends the `async` ones that still run.
 pub struct HookRunner {
-    commands: Vec<Hook>,
-    callbacks: Mutex<Vec<Hook>>,
+    commands: Mutex<Vec<Hook>>,
+    callbacks: Arc<Mutex<Vec<Hook>>>,
     launcher: Launcher,
     project: Option<PathBuf>,
     rule_matcher: Option<Arc<RuleMatcher>>,
-    background: Mutex<JoinSet<()>>,
+    background: Arc<Mutex<JoinSet<()>>>,
 }
 
 impl HookRunner {
     /// A runner whose commands get the launcher's environment.
     pub fn new(config: HookConfig, launcher: Launcher) -> Self {
         Self {
-            commands: config.hooks,
-            callbacks: Mutex::default(),
+            commands: Mutex::new(config.hooks),
+            callbacks: Arc::default(),
             launcher,
             project: None,
             rule_matcher: None,
-            background: Mutex::default(),
+            background: Arc::default(),
         }
     }
 
@@ -55,6 +55,25 @@ impl HookRunner {
     pub fn with_rule_matcher(mut self, matches: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
         self.rule_matcher = Some(Arc::new(matches));
         self
+    }
+
+    /// Adds commands, for the events from now on.
+    pub fn add(&self, config: HookConfig) {
+        lock(&self.commands).extend(config.hooks);
+    }
+
+    /// A runner for a subagent. It starts with these commands and shares the callbacks, and commands that are added
+    /// to it are its own.
+    #[must_use]
+    pub fn branch(&self) -> Self {
+        Self {
+            commands: Mutex::new(lock(&self.commands).clone()),
+            callbacks: self.callbacks.clone(),
+            launcher: self.launcher.clone(),
+            project: self.project.clone(),
+            rule_matcher: self.rule_matcher.clone(),
+            background: self.background.clone(),
+        }
     }
 
     /// Adds a callback, for the events from now on.
@@ -76,13 +95,14 @@ impl HookRunner {
 
     async fn chosen(&self, occasion: &Occasion<'_>) -> Vec<Hook> {
         let matching: Vec<Hook> = {
-            let callbacks = lock(&self.callbacks);
-            let all = self.commands.iter().chain(callbacks.iter());
+            let (commands, callbacks) = (lock(&self.commands), lock(&self.callbacks));
+            let all = commands.iter().chain(callbacks.iter());
             all.filter(|hook| hook.runs_for(occasion.point, occasion.subject)).cloned().collect()
         };
         let mut chosen: Vec<Hook> = Vec::new();
         for hook in matching {
-            if !self.condition_holds(&hook, occasion.call).await {
+            let is_spent = || hook.has_run.as_ref().is_some_and(|has_run| has_run.swap(true, Ordering::Relaxed));
+            if !self.condition_holds(&hook, occasion.call).await || is_spent() {
                 continue;
             }
             match chosen.iter_mut().find(|earlier| earlier.duplicates(&hook)) {
@@ -122,7 +142,7 @@ impl HookRunner {
 #[async_trait]
 impl Hooks for HookRunner {
     fn watches(&self, point: HookPoint, subject: &str) -> bool {
-        self.commands.iter().chain(lock(&self.callbacks).iter()).any(|hook| hook.runs_for(point, subject))
+        lock(&self.commands).iter().chain(lock(&self.callbacks).iter()).any(|hook| hook.runs_for(point, subject))
     }
 
     async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {

@@ -11,6 +11,7 @@ pub(crate) struct Shared {
     pub launcher: Launcher,
     pub client: Client,
     pub folder: Option<PathBuf>,
+    pub variables: Vec<(String, String)>,
     pub host: Option<Arc<dyn McpHost>>,
     pub inboxes: Inboxes,
     pub elicitor: Option<Arc<dyn Elicitor>>,
@@ -34,6 +35,7 @@ impl McpBuilder {
             launcher,
             client,
             folder: None,
+            variables: Vec::new(),
             host: None,
             inboxes: Inboxes::default(),
             elicitor: None,
@@ -61,6 +63,12 @@ impl McpBuilder {
     /// The folder in which child processes start, which they also get as `CLAUDE_PROJECT_DIR`.
     pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
         self.shared.folder = Some(folder.into());
+        self
+    }
+
+    /// Variables that child processes get beside the launcher's. Their own `env` wins.
+    pub fn variables(mut self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        self.shared.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
         self
     }
 

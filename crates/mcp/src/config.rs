@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, num::NonZeroU32, time::Duration};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::McpError;
@@ -25,36 +25,76 @@ pub(crate) enum Endpoint {
     Hosted,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, expecting = "a JSON object with `command` or `url`")]
 struct Entry {
-    #[serde(rename = "type")]
     kind: Option<String>,
     command: Option<String>,
-    args: Option<Vec<String>>,
-    env: Option<BTreeMap<String, String>>,
+    args: Option<Vec<Word>>,
+    env: Option<BTreeMap<String, Word>>,
     url: Option<String>,
-    headers: Option<BTreeMap<String, String>>,
-    timeout: Option<NonZeroU32>,
+    headers: Option<BTreeMap<String, Word>>,
+    call_timeout: Option<Duration>,
+}
+
+impl Entry {
+    fn read(entry: &Value) -> Result<Self, McpError> {
+        if !entry.is_object() {
+            return Err(invalid("expected a JSON object with `command` or `url`"));
+        }
+        let duration = |milliseconds: f64| {
+            let count = NonZeroU32::new(milliseconds as u32);
+            let count = count.ok_or_else(|| invalid("its `timeout`: expected a nonzero number of milliseconds"))?;
+            Ok(Duration::from_millis(count.get().into()))
+        };
+        Ok(Self {
+            kind: field(entry, "type")?,
+            command: field(entry, "command")?,
+            args: field(entry, "args")?,
+            env: field(entry, "env")?,
+            url: field(entry, "url")?,
+            headers: field(entry, "headers")?,
+            call_timeout: field(entry, "timeout")?.map(duration).transpose()?,
+        })
+    }
+}
+
+fn field<T: DeserializeOwned>(entry: &Value, key: &str) -> Result<Option<T>, McpError> {
+    Option::deserialize(&entry[key]).map_err(|error| invalid(format!("its `{key}`: {error}")))
+}
+
+/// Text, which people also write without quotes if it is a port or a switch.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct Word(String);
+
+impl TryFrom<Value> for Word {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(_) | Value::Bool(_) => Ok(Self(value.to_string())),
+            _ => Err("expected a string, a number or a boolean"),
+        }
+    }
 }
 
 impl ServerConfig {
     /// Reads an entry of `mcpServers`. `variable` gives the values for `${NAME}` and `${NAME:-default}`; a name with
     /// neither a value nor a default stays as it is written.
     pub fn parse(entry: &Value, mut variable: impl FnMut(&str) -> Option<String>) -> Result<Self, McpError> {
-        let entry = Entry::deserialize(entry).map_err(invalid)?;
+        let entry = Entry::read(entry)?;
         let mut fill = |text: &str| expand(text, &mut variable);
         let implied = if entry.url.is_some() && entry.command.is_none() { "http" } else { "stdio" };
         let endpoint = match entry.kind.as_deref().unwrap_or(implied) {
             "stdio" => Endpoint::Stdio {
                 command: fill(&entry.command.ok_or_else(|| invalid("it has no `command`"))?),
-                args: entry.args.iter().flatten().map(|arg| fill(arg)).collect(),
-                env: entry.env.into_iter().flatten().map(|(name, value)| (name, fill(&value))).collect(),
+                args: entry.args.iter().flatten().map(|arg| fill(&arg.0)).collect(),
+                env: entry.env.into_iter().flatten().map(|(name, value)| (name, fill(&value.0))).collect(),
             },
             "http" | "streamable-http" => Endpoint::Http {
                 url: url(&fill(&entry.url.ok_or_else(|| invalid("it has no `url`"))?))?,
                 headers: (entry.headers.iter().flatten())
-                    .map(|(name, value)| header(name, &fill(value)))
+                    .map(|(name, value)| header(name, &fill(&value.0)))
                     .collect::<Result<_, _>>()?,
             },
             "sdk" => Endpoint::Hosted,
@@ -66,8 +106,7 @@ impl ServerConfig {
             }
             other => return Err(invalid(format!("the type `{other}` is not supported; use `stdio` or `http`"))),
         };
-        let call_timeout = entry.timeout.map(|count| Duration::from_millis(count.get().into()));
-        Ok(Self { endpoint, call_timeout })
+        Ok(Self { endpoint, call_timeout: entry.call_timeout })
     }
 
     /// Whether the server is reached through an [`McpHost`](crate::McpHost).

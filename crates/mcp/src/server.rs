@@ -178,6 +178,10 @@ impl Server {
         matches!(&*self.state.borrow(), State::Connected(connection, _) if connection.offers("resources"))
     }
 
+    pub(crate) fn is_stale(&self) -> bool {
+        self.stale.load(Ordering::Relaxed)
+    }
+
     /// Waits for the server to start, and lists again what it says has changed. If that fails, the old lists stay.
     pub(crate) async fn refresh(&self) {
         let Ok(connection) = self.connection().await else { return };

@@ -50,6 +50,11 @@ impl McpServers {
         Self(Arc::new(Owner { servers: configs.into_iter().map(start).collect(), end }))
     }
 
+    /// What the names of the tools of a server of this name begin with: `mcp__NAME__`, in the characters that the API takes.
+    pub fn tool_prefix(server: &str) -> String {
+        names::prefix(server)
+    }
+
     /// Whether there are no servers at all.
     pub fn is_empty(&self) -> bool {
         self.0.servers.is_empty()
@@ -135,6 +140,10 @@ impl ToolSource for McpServers {
             tools.extend(catalog.tools.iter().map(|listed| McpTool::shared(server.clone(), listed.clone())));
         }
         tools
+    }
+
+    fn is_stale(&self) -> bool {
+        self.all().any(|server| server.is_stale())
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{CommandInfo, Event, EventKind, History, Id, ToolUse, TurnResult};
+use agent_core::{Block, CommandInfo, Event, EventKind, History, Id, ToolUse, TurnResult};
 use agent_process::Launcher;
 use agent_query_loop::{Prompt, QueryEngine};
 use futures_util::{Stream, StreamExt};
@@ -22,6 +22,8 @@ pub struct Agent {
     pub(crate) launcher: Launcher,
     pub(crate) watcher: Watcher,
     pub(crate) tape: crate::recording::Tape,
+    /// What the main conversation's definition puts before its first prompt.
+    pub(crate) initial_prompt: Option<String>,
 }
 
 /// Sees every event on its way to the caller.
@@ -62,6 +64,10 @@ impl Agent {
     /// Starts a turn. It runs while its events are read, and dropping it cancels it.
     pub fn submit(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
         self.start_due_jobs();
+        let mut prompt = prompt.into();
+        if let Some(text) = self.initial_prompt.as_ref().filter(|_| self.history().items().is_empty()) {
+            prompt.content.insert(0, Block::text(text));
+        }
         Turn { events: self.engine.submit(prompt), watcher: &mut self.watcher }
     }
 

@@ -21,7 +21,7 @@ use crate::{
     error::About,
     github::GithubStep,
     hooks,
-    mcp::{Declared, Mcp},
+    mcp::{self, Declared, Mcp, Starter},
     models::{Connector, Lineup, Stack},
     permissions,
     project::{Given, Project},
@@ -54,7 +54,7 @@ pub(crate) async fn assemble(
     started: Instant,
 ) -> Result<Agent, SetupError> {
     let deadline = config.options.timeout.and_then(|timeout| started.checked_add(timeout));
-    let project = discover_project(&config).await?;
+    let project = Arc::new(discover_project(&config).await?);
     let mut settings = config.loop_settings(project.persona.as_ref())?;
     let answer_tool = blocking(&config, built_in_tools::structured_output).await?;
 
@@ -77,18 +77,19 @@ pub(crate) async fn assemble(
 
     crate::sessions::check_dropped_turn(&config).await?;
     let mut session = Session::open(&config, extensions.mirror.clone()).await?;
-    let (persona, outputs) = (project.persona.clone(), session.outputs.clone());
+    let (found, outputs) = (project.clone(), session.outputs.clone());
     let unconfined = launcher.clone();
     let (sandbox, policy, (hooks, hook_notices), declared, tracker) = blocking(&config, move |config| {
         let sandbox = sandbox::build(config, outputs.folder())?;
-        let policy = permissions::policy(config, persona.as_ref(), outputs.folder(), sandbox.as_ref())?;
-        let declared = Declared::read(config, &unconfined)?;
+        let policy = permissions::policy(config, &found, outputs.folder(), sandbox.as_ref())?;
+        let declared = Declared::read(config, &found, &unconfined)?;
         let tracker = checks::tracker(config, &unconfined, sandbox.as_ref(), outputs)?;
-        let hooks = hooks::runner(config, &policy, unconfined)?;
+        let hooks = hooks::runner(config, &found, &policy, unconfined)?;
         Ok((sandbox, policy, hooks, declared, tracker))
     })
     .await?;
-    let mcp = Mcp::start(&config, declared, (&launcher, &client), session.outputs.clone(), &extensions)?;
+    let mcp_starter = Starter::new(&launcher, &client, session.outputs.clone(), session.id, &extensions);
+    let mcp = Mcp::start(&config, declared, &mcp_starter)?;
     mcp.await_required(deadline).await?;
     let source = mcp.extension().map(|servers| servers as Arc<dyn ToolSource>);
     let confined = sandbox.map_or_else(|| launcher.clone(), |sandbox| launcher.sandboxed(sandbox));
@@ -110,6 +111,7 @@ pub(crate) async fn assemble(
         compactor: Arc::new(compaction(&config, session.outputs.clone())?),
         toolbox: Toolbox { files, built_in, callers: extensions.tools, source },
         mcp: mcp.extension(),
+        mcp_starter,
         hooks: hooks.clone(),
         approver,
         journal: session.journal.clone(),
@@ -129,6 +131,7 @@ pub(crate) async fn assemble(
     let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracker, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
     let step = GithubStep::of(&workshop.config.environment).filter(|_| workshop.config.options.github_step);
+    let initial_prompt = workshop.project.persona.as_ref().and_then(|agent| agent.initial_prompt.clone());
     Ok(Agent {
         controls: Controls {
             handle: engine.handle(),
@@ -145,6 +148,7 @@ pub(crate) async fn assemble(
         launcher,
         engine,
         tape,
+        initial_prompt,
     })
 }
 
@@ -169,9 +173,18 @@ fn main_engine(
     small_model: &str,
 ) -> QueryEngine {
     let Workshop { config, project, .. } = &**workshop;
-    let tools = Selection::of(config).narrowed(project.persona.as_ref().and_then(|agent| agent.tools.as_deref()));
+    let tools = Selection::of(config).narrowed(project.persona.as_ref().and_then(mcp::tools_of).as_deref());
     let tape = workshop.tape.clone();
-    let role = Role { model: tape.conversation(None), settings, policy, tools, depth: 0, handle: Arc::default() };
+    let role = Role {
+        model: tape.conversation(None),
+        settings,
+        policy,
+        tools,
+        hooks: workshop.hooks.clone(),
+        own_servers: None,
+        depth: 0,
+        handle: Arc::default(),
+    };
     let mut engine = workshop
         .engine(&role, workshop.context.clone(), answer_tool)
         .session_id(session.id)
@@ -202,7 +215,7 @@ fn main_engine(
 }
 
 fn inventory(workshop: &Workshop, credential_source: &str) -> Inventory {
-    let Project { library, agents, output_style, .. } = &workshop.project;
+    let Project { library, agents, output_style, .. } = &*workshop.project;
     Inventory {
         credential_source: credential_source.to_owned(),
         catalog: workshop.catalog.clone(),

@@ -1,35 +1,99 @@
-//! The hooks of every settings layer, as one runner.
+//! The hooks of settings, plugins, agents and skills.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, PoisonError},
+};
 
+use agent_context::{Plugin, SkillHooks};
+use agent_core::AgentDefinition;
 use agent_hooks::{HookConfig, HookRunner};
 use agent_permissions::Policy;
 use agent_process::Launcher;
+use serde_json::Value;
 
-use crate::{SetupError, config::Config, error::About};
+use crate::{SetupError, config::Config, error::About, project::Project};
 
-/// The runner, and what the user should know of hooks that will not run.
+const CONDITION: &str = "a hook's `if`";
+
+/// Hooks that were read, and what the user should know of those that will not run.
+type Read = Result<(HookConfig, Vec<String>), SetupError>;
+
+/// The main conversation's runner, and its notices.
 pub(crate) fn runner(
     config: &Config,
+    project: &Project,
     policy: &Policy,
     launcher: Launcher,
 ) -> Result<(HookRunner, Vec<String>), SetupError> {
     let all_disabled = config.managed(|settings| settings.disable_all_hooks) == Some(true);
-    // Only an administrator can turn an administrator's hooks off.
-    let managed_only = config.managed(|settings| settings.allow_managed_hooks_only) == Some(true)
-        || config.setting(|settings| settings.disable_all_hooks) == Some(true);
-    let (mut hooks, mut conditions) = (HookConfig::default(), HashMap::new());
-    for layer in config.layers.iter().filter(|layer| !all_disabled && (layer.managed || !managed_only)) {
-        let Some(written) = &layer.settings.hooks else { continue };
-        let of_layer = HookConfig::parse(written).about(&layer.name)?;
-        for rule in of_layer.conditions() {
-            conditions.insert(rule.to_owned(), policy.matcher(rule, "a hook's `if`").about(&layer.name)?);
-        }
-        hooks.merge(of_layer);
+    let layers = config.layers.iter().filter(|layer| !all_disabled && (layer.managed || !is_managed_only(config)));
+    let of_layers = layers.filter_map(|layer| Some(parse(layer.settings.hooks.as_ref()?, &layer.name, policy)));
+    let of_plugins = project.library.plugins().iter().flat_map(|plugin| {
+        plugin.hooks.iter().map(move |written| {
+            let read = unmanaged(config, written, &format!("the plugin {}", plugin.name), policy);
+            read.map(|(hooks, notices)| (in_plugin(hooks, plugin), notices))
+        })
+    });
+    let of_persona = project.persona.iter().map(|agent| of_agent(config, project, agent, policy));
+
+    let (mut hooks, mut notices) = (HookConfig::default(), Vec::new());
+    for read in of_layers.chain(of_plugins).chain(of_persona) {
+        let (more, said) = read?;
+        hooks.merge(more);
+        notices.extend(said);
     }
-    let notices = hooks.notices().to_vec();
+    let policy = policy.clone();
     let runner = HookRunner::new(hooks, launcher).with_rule_matcher(move |rule, hooked| {
-        conditions.get(rule).is_none_or(|matcher| matcher.matches(hooked.call, hooked.access, hooked.cwd))
+        policy.matcher(rule, CONDITION).ok().is_none_or(|rule| rule.matches(hooked.call, hooked.access, hooked.cwd))
     });
     Ok((runner, notices))
+}
+
+pub(crate) fn of_agent(config: &Config, project: &Project, agent: &AgentDefinition, policy: &Policy) -> Read {
+    let Some(written) = &agent.hooks else { return Ok(Default::default()) };
+    let (hooks, notices) = unmanaged(config, written, &format!("the agent {}", agent.name), policy)?;
+    Ok((project.plugin_of(agent).into_iter().fold(hooks, in_plugin), notices))
+}
+
+/// Adds a skill's hooks to a conversation's runner when it first uses the skill.
+pub(crate) fn on_skill_use(
+    config: Arc<Config>,
+    policy: Policy,
+    runner: Arc<HookRunner>,
+) -> impl Fn(SkillHooks<'_>) -> Result<Vec<String>, String> {
+    let started = Mutex::new(HashSet::new());
+    move |used| {
+        let read = unmanaged(&config, used.hooks, &format!("the skill {}", used.skill), &policy);
+        let (hooks, notices) = read.map_err(|error| error.problem)?;
+        if !started.lock().unwrap_or_else(PoisonError::into_inner).insert(used.skill.to_owned()) {
+            return Ok(Vec::new());
+        }
+        runner.add(used.variables.iter().fold(hooks, |hooks, (name, value)| hooks.with_variable(name, value)));
+        Ok(notices)
+    }
+}
+
+/// Only an administrator can turn an administrator's hooks off.
+fn is_managed_only(config: &Config) -> bool {
+    config.managed(|settings| settings.allow_managed_hooks_only) == Some(true)
+        || config.setting(|settings| settings.disable_all_hooks) == Some(true)
+}
+
+fn unmanaged(config: &Config, written: &Value, owner: &str, policy: &Policy) -> Read {
+    if is_managed_only(config) {
+        return Ok((HookConfig::default(), vec![format!("Ignored the hooks of {owner}: a setting turns them off.")]));
+    }
+    parse(written, owner, policy)
+}
+
+fn parse(written: &Value, owner: &str, policy: &Policy) -> Read {
+    let hooks = HookConfig::parse(written).about(owner)?;
+    hooks.conditions().try_for_each(|rule| policy.matcher(rule, CONDITION).map(drop)).about(owner)?;
+    let notices = hooks.notices().iter().map(|notice| format!("In {owner}, {notice}.")).collect();
+    Ok((hooks, notices))
+}
+
+fn in_plugin(hooks: HookConfig, plugin: &Plugin) -> HookConfig {
+    hooks.with_variable("CLAUDE_PLUGIN_ROOT", &plugin.path)
 }

@@ -10,7 +10,7 @@ use crate::{
     SetupError,
     config::{Config, Mode},
     error::About,
-    project::memory_folder,
+    project::{Project, agent_memory_folder, memory_folder},
 };
 
 fn bypass_is_disabled(config: &Config) -> bool {
@@ -59,11 +59,11 @@ pub(crate) fn reference_folders(config: &Config, saved_outputs: &Path) -> Vec<Pa
 
 pub(crate) fn policy(
     config: &Config,
-    persona: Option<&AgentDefinition>,
+    project: &Project,
     saved_outputs: &Path,
     sandbox: Option<&Sandbox>,
 ) -> Result<Policy, SetupError> {
-    let options = &config.options;
+    let (options, persona) = (&config.options, project.persona.as_ref());
     let mut builder = Policy::builder(&config.root)
         .mode(mode(config, persona)?)
         .allow_bypass(options.allow_bypass && !bypass_is_disabled(config))
@@ -90,7 +90,9 @@ pub(crate) fn policy(
     builder = reference_folders(config, saved_outputs)
         .into_iter()
         .fold(builder, |builder, folder| builder.readable_folder(folder));
-    if let Some(folder) = memory_folder(config) {
+    // A subagent may do nothing that its parent may not, so its notes are open to the whole run.
+    let of_agents = project.agents.iter().filter_map(|agent| agent_memory_folder(config, agent));
+    for folder in memory_folder(config).into_iter().chain(of_agents) {
         builder = builder.writable_folder(folder);
     }
     if let Some(home) = &config.home {

@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_context::{Context, Layout, Library, SUBAGENT_PROMPT};
-use agent_core::{AgentDefinition, ReadFilter};
+use agent_context::{Context, Layout, Library, Plugin, SUBAGENT_PROMPT};
+use agent_core::{AgentDefinition, MemoryScope, PermissionMode, ReadFilter};
 use agent_process::Launcher;
 
 use crate::{
@@ -66,6 +66,16 @@ pub(crate) fn memory_folder(config: &Config) -> Option<PathBuf> {
     Some(folder.join("projects").join(agent_session::project_key(&config.root)).join("memory"))
 }
 
+/// Where this agent keeps its own notes, if it does.
+pub(crate) fn agent_memory_folder(config: &Config, agent: &AgentDefinition) -> Option<PathBuf> {
+    let shared = match agent.memory.filter(|_| memory_folder(config).is_some())? {
+        MemoryScope::User => config.user_folder.as_ref()?.join("agent-memory"),
+        MemoryScope::Project => config.root.join(".claude/agent-memory"),
+        MemoryScope::Local => config.root.join(".claude/agent-memory-local"),
+    };
+    Some(shared.join(agent.name.replace(|character: char| !character.is_alphanumeric() && character != '_', "-")))
+}
+
 fn layout(config: &Config, extra_folders: &[PathBuf]) -> Result<Layout, SetupError> {
     let mut layout = Layout::new(&config.root)
         .extra_folders(extra_folders)
@@ -97,6 +107,11 @@ impl Project {
         let mut notices = library.notices().to_vec();
 
         let mut by_name: BTreeMap<_, _> = library.agents().map(|agent| (agent.name.clone(), agent.clone())).collect();
+        for agent in by_name.values_mut().filter(|_| config.options.strict_mcp_config) {
+            if agent.mcp_servers.take().is_some() {
+                notices.push(format!("Ignored `mcpServers` of the agent {}: --strict-mcp-config is set.", agent.name));
+            }
+        }
         for (name, mut agent) in std::mem::take(&mut given.agents) {
             agent.name.clone_from(&name);
             by_name.insert(name, agent);
@@ -108,7 +123,9 @@ impl Project {
                 let known = || agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
                 let found = agents.iter().find(|agent| agent.name == *name).cloned();
                 found.ok_or_else(|| {
-                    SetupError::new("--agent", format!("there is no agent `{name}`; there are {}", known()))
+                    // The cause may be a file that was skipped.
+                    let problem = format!("there is no agent `{name}`; there are {}. {}", known(), notices.join(" "));
+                    SetupError::new("--agent", problem.trim_end())
                 })
             });
 
@@ -146,10 +163,25 @@ impl Project {
         }
         // A caller's own prompt is all that they want said, unless they ask for memory too.
         let is_wanted = self.given.system_prompt.is_none() || config.opted_in(|settings| settings.auto_memory_enabled);
-        match memory_folder(config).filter(|_| is_wanted) {
+        let own = self.persona.as_ref().and_then(|agent| agent_memory_folder(config, agent));
+        match own.or(memory_folder(config).filter(|_| is_wanted)) {
             Some(folder) => context.memory_folder(folder),
             None => context,
         }
+    }
+
+    /// The agent of this name. Skills written for `claude` fork into its built-in `Explore` and `Plan`, which only read.
+    pub(crate) fn agent(&self, name: &str) -> Option<AgentDefinition> {
+        self.agents.iter().find(|agent| agent.name == name).cloned().or_else(|| {
+            let mut reader = matches!(name, "Explore" | "Plan").then(general_purpose)?;
+            (reader.name, reader.permission_mode) = (name.to_owned(), Some(PermissionMode::Plan));
+            Some(reader)
+        })
+    }
+
+    pub(crate) fn plugin_of(&self, agent: &AgentDefinition) -> Option<&Plugin> {
+        let (prefix, _) = agent.name.split_once(':')?;
+        self.library.plugins().iter().find(|plugin| plugin.name == prefix)
     }
 
     /// An agent's system prompt, with the skills that it starts with.

@@ -1,6 +1,12 @@
 //! `--record` and `--replay`: what stands between every conversation and the model stack.
 
-use std::{path::Path, sync::{Arc, atomic::{AtomicBool, Ordering}}};
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use agent_core::{
     End, EndClass, Model, ModelError, ModelErrorKind, Observer, Reply, Request, SubagentTask, TurnResult, async_trait,
@@ -32,7 +38,10 @@ impl Tape {
             (None, Some(file)) => {
                 let comparison = if options.replay_exact { Comparison::Exact } else { Comparison::Outcomes };
                 let player = Player::open(config.locate(file), surroundings(config, outputs).await?, comparison);
-                player.await.map(|player| Self::Playing(player, Arc::default())).about(format!("--replay {}", file.display()))
+                player
+                    .await
+                    .map(|player| Self::Playing(player, Arc::default()))
+                    .about(format!("--replay {}", file.display()))
             }
         }
     }
@@ -75,8 +84,8 @@ impl Tape {
                 Err(error) => (result.end.clone(), format!("The recording is incomplete: {error}.")),
             },
             Self::Playing(player, is_last) => match player.end_turn().and_then(|()| {
-if is_last.load(Ordering::Relaxed) && result.is_success() { player.finish() } else { Ok(()) }
-}) {
+                if is_last.load(Ordering::Relaxed) && result.is_success() { player.finish() } else { Ok(()) }
+            }) {
                 Err(divergence) if !was_cut_off => (End::ReplayDiverged, divergence.to_string()),
                 _ => return,
             },

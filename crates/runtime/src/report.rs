@@ -10,6 +10,7 @@ use crate::{
     SandboxMode, SetupError,
     assembly::{blocking, discover_project},
     config::{Config, holds_secret},
+    hooks,
     mcp::Declared,
     models::{self, Connector, Lineup},
     permissions,
@@ -22,8 +23,13 @@ pub(crate) async fn describe(config: Arc<Config>) -> Result<String, SetupError> 
     let mut text = String::new();
     let run = run_rows(&config, &project).await?.into_iter().map(|(name, value)| format!("{name}: {value}"));
     let launcher = Launcher::new(config.child_environment(&Lineup::of(&config, project.persona.as_ref())?.providers()));
-    let mcp = blocking(&config, move |config| Declared::read(config, &launcher)).await?;
-    let ignored = config.ignored.iter().chain(&mcp.ignored).map(ToString::to_string).chain(project.notices);
+    let (mcp, notices) = blocking(&config, move |config| {
+        let policy = permissions::policy(config, &project, &sessions::temporary_folder(config), None)?;
+        let (_, of_hooks) = hooks::runner(config, &project, &policy, launcher.clone())?;
+        Ok((Declared::read(config, &project, &launcher)?, [&project.notices, policy.warnings(), &of_hooks].concat()))
+    })
+    .await?;
+    let ignored = config.ignored.iter().chain(&mcp.ignored).map(ToString::to_string).chain(notices);
     let sections = [
         ("Run", run.collect()),
         ("Settings", setting_lines(&config)),

@@ -2,10 +2,18 @@
 
 use std::sync::Arc;
 
+use agent_context::Context;
 use agent_core::{AgentDefinition, Scope, Spawner, SubagentIdentity, SubagentTask, TurnResult, async_trait};
 use agent_query_loop::{Prompt, QueryEngine};
 
-use crate::workshop::{Role, Workshop};
+use crate::{
+    SetupError,
+    error::About,
+    hooks,
+    mcp::{self, Mcp},
+    project::agent_memory_folder,
+    workshop::{Role, Workshop},
+};
 
 /// Starts the subagents of one conversation.
 pub(crate) struct Subagents {
@@ -18,8 +26,10 @@ impl Subagents {
         Self { workshop, parent }
     }
 
-    fn role(&self, agent: &AgentDefinition, task: &SubagentTask) -> Result<Role, String> {
-        let forced = self.workshop.config.environment.get("CLAUDE_CODE_SUBAGENT_MODEL");
+    /// The subagent's role, its own servers, and what the user should know of it.
+    async fn role(&self, agent: &AgentDefinition, task: &SubagentTask) -> Result<(Role, Mcp, Vec<String>), SetupError> {
+        let Workshop { config, project, mcp_starter, deadline, .. } = &*self.workshop;
+        let forced = config.environment.get("CLAUDE_CODE_SUBAGENT_MODEL");
         let named = [forced, task.model.as_deref(), agent.model.as_deref()]
             .into_iter()
             .flatten()
@@ -40,23 +50,31 @@ impl Subagents {
             agent.permission_mode,
             "its disallowedTools",
         );
-        Ok(Role {
+        let policy = policy.about("disallowedTools")?;
+        let (own_hooks, notices) = hooks::of_agent(config, project, agent, &policy)?;
+        let hooks = self.parent.hooks.branch();
+        hooks.add(own_hooks.of_subagent(&agent.name));
+        let own = Mcp::of_agent(config, project, agent, mcp_starter)?;
+        own.await_required(*deadline).await?;
+        let role = Role {
             model: self.workshop.tape.conversation(Some(task)),
             settings,
-            policy: policy.map_err(|error| format!("The agent `{}` cannot start: {error}", agent.name))?,
-            tools: self.parent.tools.clone().narrowed(agent.tools.as_deref()),
+            policy,
+            tools: self.parent.tools.clone().narrowed(mcp::tools_of(agent).as_deref()),
+            hooks: Arc::new(hooks),
+            own_servers: own.extension(),
             depth: self.parent.depth + 1,
             handle: Arc::default(),
-        })
+        };
+        Ok((role, own, notices))
     }
 
-    fn engine(&self, task: &SubagentTask, scope: &Scope) -> Result<QueryEngine, String> {
+    fn engine(&self, role: &Role, agent: &AgentDefinition, task: &SubagentTask, scope: &Scope) -> QueryEngine {
         let workshop = &self.workshop;
-        let agent = workshop.project.agents.iter().find(|agent| agent.name == task.kind);
-        let agent = agent.ok_or_else(|| format!("There is no agent `{}`.", task.kind))?;
-        let role = self.role(agent, task)?;
+        let context = workshop.context.for_subagent(workshop.project.prompt_of(agent));
+        let context = agent_memory_folder(&workshop.config, agent).into_iter().fold(context, Context::memory_folder);
         let mut engine = workshop
-            .engine(&role, workshop.context.for_subagent(workshop.project.prompt_of(agent)), None)
+            .engine(role, context, None)
             .session_id(scope.session_id)
             .subagent(SubagentIdentity::new(task.id.clone(), task.kind.clone()));
         if let Some(journal) = &workshop.journal {
@@ -64,7 +82,7 @@ impl Subagents {
         }
         let engine = engine.build();
         role.handle.get_or_init(|| engine.handle());
-        Ok(engine)
+        engine
     }
 }
 
@@ -75,29 +93,42 @@ impl Spawner for Subagents {
     }
 
     async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, String> {
-        let mut engine = self.engine(&task, scope)?;
-        let (handle, call_id) = (engine.handle(), Arc::<str>::from(task.call_id));
-        // A model wrote it, so nothing in it may act as the user's command.
-        let mut prompt = Prompt::from(task.prompt);
-        prompt.verbatim = true;
-        let mut turn = engine.submit(prompt);
-        let (mut interrupted, mut result) = (false, None);
-        loop {
-            let mut event = tokio::select! {
-                biased;
-                () = scope.cancel.cancelled(), if !interrupted => {
-                    interrupted = true;
-                    handle.interrupt();
-                    continue;
-                }
-                event = turn.next_event() => match event {
-                    Some(event) => event,
-                    None => return result.ok_or_else(|| "The subagent gave no result.".to_owned()),
-                },
-            };
-            result = event.turn_result().cloned();
-            event.parent_call.get_or_insert_with(|| call_id.clone());
-            scope.events.send(event).await;
+        let agent =
+            self.workshop.project.agent(&task.kind).ok_or_else(|| format!("There is no agent `{}`.", task.kind))?;
+        let role = scope.cancel.run_until_cancelled(self.role(&agent, &task)).await.ok_or("It was interrupted.")?;
+        let (role, own, notices) = role.map_err(|error| format!("The agent `{}` cannot start: {error}", agent.name))?;
+        for notice in notices {
+            scope.events.notice(notice).await;
         }
+        let result = relay(self.engine(&role, &agent, &task, scope), task, scope).await;
+        own.close().await;
+        result
+    }
+}
+
+/// Runs the subagent's one turn, and passes its events on to the parent's scope.
+async fn relay(mut engine: QueryEngine, task: SubagentTask, scope: &Scope) -> Result<TurnResult, String> {
+    let (handle, call_id) = (engine.handle(), Arc::<str>::from(task.call_id));
+    // A model wrote it, so nothing in it may act as the user's command.
+    let mut prompt = Prompt::from(task.prompt);
+    prompt.verbatim = true;
+    let mut turn = engine.submit(prompt);
+    let (mut interrupted, mut result) = (false, None);
+    loop {
+        let mut event = tokio::select! {
+            biased;
+            () = scope.cancel.cancelled(), if !interrupted => {
+                interrupted = true;
+                handle.interrupt();
+                continue;
+            }
+            event = turn.next_event() => match event {
+                Some(event) => event,
+                None => return result.ok_or_else(|| "The subagent gave no result.".to_owned()),
+            },
+        };
+        result = event.turn_result().cloned();
+        event.parent_call.get_or_insert_with(|| call_id.clone());
+        scope.events.send(event).await;
     }
 }

@@ -98,4 +98,8 @@ impl ToolSource for Selected {
         tools.retain(|tool| self.selection.has(&tool.spec().name));
         tools
     }
+
+    fn is_stale(&self) -> bool {
+        self.source.is_stale()
+    }
 }

@@ -6,8 +6,9 @@ use std::{
 };
 
 use agent_context::{Context, FileMentions, Recall, Skills};
-use agent_core::{Approver, Catalog, Compactor, Hooks, Model, PermissionPolicy, Tool};
+use agent_core::{Approver, Catalog, Compactor, Model, PermissionPolicy, Tool};
 use agent_cost_tracker::Ledger;
+use agent_hooks::HookRunner;
 use agent_permissions::Policy;
 use agent_process::Launcher;
 use agent_query_loop::{EngineBuilder, Handle, QueryEngine, Settings};
@@ -16,6 +17,8 @@ use agent_tools::{ChangedFiles, Executor, Tasks};
 
 use crate::{
     config::Config,
+    hooks,
+    mcp::Starter,
     project::{Project, memory_folder},
     recording::Tape,
     subagents::Subagents,
@@ -27,7 +30,7 @@ const MAX_DEPTH: u32 = 3;
 
 pub(crate) struct Workshop {
     pub config: Arc<Config>,
-    pub project: Project,
+    pub project: Arc<Project>,
     pub catalog: Arc<Catalog>,
     /// For requests that belong to no conversation.
     pub model: Arc<dyn Model>,
@@ -37,7 +40,9 @@ pub(crate) struct Workshop {
     pub compactor: Arc<dyn Compactor>,
     pub toolbox: Toolbox,
     pub mcp: Option<Arc<dyn Extension>>,
-    pub hooks: Arc<dyn Hooks>,
+    pub mcp_starter: Starter,
+    /// The main conversation's.
+    pub hooks: Arc<HookRunner>,
     pub approver: Option<Arc<dyn Approver>>,
     pub journal: Option<Arc<SessionJournal>>,
     /// Runs the model's commands, inside the sandbox if there is one.
@@ -53,6 +58,9 @@ pub(crate) struct Role {
     pub settings: Settings,
     pub policy: Policy,
     pub tools: Selection,
+    pub hooks: Arc<HookRunner>,
+    /// MCP servers that no other conversation has.
+    pub own_servers: Option<Arc<dyn Extension>>,
     /// 0 for the main conversation.
     pub depth: u32,
     /// Set once the conversation's engine is built.
@@ -70,7 +78,8 @@ impl Workshop {
         let policy: Arc<dyn PermissionPolicy> = Arc::new(role.policy.clone());
         let may_delegate = role.depth < MAX_DEPTH && role.tools.has_built_in("Agent");
         let spawner = may_delegate.then(|| Arc::new(Subagents::new(self.clone(), role.clone())));
-        let mut skills = Skills::new(self.project.library.clone(), policy.clone(), self.confined.clone());
+        let mut skills = Skills::new(self.project.library.clone(), policy.clone(), self.confined.clone())
+            .hooks(hooks::on_skill_use(self.config.clone(), role.policy.clone(), role.hooks.clone()));
         let mut tools = self.toolbox.tools(&role.tools, &role.policy);
         if let Some(spawner) = spawner {
             skills = skills.spawner(spawner.clone());
@@ -81,7 +90,10 @@ impl Workshop {
         let recall = self.recall(role, skill_tool.is_some() && !policy.hides("Skill"));
 
         let mut executor =
-            Executor::builder(policy.clone()).tools(tools).tools(skill_tool).tools(own_tool).hooks(self.hooks.clone());
+            Executor::builder(policy.clone()).tools(tools).tools(skill_tool).tools(own_tool).hooks(role.hooks.clone());
+        if let Some(servers) = &role.own_servers {
+            executor = executor.source(servers.clone());
+        }
         if let Some(source) = self.toolbox.source(&role.tools) {
             executor = executor.source(source);
         }
@@ -96,7 +108,7 @@ impl Workshop {
             .context(context.clone())
             .compactor(self.compactor.clone())
             .cost_meter(Arc::new(self.ledger.clone()))
-            .hooks(self.hooks.clone())
+            .hooks(role.hooks.clone())
             .secrets(self.config.secrets.clone())
             .attachments(Arc::new(ChangedFiles::new()))
             .attachments(context)
@@ -113,6 +125,9 @@ impl Workshop {
         engine = engine.expander(Arc::new(mentions));
         if offers_skills {
             engine = engine.expander(Arc::new(skills));
+        }
+        if let Some(servers) = &role.own_servers {
+            engine = engine.attachments(servers.clone());
         }
         if role.depth == 0
             && let Some(mcp) = &self.mcp

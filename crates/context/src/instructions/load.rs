@@ -9,7 +9,7 @@ use std::{
 use globset::GlobSet;
 
 use crate::{
-    files::{Reach, Unread, note_unread, read_text},
+    files::{Reach, Unread, note_garbled, note_unread, read_text},
     front_matter::FrontMatter,
     layout::{Places, glob_set},
     markdown::{locate, references, without_comments},
@@ -172,7 +172,8 @@ impl<'a> Loader<'a> {
             }
             read_text(&real).map(|text| (real, text))
         });
-        read.inspect_err(|cause| note_unread(&mut self.notices, file, cause)).ok()
+        let read = read.inspect_err(|cause| note_unread(&mut self.notices, file, cause));
+        read.ok().inspect(|(_, text)| note_garbled(&mut self.notices, file, text))
     }
 
     /// `family` holds what the same first file has brought in.

@@ -3,9 +3,11 @@
 use std::{
     path::{Path, PathBuf},
     str::FromStr,
+    sync::Arc,
 };
 
 use agent_core::{AgentDefinition, PermissionMode, TurnOverrides};
+use serde_json::Value;
 
 use crate::{files::Reach, front_matter::FrontMatter, markdown::one_line};
 
@@ -16,7 +18,7 @@ const MAX_DESCRIPTION_CHARACTERS: usize = 1_536;
 pub(crate) struct Source {
     pub(crate) trusted: bool,
     pub(crate) reach: Reach,
-    pub(super) plugin: Option<super::Plugin>,
+    pub(super) plugin: Option<Arc<super::Plugin>>,
 }
 
 impl Source {
@@ -42,6 +44,7 @@ pub(crate) struct Skill {
     pub(crate) for_user: bool,
     pub(crate) forks: bool,
     pub(crate) agent: Option<String>,
+    pub(crate) hooks: Option<Value>,
     pub(crate) folder: PathBuf,
     /// The `${CLAUDE_…}` placeholders that are known from the start.
     pub(crate) variables: Vec<(&'static str, String)>,
@@ -59,7 +62,8 @@ pub(super) struct Definition<'a> {
 }
 
 impl Definition<'_> {
-    pub(super) fn skill(mut self, name: String, is_command: bool, root: &Path) -> Skill {
+    /// The error says why it cannot be used.
+    pub(super) fn skill(mut self, name: String, is_command: bool, root: &Path) -> Result<Skill, String> {
         let front = self.front;
         let folder = self.file.parent().unwrap_or(self.file).to_path_buf();
         let mut variables = vec![
@@ -76,7 +80,7 @@ impl Definition<'_> {
         };
 
         let mut overrides = TurnOverrides::default();
-        overrides.model = front.word("model").filter(|model| model != "inherit");
+        overrides.model = self.model();
         overrides.effort = self.parsed("effort");
         overrides.disallowed_tools = rules("disallowed-tools");
         if self.source.trusted {
@@ -84,7 +88,7 @@ impl Definition<'_> {
         } else if front.has("allowed-tools") {
             self.ignore("allowed-tools", UNTRUSTED);
         }
-        self.unsupported(&["hooks", "shell"]);
+        self.unsupported(&["shell"]);
 
         let first_line = || self.body.lines().next().unwrap_or_default().trim_start_matches('#').to_owned();
         let mut description = front.prose("description").unwrap_or_else(first_line);
@@ -93,7 +97,7 @@ impl Definition<'_> {
         if !paths.is_empty() {
             description += &format!(" (For files that match {}.)", paths.join(" or "));
         }
-        Skill {
+        Ok(Skill {
             alias: front.word("name").map(|alias| self.source.qualified(&alias)),
             name,
             is_command,
@@ -105,26 +109,30 @@ impl Definition<'_> {
             for_user: self.switch("user-invocable").unwrap_or(true),
             forks: front.word("context").is_some_and(|context| context.eq_ignore_ascii_case("fork")),
             agent: front.word("agent"),
+            hooks: self.code("hooks")?,
             folder,
             variables,
             source: self.source.clone(),
             body: self.body.to_owned(),
-        }
+        })
     }
 
-    /// The error names the key that is missing.
-    pub(super) fn agent(mut self) -> Result<AgentDefinition, &'static str> {
+    /// The error says why it cannot be used.
+    pub(super) fn agent(mut self) -> Result<AgentDefinition, String> {
         let front = self.front;
         let mut agent = AgentDefinition::default();
-        agent.name = self.source.qualified(&front.word("name").ok_or("name")?);
-        agent.description = one_line(&front.prose("description").ok_or("description")?, MAX_DESCRIPTION_CHARACTERS);
+        agent.name = self.source.qualified(&front.word("name").ok_or("its front matter has no `name`")?);
+        agent.description = one_line(
+            &front.prose("description").ok_or("its front matter has no `description`")?,
+            MAX_DESCRIPTION_CHARACTERS,
+        );
         agent.prompt = self.body.to_owned();
         if let Some(plugin) = &self.source.plugin {
             agent.prompt = agent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", &plugin.path.to_string_lossy());
         }
         agent.tools = front.names("tools").filter(|tools| tools != &["*"]);
         agent.disallowed_tools = front.names("disallowedTools");
-        agent.model = front.word("model");
+        agent.model = self.model();
         agent.effort = self.parsed("effort");
         agent.max_turns = self.parsed::<std::num::NonZeroU32>("maxTurns").map(u32::from);
         agent.skills = front.names("skills");
@@ -134,8 +142,28 @@ impl Definition<'_> {
         if !self.source.trusted && agent.permission_mode.take_if(|mode| grants(*mode)).is_some() {
             self.ignore("permissionMode", UNTRUSTED);
         }
-        self.unsupported(&["hooks", "mcpServers", "memory", "isolation", "initialPrompt"]);
+        agent.memory = self.understood("memory", |word| serde_json::from_value(word.to_lowercase().into()).ok());
+        if !self.source.trusted && agent.memory.take().is_some() {
+            self.ignore("memory", UNTRUSTED);
+        }
+        agent.hooks = self.code("hooks")?;
+        agent.mcp_servers = self.code("mcpServers")?;
+        agent.initial_prompt = front.prose("initialPrompt");
+        self.unsupported(&["isolation"]);
         Ok(agent)
+    }
+
+    /// A key that names programs to run. One that cannot be read may be a guard, so it is not passed over.
+    fn code(&mut self, key: &str) -> Result<Option<Value>, String> {
+        if !self.source.trusted && self.front.has(key) {
+            self.ignore(key, "the project is not trusted, so it runs no code");
+            return Ok(None);
+        }
+        self.front.nested(key)
+    }
+
+    fn model(&self) -> Option<String> {
+        self.front.word("model").filter(|model| !["inherit", "default"].contains(&&*model.to_lowercase()))
     }
 
     fn parsed<T: FromStr>(&mut self, key: &str) -> Option<T> {

@@ -1,13 +1,15 @@
 //! Skills, commands, agents and output styles, read once.
 
 mod definition;
+mod plugin;
 mod scan;
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use agent_core::AgentDefinition;
 
 pub(crate) use self::definition::Skill;
+pub use self::plugin::Plugin;
 use crate::{Error, Layout, files::off_thread};
 
 /// The skills, commands, agents and output styles of a project, as they were at the start. Cheap to clone.
@@ -22,16 +24,6 @@ struct Contents {
     output_styles: BTreeMap<String, String>,
     plugins: Vec<Plugin>,
     notices: Vec<String>,
-}
-
-/// A plugin that was loaded.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Plugin {
-    /// What its definitions' names begin with.
-    pub name: String,
-    /// Its folder.
-    pub path: PathBuf,
 }
 
 impl Library {

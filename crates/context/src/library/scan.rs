@@ -3,10 +3,10 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use agent_core::parse_slash_command;
-use serde_json::Value;
 
 use super::{
     Contents, Plugin,
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error,
-    files::{Unread, abridged, note_unread, read_text},
+    files::{abridged, note_garbled, note_unread},
     front_matter::FrontMatter,
     layout::Places,
 };
@@ -62,34 +62,12 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn plugin(&mut self, folder: &Path) -> Result<(PathBuf, Source), Error> {
-        let failed = |cause: String| Error::Plugin { folder: folder.to_path_buf(), cause };
-        let path = folder.canonicalize().map_err(|cause| failed(cause.to_string()))?;
-        if !path.is_dir() {
-            return Err(failed("it is not a folder".to_owned()));
-        }
-        let manifest = match read_text(&path.join(".claude-plugin/plugin.json")) {
-            Err(Unread::Missing) => Ok(Value::Null),
-            Err(cause) => Err(cause.to_string()),
-            Ok(text) => serde_json::from_str(&text).map_err(|cause| cause.to_string()),
-        };
-        let manifest = manifest.map_err(|cause| failed(format!(".claude-plugin/plugin.json: {cause}")))?;
-        let folder_name = path.file_name().unwrap_or_default().to_string_lossy();
-        let name = manifest["name"].as_str().unwrap_or(&folder_name).replace(char::is_whitespace, "-");
-
-        let files = ["hooks/hooks.json", ".mcp.json"].into_iter().filter(|file| path.join(file).exists());
-        let keys =
-            ["hooks", "mcpServers", "commands", "skills", "agents"].into_iter().filter(|key| !manifest[key].is_null());
-        let ignored: Vec<_> =
-            files.map(str::to_owned).chain(keys.map(|key| format!("the manifest's `{key}`"))).collect();
-        if !ignored.is_empty() {
-            self.contents.notices.push(format!(
-                "Ignored {} of the plugin {name}: only its commands, skills, agents and output-styles folders are read.",
-                ignored.join(", ")
-            ));
-        }
-        let plugin = Plugin { name, path: path.clone() };
-        self.contents.plugins.push(plugin.clone());
-        Ok((path, Source { plugin: Some(plugin), ..Source::trusted() }))
+        let plugin = Plugin::read(folder, &mut self.contents.notices)
+            .map_err(|cause| Error::Plugin { folder: folder.to_path_buf(), cause })?;
+        let source = Source { plugin: Some(Arc::new(plugin.clone())), ..Source::trusted() };
+        let folder = plugin.path.clone();
+        self.contents.plugins.push(plugin);
+        Ok((folder, source))
     }
 
     fn skills(&mut self, top: &Path, source: &Source) {
@@ -123,8 +101,10 @@ impl Scan<'_> {
         } else if self.claim("skill", &name, file) {
             let definition =
                 Definition { file, front: &front, body: &body, source, notices: &mut self.contents.notices };
-            let skill = definition.skill(name.clone(), is_command, self.root);
-            self.contents.skills.insert(name, skill);
+            match definition.skill(name.clone(), is_command, self.root) {
+                Ok(skill) => drop(self.contents.skills.insert(name, skill)),
+                Err(cause) => self.skip(file, &cause),
+            }
         }
     }
 
@@ -137,9 +117,7 @@ impl Scan<'_> {
                 Ok(agent) if self.claim("agent", &agent.name, &file) => {
                     self.contents.agents.insert(agent.name.clone(), agent);
                 }
-                Err(key) if !file.ends_with("README.md") => {
-                    self.skip(&file, &format!("its front matter has no `{key}`"))
-                }
+                Err(cause) if !file.ends_with("README.md") => self.skip(&file, &cause),
                 _ => {}
             }
         }
@@ -164,6 +142,7 @@ impl Scan<'_> {
         let text =
             source.reach.read(file).inspect_err(|cause| note_unread(&mut self.contents.notices, file, cause)).ok()?;
         self.bytes += text.len();
+        note_garbled(&mut self.contents.notices, file, &text);
         let (front, body) = FrontMatter::split(&text).inspect_err(|cause| self.skip(file, &cause.to_string())).ok()?;
         Some((front, body.trim().to_owned()))
     }

@@ -13,6 +13,7 @@ use agent_core::{
 };
 use agent_process::Launcher;
 use async_trait::async_trait;
+use serde_json::Value;
 
 use self::{
     script::Script,
@@ -34,6 +35,21 @@ pub struct Skills {
     policy: Arc<dyn PermissionPolicy>,
     launcher: Launcher,
     spawner: Option<Arc<dyn Spawner>>,
+    start_hooks: Option<Arc<StartHooks>>,
+}
+
+type StartHooks = dyn Fn(SkillHooks<'_>) -> Result<Vec<String>, String> + Send + Sync;
+
+/// The hooks in the front matter of a skill that is being used.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct SkillHooks<'a> {
+    /// The skill's name.
+    pub skill: &'a str,
+    /// The hooks, as in settings.
+    pub hooks: &'a Value,
+    /// The variables that they may name, such as `CLAUDE_SKILL_DIR`.
+    pub variables: &'a [(&'static str, String)],
 }
 
 /// What one use of a skill came to.
@@ -46,12 +62,18 @@ struct Used {
 impl Skills {
     /// The policy judges inline commands and `@file` mentions, and the launcher runs the commands.
     pub fn new(library: Library, policy: Arc<dyn PermissionPolicy>, launcher: Launcher) -> Self {
-        Self { library, policy, launcher, spawner: None }
+        Self { library, policy, launcher, spawner: None, start_hooks: None }
     }
 
     /// Runs the skills that say `context: fork`. Without one, they run in the conversation itself.
     pub fn spawner(self, spawner: Arc<dyn Spawner>) -> Self {
         Self { spawner: Some(spawner), ..self }
+    }
+
+    /// Calls `start` whenever a skill that has hooks is used. It gives notices for the user, or why the skill fails.
+    /// Without it, such a skill runs with a notice.
+    pub fn hooks(self, start: impl Fn(SkillHooks<'_>) -> Result<Vec<String>, String> + Send + Sync + 'static) -> Self {
+        Self { start_hooks: Some(Arc::new(start)), ..self }
     }
 
     /// The `Skill` tool, if there is a skill that a model may use.
@@ -69,6 +91,7 @@ impl Skills {
     ) -> Result<Used, String> {
         let used = async {
             let used = self.render(skill, arguments, cwd, scope).await?;
+            self.start_hooks_of(skill, scope).await?;
             // A subagent that forked in turn could go on doing so with the same skill.
             match self.spawner.as_deref().filter(|_| skill.forks && scope.subagent.is_none()) {
                 Some(spawner) => self.fork(spawner, skill, used, call_id, scope).await,
@@ -76,6 +99,18 @@ impl Skills {
             }
         };
         used.await.map_err(|cause| format!("/{} failed: {cause}", skill.name))
+    }
+
+    async fn start_hooks_of(&self, skill: &Skill, scope: &Scope) -> Result<(), String> {
+        let Some(hooks) = &skill.hooks else { return Ok(()) };
+        let notices = match &self.start_hooks {
+            Some(start) => start(SkillHooks { skill: &skill.name, hooks, variables: &skill.variables })?,
+            None => vec![format!("The hooks of /{} do not run here.", skill.name)],
+        };
+        for notice in notices {
+            scope.events.notice(notice).await;
+        }
+        Ok(())
     }
 
     async fn render(&self, skill: &Skill, arguments: &str, cwd: &Path, scope: &Scope) -> Result<Used, String> {

@@ -65,11 +65,12 @@ impl Tool for SkillTool {
         let load = async {
             let (skill, arguments) = self.chosen(&call.input)?;
             let used = self.skills.apply(skill, arguments, &call.id, context.cwd(), &context.scope).await?;
+            let reads: Vec<_> = used.files.iter().flat_map(|file| file.changes.clone()).collect();
             let texts = std::iter::once(used.text).chain(used.files.into_iter().map(|file| file.text));
             let mut output = ToolOutput::blocks(texts.map(Block::text).collect());
             output.kind = OutputKind::File;
             output.details = json!({"success": true, "commandName": skill.name});
-            output.changes = vec![told(skill)];
+            output.changes = reads.into_iter().chain([told(skill)]).collect();
             output.overrides = Some(used.overrides);
             Ok::<_, String>(output)
         };

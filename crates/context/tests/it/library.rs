@@ -17,9 +17,10 @@ async fn an_agent_is_read_from_loose_front_matter_in_any_saved_form() {
             "name": "critic", "description": "Use when: code is ready, as for issue #12", "prompt": "Be strict.",
             "tools": ["Read", "Bash(git log:*)"], "disallowedTools": ["Write", "Edit"], "model": "haiku",
             "effort": "high", "maxTurns": 7, "skills": ["a", "b"], "background": true, "permissionMode": "acceptEdits",
+            "hooks": {"Stop": {"name": "inner"}},
         });
         assert_eq!(library.agents().next(), Some(&serde_json::from_value::<AgentDefinition>(expected).unwrap()));
-        assert_has(&library.notices().join("\n"), &["Ignored `hooks`"]);
+        assert_eq!(library.notices(), [""; 0]);
     }
 }
 
@@ -28,7 +29,7 @@ async fn an_untrusted_agent_gets_no_wider_mode() {
     let world = World::with(&[("project/.claude/agents/any.md", AGENT)]);
     let library = Library::discover(&world.layout()).await.unwrap();
     assert_eq!(library.agents().next().unwrap().permission_mode, None);
-    assert_has(&library.notices().join("\n"), &["Ignored `permissionMode`", "not trusted"]);
+    assert_has(&library.notices().join("\n"), &["Ignored `permissionMode`", "Ignored `hooks`", "not trusted"]);
 }
 
 #[tokio::test]
@@ -91,14 +92,14 @@ async fn a_plugins_definitions_bear_its_name() {
         ("kit/commands/ship.md", "Run ${CLAUDE_PLUGIN_ROOT}/go"),
         ("kit/skills/plan/SKILL.md", "Plan"),
         ("kit/agents/a.md", AGENT),
-        ("kit/.mcp.json", "{}"),
+        ("kit/.mcp.json", r#"{"db": {"command": "db"}}"#),
     ]);
     let discover = async |name| Library::discover(&world.layout().plugin_folders([world.path(name)])).await;
     let library = discover("kit").await.unwrap();
     assert_eq!(library.skill_text("ops:ship").unwrap(), format!("Run {}", world.path("kit/go").display()));
     assert_eq!(library.skill_names().collect::<Vec<_>>(), ["ops:plan"]);
     assert_eq!((&*library.agents().next().unwrap().name, &*library.plugins()[0].name), ("ops:critic", "ops"));
-    assert_has(&library.notices().join("\n"), &["Ignored .mcp.json"]);
+    assert_eq!(library.plugins()[0].mcp_servers["db"]["command"], "db");
 
     assert_has(&discover("absent").await.unwrap_err().to_string(), &["absent cannot be used"]);
     world.write("kit/.claude-plugin/plugin.json", "{");

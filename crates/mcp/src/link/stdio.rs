@@ -35,7 +35,7 @@ pub(super) fn spawn(
     env: &BTreeMap<String, String>,
     shared: &Shared,
 ) -> Result<(Process, impl Transport<RoleClient> + use<>), Failure> {
-    let mut command = Command::new(program).args(args);
+    let mut command = Command::new(program).args(args).envs(shared.variables.clone());
     if let Some(folder) = &shared.folder {
         command = command.current_dir(folder).env("CLAUDE_PROJECT_DIR", folder);
     }

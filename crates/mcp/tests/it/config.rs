@@ -13,6 +13,7 @@ fn parsed(entry: Value) -> String {
 fn entries_are_read_and_shown_without_secrets() {
     for (entry, shown) in [
         (json!({"command": "x", "args": null, "note": 1}), "stdio x"),
+        (json!({"command": "x", "args": [80, true], "env": {"N": 1}, "timeout": 6e4}), "stdio x 80 true, N=[masked]"),
         (
             json!({"command": "${HOST}", "args": ["${EMPTY:-d}", "<${EMPTY}>", "${NO}", "${"]}),
             "stdio example.com d <> ${NO} ${",
@@ -39,6 +40,7 @@ fn a_bad_entry_names_its_fault() {
         (json!({"url": "${NO}/mcp"}), "not an http:// or https:// address"),
         (json!({"url": "http://h", "headers": {"K": "a\r\nb: c"}}), "the header \"K\""),
         (json!({"command": "x", "timeout": 0}), "nonzero"),
+        (json!({"command": "x", "args": "-y"}), "its `args`: invalid type"),
     ] {
         let shown = parsed(entry);
         assert!(shown.starts_with("error") && shown.contains(fault), "{shown}");

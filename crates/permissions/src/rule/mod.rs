@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use agent_core::{Behavior, ToolUse};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 pub(crate) use self::text::{Phrase, wildcard};
 use self::{path::PathPattern, text::Domain};
@@ -49,6 +50,21 @@ enum Content {
     Other,
 }
 
+/// A rule that refuses also stands for the texts that look the same, so that it cannot miss unseen: `é` is one
+/// character or two, and text that is copied from a page has no-break spaces.
+fn spellings(text: &str, behavior: Behavior) -> Vec<String> {
+    let mut all = vec![text.to_owned()];
+    if behavior != Behavior::Allow && !text.is_ascii() {
+        let spaced = text.replace(|character: char| character.is_whitespace() && !character.is_ascii(), " ");
+        for other in [spaced.nfc().collect(), spaced.nfd().collect()] {
+            if !all.contains(&other) {
+                all.push(other);
+            }
+        }
+    }
+    all
+}
+
 impl Rule {
     /// Reads one list of rules. `place` says where it was written.
     pub(crate) fn parse_list(
@@ -58,8 +74,12 @@ impl Rule {
         place: &str,
     ) -> Result<Vec<Arc<Self>>, RuleError> {
         let mut rules: Vec<Self> = Vec::with_capacity(texts.len());
-        for text in texts {
-            let rule = Self::parse(text, behavior, anchors).map_err(|problem| RuleError::new(text, place, problem))?;
+        for (text, spelling) in
+            texts.iter().flat_map(|text| spellings(text, behavior).into_iter().map(move |one| (text, one)))
+        {
+            let rule =
+                Self::parse(&spelling, behavior, anchors).map_err(|problem| RuleError::new(text, place, problem))?;
+            let rule = Self { text: text.trim().to_owned(), ..rule };
             if let Content::Exception(pattern) = &rule.content {
                 let earlier = rules.iter_mut().filter(|earlier| earlier.tool == rule.tool);
                 earlier.for_each(|earlier| earlier.exceptions.push(Arc::clone(pattern)));

@@ -87,10 +87,14 @@ impl Driver {
         if work.has_called_model {
             while let Some(prompt) = self.next_joining_prompt() {
                 match self.admit_prompt(prompt, scope).await {
-                    Ok(admitted) => additions.extend(admitted.additions),
+                    Ok(admitted) => {
+                        work.note_changes(&admitted.additions);
+                        additions.extend(admitted.additions);
+                    }
                     Err((_, why)) => self.events.notice(format!("A queued message was dropped. {why}")).await,
                 }
             }
+            additions.extend(self.changed_tools().await);
         }
         Input::Gathered(additions)
     }
@@ -145,6 +149,9 @@ impl Driver {
         let verdict = self.hook(point, subject, event, scope).await;
         if let (None, Some(objection)) = (&verdict.stop, verdict.objection) {
             return StopVerdict::Object(objection);
+        }
+        if let Some(reason) = &verdict.stop {
+            self.events.notice(format!("A hook ended the turn: {reason}")).await;
         }
         match (first_against(&self.parts.final_checks, scope).await, verdict.stop) {
             (Some(StopVerdict::Object(objection)), Some(_)) => StopVerdict::Fail(objection),

@@ -21,7 +21,7 @@ use tokio::{sync::Notify, task::JoinSet, time::Instant};
 
 use crate::{
     ContextUsage, Handle, Prompt,
-    machine::{Action, Halt, Input, Machine},
+    machine::{Action, Addition, Halt, Input, Machine},
 };
 
 const SUBAGENTS_END_WITHIN: Duration = Duration::from_secs(3);
@@ -36,6 +36,8 @@ pub(crate) struct Driver {
     pending_start: Option<&'static str>,
     /// What they said, until it is on record.
     start_context: Vec<String>,
+    /// Why they end the turn that they open, if they do.
+    start_stop: Option<String>,
     just_compacted: bool,
     recorded_cost: CostReport,
     /// The meter's totals at the last `/clear`, which belong to the sessions before this one.
@@ -54,6 +56,17 @@ struct Work {
     has_called_model: bool,
 }
 
+impl Work {
+    /// A file that a prompt attaches brings its folder's rules into play, as one that a call reads does.
+    fn note_changes(&mut self, additions: &[Addition]) {
+        for addition in additions {
+            if let Entry::User(user) = &addition.entry {
+                self.changes_since_gather.extend_from_slice(&user.changes);
+            }
+        }
+    }
+}
+
 impl Driver {
     pub(crate) fn new(parts: Parts, machine: Machine, handle: Handle, events: Events, source: &'static str) -> Self {
         let driver = Self {
@@ -62,6 +75,7 @@ impl Driver {
             cleared_cost: CostReport::default(),
             pending_start: Some(source),
             start_context: Vec::new(),
+            start_stop: None,
             just_compacted: false,
             background: JoinSet::new(),
             created: Instant::now(),

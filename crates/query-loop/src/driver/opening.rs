@@ -40,6 +40,12 @@ impl Driver {
         }
     }
 
+    /// The entry for a list of tools that has changed in mid-turn, as a call may make a server's do.
+    pub(super) async fn changed_tools(&self) -> Option<Addition> {
+        let stored = self.machine.history().prefix().filter(|_| self.parts.executor.is_stale())?;
+        self.new_prefix(stored.system().clone(), self.parts.executor.specs().await)
+    }
+
     fn new_prefix(&self, mut system: SystemPrompt, tools: Vec<ToolSpec>) -> Option<Addition> {
         for part in [&mut system.fixed, &mut system.appended, &mut system.snapshot] {
             self.parts.secrets.mask_string(part);
@@ -78,7 +84,8 @@ impl Driver {
                 Some(subagent) => self.hook(HookPoint::SubagentStart, &subagent.kind, HookEvent::SubagentStart, scope),
                 None => self.hook(HookPoint::SessionStart, source, HookEvent::SessionStart(source), scope),
             };
-            self.start_context = verdict.await.context;
+            let verdict = verdict.await;
+            (self.start_context, self.start_stop) = (verdict.context, verdict.stop);
             self.pending_start = None;
         }
         self.start_context.iter().map(Attachment::rules).collect()

@@ -2,7 +2,7 @@
 
 use agent_core::{
     Attachment, Behavior, Block, CancellationToken, Effort, End, EventKind, HookEvent, HookPoint, PermissionUpdate,
-    Scope, TurnInfo, TurnOverrides, TurnResult, UserEntry, text_of,
+    Scope, TurnInfo, TurnOverrides, TurnResult, UserEntry, parse_slash_command, text_of,
 };
 
 use super::{Driver, Work, commands::LocalCommand};
@@ -33,6 +33,9 @@ impl Driver {
         let mut result = match cancel.run_until_cancelled(self.start(prompt, &scope)).await {
             Some(Start::Machine(input)) => {
                 self.start_context.clear();
+                if let Input::Begin { additions, .. } = &input {
+                    work.note_changes(additions);
+                }
                 self.run_machine(input, cancel, work).await
             }
             Some(Start::Done(result)) => *result,
@@ -55,6 +58,11 @@ impl Driver {
         self.events.emit(EventKind::TurnStarted(info)).await;
         for notice in std::mem::take(&mut self.parts.notices) {
             self.events.notice(notice).await;
+        }
+        if let Some(reason) = self.start_stop.take() {
+            return Start::Done(Box::new(
+                self.result_of(End::HookStopped, format!("A hook stopped the run: {reason}")),
+            ));
         }
         if let Some(command) = LocalCommand::in_prompt(&prompt) {
             return self.run_local_command(command, additions, scope).await;
@@ -126,6 +134,9 @@ impl Driver {
                 admitted.overrides = expansion.overrides;
                 return Ok(expansion.replacement);
             }
+        }
+        if let Some((name, _)) = parse_slash_command(text) {
+            self.events.notice(format!("There is no command /{name:.128}, so the prompt is sent as it is.")).await;
         }
         Ok(None)
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_core::Extra;
+use agent_core::{Extra, HookPoint};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -72,16 +72,34 @@ impl Config {
         Source::discovered(path, None)
     }
 
+    fn drop_unknown(&mut self, source: &Source, settings: &SettingsFile, written: &mut Extra) {
+        const UNKNOWN: &str = "not a setting of this program";
+        for key in settings.unknown.keys() {
+            written.shift_remove(key);
+            self.ignored.extend((key != "$schema").then(|| Ignored::quietly(&source.name, key, UNKNOWN)));
+        }
+        let events = settings.hooks.iter().filter_map(Value::as_object).flat_map(Extra::keys);
+        let events = events.filter(|event| HookPoint::deserialize(Value::from(event.as_str())).is_err());
+        let inner: [(_, Vec<_>, _); 3] = [
+            ("hooks", events.collect(), false),
+            // Each of these may have been meant to forbid something.
+            ("permissions", settings.permissions.unknown.keys().collect(), true),
+            ("sandbox", settings.sandbox.unknown.keys().collect(), settings.sandbox.enabled == Some(true)),
+        ];
+        for (section, keys, worth_a_notice) in inner {
+            for key in keys {
+                written.get_mut(section).and_then(Value::as_object_mut).and_then(|fields| fields.shift_remove(key));
+                let ignored = Ignored::quietly(&source.name, format!("{section}.{key}"), UNKNOWN);
+                self.ignored.push(Ignored { worth_a_notice, ..ignored });
+            }
+        }
+    }
+
     fn add_layer(&mut self, source: &Source, anchor: &Path, standing: Standing) -> Result<(), SetupError> {
         let mut written: Extra = source.parse()?;
         // Read from the text, since only then does an error name the line.
         let mut settings: SettingsFile = source.parse()?;
-        for key in settings.unknown.keys() {
-            written.shift_remove(key);
-            if key != "$schema" {
-                self.ignored.push(Ignored::quietly(&source.name, key, "not a setting of this program"));
-            }
-        }
+        self.drop_unknown(source, &settings, &mut written);
         if standing == Standing::Untrusted {
             let dropped = keep_harmless(&mut written, "");
             if !dropped.is_empty() {

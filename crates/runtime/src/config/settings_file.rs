@@ -43,6 +43,8 @@ pub(crate) struct Permissions {
     pub default_mode: Option<Mode>,
     pub additional_directories: Vec<String>,
     pub disable_bypass_permissions_mode: Option<Value>,
+    #[serde(flatten)]
+    pub unknown: Extra,
 }
 
 /// `auto` is a mode that existing files hold and we lack.
@@ -65,10 +67,12 @@ impl TryFrom<String> for Mode {
 #[serde(default, expecting = "a JSON object such as {\"enabled\": true}")]
 pub(crate) struct Sandbox {
     pub enabled: Option<bool>,
+    #[serde(flatten)]
+    pub unknown: Extra,
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "a string, a number or a boolean")]
+#[serde(untagged, expecting = "expected a string, a number or a boolean")]
 pub(crate) enum Scalar {
     Text(String),
     Number(serde_json::Number),
@@ -86,7 +90,7 @@ impl Scalar {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "a string or a list of strings")]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
 pub(crate) enum OneOrMany {
     One(String),
     Many(Vec<String>),

@@ -41,6 +41,9 @@ impl Source {
 
     /// A flag's value: JSON itself, or the path of a file of it.
     pub(crate) fn of_flag(flag: &str, value: &str, root: &Path) -> Result<Self, SetupError> {
+        if value.trim().is_empty() {
+            return Err(SetupError::new(flag, "its value is empty; give JSON or a file's path"));
+        }
         if !value.trim_start().starts_with('{') {
             return Self::named(&root.join(value)).about(flag);
         }
@@ -55,7 +58,13 @@ impl Source {
         if File::open(path)?.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
             return Err(too_large(max_bytes));
         }
-        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // A rule that has lost a character matches nothing, and nobody would know.
+        let is_lost = |character| character == '\0' || (is_malformed && character == char::REPLACEMENT_CHARACTER);
+        if let Some(line) = text.lines().position(|line| line.contains(is_lost)) {
+            return Err(io::Error::other(format!("line {} is not UTF-8 text; save the file as UTF-8", line + 1)));
+        }
         Ok(Self { name: path.display().to_string(), folder: path.parent().map(Path::to_owned), text })
     }
 

@@ -5,14 +5,17 @@ use std::{
     path::PathBuf,
 };
 
-use agent_core::Extra;
-use agent_mcp::{McpError, ServerConfig};
+use agent_context::Plugin;
+use agent_core::{AgentDefinition, Extra, split_rule_list};
+use agent_mcp::{McpError, McpServers, ServerConfig};
 use agent_process::Launcher;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
     SettingSource, SetupError,
     config::{Config, Ignored, Source, holds_secret},
+    project::Project,
 };
 
 const UNTRUSTED: &str = "the checkout is not trusted; pass --trust-project to apply it";
@@ -51,26 +54,54 @@ struct FoundFile {
 impl Declared {
     /// Reads files, so it runs off the async runtime's threads. Variables come from what `launcher` gives to children,
     /// so that an entry cannot hand a server the engine's own credentials.
-    pub(crate) fn read(config: &Config, launcher: &Launcher) -> Result<Self, SetupError> {
+    pub(crate) fn read(config: &Config, project: &Project, launcher: &Launcher) -> Result<Self, SetupError> {
         let mut declared = Self::default();
-        let mut sources = if config.options.strict_mcp_config { Vec::new() } else { declared.discover(config)? };
+        if !config.options.strict_mcp_config {
+            for plugin in project.library.plugins() {
+                let qualified = |(name, entry)| (format!("plugin:{}:{name}", plugin.name), entry);
+                let servers = plugin.mcp_servers.clone().into_iter().map(qualified).collect();
+                declared.add(config, launcher, (format!("the plugin {}", plugin.name), servers), Some(plugin));
+            }
+            for source in declared.discover(config)? {
+                declared.add(config, launcher, source, None);
+            }
+        }
+        if let Some(agent) = &project.persona {
+            declared.servers.append(&mut Self::of_agent(config, project, agent, launcher).servers);
+        }
         for value in &config.options.mcp_configs {
             let source = Source::of_flag("--mcp-config", value, &config.root)?;
             let servers = source.parse::<FlagFile>()?.mcp_servers;
-            sources.push((source.name, servers));
-        }
-        for (source, servers) in sources {
-            for (name, entry) in servers {
-                let variable = |name: &str| match (name, launcher.variable(name)) {
-                    ("CLAUDE_PROJECT_DIR", _) => config.root.to_str().map(str::to_owned),
-                    (_, value) => value?.to_str().map(str::to_owned),
-                };
-                let (parsed, required) = (ServerConfig::parse(&entry, variable), entry["required"] == true);
-                parsed.iter().for_each(|server| mask_secrets(server, config));
-                declared.servers.insert(name, Entry { config: parsed, required, source: source.clone() });
-            }
+            declared.add(config, launcher, (source.name, servers), None);
         }
         Ok(declared)
+    }
+
+    /// The servers that this agent declares for itself.
+    pub(crate) fn of_agent(config: &Config, project: &Project, agent: &AgentDefinition, launcher: &Launcher) -> Self {
+        let servers = entries_of(agent).filter_map(Value::as_object).flat_map(Extra::clone).collect();
+        let mut declared = Self::default();
+        declared.add(config, launcher, (format!("the agent {}", agent.name), servers), project.plugin_of(agent));
+        declared
+    }
+
+    fn add(
+        &mut self,
+        config: &Config,
+        launcher: &Launcher,
+        (source, servers): (String, Extra),
+        plugin: Option<&Plugin>,
+    ) {
+        for (name, entry) in servers {
+            let variable = |name: &str| match (name, plugin) {
+                ("CLAUDE_PROJECT_DIR", _) => config.root.to_str().map(str::to_owned),
+                ("CLAUDE_PLUGIN_ROOT", Some(plugin)) => plugin.path.to_str().map(str::to_owned),
+                _ => launcher.variable(name)?.to_str().map(str::to_owned),
+            };
+            let (parsed, required) = (ServerConfig::parse(&entry, variable), entry["required"] == true);
+            parsed.iter().for_each(|server| mask_secrets(server, config));
+            self.servers.insert(name, Entry { config: parsed, required, source: source.clone() });
+        }
     }
 
     /// The servers of each file, weakest first.
@@ -139,6 +170,19 @@ impl Declared {
         };
         self.servers.iter().map(line).collect()
     }
+}
+
+fn entries_of(agent: &AgentDefinition) -> impl Iterator<Item = &Value> {
+    agent.mcp_servers.iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+}
+
+/// The agent's `tools`, if it has that list, with those of every server that it names or declares.
+pub(crate) fn tools_of(agent: &AgentDefinition) -> Option<Vec<String>> {
+    let servers = entries_of(agent).flat_map(|entry| match entry {
+        Value::Object(declared) => declared.keys().cloned().collect(),
+        names => split_rule_list(names.as_str().unwrap_or_default()),
+    });
+    Some(agent.tools.clone()?.into_iter().chain(servers.map(|name| McpServers::tool_prefix(&name) + "*")).collect())
 }
 
 /// A secret that is written in an entry is masked like one from the environment.

@@ -4,20 +4,21 @@ mod declared;
 
 use std::{sync::Arc, time::Instant};
 
-use agent_core::{Approver, OutputStore};
+use agent_core::{AgentDefinition, Approver, Id, OutputStore, Scope};
 pub use agent_mcp::{
     Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, McpError, McpHost, McpServerInfo, McpServers, McpState,
     McpStatus, McpToolInfo,
 };
 use agent_process::Launcher;
 use agent_transport::Client;
-pub(crate) use declared::Declared;
+pub(crate) use declared::{Declared, tools_of};
 
 use crate::{
     SetupError,
     builder::Extensions,
     config::Config,
     error::About,
+    project::Project,
     toolbox::{Extension, permission_tool},
 };
 
@@ -33,19 +34,39 @@ pub(crate) struct Mcp {
     required: Vec<String>,
 }
 
+/// What it takes to start servers, for the run and later for its subagents.
+pub(crate) struct Starter {
+    launcher: Launcher,
+    client: Client,
+    store: Arc<dyn OutputStore>,
+    session_id: Id,
+    host: Option<Arc<dyn McpHost>>,
+    elicitor: Option<Arc<dyn Elicitor>>,
+}
+
+impl Starter {
+    pub(crate) fn new(
+        launcher: &Launcher,
+        client: &Client,
+        store: Arc<dyn OutputStore>,
+        session_id: Id,
+        extensions: &Extensions,
+    ) -> Self {
+        let (host, elicitor) = (extensions.mcp_host.clone(), extensions.elicitor.clone());
+        Self { launcher: launcher.clone(), client: client.clone(), store, session_id, host, elicitor }
+    }
+}
+
 impl Mcp {
     /// Waits for no server.
-    pub(crate) fn start(
-        config: &Config,
-        declared: Declared,
-        (launcher, client): (&Launcher, &Client),
-        store: Arc<dyn OutputStore>,
-        extensions: &Extensions,
-    ) -> Result<Self, SetupError> {
-        let mut builder = McpServers::builder(launcher.clone(), client.clone())
+    pub(crate) fn start(config: &Config, declared: Declared, starter: &Starter) -> Result<Self, SetupError> {
+        let mut scope = Scope::new(&config.root);
+        scope.session_id = starter.session_id;
+        let mut builder = McpServers::builder(starter.launcher.clone(), starter.client.clone())
+            .variables(scope.child_variables())
             .folder(&config.root)
             .secrets(config.secrets.clone())
-            .store(store);
+            .store(starter.store.clone());
         if let Some(timeout) = config.environment.milliseconds("MCP_TIMEOUT")? {
             builder = builder.start_timeout(timeout);
         }
@@ -55,10 +76,10 @@ impl Mcp {
         if let Some(tokens) = config.environment.parse::<std::num::NonZeroU64>("MAX_MCP_OUTPUT_TOKENS")? {
             builder = builder.max_output_tokens(tokens.get());
         }
-        if let Some(host) = &extensions.mcp_host {
+        if let Some(host) = &starter.host {
             builder = builder.host(host.clone());
         }
-        if let Some(elicitor) = &extensions.elicitor {
+        if let Some(elicitor) = &starter.elicitor {
             builder = builder.elicitor(elicitor.clone());
         }
         for (name, entry) in &declared.servers {
@@ -76,6 +97,20 @@ impl Mcp {
         let required = required.map(|(name, _)| name.clone()).collect();
         let notices = declared.ignored.iter().filter(|ignored| ignored.worth_a_notice).map(ToString::to_string);
         Ok(Self { servers, notices: notices.collect(), required })
+    }
+
+    /// The servers that a subagent declares for itself.
+    pub(crate) fn of_agent(
+        config: &Config,
+        project: &Project,
+        agent: &AgentDefinition,
+        starter: &Starter,
+    ) -> Result<Self, SetupError> {
+        Self::start(config, Declared::of_agent(config, project, agent, &starter.launcher), starter)
+    }
+
+    pub(crate) async fn close(&self) {
+        self.servers.close().await;
     }
 
     /// Waits for the required servers. A deadline that comes first is left for the turn to report.

@@ -108,6 +108,10 @@ impl Connector<'_> {
             ("ANTHROPIC_API_KEY", |key| Credential::api_key(key)),
             ("ANTHROPIC_AUTH_TOKEN", |token| Credential::bearer(token)),
         ]);
+        let given = match (given, self.config.environment.get("ANTHROPIC_AUTH_TOKEN")) {
+            (Some((name, credential)), Some(token)) => Some((name, credential.with_bearer(token))),
+            (given, _) => given,
+        };
         let (credential, options) = match (given, self.config.setting(|settings| settings.api_key_helper.clone())) {
             (Some((name, credential)), _) => (name, options.credential(credential)),
             (None, Some(script)) => ("apiKeyHelper", options.credential_source(Arc::new(self.key_helper(script)?))),

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use agent_core::{Approver, OutputStore};
+use agent_core::{AgentDefinition, Approver, Id, OutputStore};
 use agent_process::Launcher;
 use agent_transport::Client;
 
@@ -10,6 +10,7 @@ use crate::{
     SetupError,
     builder::Extensions,
     config::{Config, Ignored},
+    project::Project,
     toolbox::{Extension, permission_tool},
 };
 
@@ -18,7 +19,7 @@ pub(crate) struct Declared {
 }
 
 impl Declared {
-    pub(crate) fn read(config: &Config, _: &Launcher) -> Result<Self, SetupError> {
+    pub(crate) fn read(config: &Config, _: &Project, _: &Launcher) -> Result<Self, SetupError> {
         let is_wanted = !config.options.mcp_configs.is_empty() || permission_tool(config).is_some();
         if is_wanted { Err(SetupError::missing_feature("mcp")) } else { Ok(Self { ignored: Vec::new() }) }
     }
@@ -28,20 +29,36 @@ impl Declared {
     }
 }
 
+pub(crate) fn tools_of(agent: &AgentDefinition) -> Option<Vec<String>> {
+    agent.tools.clone()
+}
+
+pub(crate) struct Starter;
+
+impl Starter {
+    pub(crate) fn new(_: &Launcher, _: &Client, _: Arc<dyn OutputStore>, _: Id, _: &Extensions) -> Self {
+        Self
+    }
+}
+
 pub(crate) struct Mcp {
     pub notices: Vec<String>,
 }
 
 impl Mcp {
-    pub(crate) fn start(
-        _: &Config,
-        _: Declared,
-        _: (&Launcher, &Client),
-        _: Arc<dyn OutputStore>,
-        _: &Extensions,
-    ) -> Result<Self, SetupError> {
+    pub(crate) fn start(_: &Config, _: Declared, _: &Starter) -> Result<Self, SetupError> {
         Ok(Self { notices: Vec::new() })
     }
+
+    pub(crate) fn of_agent(_: &Config, _: &Project, agent: &AgentDefinition, _: &Starter) -> Result<Self, SetupError> {
+        if agent.mcp_servers.is_some() {
+            Err(SetupError::missing_feature("mcp"))
+        } else {
+            Ok(Self { notices: Vec::new() })
+        }
+    }
+
+    pub(crate) async fn close(&self) {}
 
     pub(crate) async fn await_required(&self, _: Option<Instant>) -> Result<(), SetupError> {
         Ok(())

@@ -126,6 +126,10 @@ impl ToolExecutor for Executor {
         self.0.new_offer().await.specs()
     }
 
+    fn is_stale(&self) -> bool {
+        self.0.sources.iter().any(|source| source.is_stale())
+    }
+
     fn begin(&self, context: ToolContext) -> Box<dyn ToolBatch> {
         Box::new(Batch::new(self.0.clone(), context))
     }

@@ -5,7 +5,6 @@ use std::{
     io::{self, ErrorKind, Read},
     os::unix::fs::FileTypeExt,
     path::Path,
-    time::UNIX_EPOCH,
 };
 
 use agent_core::FileStamp;
@@ -67,12 +66,7 @@ pub(super) fn explain(verb: &str, path: &Path, cwd: &Path, error: &io::Error) ->
 }
 
 pub(super) fn stamp(metadata: &Metadata, content: Option<&[u8]>) -> FileStamp {
-    let age = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    FileStamp {
-        size: metadata.len(),
-        modified: age.map_or(0, |age| age.as_nanos() as u64),
-        hash: content.filter(|bytes| bytes.len() as u64 <= MAX_HASHED).map(fnv1a),
-    }
+    FileStamp::new(metadata, content.filter(|bytes| bytes.len() as u64 <= MAX_HASHED))
 }
 
 /// Hashes decide where there are any: a touched file is the same, and one rewritten within a clock tick is not.
@@ -82,9 +76,4 @@ pub(super) fn same_content(one: FileStamp, other: FileStamp) -> bool {
             (Some(one), Some(other)) => one == other,
             _ => one.modified == other.modified,
         }
-}
-
-/// Stamps are stored in sessions, so this function can never change.
-fn fnv1a(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
