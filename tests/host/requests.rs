@@ -111,6 +111,29 @@ fn context_usage_is_told_during_a_turn_and_adds_up() {
 }
 
 #[test]
+fn context_usage_is_told_before_the_first_turn_and_after_a_change_of_model() {
+    let (project, server) = (Project::new(), Server::start([say("One.")]));
+    project.write("rules", format!("THE RULES {}", "word ".repeat(8000)));
+    project.write("CLAUDE.local.md", "x".repeat(300_000));
+    let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": "mv rules CLAUDE.md"}]}]});
+    let mut host = hosted(&project, &server).args(["--settings", &json!({"hooks": hooks}).to_string()]).spawn();
+    let before = host.request("get_context_usage", json!({}));
+    host.request("set_model", json!({"model": "claude-haiku-4-5"}));
+    let after = host.request("get_context_usage", json!({}));
+    host.turn("Go");
+    host.send(&control("last", json!({"subtype": "get_context_usage"})));
+    let run = host.end_input();
+    assert_eq!([run.assert_success().of_type("control_response").len(), run.system("hook_response").len()], [4, 1]);
+    assert_has(&run.system("notice")[0], "CLAUDE.local.md");
+
+    let request = server.request(0);
+    let (told, real) = (after["totalTokens"].as_u64().unwrap(), request.usage().prompt());
+    assert!(real > 10_000 && told.abs_diff(real) < real / 2, "{told} against {real}");
+    assert!(before["model"] != request.model() && after["model"] == request.model() && after["maxTokens"] == 200_000);
+    assert!(request.contains("THE RULES"));
+}
+
+#[test]
 fn an_mcp_server_is_listed_turned_off_and_reconnected() {
     let (project, server) = (Project::new(), Server::start([say("One."), say("Two."), say("Three.")]));
     let mut host = hosted(&project, &server).arg("--await-initialize").spawn();

@@ -1,9 +1,11 @@
 use std::{io, path::PathBuf, sync::Arc};
 
-use agent_core::{CancellationToken, CommandInfo, Event, History, Id, Model, Request, Scope, ToolUse, TurnResult};
+use agent_core::{
+    CancellationToken, CommandInfo, Event, History, Id, Model, Request, Scope, Secrets, ToolUse, TurnResult,
+};
 use tokio::sync::mpsc::Receiver;
 
-use crate::{EngineBuilder, Handle, Prompt, Turn, driver::Driver, turn::mask_event};
+use crate::{ContextUsage, EngineBuilder, Handle, Prompt, Turn, driver::Driver, turn::mask_event};
 
 /// One conversation.
 pub struct QueryEngine {
@@ -41,19 +43,9 @@ impl QueryEngine {
     }
 
     /// Ends the conversation: runs the closing hooks, saves the last totals, and hands `on_event` what is still to report.
-    pub async fn close(&mut self, mut on_event: impl FnMut(Event)) -> io::Result<()> {
+    pub async fn close(&mut self, on_event: impl FnMut(Event)) -> io::Result<()> {
         let secrets = self.driver.secrets().clone();
-        let mut closing = std::pin::pin!(self.driver.close());
-        let outcome = loop {
-            tokio::select! {
-                Some(event) = self.receiver.recv() => on_event(mask_event(event, &secrets)),
-                outcome = &mut closing => break outcome,
-            }
-        };
-        while let Ok(event) = self.receiver.try_recv() {
-            on_event(mask_event(event, &secrets));
-        }
-        outcome
+        reporting(self.driver.close(), &mut self.receiver, &secrets, on_event).await
     }
 
     /// A handle that steers this engine.
@@ -87,8 +79,36 @@ impl QueryEngine {
         self.driver.scope(CancellationToken::new())
     }
 
+    /// How full the window is for the next prompt, also before the first and after a change of model or tools.
+    /// Start hooks that are due run now, and `on_event` gets what there is to report.
+    pub async fn measure_context(&mut self, on_event: impl FnMut(Event)) -> ContextUsage {
+        let secrets = self.driver.secrets().clone();
+        reporting(self.driver.measure(), &mut self.receiver, &secrets, on_event).await;
+        self.driver.handle().context_usage()
+    }
+
     /// The slash commands on offer.
     pub async fn commands(&self) -> Vec<CommandInfo> {
         self.driver.commands().await
     }
+}
+
+/// Does work outside a turn, and passes its events on, since it would wait for a reader.
+async fn reporting<T>(
+    work: impl Future<Output = T>,
+    receiver: &mut Receiver<Event>,
+    secrets: &Secrets,
+    mut on_event: impl FnMut(Event),
+) -> T {
+    let mut work = std::pin::pin!(work);
+    let outcome = loop {
+        tokio::select! {
+            Some(event) = receiver.recv() => on_event(mask_event(event, secrets)),
+            outcome = &mut work => break outcome,
+        }
+    };
+    while let Ok(event) = receiver.try_recv() {
+        on_event(mask_event(event, secrets));
+    }
+    outcome
 }

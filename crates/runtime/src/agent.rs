@@ -7,7 +7,7 @@ use std::{
 
 use agent_core::{Block, CommandInfo, Event, EventKind, History, Id, ToolUse, TurnResult};
 use agent_process::Launcher;
-use agent_query_loop::{Prompt, QueryEngine};
+use agent_query_loop::{ContextUsage, Prompt, QueryEngine};
 use futures_util::{Stream, StreamExt};
 
 use crate::{Controls, after_turn::AfterTurn, github::GithubStep, telemetry::Telemetry};
@@ -110,6 +110,12 @@ impl Agent {
     /// The next turn takes it up first, and needs no prompt for that.
     pub fn open_question(&self) -> Option<&ToolUse> {
         self.engine.open_question()
+    }
+
+    /// How full the window is for the next prompt. During a turn, [`Controls`] tells of its last step.
+    /// Start hooks that are due run now, and `on_event` gets what there is to report.
+    pub async fn measure_context(&mut self, mut on_event: impl FnMut(Event)) -> ContextUsage {
+        self.engine.measure_context(|event| on_event(self.watcher.see(event))).await
     }
 
     /// The slash commands on offer.

@@ -36,6 +36,7 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
         while let Some(prompt) = self.next_prompt(&mut agent, &mut is_running).await {
             self.run_turn(&mut agent, prompt, std::mem::replace(&mut is_running, true)).await;
         }
+        self.desk.measuring.end();
         if is_running {
             self.desk.link.announce("idle").await;
         }
@@ -53,7 +54,7 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
     }
 
     async fn next_prompt(&mut self, agent: &mut Agent, is_running: &mut bool) -> Option<Prompt> {
-        let Desk { link, prompts, controls, .. } = self.desk;
+        let Desk { link, prompts, controls, measuring, .. } = self.desk;
         loop {
             let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
             if link.is_stopped() || (prompts.has_ended() && controls.queue_length() == 0 && !link.has_reopened_answer())
@@ -77,13 +78,29 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
                 () = link.stopped() => {}
                 () = prompts.woken() => {}
                 () = until(self.deadline) => {}
-                event = agent.next_event() => {
-                    self.show(&event, false).await;
-                    // A host that goes on after a failed turn must still hear, say, that a task has stopped.
-                    link.send_all(self.encoder.release_held()).await;
-                }
+                () = measuring.wanted() => self.measure(agent).await,
+                event = agent.next_event() => self.show_between_turns(&event).await,
             }
         }
+    }
+
+    async fn measure(&mut self, agent: &mut Agent) {
+        let mut events = Vec::new();
+        tokio::select! {
+            _ = agent.measure_context(|event| events.push(event)) => {}
+            () = self.desk.link.stopped() => {}
+            () = until(self.deadline) => {}
+        }
+        for event in events {
+            self.show_between_turns(&event).await;
+        }
+        self.desk.measuring.done();
+    }
+
+    /// A host that goes on after a failed turn must still hear, say, that a task has stopped.
+    async fn show_between_turns(&mut self, event: &Event) {
+        self.show(event, false).await;
+        self.desk.link.send_all(self.encoder.release_held()).await;
     }
 
     async fn run_turn(&mut self, agent: &mut Agent, prompt: Prompt, was_running: bool) {
@@ -107,6 +124,7 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
             biased;
             () = stopping => {}
             () = reading => {}
+            () = desk.measuring.decline_all() => {}
         }
         drop(turn);
         desk.prompts.forget(id);

@@ -6,6 +6,7 @@ mod initialize;
 mod input;
 mod lines;
 mod link;
+mod measuring;
 mod prompts;
 mod reopen;
 mod requests;

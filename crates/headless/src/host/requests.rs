@@ -12,6 +12,7 @@ use super::{
     asking::PERMISSION,
     initialize,
     link::{Answer, Link},
+    measuring::Measuring,
     prompts::Prompts,
     status,
 };
@@ -62,6 +63,7 @@ pub(super) struct Desk {
     pub link: Link,
     pub controls: Controls,
     pub prompts: Prompts,
+    pub measuring: Measuring,
     commands: Vec<CommandInfo>,
     /// The `initialize` that is in force.
     initialized: OnceLock<Value>,
@@ -71,7 +73,7 @@ impl Desk {
     pub(super) async fn new(link: Link, agent: &Agent, initialized: Option<Value>) -> Self {
         let initialized = initialized.map(OnceLock::from).unwrap_or_default();
         let (prompts, commands) = (Prompts::new(agent), agent.commands().await);
-        Self { link, controls: agent.controls(), prompts, commands, initialized }
+        Self { link, controls: agent.controls(), prompts, measuring: Measuring::default(), commands, initialized }
     }
 
     /// Ends the running turn as the session ends. An open permission prompt stays so, for a resume.
@@ -93,7 +95,14 @@ impl Desk {
                 controls.set_thinking(tokens.map(ThinkingChoice::from_budget).unwrap_or_default());
                 Ok(json!({}))
             }
-            Ok(Request::GetContextUsage) => Ok(status::context_usage(&controls)),
+            Ok(Request::GetContextUsage) => {
+                let measured = self.measuring.ask();
+                let work = async move {
+                    measured.await;
+                    Ok(status::context_usage(&controls))
+                };
+                return self.later(id, slow, work).await;
+            }
             Ok(Request::McpStatus) => Ok(status::mcp(&controls)),
             Ok(Request::SetModel { model }) => set_model(&controls, model).await,
             Ok(Request::McpMessage { server_name, message }) => {

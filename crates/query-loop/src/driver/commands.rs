@@ -90,7 +90,7 @@ impl Driver {
     }
 
     /// History as a prompt would find it, without recording anything.
-    fn history_with(&self, additions: Vec<Addition>) -> History {
+    pub(super) fn history_with(&self, additions: Vec<Addition>) -> History {
         let mut history = self.machine.history().clone();
         for addition in additions {
             history.apply(&Record::now(self.machine.masked(addition.entry)));

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, Entry, HookEvent, HookPoint, Opening, Prefix, Scope, StateChange, SystemPrompt, ToolSpec,
+    Attachment, CancellationToken, Entry, HookEvent, HookPoint, Opening, Prefix, Scope, StateChange, SystemPrompt,
+    ToolSpec,
 };
 
 use super::Driver;
@@ -24,6 +25,13 @@ impl Driver {
         additions.extend(self.new_root());
         additions.extend(opening.attachments.into_iter().chain(from_hooks).map(Addition::from));
         (names, additions)
+    }
+
+    /// Publishes the size of history as the next prompt would find it, and records nothing.
+    pub(crate) async fn measure(&mut self) {
+        self.take_steering();
+        let (_, additions) = self.open(&self.scope(CancellationToken::new())).await;
+        self.publish_usage_of(&self.history_with(additions));
     }
 
     /// Context is gathered once for a conversation; later turns and resumes use what was stored.

@@ -20,6 +20,7 @@ async def test_many_turns_with_changes_of_model_and_mode() -> None:
     case = Case(write, say("Denied."), write, say("Written."))
     async with case.client() as client:
         assert "compact" in [command["name"] for command in (await client.get_server_info())["commands"]]
+        assert (await client.get_context_usage())["totalTokens"] > 0
         assert result_of(await turn(client, "FIRST")).permission_denials and not case.has("a")
         await client.set_model("haiku")
         await client.set_permission_mode("acceptEdits")
