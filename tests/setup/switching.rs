@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use agent_testkit::{Server, say};
+use agent_testkit::{Server, error, say};
 use serde_json::json;
 
 use crate::{
-    assert_has, hook_settings,
+    assert_has, bash, hook_settings,
     support::{API_KEY, Project},
 };
 
@@ -134,4 +134,16 @@ fn a_hook_that_says_not_to_continue_is_obeyed_and_quoted_at_either_end() {
         run.assert_code(code).assert_stderr_has("THE REASON");
         assert_eq!(server.request_count(), requests);
     }
+}
+
+#[test]
+fn what_a_start_hook_says_after_a_compaction_is_in_the_very_next_request() {
+    let project = Project::new();
+    let step = |number| bash(&format!("seq {number}0000 {number}2000"));
+    let too_long = error(400, "prompt is too long: 1000001 tokens > 1000000 maximum");
+    let server = Server::start([step(1), step(2), too_long, say("Done.")]);
+    let settings =
+        json!({"hooks": {"SessionStart": [{"matcher": "compact", "hooks": [{"command": "echo REMEMBER"}]}]}});
+    project.agent(&server).prompt("Go").allow_all().args(["--settings", &settings.to_string()]).run().assert_code(0);
+    assert!(!server.request(2).contains("REMEMBER") && server.request(3).contains("REMEMBER"));
 }

@@ -8,6 +8,7 @@ use std::{
 use agent_context::{Context, Layout, Library, Plugin, SUBAGENT_PROMPT};
 use agent_core::{AgentDefinition, MemoryScope, PermissionMode, ReadFilter};
 use agent_process::Launcher;
+use serde::Deserialize;
 
 use crate::{
     SettingSource, SetupError,
@@ -21,7 +22,14 @@ const GENERAL_PURPOSE: &str = "general-purpose";
 pub(crate) struct Given {
     system_prompt: Option<String>,
     appended: Option<String>,
-    agents: BTreeMap<String, AgentDefinition>,
+    agents: BTreeMap<String, GivenAgent>,
+}
+
+#[derive(Deserialize)]
+struct GivenAgent {
+    isolation: Option<String>,
+    #[serde(flatten)]
+    agent: AgentDefinition,
 }
 
 impl Given {
@@ -112,7 +120,8 @@ impl Project {
                 notices.push(format!("Ignored `mcpServers` of the agent {}: --strict-mcp-config is set.", agent.name));
             }
         }
-        for (name, mut agent) in std::mem::take(&mut given.agents) {
+        for (name, GivenAgent { isolation, mut agent }) in std::mem::take(&mut given.agents) {
+            notices.extend(isolation.map(|_| format!("Ignored `isolation` of the agent {name}: it is not supported.")));
             agent.name.clone_from(&name);
             by_name.insert(name, agent);
         }

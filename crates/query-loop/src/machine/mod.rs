@@ -120,7 +120,11 @@ impl Machine {
             }
             Input::Gathered(additions) => {
                 self.add(additions);
-                self.next_round(self.turn.reason)
+                if std::mem::take(&mut self.turn.shrinking.just_rewritten) {
+                    self.call_model()
+                } else {
+                    self.next_round(self.turn.reason)
+                }
             }
             Input::Shrunk(outcome) => self.on_shrunk(outcome),
             Input::Replied { outcome, fell_back_to } => {

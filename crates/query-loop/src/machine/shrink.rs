@@ -15,6 +15,8 @@ pub(super) struct Shrinking {
     declined_until: u64,
     /// Compactions since the model last made a call that it had not made before.
     pub without_progress: u32,
+    /// Whether attachments are being gathered after a rewrite, for a request that has passed its checks.
+    pub just_rewritten: bool,
     /// The API's last "too long", withheld while recovery is under way.
     withheld_error: String,
     /// The window to aim at for that recovery.
@@ -145,7 +147,8 @@ impl Machine {
         }
         self.turn.shrinking.declined_until = 0;
         self.turn.shrinking.without_progress += 1;
-        self.call_model()
+        self.turn.shrinking.just_rewritten = true;
+        self.gather(self.turn.reason)
     }
 
     fn on_shrink_error(&mut self, error: ShrinkError) -> Action {

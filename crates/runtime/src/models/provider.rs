@@ -108,7 +108,9 @@ impl Connector<'_> {
             ("ANTHROPIC_API_KEY", |key| Credential::api_key(key)),
             ("ANTHROPIC_AUTH_TOKEN", |token| Credential::bearer(token)),
         ]);
-        let given = match (given, self.config.environment.get("ANTHROPIC_AUTH_TOKEN")) {
+        // A gateway may want its own token beside the key that it passes on. The API itself gets only one of them.
+        let environment = &self.config.environment;
+        let given = match (given, environment.get("ANTHROPIC_BASE_URL").and(environment.get("ANTHROPIC_AUTH_TOKEN"))) {
             (Some((name, credential)), Some(token)) => Some((name, credential.with_bearer(token))),
             (given, _) => given,
         };
