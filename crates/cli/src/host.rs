@@ -40,9 +40,11 @@ pub(crate) async fn serve(prompt: Option<String>, io: &IoArgs, mut options: Opti
     let watching = async {
         tokio::select! {
             // The session keeps the time limit itself.
-            cause = stop.requested() => (cause != Cause::Timeout).then(|| interrupt.cancel()),
-            () = stdout_closed() => Some(gone.cancel()),
-        };
+            cause = stop.requested() => if cause != Cause::Timeout {
+                interrupt.cancel();
+            },
+            () = stdout_closed() => gone.cancel(),
+        }
         stop.overdue().await
     };
     let ending = tokio::select! {
