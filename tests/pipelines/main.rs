@@ -1,7 +1,8 @@
-//! What pipelines rely on: checks, patches and batches.
+//! What pipelines rely on: checks, patches and the recipes in the manual.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod patch;
+mod recipes;
 mod until;

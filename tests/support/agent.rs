@@ -20,7 +20,8 @@ pub(crate) struct Agent<'a> {
 }
 
 impl<'a> Agent<'a> {
-    pub(super) fn new(mut command: Command, server: &'a Server) -> Self {
+    /// Any command that leads to a run of the binary, such as a shell script.
+    pub(crate) fn new(mut command: Command, server: &'a Server) -> Self {
         command
             .env("ANTHROPIC_API_KEY", API_KEY)
             .env("ANTHROPIC_BASE_URL", server.url())

@@ -1,9 +1,91 @@
-use std::path::Path;
+//! `action.yml` and `deploy/`: real validators read them, and their commands run against a scripted API.
 
-use anyhow::{Result, bail};
+mod action;
+mod github;
+mod gitlab;
+mod kubernetes;
+mod rehearsal;
 
-use crate::workspace::Workspace;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-pub(super) fn run(_: &Workspace, _: &Path) -> Result<()> {
-    bail!("this check is not written")
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use yaml_rust2::{Yaml, YamlLoader};
+
+use crate::{exec, install, workspace::Workspace};
+
+const PROGRAMS: [&str; 5] =
+    ["actionlint=1.7.12", "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3", "shellcheck=0.11.0"];
+
+/// What every part of this check needs.
+struct Kit<'a> {
+    workspace: &'a Workspace,
+    agent: &'a Path,
+    /// The folder of [`PROGRAMS`].
+    programs: PathBuf,
+}
+
+pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
+    let kit = Kit { workspace, agent, programs: install::conda(workspace, "deploy", &PROGRAMS)? };
+    validate(&kit)?;
+    action::run(&kit).context("action.yml")?;
+    github::run(&kit).context("the GitHub workflow")?;
+    gitlab::run(&kit).context("the GitLab job")?;
+    kubernetes::run(&kit).context("the Kubernetes job")
+}
+
+fn validate(kit: &Kit) -> Result<()> {
+    let workflows = kit.workspace.files(&[".github/workflows/*", "deploy/github-*"])?;
+    let mut actionlint = kit.workspace.command(kit.programs.join("actionlint"));
+    exec::run(actionlint.arg("-shellcheck").arg(kit.programs.join("shellcheck")).args(&workflows))?;
+    println!("actionlint passes {workflows:?}");
+
+    let checker = install::pip(kit.workspace, "check-jsonschema", &["check-jsonschema==0.39.0"])?;
+    for (schema, file) in [("vendor.github-actions", "action.yml"), ("vendor.gitlab-ci", "deploy/gitlab-batch.yml")] {
+        exec::run(kit.workspace.command(checker.join("check-jsonschema")).args(["--builtin-schema", schema, file]))?;
+        println!("{file} fits the schema {schema}");
+    }
+
+    let toolchain = kit.read("rust-toolchain.toml")?;
+    let version = toolchain.split('"').nth(1).context("rust-toolchain.toml names no version")?;
+    ensure!(kit.read("deploy/Dockerfile")?.contains(&format!("FROM rust:{version}-")), "the Dockerfile's Rust differs");
+    Ok(())
+}
+
+impl Kit<'_> {
+    fn read(&self, file: &str) -> Result<String> {
+        fs::read_to_string(self.workspace.root.join(file)).context(file.to_owned())
+    }
+
+    /// The first document of a YAML file.
+    fn yaml(&self, file: &str) -> Result<Value> {
+        Ok(to_json(YamlLoader::load_from_str(&self.read(file)?)?.first().context("no document")?))
+    }
+}
+
+/// Every scalar becomes a string, as it does in a variable.
+fn to_json(yaml: &Yaml) -> Value {
+    match yaml {
+        Yaml::Array(items) => items.iter().map(to_json).collect(),
+        Yaml::Hash(map) => map.iter().map(|(key, value)| (text(&to_json(key)).to_owned(), to_json(value))).collect(),
+        Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
+        Yaml::Integer(number) => number.to_string().into(),
+        Yaml::Boolean(truth) => truth.to_string().into(),
+        _ => Value::Null,
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
 }

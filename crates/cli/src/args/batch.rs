@@ -45,6 +45,8 @@ const SINGLE_RUN_FLAGS: [&str; 14] = [
     after_help = NOTES,
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
+    mut_arg("max_budget_usd", |flag| flag.help("The most that the batch spends, in all its runs and shards")),
+    mut_arg("timeout", |flag| flag.help("The longest that this run of the batch takes, such as 90s or 10m")),
     mut_args(|flag| if SINGLE_RUN_FLAGS.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag })
 )]
 pub(crate) struct BatchArgs {

@@ -1,0 +1,121 @@
+name: agent
+description: Gives a task to a headless coding agent. Pass the provider's key in the step's env.
+
+inputs:
+  prompt:
+    description: The task
+    required: true
+  sandbox:
+    description: workspace, read-only, or empty for none
+    default: workspace
+  until:
+    description: Commands that must pass when the model stops, one a line
+  allowed-tools:
+    description: Rules that allow calls, one a line
+  fail-on-denial:
+    description: With true, a denied call fails the step
+    default: "false"
+  patch:
+    description: A file for the run's whole change
+  json-schema:
+    description: A JSON Schema that the answer must fit, or the path of one
+  model:
+    description: A model's id, or opus, sonnet, fable or haiku
+  max-budget-usd:
+    description: The most that the run spends
+  max-turns:
+    description: The most model calls
+  timeout:
+    description: The longest that it runs, such as 20m
+  args:
+    description: Further arguments, one a line and without quotes
+  working-directory:
+    description: The folder to work in
+    default: .
+  binary:
+    description: An installed agent, by its absolute path or its name on PATH. Without one, it is built from source
+
+outputs:
+  result:
+    description: The model's last words, or the structured value
+    value: ${{ steps.agent.outputs.result }}
+  structured_output:
+    description: The value that fits json-schema, as JSON
+    value: ${{ steps.agent.outputs.structured_output }}
+  is_error:
+    description: true or false
+    value: ${{ steps.agent.outputs.is_error }}
+  terminal_reason:
+    description: Why the run ended
+    value: ${{ steps.agent.outputs.terminal_reason }}
+  error:
+    description: What went wrong
+    value: ${{ steps.agent.outputs.error }}
+  cost:
+    description: Dollars
+    value: ${{ steps.agent.outputs.cost }}
+  turns:
+    description: The model calls in the main conversation
+    value: ${{ steps.agent.outputs.turns }}
+  files_changed:
+    description: A JSON list of paths
+    value: ${{ steps.agent.outputs.files_changed }}
+  session_id:
+    description: The session
+    value: ${{ steps.agent.outputs.session_id }}
+  session_file:
+    description: The session's file, for agent report
+    value: ${{ steps.agent.outputs.session_file }}
+
+runs:
+  using: composite
+  steps:
+    - name: Build the agent
+      if: inputs.binary == ''
+      shell: bash
+      run: |
+        # From the action's own folder, so that the checkout's toolchain and cargo settings do not apply.
+        cd "$GITHUB_ACTION_PATH"
+        test -x "$RUNNER_TEMP/agent/bin/agent" || cargo install --locked --path crates/cli --root "$RUNNER_TEMP/agent"
+        echo "$RUNNER_TEMP/agent/bin" >>"$GITHUB_PATH"
+
+    - name: Run the agent
+      id: agent
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      # Inputs reach the script as variables and the agent as whole arguments, so none is ever read as shell text.
+      env:
+        INPUT_PROMPT: ${{ inputs.prompt }}
+        INPUT_SANDBOX: ${{ inputs.sandbox }}
+        INPUT_UNTIL: ${{ inputs.until }}
+        INPUT_ALLOWED_TOOLS: ${{ inputs.allowed-tools }}
+        INPUT_FAIL_ON_DENIAL: ${{ inputs.fail-on-denial }}
+        INPUT_PATCH: ${{ inputs.patch }}
+        INPUT_JSON_SCHEMA: ${{ inputs.json-schema }}
+        INPUT_MODEL: ${{ inputs.model }}
+        INPUT_MAX_BUDGET_USD: ${{ inputs.max-budget-usd }}
+        INPUT_MAX_TURNS: ${{ inputs.max-turns }}
+        INPUT_TIMEOUT: ${{ inputs.timeout }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_BINARY: ${{ inputs.binary }}
+      run: |
+        flags=(--stdin=wait)
+        add() { if [[ "$2" =~ [^[:space:]] ]]; then flags+=("$1$2"); fi; }
+        add_lines() { while IFS= read -r line; do add "$1" "${line%$'\r'}"; done <<<"$2"; }
+        add --sandbox= "$INPUT_SANDBOX"
+        add_lines --until= "$INPUT_UNTIL"
+        add_lines --allowedTools= "$INPUT_ALLOWED_TOOLS"
+        case "$INPUT_FAIL_ON_DENIAL" in
+          true) flags+=(--fail-on-denial) ;;
+          false | "") ;;
+          *) echo "fail-on-denial must be true or false" >&2 && exit 2 ;;
+        esac
+        add --patch= "$INPUT_PATCH"
+        add --json-schema= "$INPUT_JSON_SCHEMA"
+        add --model= "$INPUT_MODEL"
+        add --max-budget-usd= "$INPUT_MAX_BUDGET_USD"
+        add --max-turns= "$INPUT_MAX_TURNS"
+        add --timeout= "$INPUT_TIMEOUT"
+        add_lines "" "$INPUT_ARGS"
+        # The runner obeys commands that it finds in the log, so the model's words go to the outputs and the summary alone.
+        exec "${INPUT_BINARY:-$RUNNER_TEMP/agent/bin/agent}" "${flags[@]}" <<<"$INPUT_PROMPT" >/dev/null

@@ -1,0 +1,5 @@
+//! Tasks, shards and stored results, through the public API.
+
+mod shards;
+mod stored;
+mod tasks;

@@ -1,0 +1,14 @@
+//! `agent batch` and `agent batch merge`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod budget;
+mod fleet;
+mod input;
+mod job;
+mod merge;
+mod outcomes;
+mod places;
+mod resume;
+mod sharing;

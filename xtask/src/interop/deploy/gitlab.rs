@@ -1,0 +1,66 @@
+//! Plays the GitLab jobs. Their scripts run as they are; the cache and the artifacts are played by copying folders.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::{
+    Kit, items,
+    rehearsal::{AWKWARD_NAME, FIRST_CODES, Rehearsal, copy},
+    text,
+};
+use crate::exec;
+
+pub(super) fn run(kit: &Kit) -> Result<()> {
+    let (pipeline, rehearsal) = (kit.yaml("deploy/gitlab-batch.yml")?, Rehearsal::of_batch(kit, AWKWARD_NAME)?);
+    let (batch, merge) = (&pipeline["batch"], &pipeline["batch-results"]);
+    let mut codes = Vec::new();
+    for index in 1..=text(&batch["parallel"]).parse()? {
+        codes.push(play(&rehearsal, &pipeline, batch, index)?);
+        if codes.last().map(i32::to_string).as_deref() == batch["retry"]["exit_codes"].as_str() {
+            ensure!(play(&rehearsal, &pipeline, batch, index)? == 0, "the retry failed");
+        }
+    }
+    codes.sort_unstable();
+    ensure!(codes == FIRST_CODES, "the shards ended with {codes:?}");
+    ensure!(play(&rehearsal, &pipeline, merge, 1)? == 1, "the merge did not tell that a task has failed");
+
+    let junit = rehearsal.folder("artifacts")?.join(text(&merge["artifacts"]["reports"]["junit"]));
+    ensure!(junit.exists(), "the report is not where the job says");
+    rehearsal.check_results(junit.parent().context("the report has no folder")?)?;
+    println!("GitLab: four shards, a retry on exit 75 from the cache, and the merge");
+    Ok(())
+}
+
+/// Runs one job in a fresh checkout, and gives its exit code.
+fn play(rehearsal: &Rehearsal, pipeline: &Value, job: &Value, index: u32) -> Result<i32> {
+    fs::remove_dir_all(rehearsal.folder("runner")?)?;
+    let (checkout, artifacts) = (rehearsal.folder("runner/checkout")?, rehearsal.folder("artifacts")?);
+    rehearsal.check_out(&checkout)?;
+    let key = text(&job["cache"]["key"]).replace("$CI_NODE_INDEX", &index.to_string());
+    let cache = rehearsal.folder(&format!("caches/key-{key}"))?;
+    copy(if job["needs"].is_null() { &cache } else { &artifacts }, &checkout, &[])?;
+
+    let script = items(&job["script"]).map(text).collect::<Vec<_>>().join("\n");
+    let mut bash = rehearsal.command("bash")?;
+    bash.args(["-eo", "pipefail", "-c", &script]).current_dir(&checkout).env("TMPDIR", rehearsal.folder("runner/tmp")?);
+    bash.env("CI_PIPELINE_ID", "7")
+        .env("CI_NODE_INDEX", index.to_string())
+        .env("CI_NODE_TOTAL", text(&job["parallel"]));
+    let output =
+        exec::capture(bash.env("TASKS", AWKWARD_NAME).env("BUDGET", text(&pipeline["variables"]["BUDGET"]["value"])))?;
+    eprint!("{}", output.stderr);
+
+    for (kept, store) in [(&job["cache"], &cache), (&job["artifacts"], &artifacts)] {
+        for path in items(&kept["paths"]).map(text).filter(|_| output.status.success() || kept["when"] == "always") {
+            let below = |pattern| text(pattern).strip_prefix(path)?.strip_prefix('/')?.strip_suffix("/**/*");
+            copy(
+                &checkout.join(path),
+                &store.join(path),
+                &items(&kept["exclude"]).filter_map(below).collect::<Vec<_>>(),
+            )?;
+        }
+    }
+    output.status.code().context("the job was killed")
+}
