@@ -61,6 +61,15 @@ fn flags_that_no_task_could_run_with_are_exit_2() {
 }
 
 #[test]
+fn a_bad_flag_is_found_with_the_first_task_and_spoils_no_later_run() {
+    let (job, server) = (Job::of(["a", "b", "c"]), Server::start(worker()));
+    job.batch(&server).args(["--jobs", "1", "--allowedTools", "Bash(oops"]).run().assert_code(2);
+    assert_eq!(job.outcomes(), ["a", "b", "c"].map(|id| format!("{id} failed setup_failed")));
+    assert!(!job.out("worktrees/b").exists());
+    job.batch(&server).run().assert_success();
+}
+
+#[test]
 fn a_folder_that_holds_something_else_is_left_alone() {
     let (job, server) = (Job::of(["a"]), Server::start([]));
     let own = job.write(job.out("worktrees/a/mine"), "mine");

@@ -79,8 +79,7 @@ impl Course {
     }
 
     fn halt(&self) -> Option<Halt> {
-        let refused = || self.refusal().map(|error| Halt(Cause::Rejected, error.to_string()));
-        self.halt.get().cloned().or_else(|| self.interruption()).or_else(refused)
+        self.halt.get().cloned().or_else(|| self.interruption())
     }
 
     fn note(&self, cut_off_by: Option<&Halt>) {
@@ -101,8 +100,7 @@ impl Run<'_> {
         // What follows a task that was cut off would start from half of its work, and end up in its patch.
         let (mut results, mut held_up) = (Vec::new(), None);
         for planned in &lane {
-            if let Some(halt) = self.course.halt().or_else(|| held_up.clone()) {
-                let result = self.so_far(&planned.task).cut_off(halt);
+            if let Some(result) = self.instead_of_running(&planned.task, held_up.clone()) {
                 (self.report)(Progress::Skipped(&result));
                 results.push(result);
                 continue;
@@ -112,6 +110,13 @@ impl Run<'_> {
             results.push(result);
         }
         results
+    }
+
+    fn instead_of_running(&self, task: &Task, held_up: Option<Halt>) -> Option<TaskResult> {
+        match self.course.refusal() {
+            Some(error) => Some(self.so_far(task).not_set_up(error.to_string())),
+            None => self.course.halt().or(held_up).map(|halt| self.so_far(task).cut_off(halt)),
+        }
     }
 
     async fn one(&self, planned: &Planned) -> (TaskResult, Option<Halt>) {

@@ -1,6 +1,6 @@
 //! One line of the tasks.
 
-use std::{num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use agent_core::Money;
 use serde::Deserialize;
@@ -37,8 +37,8 @@ struct Fields {
     worktree: Option<Value>,
     until: Option<Value>,
     model: Option<String>,
-    max_turns: Option<NonZeroU32>,
-    max_budget_usd: Option<f64>,
+    max_turns: Option<Value>,
+    max_budget_usd: Option<Value>,
     timeout: Option<Value>,
 }
 
@@ -62,7 +62,7 @@ impl Task {
             worktree: fields.worktree.map(worktree).transpose()?.flatten(),
             until: fields.until.map(commands).transpose()?.unwrap_or_default(),
             model: fields.model.map(|model| filled("model", model)).transpose()?,
-            max_turns: fields.max_turns.map(Into::into),
+            max_turns: fields.max_turns.map(turns).transpose()?,
             max_budget: fields.max_budget_usd.map(dollars).transpose()?,
             timeout: fields.timeout.map(duration).transpose()?,
         })
@@ -129,15 +129,24 @@ fn commands(value: Value) -> Result<Vec<String>, String> {
     }
 }
 
-fn dollars(amount: f64) -> Result<Money, String> {
-    let money = Money::from_dollars(amount).filter(|money| *money > Money::ZERO);
+/// Tables that were turned into JSON have numbers as text, and whole ones with a point.
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+fn turns(value: Value) -> Result<u32, String> {
+    let count = number(&value).filter(|count| count.fract() == 0.0 && (1.0..=u32::MAX.into()).contains(count));
+    count.map(|count| count as u32).ok_or_else(|| "`max_turns`: expected a whole number above zero".to_owned())
+}
+
+fn dollars(value: Value) -> Result<Money, String> {
+    let money = number(&value).and_then(Money::from_dollars).filter(|money| *money > Money::ZERO);
     money.ok_or_else(|| "`max_budget_usd`: expected dollars above zero, such as 2.5".to_owned())
 }
 
 fn duration(value: Value) -> Result<Duration, String> {
-    let seconds = value.as_f64().or_else(|| value.as_str()?.parse().ok());
     let with_units = || value.as_str()?.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(with_units);
+    let duration = number(&value).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(with_units);
     duration
         .filter(|duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT)
         .ok_or_else(|| "`timeout`: expected seconds, or a duration such as \"10m\", of up to a year".to_owned())

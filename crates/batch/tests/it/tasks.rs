@@ -43,6 +43,7 @@ fn another_encoding_is_refused_and_not_guessed() {
 fn a_fields_forms_mean_the_same() {
     let pairs = [
         (r#""until": "make""#, r#""until": ["make"]"#),
+        (r#""max_turns": 3.0, "max_budget_usd": "2.50""#, r#""max_turns": "3", "max_budget_usd": 2.5"#),
         (r#""timeout": 90"#, r#""timeout": "1m30s""#),
         (r#""timeout": "90""#, r#""timeout": 90.0"#),
         (r#""worktree": true"#, r#""worktree": "HEAD""#),
@@ -58,8 +59,10 @@ fn a_fields_forms_mean_the_same() {
 fn a_bad_field_is_named() {
     let cases = [
         (r#""prompt": "Again""#, "duplicate field `prompt`"),
-        (r#""max_turns": 0"#, "`max_turns`: invalid value"),
-        (r#""max_turns": "3""#, "`max_turns`: invalid type"),
+        (r#""max_turns": 0"#, "`max_turns`: expected a whole number"),
+        (r#""max_turns": 2.5"#, "`max_turns`: expected a whole number"),
+        (r#""max_budget_usd": "2,50""#, "`max_budget_usd`: expected dollars"),
+        (r#""model": 4"#, "`model`: invalid type"),
         (r#""max_budget_usd": -1"#, "`max_budget_usd`: expected dollars"),
         (r#""timeout": "soon""#, "`timeout`: expected seconds"),
         (r#""until": [" "]"#, "`until` is blank"),
