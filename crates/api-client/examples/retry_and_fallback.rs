@@ -6,10 +6,12 @@
 
 use std::{error::Error, sync::Arc};
 
-use agent_api_client::{Anthropic, Credential, Fallback, FallbackModels, Options, Retry};
-use agent_core::{Catalog, Message, Model, ModelEvent, Request};
+use agent_api_client::{
+    Anthropic, Credential, Fallback, FallbackModels, Options, Retry,
+    agent_core::{Catalog, Message, Model, ModelEvent, Request},
+    agent_transport::Client,
+};
 use agent_testkit::{Script, Server, error, say};
-use agent_transport::Client;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {

@@ -16,6 +16,8 @@ mod router;
 mod stream;
 mod target;
 
+pub use agent_core;
+pub use agent_transport;
 pub use credential::{Credential, CredentialSource};
 pub use fallback::{Fallback, FallbackModels};
 pub use gate::BackoffGate;

@@ -52,13 +52,6 @@ impl<M> Metered<M> {
         self
     }
 
-    /// Says whether `inner` asks for the fast tier. Otherwise its rates are reserved once a reply has shown them.
-    #[must_use]
-    pub fn fast_tier(self, used: bool) -> Self {
-        lock(&self.books.tiers).fast = used;
-        self
-    }
-
     /// Says whether `inner` caches for an hour. Otherwise that rate is reserved once a reply has shown it.
     #[must_use]
     pub fn hour_cache(self, used: bool) -> Self {

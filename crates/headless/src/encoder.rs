@@ -54,13 +54,8 @@ impl Encoder {
     }
 
     /// The options in force.
-    pub fn options(&self) -> Options {
+    pub(crate) fn options(&self) -> Options {
         self.options
-    }
-
-    /// Replaces the options.
-    pub fn set_options(&mut self, options: Options) {
-        self.options = options;
     }
 
     /// Replaces what the next turns' `init` messages say.

@@ -81,11 +81,6 @@ impl HookRunner {
         lock(&self.callbacks).push(hook.0);
     }
 
-    /// Removes all callbacks.
-    pub fn clear_callbacks(&self) {
-        lock(&self.callbacks).clear();
-    }
-
     /// Gives the `async` hooks that still run this long to finish, and then ends them.
     pub async fn finish(&self, grace: Duration) {
         let mut running = std::mem::take(&mut *lock(&self.background));

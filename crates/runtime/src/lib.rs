@@ -32,8 +32,10 @@ mod toolbox;
 mod workshop;
 
 pub use agent::{Agent, Turn};
+pub use agent_core;
 pub use agent_cost_tracker::{Budget, BudgetStore};
 pub use agent_hooks::{CallbackHook, HookCallback, OnFailure};
+pub use agent_process::SandboxMode;
 pub use agent_query_loop::{ContextUsage, Handle, Prompt};
 pub use agent_report::Report;
 pub use agent_session::SessionInfo;
@@ -44,5 +46,5 @@ pub use environment::Environment;
 pub use error::SetupError;
 #[cfg(feature = "mcp")]
 pub use mcp::*;
-pub use options::{Options, Provider, Resume, SandboxMode, SettingSource};
+pub use options::{Options, Provider, Resume, SettingSource};
 pub use shared::Shared;

@@ -1,6 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use agent_core::{Effort, Id, Money, PermissionMode, ThinkingChoice};
+use agent_process::SandboxMode;
 use serde::Deserialize;
 
 /// What a caller chooses. Each field stands for the flag of the same name, and beats variables and settings files.
@@ -185,17 +186,6 @@ pub enum Provider {
     OpenAi,
 }
 
-/// Where confined commands may write, beside a private temporary folder and the added folders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum SandboxMode {
-    /// Nowhere.
-    ReadOnly,
-    /// The working folder.
-    Workspace,
-}
-
 macro_rules! from_str_by_name {
     ($($kind:ty),*) => {$(
         impl std::str::FromStr for $kind {
@@ -207,4 +197,4 @@ macro_rules! from_str_by_name {
         }
     )*};
 }
-from_str_by_name!(SettingSource, Provider, SandboxMode);
+from_str_by_name!(SettingSource, Provider);

@@ -35,15 +35,6 @@ const CREDENTIALS: [(&str, &str); 20] = [
     ("XDG_RUNTIME_DIR", "containers/auth.json"),
 ];
 
-impl SandboxMode {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::ReadOnly => "read-only",
-            Self::Workspace => "workspace",
-        }
-    }
-}
-
 pub(crate) fn mode(config: &Config) -> Option<SandboxMode> {
     let by_setting = config.setting(|settings| settings.sandbox.enabled).unwrap_or(false);
     config.options.sandbox.or(by_setting.then_some(SandboxMode::Workspace))
@@ -56,8 +47,7 @@ pub(crate) fn build(config: &Config, saved_outputs: &Path) -> Result<Option<Sand
             return Err(SetupError::new("--sandbox-network", "it needs --sandbox"));
         }
         None => return Ok(None),
-        Some(SandboxMode::ReadOnly) => agent_process::SandboxMode::ReadOnly,
-        Some(SandboxMode::Workspace) => agent_process::SandboxMode::Workspace,
+        Some(mode) => mode,
     };
     let mut builder =
         Sandbox::builder(mode, &config.root).network(config.options.sandbox_network).temp_in(temporary_folder(config));

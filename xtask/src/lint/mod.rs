@@ -66,7 +66,10 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
 fn run_one(workspace: &Workspace, snapshots: &Snapshots, check: Check) -> Result<()> {
     let mut cargo = workspace.cargo();
     match check {
-        Check::Format => exec::run(cargo.args(["fmt", "--all", "--check"])),
+        Check::Format => {
+            exec::run(cargo.args(["fmt", "--all", "--check"]))?;
+            exec::run(workspace.cargo().args(["fmt", "--check", "--manifest-path=xtask/api-lister/Cargo.toml"]))
+        }
         Check::Layers => layers::check(&workspace.metadata),
         Check::Dependencies => {
             let tools = install::conda(workspace, "cargo-deny", &["cargo-deny=0.19.0"])?;

@@ -21,6 +21,9 @@ Examples:
   agent -p \"fix the failing test\" --sandbox workspace
   git diff | agent -p \"review this change\" --output-format json
   agent -p \"add a --json flag\" --allowedTools Edit 'Bash(cargo test *)' --max-budget-usd 2
+  agent -p \"upgrade the dependencies\" --sandbox workspace --until 'make test' --patch upgrade.patch
+  agent -p \"now update the changelog\" --continue --allowedTools Edit
+  agent batch tasks.jsonl --sandbox workspace --max-budget-usd 20
 
 Exit codes:
   0 success    1 failed for good    2 bad flags or settings    3 a limit ran out; resume it

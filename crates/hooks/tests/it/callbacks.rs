@@ -35,8 +35,6 @@ async fn a_callback_counts_from_when_it_is_registered() {
     assert!(hooks.watches(HookPoint::PreToolUse, "Bash") && !hooks.watches(HookPoint::PreToolUse, "Read"));
     let verdict = hooks.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
     assert_eq!((verdict.objection.as_deref(), verdict.guard_failed), (Some("c1"), false));
-    hooks.clear_callbacks();
-    assert!(!hooks.watches(HookPoint::PreToolUse, "Bash"));
 }
 
 #[tokio::test(start_paused = true)]

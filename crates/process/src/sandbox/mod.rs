@@ -29,21 +29,28 @@ const SCRATCH_VARIABLES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("npm_con
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SandboxMode {
-    /// They may not. Written `read-only`.
+    /// They may not.
     ReadOnly,
-    /// They may. Written `workspace`.
+    /// They may.
     Workspace,
+}
+
+impl SandboxMode {
+    /// How it is written: `read-only` or `workspace`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::Workspace => "workspace",
+        }
+    }
 }
 
 impl FromStr for SandboxMode {
     type Err = SandboxError;
 
     fn from_str(name: &str) -> Result<Self, SandboxError> {
-        match name {
-            "read-only" => Ok(Self::ReadOnly),
-            "workspace" => Ok(Self::Workspace),
-            _ => Err(SandboxError::UnknownMode(name.to_owned())),
-        }
+        let mode = [Self::ReadOnly, Self::Workspace].into_iter().find(|mode| mode.name() == name);
+        mode.ok_or_else(|| SandboxError::UnknownMode(name.to_owned()))
     }
 }
 

@@ -43,6 +43,7 @@ pub(super) fn samples(agent: &Path) -> Result<Samples> {
     runs.whole_task()?;
     runs.failures()?;
     runs.host()?;
+    runs.batch()?;
     runs.run("sessions", "sessions --json --session-dir ~/sessions", [], 0)?;
     for (source, place) in [("hook-input", "hooks"), ("session-file", "sessions"), ("recording", "recording.jsonl")] {
         runs.read(source, &runs.scratch.home.join(place))?;
@@ -107,6 +108,18 @@ impl Runs<'_> {
         fs::write(self.scratch.home.join("host.jsonl"), input)?;
         let formats = "--input-format stream-json --output-format stream-json";
         self.run("host", &format!("{formats} --replay-user-messages --no-session-persistence < ~/host.jsonl"), [], 0)
+    }
+
+    fn batch(&mut self) -> Result<()> {
+        let tasks = [
+            json!({"id": "passes", "prompt": "Work", "worktree": true, "until": "true"}),
+            json!({"id": "fails", "prompt": "Work", "until": "false"}),
+        ];
+        fs::write(self.scratch.home.join("tasks.jsonl"), tasks.map(|task| format!("{task}\n")).concat())?;
+        let write = call("Write", json!({"file_path": "c.txt", "content": "new\n"}));
+        self.run("batch", "batch ~/tasks.jsonl --out ~/out --jobs 1 --allowedTools Edit", [write], 1)?;
+        let out = self.scratch.home.join("out");
+        ["batch.json", "started"].iter().try_for_each(|place| self.read("batch-state", &out.join(place)))
     }
 
     /// `arguments` are shell text. A model that is asked for more than these answers says that it is done.
