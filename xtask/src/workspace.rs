@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     env,
     ffi::OsStr,
     path::{Path, PathBuf},
@@ -62,13 +62,13 @@ impl Workspace {
         messages.lines().rev().find_map(executable).context("cargo built no binary")
     }
 
-    /// Each package that has a library: its name and its metadata.
-    pub(crate) fn libraries(&self) -> impl Iterator<Item = (&str, &Value)> {
+    /// The metadata of each package that has a library, by name.
+    pub(crate) fn libraries(&self) -> BTreeMap<&str, &Value> {
         let has_library = |package: &&Value| {
             package["targets"].as_array().into_iter().flatten().any(|target| target["kind"][0] == "lib")
         };
         let packages = self.metadata["packages"].as_array().into_iter().flatten();
-        packages.filter(has_library).filter_map(|package| Some((package["name"].as_str()?, package)))
+        packages.filter(has_library).filter_map(|package| Some((package["name"].as_str()?, package))).collect()
     }
 
     /// The name and version of this package and of each that it needs, by `cargo tree` with these options.

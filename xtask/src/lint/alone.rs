@@ -13,7 +13,7 @@ const NETWORK: &[&str] = &["curl", "h2", "http", "httparse", "hyper", "openssl",
 
 pub(super) fn check(workspace: &Workspace) -> Result<()> {
     let mut table = "| Library | Packages | With all features |\n|---|---|---|\n".to_owned();
-    for (name, _) in workspace.libraries() {
+    for name in workspace.libraries().into_keys() {
         let under = |features| workspace.packages_under(name, &["--edges=normal,build", features]);
         let (fewest, most) = (under("--no-default-features")?, under("--all-features")?);
         let network = network_packages(&most);
