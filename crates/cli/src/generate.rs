@@ -1,6 +1,9 @@
 //! What is made from the definition of the command line: the man page, completions and a list of the flags.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
 
 use clap::{Arg, Command, CommandFactory, ValueEnum};
 use clap_complete::Shell;
@@ -55,13 +58,12 @@ fn man_page(command: Command, page: &mut impl Write) -> io::Result<()> {
     for subcommand in built.get_subcommands() {
         writeln!(page, ".SS agent {}", subcommand.get_name())?;
         // Flags under a heading are the program's own, which the page has described.
-        let mut shared: Vec<_> = subcommand.get_arguments().filter_map(Arg::get_help_heading).collect();
-        shared.dedup();
+        let shared: BTreeSet<_> = subcommand.get_arguments().filter_map(Arg::get_help_heading).collect();
         let mut own =
             subcommand.clone().mut_args(|arg| if arg.get_help_heading().is_some() { arg.hide(true) } else { arg });
         verbatim(own.render_help().to_string().lines(), page)?;
         if !shared.is_empty() {
-            writeln!(page, ".PP\nIt also takes the flags under: {}.", shared.join("; "))?;
+            writeln!(page, ".PP\nIt also takes the flags under: {}.", Vec::from_iter(shared).join("; "))?;
         }
     }
 

@@ -56,7 +56,7 @@ impl Runs<'_> {
         let session = "--output-format stream-json --settings ~/settings.json --session-dir ~/sessions --session work";
         let task = r#"-p Work --include-partial-messages --include-hook-events --forward-subagent-text \
             --fallback-model sonnet --record ~/recording.jsonl --until true --json-schema '{"type": "object"}' \
-            --allowedTools Edit"#;
+            --allowedTools Edit Write"#;
         let read = |file: &str| call("Read", json!({"file_path": file}));
         let todos = json!([{"content": "Edit", "status": "in_progress", "activeForm": "Editing"}]);
         let answers = [
@@ -117,7 +117,7 @@ impl Runs<'_> {
         ];
         fs::write(self.scratch.home.join("tasks.jsonl"), tasks.map(|task| format!("{task}\n")).concat())?;
         let write = call("Write", json!({"file_path": "c.txt", "content": "new\n"}));
-        self.run("batch", "batch ~/tasks.jsonl --out ~/out --jobs 1 --allowedTools Edit", [write], 1)?;
+        self.run("batch", "batch ~/tasks.jsonl --out ~/out --jobs 1 --allowedTools Edit Write", [write], 1)?;
         let out = self.scratch.home.join("out");
         ["batch.json", "started"].iter().try_for_each(|place| self.read("batch-state", &out.join(place)))
     }
