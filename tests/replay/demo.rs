@@ -18,10 +18,12 @@ fn the_demo_needs_no_key_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn the_demo_needs_only_a_shell() {
+fn the_demo_needs_only_the_shells() {
     let (project, server) = (Project::without_git(), Server::start([]));
     let demo = || project.agent(&server).env("PATH", project.outside("")).arg("demo").run();
     demo().assert_code(2).assert_stderr_has("the demo cannot be set up: sh: ");
-    symlink("/bin/sh", project.outside("sh")).unwrap();
+    for shell in ["sh", "bash"] {
+        symlink(format!("/bin/{shell}"), project.outside(shell)).unwrap();
+    }
     assert_has(&demo().assert_success().stdout, &PROOF);
 }

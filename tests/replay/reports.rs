@@ -9,7 +9,7 @@ fn report(project: &Project, arguments: &[&str]) -> String {
     run.assert_success().stdout.clone()
 }
 
-/// A run with a retry, a denial, an edit, a new file, a change by the shell and a check.
+/// A run with a retry, a denial, an edit, a new file and a change by the shell.
 fn eventful_run(project: &Project, flags: &[&str]) -> Run {
     let file = project.write("a.txt", "hello\n");
     project.commit("Greet");
@@ -21,7 +21,7 @@ fn eventful_run(project: &Project, flags: &[&str]) -> Run {
         bash("cp new.txt copy.txt"),
         say("Done <script>alert(1)</script>"),
     ]);
-    let agent = project.agent(&server).prompt("Say goodbye").json().args(["--until", "test -f copy.txt"]).args(flags);
+    let agent = project.agent(&server).prompt("Say goodbye").json().args(flags);
     let run = agent.args(["--allowedTools", "Edit", "Write", "Bash(cp *)"]).run();
     run.assert_success();
     run
@@ -30,7 +30,7 @@ fn eventful_run(project: &Project, flags: &[&str]) -> Run {
 #[test]
 fn a_report_tells_the_whole_run() {
     let project = Project::new();
-    let run = eventful_run(&project, &["--patch", project.outside("run.patch").to_str().unwrap()]);
+    let run = eventful_run(&project, &["--until", "test -f copy.txt"]);
     let cost = format!("**${:.4}**", run.result()["total_cost_usd"].as_f64().unwrap());
 
     let markdown = report(&project, &[&run.session_id()]);

@@ -56,7 +56,8 @@ async fn converse(world: &World) {
     let mut process = Process::start(world);
     let submits = world.state().chance.u32(1..=4);
     for _ in 0..submits {
-        let (prompt, strike) = (world.state().prompt(), world.state().strike());
+        let prompt = world.state().prompt();
+        let strike = world.state().strike();
         let result = process.submit(world, prompt, strike).await;
         let was_killed = result.is_none() && strike == Some(Strike::Kill);
         if was_killed || world.state().disk.is_full || world.state().percent(30) {
@@ -127,6 +128,7 @@ impl Process {
         let (part, history) = (Arc::new(world.clone()), History::from_iter(&state.disk.records));
         let restored = history.cost().total().expect("known prices");
         let automatic = state.setup.automatic_compaction || state.is_calm;
+        drop(state);
         let mut engine = QueryEngine::builder(model.clone(), "/work")
             .settings(settings)
             .catalog(catalog)

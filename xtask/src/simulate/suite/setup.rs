@@ -58,7 +58,7 @@ impl Setup {
             real_window: if chance.u32(..100) < 10 { WINDOWS[size] * 3 / 4 } else { WINDOWS[size] },
             density: [80, 100, 100, 100, 130, 190][chance.usize(..6)],
             fault_rate: [0, 5, 15, 50][chance.usize(..4)],
-            diligence: if is_large { 97 } else { [60, 85, 93][chance.usize(..3)] },
+            diligence: if is_large { 99 } else { [60, 85, 93][chance.usize(..3)] },
             is_stuck: chance.u32(..100) < 2,
             automatic_compaction: chance.u32(..100) < 92,
             audited: !is_large && chance.u32(..100) < 3,

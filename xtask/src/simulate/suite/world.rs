@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fmt,
-    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, LazyLock, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -115,7 +115,8 @@ impl World {
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        // A world has one thread, so waiting would be for ever.
+        self.0.try_lock().expect("the state is neither in use nor left by a panic")
     }
 
     /// A point at which the engine waits for the world, and so one at which the user may strike.
