@@ -69,7 +69,7 @@ impl Runs<'_> {
             call("Glob", json!({"pattern": "*.txt"})),
             call("Grep", json!({"pattern": "two"})),
             call("TodoWrite", json!({"todos": todos})),
-            call("Bash", json!({"command": "seq 3000"})),
+            call("Bash", json!({"command": "cat a.txt"})),
             call("Bash", json!({"command": "make install"})),
             call("Agent", json!({"description": "Check", "prompt": "Check a.txt", "subagent_type": "general-purpose"})),
             read("a.txt"),
