@@ -8,6 +8,7 @@ mod network;
 mod output;
 mod permissions;
 mod prompt;
+mod readme;
 mod recovery;
 mod shell;
 #[path = "../support/mod.rs"]
