@@ -2,6 +2,7 @@
 
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod bench;
 mod demo;
 mod dist;
 mod exec;
@@ -23,6 +24,8 @@ use crate::workspace::Workspace;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Measure speed, memory and simulated bills, beside peers if they are given
+    Bench(bench::Arguments),
     /// Watch the agent fix a failing test, with scripted model replies and no key
     Demo,
     /// Make an archive of the binary, its man page, completions and licences
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
 fn run(task: Task) -> anyhow::Result<()> {
     let workspace = Workspace::load()?;
     match task {
+        Task::Bench(arguments) => bench::run(&workspace, &arguments),
         Task::Demo => demo::run(&workspace),
         Task::Dist(arguments) => dist::run(&workspace, &arguments),
         Task::Interop(arguments) => interop::run(&workspace, &arguments),

@@ -51,12 +51,12 @@ impl Workspace {
 
     /// Builds the `agent` binary, and gives its path.
     pub(crate) fn build_agent(&self) -> Result<PathBuf> {
-        self.build_agent_with(&[])
+        self.build("agent-cli", &[])
     }
 
-    /// [`build_agent`](Self::build_agent) with more of cargo's options.
-    pub(crate) fn build_agent_with(&self, options: &[String]) -> Result<PathBuf> {
-        let arguments = ["build", "--package=agent-cli", "--message-format=json-render-diagnostics"];
+    /// Builds a package's binary with these options of cargo's, and gives its path.
+    pub(crate) fn build(&self, package: &str, options: &[String]) -> Result<PathBuf> {
+        let arguments = ["build", "--package", package, "--message-format=json-render-diagnostics"];
         let messages = exec::read(self.cargo().args(arguments).args(options))?;
         let executable = |line: &str| line.parse::<Value>().ok()?["executable"].as_str().map(PathBuf::from);
         messages.lines().rev().find_map(executable).context("cargo built no binary")

@@ -36,7 +36,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     let target = arguments.target.as_ref().unwrap_or(&host);
     let mut options = vec!["--locked".to_owned(), format!("--profile={}", arguments.profile)];
     options.extend(arguments.target.iter().map(|target| format!("--target={target}")));
-    let agent = workspace.build_agent_with(&options)?;
+    let agent = workspace.build("agent-cli", &options)?;
     let generator = if runs_on(target, &host) { agent.clone() } else { workspace.build_agent()? };
 
     let dist = workspace.target.join("dist");

@@ -22,7 +22,7 @@ fn layer(name: &str) -> Layer {
         "agent-process" | "agent-transport" => Layer::Base,
         "agent-runtime" => Layer::Assembly,
         "agent-batch" | "agent-headless" => Layer::Front,
-        "agent-cli" | "xtask" => Layer::Binary,
+        "agent-cli" | "xtask" | "xtask-bench" => Layer::Binary,
         _ => Layer::Part,
     }
 }
@@ -30,7 +30,7 @@ fn layer(name: &str) -> Layer {
 fn violation(name: &str, dependency: &Value) -> Option<String> {
     let used = dependency["name"].as_str().filter(|_| dependency["path"].is_string())?;
     if used == TESTKIT {
-        let is_for_tests = dependency["kind"] == "dev" || name == "xtask";
+        let is_for_tests = dependency["kind"] == "dev" || name.starts_with("xtask");
         return (!is_for_tests).then(|| format!("{name} may use {TESTKIT} only as a dev-dependency"));
     }
     // A crate names itself to turn its own features on in its tests.

@@ -1,0 +1,80 @@
+//! The benchmark behind `cargo xtask bench`. It prints Markdown tables, and fails if a program does not finish its job.
+
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod bills;
+mod chart;
+mod crowd;
+#[allow(dead_code)]
+#[path = "../../src/exec.rs"]
+mod exec;
+mod measure;
+mod program;
+mod scale;
+#[allow(dead_code)]
+#[path = "../../src/scratch.rs"]
+mod scratch;
+mod search;
+mod speed;
+mod table;
+
+use std::{env, fs, path::PathBuf};
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::{program::Program, table::Comparison};
+
+#[derive(Parser)]
+struct Arguments {
+    parts: Vec<String>,
+    #[arg(long)]
+    agent: PathBuf,
+    #[arg(long)]
+    ripgrep: PathBuf,
+    #[arg(long)]
+    chart: PathBuf,
+    #[arg(long)]
+    peers: Option<PathBuf>,
+}
+
+fn main() -> Result<()> {
+    if env::var_os(crowd::ROLE_VARIABLE).is_some() {
+        return crowd::converse();
+    }
+    let arguments = Arguments::parse();
+    let selects = |part: &str| arguments.parts.is_empty() || arguments.parts.iter().any(|given| given == part);
+    let agent = Program::agent(&arguments.agent);
+    let peers = arguments.peers.as_deref().map_or(Ok(Vec::new()), Program::peers)?;
+
+    let mut comparison = Comparison::default();
+    let races = [("start", speed::start as fn(&_) -> _), ("turns", speed::turns), ("bills", bills::both)];
+    for (part, race) in races.into_iter().filter(|(part, _)| selects(part)) {
+        for program in [&agent].into_iter().chain(&peers) {
+            eprintln!("== {part}: {}", program.name);
+            comparison.add(&program.name, race(program)?);
+        }
+    }
+    if !comparison.rows.is_empty() {
+        println!("{comparison}");
+        fs::write(&arguments.chart, chart::draw(&comparison))?;
+        eprintln!("The chart is in {}", arguments.chart.display());
+    }
+
+    let mut findings = Vec::new();
+    for part in ["growth", "resume", "crowd", "search", "slow-git"].into_iter().filter(|part| selects(part)) {
+        eprintln!("== {part}");
+        findings.extend(match part {
+            "growth" => scale::growth(&agent)?,
+            "resume" => scale::resume(&agent)?,
+            "crowd" => crowd::measure()?,
+            "search" => search::beside_ripgrep(&agent, &arguments.ripgrep)?,
+            _ => scale::slow_git(&agent)?,
+        });
+    }
+    if !findings.is_empty() {
+        println!("| Measure | Result |\n|---|---|");
+        findings.iter().for_each(|(measure, result)| println!("| {measure} | {result} |"));
+    }
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! What a program adds to the time of a job.
+
+use agent_testkit::Answer;
+use anyhow::Result;
+
+use crate::{
+    measure::{Job, Spent, median_ms},
+    program::Program,
+    scratch::Scratch,
+    table::{Figure, Unit},
+};
+
+const STARTS: usize = 9;
+
+/// A job without tools, in a new home each time as in CI. The first run only fills the page cache.
+pub(crate) fn start(program: &Program) -> Result<Vec<Figure>> {
+    let runs = (0..=STARTS).map(|_| shell_calls(program, 0)).collect::<Result<Vec<_>>>()?;
+    Ok(vec![
+        Figure::new(
+            "Start to first request",
+            Unit::Milliseconds,
+            median_ms(runs[1..].iter().map(Spent::first_request)),
+        ),
+        Figure::new("Tokens sent before the task", Unit::Count, runs[0].requests[0].usage().prompt() as f64),
+    ])
+}
+
+pub(crate) fn turns(program: &Program) -> Result<Vec<Figure>> {
+    let spent = shell_calls(program, 200)?;
+    Ok(vec![
+        Figure::new("Time added to a shell call", Unit::Milliseconds, median_ms(spent.gaps())),
+        Figure::new("CPU over 200 calls", Unit::Seconds, spent.cpu.as_secs_f64()),
+        Figure::new("Peak memory over 200 calls", Unit::Megabytes, spent.peak_mb),
+    ])
+}
+
+pub(crate) fn shell_calls(program: &Program, count: usize) -> Result<Spent> {
+    let scratch = Scratch::new(&[("README.md", "# Importer\n")])?;
+    let job = Job::new((0..count).map(|step| program.shell(Answer::new(), &format!("echo {step}"))).collect());
+    job.run(&mut program.command(&scratch, &job.server)?)
+}
