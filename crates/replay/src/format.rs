@@ -78,7 +78,7 @@ impl Asked {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Answer {
-    Reply(StoredReply),
+    Reply(Box<StoredReply>),
     Error(StoredError),
 }
 
@@ -122,7 +122,7 @@ enum StoredErrorKind {
 impl Answer {
     pub(crate) fn of(outcome: &Result<Reply, ModelError>) -> Self {
         match outcome {
-            Ok(reply) => Self::Reply(StoredReply {
+            Ok(reply) => Self::Reply(Box::new(StoredReply {
                 id: reply.id.clone(),
                 model: reply.model.clone(),
                 content: reply.message.content().iter().map(|block| serde_json::json!(block)).collect(),
@@ -133,7 +133,7 @@ impl Answer {
                 input_errors: (reply.message.tool_uses())
                     .filter_map(|call| Some((call.id.clone(), call.input_error.clone()?)))
                     .collect(),
-            }),
+            })),
             Err(error) => {
                 let kind = match error.kind {
                     ModelErrorKind::PromptTooLong { tokens, limit } => StoredErrorKind::PromptTooLong { tokens, limit },
