@@ -49,6 +49,14 @@ impl Child {
         &mut self.process
     }
 
+    /// Kills a process that has started no other, which spares the search for them.
+    pub(crate) fn kill_idle(mut self) {
+        // Failure means that it is gone.
+        let _ = self.process.start_kill();
+        self.exit = Some(Exit::Signal(Signal::KILL.as_raw()));
+        self.family.leader_gone(self.group);
+    }
+
     /// The process id.
     pub fn id(&self) -> u32 {
         self.group.as_raw_pid().cast_unsigned()

@@ -1,5 +1,5 @@
 use crate::{
-    Capture, Child, Command, Error, Output, Pipes, Progress, Running, Sandbox,
+    Capture, Child, Command, Error, Output, Pipes, Progress, Running, Sandbox, Standby,
     family::{Family, TAG_VARIABLE},
 };
 use rustix::fs::{Access, Mode, OFlags};
@@ -85,6 +85,11 @@ impl Launcher {
     pub fn start(&self, command: Command) -> Result<Running, Error> {
         let stdin = if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() };
         Ok(Running::new(self.launch(&command, stdin)?, command))
+    }
+
+    /// Starts a program that does nothing before it has read its input, which [`Standby::start`] gives it later.
+    pub fn standby(&self, command: &Command) -> Result<Standby, Error> {
+        self.launch(command, Stdio::piped()).map(Standby::new)
     }
 
     /// Starts a long-lived server. The command's input, timeout, token and limit do not apply.

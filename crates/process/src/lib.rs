@@ -10,6 +10,7 @@ mod guard;
 mod launcher;
 mod running;
 mod sandbox;
+mod standby;
 mod sweep;
 
 pub use capture::{Capture, Output};
@@ -21,3 +22,4 @@ pub use guard::Guard;
 pub use launcher::Launcher;
 pub use running::{Progress, Running};
 pub use sandbox::{Sandbox, SandboxBuilder, SandboxError, SandboxMode};
+pub use standby::Standby;

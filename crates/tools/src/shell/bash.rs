@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{background, blocked, log::Log, output::Collector, script};
+use super::{background, blocked, log::Log, next_shell::NextShell, output::Collector, script};
 use crate::{
     input,
     tasks::{Tasks, new_id},
@@ -28,6 +28,7 @@ const REPORT_BYTES: usize = 16 << 10;
 pub struct Bash {
     spec: ToolSpec,
     launcher: Launcher,
+    next_shell: NextShell,
     store: Arc<dyn OutputStore>,
     tasks: Tasks,
     analysis: Option<Arc<dyn CommandAnalysis>>,
@@ -78,6 +79,7 @@ impl Bash {
         Self {
             spec: spec(&launcher, DEFAULT_TIMEOUT, MAX_TIMEOUT),
             launcher,
+            next_shell: NextShell::default(),
             store,
             tasks,
             analysis: None,
@@ -121,15 +123,12 @@ impl Bash {
     async fn run_in_foreground(&self, input: &Input, context: &ToolContext) -> Result<ToolOutput, Error> {
         let timeout = input.timeout().unwrap_or(self.default_timeout).min(self.max_timeout);
         let read_only = self.is_read_only(input, context.cwd());
-        let mut command = script::command(&input.command, context.cwd(), &context.scope)
+        let command = script::command(&input.command, read_only, context.cwd(), &context.scope)
             .timeout(timeout)
             .cancel_on(context.scope.cancel.clone());
-        if read_only {
-            // Else `git status` rewrites the index, and may hold its lock against a call beside it.
-            command = command.env("GIT_OPTIONAL_LOCKS", "0");
-        }
 
-        let mut running = self.launcher.start(command)?;
+        let waiting = self.next_shell.take(context.cwd(), &context.scope).and_then(|shell| shell.start(&command));
+        let mut running = waiting.map_or_else(|| self.launcher.start(command), Ok)?;
         let mut collector = Collector::new(self.store.as_ref(), &self.secrets);
         let mut reports = Capture::new(REPORT_BYTES);
         let exit = loop {
@@ -143,24 +142,22 @@ impl Bash {
 
         let mut notes = Vec::from_iter(collected.note);
         notes.extend(self.launcher.sandbox().and_then(|sandbox| blocked::note(sandbox, &collected.text)));
-        let mut changes = Vec::new();
+        let mut folder = context.cwd().to_path_buf();
         let interrupted = matches!(exit, Exit::TimedOut | Exit::Cancelled);
         if let Some(reported) = script::reported_folder(&reports.bytes()).filter(|_| !read_only && !interrupted) {
-            let folder = script::nearest_folder(&reported);
+            folder = script::nearest_folder(&reported).to_path_buf();
             if folder != reported {
                 notes.push(format!("The working folder was deleted. The shell is now in {}", folder.display()));
             }
-            if folder != context.cwd() {
-                changes.push(StateChange::Cwd(folder.to_path_buf()));
-            }
         }
+        self.next_shell.prepare(&self.launcher, &folder, &context.scope);
 
         let mut output = ToolOutput::text(result_text(self.headline(exit, timeout), &collected.text, notes));
         output.is_error = !exit.success();
         output.kind = OutputKind::Command;
         output.saved_at = collected.saved_at;
         output.details = json!({ "stdout": collected.text, "stderr": "", "interrupted": interrupted });
-        output.changes = changes;
+        output.changes.extend((folder != context.cwd()).then_some(StateChange::Cwd(folder)));
         Ok(output)
     }
 
@@ -193,7 +190,7 @@ impl Bash {
                 return ToolOutput::error(format!("The command did not run: no file for its output: {error}."));
             }
         };
-        let command = script::command(&input.command, context.cwd(), &context.scope)
+        let command = script::command(&input.command, false, context.cwd(), &context.scope)
             .timeout(input.timeout().unwrap_or(Duration::MAX))
             .cancel_on(cancel);
         let running = match self.launcher.start(command) {

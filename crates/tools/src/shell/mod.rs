@@ -4,6 +4,7 @@ mod background;
 mod bash;
 mod blocked;
 mod log;
+mod next_shell;
 mod output;
 mod script;
 

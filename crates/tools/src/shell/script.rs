@@ -8,10 +8,12 @@ use agent_process::Command;
 /// The command arrives on stdin, so it needs no quoting, has no argument's size limit, and is not matched by its
 /// own `pkill -f`. Both its outputs go to stdout, which keeps their order. That frees the stderr pipe, moved to
 /// descriptor 199, for the folder report. The report is made twice, as the command may `exit` or replace the trap.
-/// A command that arrives cut short lacks its final NUL, and is not run.
+/// A command that arrives cut short lacks its final NUL, and is not run. An `r` before it marks it as read-only:
+/// `git status` would otherwise rewrite the index, and might hold its lock against a call beside it.
 /// All is on one line, so that the line numbers in bash's errors are the command's own.
 const WRAPPER: &str = concat!(
     r#"IFS= read -r -d '' __command || exit; exec </dev/null 199>&2 2>&1; "#,
+    r#"[[ $__command != r* ]] || export GIT_OPTIONAL_LOCKS=0; __command=${__command:1}; SECONDS=0; "#,
     r#"__report() { builtin printf '\0'; builtin pwd -P || builtin printf '%s\n' "$PWD"; }; "#,
     r#"trap '{ __report >&199; } 2>/dev/null' EXIT; "#,
     r#"eval -- "$__command"; "#,
@@ -30,10 +32,14 @@ const UNATTENDED: [(&str, &str); 8] = [
     ("DEBIAN_FRONTEND", "noninteractive"),
 ];
 
-pub(super) fn command(text: &str, cwd: &Path, scope: &Scope) -> Command {
+pub(super) fn command(text: &str, read_only: bool, cwd: &Path, scope: &Scope) -> Command {
+    shell(cwd, scope).stdin([if read_only { b"r" } else { b"w" }, text.as_bytes(), b"\0"].concat())
+}
+
+/// A bash that waits for its command.
+pub(super) fn shell(cwd: &Path, scope: &Scope) -> Command {
     Command::new("bash")
         .args(["--norc", "-c", WRAPPER])
-        .stdin([text.as_bytes(), b"\0"].concat())
         .current_dir(cwd)
         .envs(UNATTENDED)
         .envs(scope.child_variables())

@@ -3,6 +3,8 @@
 mod background;
 mod bash;
 #[cfg(target_os = "linux")]
+mod next_shell;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod subagents;
 mod support;

@@ -1,0 +1,75 @@
+//! A shell that was started ahead of its command cannot be told from a new one.
+
+use std::{fs, path::Path, process::Command, time::Duration};
+
+use agent_process::Launcher;
+use agent_tools::Bash;
+use serde_json::json;
+
+use crate::support::{Bench, eventually, is_alive};
+
+async fn run(bench: &mut Bench, bash: &Bash, command: &str) -> String {
+    bench.call(bash, json!({ "command": command })).await.to_text()
+}
+
+/// Waits for a bash that works in this folder, and gives its process id.
+async fn waiting_in(folder: &Path) -> String {
+    let is_it = |process: &Path| {
+        fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd == folder)
+            && fs::read_to_string(process.join("comm")).is_ok_and(|name| name == "bash\n")
+    };
+    let find = || fs::read_dir("/proc").unwrap().flatten().find(|entry| is_it(&entry.path()));
+    eventually(|| find().is_some()).await;
+    find().unwrap().file_name().into_string().unwrap()
+}
+
+#[tokio::test]
+async fn the_next_command_gets_the_shell_that_waits_in_its_folder() {
+    let mut bench = Bench::new();
+    let bash = bench.bash();
+    run(&mut bench, &bash, "mkdir inner; cd inner; export KEPT=1").await;
+    let waiting = waiting_in(&bench.root.join("inner")).await;
+    let seen = run(&mut bench, &bash, "echo $$ ${PWD##*/} ${KEPT-unset} ${GIT_OPTIONAL_LOCKS-unset}").await;
+    assert_eq!(seen, format!("{waiting} inner unset unset"));
+
+    let waiting = waiting_in(&bench.root.join("inner")).await;
+    drop(bash);
+    eventually(|| !is_alive(&waiting)).await;
+}
+
+#[tokio::test]
+async fn a_shell_whose_folder_was_replaced_is_ended_and_not_used() {
+    let mut bench = Bench::new();
+    let bash = bench.bash();
+    run(&mut bench, &bash, "true").await;
+    let waiting = waiting_in(&bench.root).await;
+    fs::rename(&bench.root, bench.root.with_file_name("old")).unwrap();
+    fs::create_dir(&bench.root).unwrap();
+    fs::write(bench.root.join("new.txt"), "").unwrap();
+    assert_eq!(run(&mut bench, &bash, "ls").await, "new.txt");
+    eventually(|| !is_alive(&waiting)).await;
+}
+
+#[tokio::test]
+async fn a_shell_that_was_killed_as_it_waited_costs_no_command() {
+    let mut bench = Bench::new();
+    let bash = bench.bash();
+    run(&mut bench, &bash, "true").await;
+    let waiting = waiting_in(&bench.root).await;
+    assert!(Command::new("sh").args(["-c", "kill -9 $0", &waiting]).status().unwrap().success());
+    eventually(|| !is_alive(&waiting)).await;
+    assert_eq!(run(&mut bench, &bash, "echo ran").await, "ran");
+}
+
+#[tokio::test]
+async fn a_start_up_file_is_read_when_the_command_runs() {
+    let mut bench = Bench::new();
+    let file = bench.root.join("start.sh");
+    bench.launcher = Launcher::new([("PATH", Path::new("/usr/bin:/bin")), ("BASH_ENV", &file)]);
+    let bash = bench.bash();
+    for value in ["first", "second"] {
+        fs::write(&file, format!("VALUE={value}")).unwrap();
+        assert_eq!(run(&mut bench, &bash, "echo $VALUE").await, value);
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
