@@ -1,4 +1,4 @@
-//! The benchmark behind `cargo xtask bench`. It prints Markdown tables, and fails if a program does not finish its job.
+//! The benchmark behind `cargo xtask bench`. It prints Markdown tables, and fails if `agent` does not finish its job.
 
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
@@ -48,11 +48,13 @@ fn main() -> Result<()> {
     let peers = arguments.peers.as_deref().map_or(Ok(Vec::new()), Program::peers)?;
 
     let mut comparison = Comparison::default();
-    let races = [("start", speed::start as fn(&_) -> _), ("turns", speed::turns), ("bills", bills::both)];
+    let races = [("start", speed::start as fn(&_) -> Result<_>), ("turns", speed::turns), ("bills", bills::both)];
     for (part, race) in races.into_iter().filter(|(part, _)| selects(part)) {
-        for program in [&agent].into_iter().chain(&peers) {
-            eprintln!("== {part}: {}", program.name);
-            comparison.add(&program.name, race(program)?);
+        eprintln!("== {part}");
+        comparison.add(&agent.name, race(&agent)?);
+        for peer in &peers {
+            let figures = race(peer).inspect_err(|error| println!("{} did not finish {part}: {error}", peer.name));
+            comparison.add(&peer.name, figures.unwrap_or_default());
         }
     }
     if !comparison.rows.is_empty() {

@@ -103,9 +103,13 @@ impl Spent {
 }
 
 fn asks_for_summary(request: &Received) -> bool {
-    let words = request.last_user_text();
-    let has_history = request.json()["messages"][2].is_object() || request.tool_names().is_empty();
-    has_history && words.to_lowercase().contains("summar") && !words.ends_with("</summary>") && words.len() > 100
+    let messages = request.messages();
+    let last = messages.last().and_then(|message| message.content().last());
+    let words = last.map(|block| agent_core::text_of(std::slice::from_ref(block))).unwrap_or_default();
+    let has_history = messages.len() > 2 || request.tool_names().is_empty();
+    // The request that follows a summary speaks of one too, but holds ours among its few messages.
+    let follows_one = messages.len() < 8 && request.contains(SUMMARY_OPENING);
+    has_history && !follows_one && words.to_lowercase().contains("summar")
 }
 
 fn cpu_of_children() -> Result<Duration> {

@@ -37,7 +37,7 @@ pub(crate) fn resume(agent: &Program) -> Result<Findings> {
     let run = |job: Job| {
         job.run(agent.command(&scratch, &job.server)?.args(["--session", "large", "--session-dir"]).arg(&sessions))
     };
-    run(Job::new((0..3_200).map(|step| agent.shell(Answer::new(), &format!("echo {step}; cat log.txt"))).collect()))?;
+    run(Job::new((0..1_750).map(|step| agent.shell(Answer::new(), &format!("echo {step}; cat log.txt"))).collect()))?;
     let mut files = fs::read_dir(&sessions)?.filter_map(|entry| Some(entry.ok()?.path()));
     let file = files.find(|path| path.extension().is_some_and(|it| it == "jsonl")).context("no session was saved")?;
 

@@ -20,6 +20,7 @@ impl Unit {
     pub(crate) fn show(self, value: f64) -> String {
         let places = usize::from(value < 100.0);
         match self {
+            _ if value.is_nan() => "none".to_owned(),
             Self::Milliseconds => format!("{value:.places$} ms"),
             Self::Seconds => format!("{value:.2} s"),
             Self::Megabytes => format!("{value:.places$} MB"),
@@ -49,7 +50,7 @@ impl Figure {
 pub(crate) struct Row {
     pub(crate) measure: &'static str,
     pub(crate) unit: Unit,
-    /// In the order of the programs.
+    /// In the order of the programs. NaN for one that did not finish.
     pub(crate) values: Vec<f64>,
 }
 
@@ -71,6 +72,8 @@ impl Comparison {
                 None => self.rows.push(Row { measure, unit, values: vec![value] }),
             }
         }
+        let count = self.programs.iter().take_while(|known| *known != program).count() + 1;
+        self.rows.iter_mut().filter(|row| row.values.len() < count).for_each(|row| row.values.push(f64::NAN));
     }
 }
 

@@ -15,8 +15,9 @@ pub(super) fn check(prompt: &Prompt<'_>, after_pause: bool) -> Result<(), Reject
             matches!(string(&message["role"]), "user" | "assistant" | "system"),
             "messages.{index}.role: Input should be 'user' or 'assistant'"
         );
+        let only_configures = message["role"] == "system" && message["output_config"].is_object();
         require!(
-            !blocks(&message["content"]).is_empty() && message["content"] != "",
+            only_configures || (!blocks(&message["content"]).is_empty() && message["content"] != ""),
             "messages.{index}: all messages must have non-empty content"
         );
     }

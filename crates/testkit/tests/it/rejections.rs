@@ -44,6 +44,14 @@ fn calls_and_results_must_pair_up() {
 }
 
 #[test]
+fn a_system_message_may_be_empty_only_if_it_sets_something() {
+    let mut system = json!({"role": "system", "content": []});
+    rejects(body([user("Go"), system.clone()]), "must have non-empty content");
+    system["output_config"] = json!({"effort": "low"});
+    validate(&body([user("Go"), system])).unwrap();
+}
+
+#[test]
 fn nothing_may_be_blank() {
     rejects(body([]), "at least one message");
     rejects(body([user(json!([]))]), "must have non-empty content");
