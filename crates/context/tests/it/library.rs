@@ -3,7 +3,7 @@ use agent_core::*;
 
 use crate::support::*;
 
-const AGENT: &str = "---\nname: critic\ndescription: Use when: code is ready, as for issue #12\n\
+const AGENT: &str = "---\nname: critic\ndescription: Use when: code is ready, as for step #12\n\
     tools: [Read, Bash(git log:*)]\ndisallowedTools:\n- Write\n\t- Edit\nmodel: haiku # cheap\neffort: High\nmaxTurns: 7\n\
     skills: a b\nbackground: yes\npermissionMode: acceptEdits\nhooks:\n  Stop:\n    name: inner\n---\n\nBe strict.\n";
 
@@ -14,7 +14,7 @@ async fn an_agent_is_read_from_loose_front_matter_in_any_saved_form() {
         world.write("project/.claude/agents/any.md", form);
         let library = Library::discover(&world.layout().trusted(true)).await.unwrap();
         let expected = serde_json::json!({
-            "name": "critic", "description": "Use when: code is ready, as for issue #12", "prompt": "Be strict.",
+            "name": "critic", "description": "Use when: code is ready, as for step #12", "prompt": "Be strict.",
             "tools": ["Read", "Bash(git log:*)"], "disallowedTools": ["Write", "Edit"], "model": "haiku",
             "effort": "high", "maxTurns": 7, "skills": ["a", "b"], "background": true, "permissionMode": "acceptEdits",
             "hooks": {"Stop": {"name": "inner"}},

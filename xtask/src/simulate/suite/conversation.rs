@@ -12,6 +12,7 @@ use agent_query_loop::{QueryEngine, Settings};
 use tokio::time::{Instant, timeout};
 
 use crate::{
+    requests::SIDE_QUESTION,
     setup::{FALLBACK, MODEL},
     surroundings::Tools,
     world::{Figures, State, World},
@@ -83,7 +84,7 @@ impl State {
     fn prompt(&mut self) -> String {
         match self.chance.u32(..100) {
             0..8 if !self.disk.records.is_empty() => "/compact".to_owned(),
-            8..10 => "/btw How far are you?".to_owned(),
+            8..10 => format!("/btw {SIDE_QUESTION}"),
             10..13 => self.text_within(1.2),
             _ => self.text_within(0.05),
         }

@@ -10,6 +10,8 @@ use agent_testkit::Rules;
 
 use crate::world::State;
 
+pub(crate) const SIDE_QUESTION: &str = "How far are you?";
+
 static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new().window(u64::MAX));
 
 #[derive(Default)]
@@ -79,6 +81,9 @@ pub(crate) fn check(state: &mut State, request: &Request, tokens: u64) -> Option
     assert!(disk.pinned.iter().all(|pinned| messages.any(|sent| sent == pinned)), "the user's words were lost");
 
     let earlier = sent.last.as_ref().filter(|(epoch, _)| *epoch == disk.epoch).map(|(_, earlier)| earlier);
+    // `/btw` records nothing, so the epoch that a new tool list starts for it is not on the disk.
+    let is_aside = request.messages.last().is_some_and(|last| last.text().contains(SIDE_QUESTION));
+    let earlier = earlier.filter(|earlier| !is_aside || earlier.prefix == request.prefix);
     let extends =
         |earlier: &Request| earlier.prefix == request.prefix && request.messages.starts_with(&earlier.messages);
     assert!(earlier.is_none_or(extends), "the past changed inside an epoch");
