@@ -120,7 +120,7 @@ impl Machine {
             }
             Input::Gathered(additions) => {
                 self.add(additions);
-                if std::mem::take(&mut self.turn.shrinking.just_rewritten) {
+                if std::mem::take(&mut self.turn.shrinking.just_rewritten) && self.fits_window() {
                     self.call_model()
                 } else {
                     self.next_round(self.turn.reason)

@@ -15,7 +15,7 @@ pub(super) struct Shrinking {
     declined_until: u64,
     /// Compactions since the model last made a call that it had not made before.
     pub without_progress: u32,
-    /// Whether attachments are being gathered after a rewrite, for a request that has passed its checks.
+    /// Whether attachments are being gathered after a rewrite. If they fit, the request needs no new checks.
     pub just_rewritten: bool,
     /// The API's last "too long", withheld while recovery is under way.
     withheld_error: String,
@@ -28,6 +28,10 @@ impl Machine {
     pub fn context_window(&self) -> u64 {
         let reported = self.reported_windows.get(self.model()).copied();
         reported.unwrap_or_else(|| self.catalog.facts(self.model()).context_window)
+    }
+
+    pub(super) fn fits_window(&self) -> bool {
+        self.history.size().total() <= usable_window(self.context_window())
     }
 
     fn due_at(&self, tokens: u64) -> Due {

@@ -70,3 +70,8 @@ fn no_conversation_breaks_an_invariant() {
         assert!(figures.has(name), "no conversation had `{name}`");
     }
 }
+
+#[test]
+fn attachments_that_follow_a_rewrite_do_not_overflow_the_window() {
+    conversation::play(82_220, false);
+}
