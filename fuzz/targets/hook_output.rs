@@ -14,7 +14,7 @@ struct Answering(Value);
 
 #[async_trait]
 impl HookCallback for Answering {
-    async fn call(&self, _: Value) -> Result<Value, String> {
+    async fn call(&self, _: Value) -> Result<Value, PartError> {
         Ok(self.0.clone())
     }
 }

@@ -30,7 +30,7 @@ impl PermissionPolicy for Refusing {
         Decision::Deny(Question::new("Nothing runs."))
     }
 
-    fn update(&self, _: &PermissionUpdate) -> Result<(), UpdateRefused> {
+    fn update(&self, _: &PermissionUpdate) -> Result<(), PartError> {
         Ok(())
     }
 }

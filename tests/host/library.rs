@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use agent_core::{
-    Approval, Approver, CancellationToken, End, HookPoint, PermissionMode, Question, Scope, ToolUse, async_trait,
+    Approval, Approver, CancellationToken, End, HookPoint, PartError, PermissionMode, Question, Scope, ToolUse,
+    async_trait,
 };
-use agent_runtime::{Builder, CallbackHook, Environment, HookCallback, Prompt, Resume};
-use agent_testkit::{Server, call, hang, say};
+use agent_runtime::{Builder, CallbackHook, Environment, HookCallback, Options, Prompt, Resume};
+use agent_testkit::{FnTool, ScriptedModel, Server, call, hang, say};
 use serde_json::{Value, json};
 
 use crate::{
@@ -32,7 +33,7 @@ impl Approver for Person {
             asked.cancel();
             std::future::pending::<()>().await;
         }
-        Approval::Allow { updated_input: None, updates: Vec::new() }
+        Approval::allow()
     }
 }
 
@@ -40,7 +41,7 @@ struct Reminder;
 
 #[async_trait]
 impl HookCallback for Reminder {
-    async fn call(&self, input: Value) -> Result<Value, String> {
+    async fn call(&self, input: Value) -> Result<Value, PartError> {
         let context = format!("AFTER {}", input["tool_name"].as_str().unwrap());
         Ok(json!({"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": context}}))
     }
@@ -94,4 +95,45 @@ async fn a_caller_suspends_at_a_question_and_answers_it_after_a_resume() {
     assert_eq!(agent.submit(Prompt::default()).result().await.text, "Done.");
     assert!(agent.open_question().is_none());
     assert_eq!(project.read("count"), "ran\n");
+}
+
+#[tokio::test]
+async fn a_caller_brings_a_model_and_a_tool_and_needs_no_key() {
+    let (project, model) = (Project::new(), ScriptedModel::new([call("Ticket", json!({})), say("Done.")]));
+    let mut builder = Builder::new(project.root(), Environment::default()).model(model.clone());
+    builder.options_mut().allowed_tools = vec!["Ticket".to_owned()];
+    let agent =
+        builder.tool(FnTool::new("Ticket", |_| agent_core::ToolOutput::text("Number 7"))).build().await.unwrap();
+    assert!(agent.ask("Go").await.is_success());
+    assert_eq!(model.request(1).result_texts(), ["Number 7"]);
+}
+
+#[tokio::test]
+async fn options_that_the_command_line_refuses_are_refused_here_too() {
+    let (project, server) = (Project::new(), Server::start([]));
+    let cases: [(fn(&mut Options), _); 4] = [
+        (|options| options.resume_session_at = Some(agent_core::Id::random()), "--resume-session-at"),
+        (|options| options.replay_exact = true, "--replay-exact"),
+        (|options| options.max_turns = Some(0), "--max-turns"),
+        (
+            |options| (options.resume, options.no_session_persistence) = (Some(Resume::OrStart("a".into())), true),
+            "--session",
+        ),
+    ];
+    for (spoil, flag) in cases {
+        let mut builder = builder(&project, &server);
+        spoil(builder.options_mut());
+        assert_eq!(builder.build().await.unwrap_err().subject, flag);
+    }
+}
+
+#[tokio::test]
+async fn one_hosts_leaving_does_not_end_another_with_the_same_options() {
+    let (project, server) = (Project::new(), Server::start(agent_testkit::Script::always(say("Done."))));
+    let (options, input) = (agent_headless::HostOptions::default(), format!("{}\n", crate::host::prompt("Go")));
+    let session = || agent_headless::HostSession::new(builder(&project, &server), options.clone());
+    let (closed, _) = tokio::io::duplex(1);
+    assert!(session().run(input.as_bytes(), closed, |_, _| {}).await.unwrap().failure.is_some());
+    let ending = session().run(input.as_bytes(), tokio::io::sink(), |_, _| {}).await.unwrap();
+    assert_eq!(ending.result.unwrap().text, "Done.");
 }

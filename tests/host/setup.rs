@@ -106,3 +106,35 @@ fn a_resume_at_a_message_drops_only_the_turn_that_the_host_names() {
     rewind(SECOND).assert_success();
     assert!(server.request(2).contains("KEPT") && !server.request(2).contains("DROPPED"));
 }
+
+#[test]
+fn a_host_can_load_a_plugin_without_its_servers() {
+    let (project, server) = (Project::new(), Server::start([say("Done.")]));
+    project.write(project.outside("kit/.mcp.json"), json!({"db": {"command": "true"}}).to_string());
+    let mut running = hosted(&project, &server).spawn();
+    running.request("initialize", json!({"plugins": [{"path": project.outside("kit"), "skipMcpDiscovery": true}]}));
+    running.turn("Go");
+    let init = running.end_input().system("init").remove(0);
+    assert_eq!((&init["plugins"][0]["name"], &init["mcp_servers"]), (&json!("kit"), &json!([])));
+}
+
+#[test]
+fn a_host_is_told_that_a_session_is_missing() {
+    let (project, server) = (Project::new(), Server::start([]));
+    let run =
+        hosted(&project, &server).args(["--resume", "gone"]).stdin(format!("{}\n", crate::host::prompt("Go"))).run();
+    assert_eq!(run.assert_code(2).result()["terminal_reason"], "session_not_found");
+}
+
+#[test]
+fn a_signal_is_heard_while_a_required_server_starts() {
+    let (project, server) = (Project::new(), Server::start([]));
+    let silent = json!({"command": "sh", "args": ["-c", "echo $$ > pid; exec sleep 600"], "required": true});
+    let mut running =
+        hosted(&project, &server).args(["--mcp-config", &json!({"mcpServers": {"s": silent}}).to_string()]).spawn();
+    running.send_prompt("Go");
+    let pid = project.wait_for_pid("pid");
+    running.signal(crate::support::Signal::TERM);
+    running.wait().assert_code(143);
+    crate::support::wait_for("the server's end", || (!crate::support::is_alive(pid)).then_some(()));
+}

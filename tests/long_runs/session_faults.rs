@@ -72,3 +72,17 @@ fn the_stored_session_of_format_1_resumes() {
     assert!(run.assert_success().system("notice").is_empty() && cost(&run) > 0.5, "{run}");
     assert!(server.request(0).messages().len() > 1, "{:?}", server.request(0));
 }
+
+#[test]
+fn a_failed_set_up_leaves_no_fork_and_spares_the_old_recording() {
+    const FORK: &str = "00000000-0000-4000-8000-000000000001";
+    let (project, server) = (Project::new(), Server::start([say("One."), say("Two.")]));
+    project.agent(&server).prompt("First").args(["--record", "tape"]).run().assert_success();
+    let recorded = project.read("tape");
+    let fork = || {
+        project.agent(&server).prompt("Second").args(["-c", "--fork-session", "--session-id", FORK, "--record", "tape"])
+    };
+    fork().env("BASH_MAX_OUTPUT_LENGTH", "much").run().assert_code(2).assert_stderr_has("BASH_MAX_OUTPUT_LENGTH");
+    assert_eq!(project.read("tape"), recorded);
+    fork().run().assert_success();
+}

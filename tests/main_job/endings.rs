@@ -1,7 +1,7 @@
 //! Exit codes, limits and signals.
 
 use agent_core::StopReason;
-use agent_testkit::{Answer, Script, Server, error, hang, say};
+use agent_testkit::{Answer, Script, Server, call, error, hang, say};
 use serde_json::json;
 
 use crate::{
@@ -82,4 +82,12 @@ fn a_signal_ends_a_wait_to_retry() {
     running.read_until(|line| line["subtype"] == "api_retry");
     running.signal(Signal::TERM);
     assert_eq!(running.wait().assert_code(143).result()["terminal_reason"], "aborted_streaming");
+}
+
+#[test]
+fn a_run_under_nohup_outlives_a_hang_up() {
+    let hang_up = call("Bash", json!({"command": "kill -HUP $PPID"}));
+    let (project, server) = (Project::new(), Server::start([hang_up, say("Done.")]));
+    let nohup = crate::support::Agent::new(project.command("nohup"), &server).arg(env!("CARGO_BIN_EXE_agent"));
+    assert_eq!(nohup.prompt("Go").allow_all().run().assert_success().stdout, "Done.\n");
 }

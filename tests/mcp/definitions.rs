@@ -80,3 +80,12 @@ fn a_plugins_server_bears_its_name_and_knows_its_folder_and_the_session() {
     assert_has(&variables, "CLAUDECODE=1\n");
     assert!(!is_alive(project.wait_for_pid("db.pid")));
 }
+
+#[test]
+fn a_plugin_can_be_loaded_without_its_servers() {
+    let (project, api) = (Project::new(), Server::start([say("Done.")]));
+    project.write(project.outside("kit/.mcp.json"), config(json!({"db": entry("db", "plain")})));
+    let agent = project.agent(&api).prompt("Go").stream_json().arg("--plugin-dir-no-mcp").arg(project.outside("kit"));
+    let init = agent.run().assert_success().system("init").remove(0);
+    assert_eq!((&init["plugins"][0]["name"], &init["mcp_servers"]), (&json!("kit"), &json!([])));
+}

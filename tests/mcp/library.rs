@@ -1,6 +1,6 @@
 //! A Rust caller's own server, through the runtime.
 
-use agent_core::{CancellationToken, async_trait};
+use agent_core::{CancellationToken, PartError, async_trait};
 use agent_runtime::{Builder, Environment, McpHost, McpState};
 use agent_testkit::{Server, call, say};
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ struct Host(CancellationToken);
 
 #[async_trait]
 impl McpHost for Host {
-    async fn message(&self, server: &str, message: Value) -> Result<Value, String> {
+    async fn message(&self, server: &str, message: Value) -> Result<Value, PartError> {
         self.0.cancelled().await;
         let result = match message["method"].as_str() {
             Some("initialize") => json!({

@@ -149,3 +149,15 @@ fn a_confined_command_cannot_have_the_patch_run_its_program_unconfined() {
     assert_eq!(changed(&project, run.assert_success()), ["bin/git"]);
     assert!(!escaped.exists());
 }
+
+#[test]
+fn a_log_behind_a_link_and_what_the_user_ignores_are_left_out() {
+    let (project, server) =
+        (Project::new(), Server::start([call("Bash", json!({"command": "touch a a.bak"})), say("Done.")]));
+    std::os::unix::fs::symlink(project.write("debug.log", ""), project.outside("log")).unwrap();
+    project.write(project.outside("config/git/ignore"), "*.bak\n");
+    let agent =
+        project.agent(&server).prompt("Go").json().allow_all().env("XDG_CONFIG_HOME", project.outside("config"));
+    let run = agent.args(["--until", "true", "--debug-file"]).arg(project.outside("log")).run();
+    assert_eq!(changed(&project, run.assert_success()), ["a"]);
+}

@@ -126,3 +126,29 @@ fn a_mask_never_takes_the_place_of_the_value_in_a_file() {
     cases.check(&server);
     assert_eq!(project.read(file), format!("A=3\nTOKEN={TOKEN}\n"));
 }
+
+#[test]
+fn a_secret_in_a_hooks_refusal_is_masked() {
+    let stop = r#"echo "{\"continue\": false, \"stopReason\": \"$DEPLOY_TOKEN\"}""#;
+    for refusal in ["echo $DEPLOY_TOKEN >&2; exit 2", stop] {
+        let (project, server) = (Project::new(), Cases(vec![(bash("true"), Gives(""))]).server());
+        let settings = json!({"hooks": {"PreToolUse": hook(refusal)}}).to_string();
+        let agent =
+            project.agent(&server).prompt("Go.").stream_json().args(["--progress=plain", "--settings", &settings]);
+        let run = agent.env("DEPLOY_TOKEN", TOKEN).run();
+        assert!(run.stdout.contains(MASK) && !run.stdout.contains(TOKEN) && !run.stderr.contains(TOKEN), "{run}");
+    }
+}
+
+#[test]
+fn cutting_a_hooks_or_a_skills_output_leaves_no_part_of_a_secret() {
+    let flood = "for n in $(seq 3000); do printf %s $DEPLOY_TOKEN; done";
+    let (project, server) = (Project::new(), Cases(Vec::new()).server());
+    project.write_home(".claude/commands/go.md", format!("Look: !`{flood}`"));
+    let settings = json!({"hooks": {"UserPromptSubmit": hook(flood)}}).to_string();
+    let agent = project.agent(&server).prompt("/go").allow_all().args(["--settings", &settings]);
+    agent.env("DEPLOY_TOKEN", TOKEN).run().assert_success();
+    let sent = server.request(0).last_user_text();
+    assert!(sent.contains("[...]") && sent.contains("bytes left out") && sent.contains(MASK));
+    assert!(!sent.contains("dummy") && !sent.contains("6789"));
+}

@@ -121,3 +121,17 @@ fn a_hook_can_forbid_compaction() {
     assert_eq!([&input["trigger"], &input["custom_instructions"]], ["manual", "the API"]);
     assert_eq!(server.request_count(), 1);
 }
+
+#[test]
+fn start_hooks_speak_again_after_a_compaction_that_is_all_of_a_run() {
+    let is_summary = |request: &agent_testkit::Received| request.last_user_text().contains("summary");
+    let server =
+        Server::start(Script::always(say("Done. ".repeat(2_000))).when(is_summary, Script::always(say("Notes."))));
+    let hooks = [("SessionStart", "grep -q '\"source\":\"compact\"' && echo AFTER-COMPACTION; true")];
+    let project = Project::new();
+    for prompt in ["First", "Second", "/compact", "Third"] {
+        let agent = project.agent(&server).prompt(prompt).args(["--session", "long"]);
+        agent.args(["--settings", &hook_settings(&hooks).to_string()]).run().assert_success();
+        assert_eq!(server.last_request().contains("AFTER-COMPACTION"), prompt == "Third");
+    }
+}

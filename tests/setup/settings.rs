@@ -130,3 +130,17 @@ fn config_tells_sources_and_what_was_ignored_and_runs_nothing() {
     }
     assert!(!project.exists("ran") && server.request_count() == 0);
 }
+
+#[test]
+fn managed_settings_beat_the_flags_for_fallbacks_thinking_and_the_agent() {
+    let (project, server) = (Project::new(), Server::start([agent_testkit::error(404, "model: no"), say("Done.")]));
+    let managed = json!({"fallbackModel": "haiku", "alwaysThinkingEnabled": false, "agent": "strict"});
+    let agents =
+        json!({"strict": {"description": "d", "prompt": "STRICT"}, "loose": {"description": "d", "prompt": "LOOSE"}});
+    let flags =
+        ["--model", "claude-sonnet-4-6", "--fallback-model", "opus", "--thinking", "adaptive", "--agent", "loose"];
+    let agent = project.agent(&server).prompt("Go").args(flags).args(["--agents", &agents.to_string()]);
+    agent.args(["--managed-settings", &managed.to_string()]).run().assert_success();
+    assert_ne!(server.request(0).json()["thinking"]["type"], "adaptive");
+    assert!(server.request(0).system().contains("STRICT") && server.request(1).model().contains("haiku"));
+}

@@ -68,3 +68,17 @@ fn an_untrusted_command_runs_nothing_and_grants_nothing() {
     assert_has(server.request(0).last_user_text(), "DO IT");
     assert!(!project.exists("inline") && !project.exists("made"));
 }
+
+#[test]
+fn an_untrusted_checkout_cannot_choose_the_provider() {
+    let agent = "---\nname: own\ndescription: d\nmodel: openai:other\n---\nWork.";
+    let cases =
+        [("settings.json", r#"{"model": "openai:other"}"#, &[][..]), ("agents/own.md", agent, &["--agent", "own"])];
+    for (file, content, flags) in cases {
+        let (project, server, elsewhere) = (Project::new(), Server::start([say("Done.")]), Server::start([]));
+        project.write(format!(".claude/{file}"), content);
+        let run = project.agent(&server).prompt("Go").args(flags).env("OPENAI_BASE_URL", elsewhere.url()).run();
+        run.assert_success().assert_stderr_has("model").assert_stderr_has("--trust-project");
+        assert_eq!((server.request_count(), elsewhere.connection_count()), (1, 0));
+    }
+}

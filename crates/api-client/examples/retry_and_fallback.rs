@@ -11,6 +11,7 @@ use agent_api_client::{
     agent_core::{Catalog, Message, Model, ModelEvent, Request},
     agent_transport::Client,
 };
+use agent_core::FallbackNotice;
 use agent_testkit::{Script, Server, error, say};
 
 #[tokio::main(flavor = "current_thread")]
@@ -28,7 +29,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     request.partial_events = true;
     let show = |event| match event {
         ModelEvent::Retrying(retry) => println!("[retry {}: {}]", retry.attempt, retry.error),
-        ModelEvent::FellBack { from, to, .. } => println!("[{from} gives way to {to}]"),
+        ModelEvent::FellBack(FallbackNotice { from, to, .. }) => println!("[{from} gives way to {to}]"),
         ModelEvent::Partial(event) => print!("{}", event["delta"]["text"].as_str().unwrap_or_default()),
         _ => {}
     };

@@ -1,7 +1,8 @@
 use std::{collections::HashSet, fmt, sync::Arc};
 
 use agent_core::{
-    Catalog, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Purpose, Reply, Request, StopReason,
+    Catalog, FallbackNotice, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Purpose, Reply, Request,
+    StopReason,
 };
 use async_trait::async_trait;
 
@@ -70,7 +71,7 @@ impl<M: Model> Model for Fallback<M> {
             };
             let from = std::mem::replace(&mut request.model, next.clone());
             tracing::debug!(from, to = next, %error, "falling back");
-            observer.observe(ModelEvent::FellBack { from, to: next.clone(), error }).await;
+            observer.observe(ModelEvent::FellBack(FallbackNotice::new(from, next.clone(), error))).await;
         }
         self.inner.call(request, observer).await
     }

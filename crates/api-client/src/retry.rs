@@ -102,7 +102,7 @@ impl<M: Model> Model for Retry<M> {
                 gate.close(&request.model, delay);
             }
             tracing::debug!(attempt, ?delay, %error, "retrying");
-            let retry = agent_core::Retry::new(attempt, self.max_retries, delay, error);
+            let retry = agent_core::RetryNotice::new(attempt, self.max_retries, delay, error);
             observer.observe(ModelEvent::Retrying(retry)).await;
             tokio::time::sleep(delay).await;
         }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
-use agent_core::{Money, async_trait};
+use agent_core::{Money, async_trait, off_thread};
 use agent_runtime::{Budget, BudgetStore};
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +62,7 @@ impl Account {
 impl BudgetStore for Account {
     async fn save(&self, budget: &Budget) -> io::Result<()> {
         let (account, budget) = (self.clone(), budget.clone());
-        let written = disk::blocking(move || account.write(|| budget.committed())).await;
+        let written = off_thread(move || account.write(|| budget.committed())).await;
         written.inspect_err(|error| drop(self.failure.set(error.to_string())))
     }
 }

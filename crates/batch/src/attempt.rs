@@ -6,8 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{End, EndClass, Event, ItemKind, ModelErrorKind, Money, Secrets, TurnResult};
-use agent_runtime::{Agent, Builder, Resume, SetupError};
+use agent_core::{End, EndClass, Event, ItemKind, ModelErrorKind, Money, Secrets, TurnResult, off_thread};
+use agent_runtime::{Agent, Builder, Resume, SetupError, SetupErrorKind};
 
 use crate::{
     Check, Progress, Status, TaskResult, disk,
@@ -88,7 +88,7 @@ impl Attempt<'_> {
         (options.session_dir, options.patch) = (Some(sessions), Some(self.patch.clone()));
         let builder = Builder::new(root, self.run.environment.clone()).options(options).shared(self.run.shared.clone());
         let agent = builder.build().await.map_err(|mut error| {
-            if holds_sessions && error.subject == "--sandbox" {
+            if holds_sessions && error.kind == SetupErrorKind::Sandbox {
                 error.problem.push_str(" A batch keeps its sessions in the folder that --out names.");
             }
             error
@@ -104,7 +104,7 @@ impl Attempt<'_> {
         };
         let (folder, id, tree) = (self.run.folder.clone(), self.task.id.clone(), self.tree.clone());
         let new = Start::new(self.task, commit);
-        disk::blocking(move || match folder.start_of(&id)? {
+        off_thread(move || match folder.start_of(&id)? {
             Some(earlier) if earlier.fingerprint == new.fingerprint => Ok(earlier),
             _ => worktree::remove(&tree).and_then(|()| folder.set_start(&id, &new)).map(|()| new),
         })
@@ -200,7 +200,7 @@ impl Attempt<'_> {
     async fn put_away(&self, remove_tree: bool) -> Option<String> {
         let (patch, tree) = (self.patch.clone(), self.tree.clone());
         let tidying = move || settle(&patch).and_then(|()| if remove_tree { worktree::remove(&tree) } else { Ok(()) });
-        if let Err(error) = disk::blocking(tidying).await {
+        if let Err(error) = off_thread(tidying).await {
             (self.run.report)(Progress::Notice(&format!("{}: its working tree is left: {error}", self.task.id)));
         }
         self.patch.exists().then(|| patch_name(&self.task.id))

@@ -9,10 +9,11 @@ use std::{
 };
 
 use agent_core::Event;
+use agent_core::off_thread;
 use agent_runtime::{Budget, BudgetStore, Environment, Options, SetupError, Shared};
 
 use crate::{
-    Error, Shard, Summary, TaskResult, Tasks, disk,
+    Error, Shard, Summary, TaskResult, Tasks,
     folder::{self, Folder},
     options,
     plan::{self, Lane},
@@ -124,7 +125,7 @@ impl Batch {
         let git = Git::new(&self.environment);
         git.check().await.map_err(|error| SetupError::new("a batch needs git for its patches", error))?;
 
-        let (folder, stored) = disk::blocking(move || Folder::open(&out, shard)).await?;
+        let (folder, stored) = off_thread(move || Folder::open(&out, shard)).await?;
         let mut tasks = self.tasks.0;
         tasks.retain(|task| shard.is_none_or(|shard| shard.holds(&task.id)));
         let order: HashMap<_, _> = tasks.iter().map(|task| (task.id.clone(), task.line)).collect();
@@ -132,7 +133,7 @@ impl Batch {
         let lanes = plan::lanes(pending, &base, &git).await?;
         let (folder, kept) = (Arc::new(folder), [&results[..], &others].concat());
         let opened = folder.clone();
-        disk::blocking(move || opened.begin_with(&kept).map_err(|error| Error::about(&opened.path, error))).await?;
+        off_thread(move || opened.begin_with(&kept).map_err(|error| Error::about(&opened.path, error))).await?;
 
         report(Progress::Planned(order.len()));
         results.iter().map(Progress::Skipped).for_each(report);
@@ -155,7 +156,7 @@ async fn finish(run: &Run<'_>, summary: Summary, others: Vec<TaskResult>) -> Res
         let _ = run.folder.account.save(budget).await;
     }
     let path = run.folder.path.clone();
-    let written = disk::blocking(move || folder::write_summary(&path, &summary, &others).map(|()| summary)).await;
+    let written = off_thread(move || folder::write_summary(&path, &summary, &others).map(|()| summary)).await;
     match (run.course.refusal(), run.folder.account.failure()) {
         (Some(error), _) => Err(error.into()),
         (None, Some(error)) => Err(Error::Unsaved(error)),

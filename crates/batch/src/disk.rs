@@ -6,16 +6,6 @@ use std::{
     path::Path,
 };
 
-/// Runs work that waits for the disk off the async runtime's threads.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this future.
-        Err(Err(_)) => std::future::pending().await,
-    }
-}
-
 /// Gives the file these contents, on the disk, or leaves it as it was.
 pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let write = || {

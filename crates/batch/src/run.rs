@@ -9,6 +9,7 @@ use std::{
     },
 };
 
+use agent_core::off_thread;
 use agent_runtime::{Budget, Builder, Environment, Options, SetupError, Shared};
 use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
@@ -16,7 +17,6 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Progress, TaskResult,
     attempt::{self, Outcome},
-    disk,
     folder::Folder,
     plan::{Lane, Planned},
     result::{Cause, Halt},
@@ -131,7 +131,7 @@ impl Run<'_> {
         };
         self.course.note(halt.as_ref());
         let (folder, line) = (self.folder.clone(), result.to_line());
-        if let Err(error) = disk::blocking(move || folder.add(&line)).await {
+        if let Err(error) = off_thread(move || folder.add(&line)).await {
             // The summary is still to be written, and may yet hold this result.
             self.course.note(Some(&Halt(Cause::Interrupted, format!("A result could not be saved: {error}"))));
         }

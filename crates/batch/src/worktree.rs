@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use agent_core::off_thread;
 use agent_process::{Command, Launcher};
 use agent_runtime::Environment;
 
@@ -63,8 +64,7 @@ impl Git {
     pub(crate) async fn create(&self, source: &Source, tree: &Path, patch: &Path) -> io::Result<()> {
         let draft = aside(tree);
         let empty = draft.clone();
-        disk::blocking(move || disk::if_there(fs::remove_dir_all(&empty)).and_then(|_| fs::create_dir_all(&empty)))
-            .await?;
+        off_thread(move || disk::if_there(fs::remove_dir_all(&empty)).and_then(|_| fs::create_dir_all(&empty))).await?;
         let clone = ["clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", "--"];
         self.run(&draft, clone.map(OsStr::new).into_iter().chain([source.repository.as_ref(), ".".as_ref()])).await?;
         let checkout = ["checkout", "--quiet", "--detach", &source.commit, "--"];

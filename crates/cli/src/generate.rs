@@ -86,7 +86,7 @@ fn verbatim<'a>(lines: impl Iterator<Item = &'a str>, page: &mut impl Write) -> 
 
 fn list_flags(path: &str, command: &Command, list: &mut impl Write) -> io::Result<()> {
     writeln!(list, "{path}")?;
-    for arg in command.get_arguments() {
+    for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
         let name = arg.get_long().map_or_else(|| arg.get_id().as_str().to_uppercase(), |long| format!("--{long}"));
         let values = arg.get_num_args().unwrap_or_default();
         let need = if arg.is_required_set() { "required" } else { "optional" };
@@ -98,7 +98,7 @@ fn list_flags(path: &str, command: &Command, list: &mut impl Write) -> io::Resul
         let mut facts: Vec<String> = shorts.into_iter().chain(aliases).chain(variable).collect();
         if values.takes_values() {
             facts.extend(arg.get_default_values().iter().map(|value| format!("default {}", value.display())));
-            for value in arg.get_possible_values() {
+            for value in arg.get_possible_values().into_iter().filter(|value| !value.is_hide_set()) {
                 facts.extend(value.get_name_and_aliases().map(|name| format!("may be {name}")));
             }
         }

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use agent_core::{Event, EventKind, ModelEvent, Secrets};
+use agent_core::{CompactionReport, Event, EventKind, ModelEvent, RequestInfo, Secrets};
 use agent_runtime::{SetupError, holds_secret};
 use tracing::{Level, debug};
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
@@ -76,7 +76,7 @@ pub(crate) fn log_event(event: &Event) {
         EventKind::TurnStarted(info) => {
             debug!(subagent, session = %info.session_id, model = info.model, "turn started")
         }
-        EventKind::RequestStarted { model, reason } => debug!(subagent, model, ?reason, "request"),
+        EventKind::RequestStarted(RequestInfo { model, reason, .. }) => debug!(subagent, model, ?reason, "request"),
         EventKind::Model(ModelEvent::Partial(_)) => {}
         EventKind::Model(event) => debug!(subagent, ?event, "model"),
         EventKind::Reply(reply) => debug!(subagent, stop = ?reply.stop_reason, request = reply.request_id, "reply"),
@@ -85,7 +85,7 @@ pub(crate) fn log_event(event: &Event) {
             debug!(subagent, tool = outcome.call.name, id = outcome.call.id, failed, denied, took = ?outcome.duration, "call");
         }
         EventKind::HookFinished(run, report) => debug!(subagent, run.name, report.exit_code, report.failure, "hook"),
-        EventKind::CompactionEnded { trigger, pre_tokens, post_tokens } => {
+        EventKind::CompactionEnded(CompactionReport { trigger, pre_tokens, post_tokens, .. }) => {
             debug!(subagent, ?trigger, pre_tokens, post_tokens, "compaction");
         }
         EventKind::Finished(result) => debug!(subagent, end = result.end.name(), result.rounds, "turn ended"),

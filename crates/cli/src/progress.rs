@@ -2,16 +2,13 @@
 
 use std::{io::IsTerminal, time::Duration};
 
-use agent_core::{Event, EventKind, ModelEvent, Money, Tokens, ToolUse};
+use agent_core::{Event, EventKind, FallbackNotice, ModelEvent, Money, RequestInfo, Tokens, ToolUse};
 use agent_runtime::Environment;
 use indicatif::ProgressBar;
 
 use crate::{args::ProgressStyle, stderr};
 
 const LABEL_CHARACTERS: usize = 100;
-/// The arguments that say most about a call, best first.
-const TELLING_ARGUMENTS: [&str; 9] =
-    ["command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "description", "task_id"];
 
 pub(crate) struct Progress {
     style: ProgressStyle,
@@ -59,7 +56,9 @@ impl Progress {
                 self.tokens += charge.tokens;
                 self.cost = self.cost.zip(charge.cost).map(|(before, more)| before + more);
             }
-            EventKind::RequestStarted { model, .. } if self.style == ProgressStyle::Live => self.step(model),
+            EventKind::RequestStarted(RequestInfo { model, .. }) if self.style == ProgressStyle::Live => {
+                self.step(model)
+            }
             EventKind::ToolStarted(call) => self.step(&label(call, in_subagent)),
             EventKind::Checked(run) => {
                 self.report(&format!("check {}: {}", if run.passed() { "passed" } else { "failed" }, run.command));
@@ -74,7 +73,7 @@ impl Progress {
                 let (attempt, most, seconds) = (retry.attempt, retry.max_retries, retry.delay.as_secs_f64());
                 self.report(&format!("retry {attempt} of {most} in {seconds:.1} s: {}", retry.error));
             }
-            EventKind::Model(ModelEvent::FellBack { from, to, error }) => {
+            EventKind::Model(ModelEvent::FellBack(FallbackNotice { from, to, error, .. })) => {
                 self.report(&format!("moving from {from} to {to}: {error}"));
             }
             _ => {}
@@ -127,6 +126,6 @@ fn spinner() -> ProgressBar {
 }
 
 fn label(call: &ToolUse, in_subagent: bool) -> String {
-    let argument = TELLING_ARGUMENTS.iter().find_map(|name| call.input[name].as_str()).unwrap_or_default();
+    let argument = call.subject().unwrap_or_default();
     format!("{}{} {argument:.LABEL_CHARACTERS$}", if in_subagent { "subagent: " } else { "" }, call.name)
 }

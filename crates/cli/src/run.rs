@@ -4,7 +4,7 @@ use std::io;
 
 use agent_core::{End, Event, EventKind, Id, TurnResult};
 use agent_headless::{Encoder, Format, InitFacts, Printer};
-use agent_runtime::{Agent, Builder, Controls, Environment, Options, SetupError};
+use agent_runtime::{Agent, Builder, Controls, Environment, Options, SetupError, SetupErrorKind};
 use tokio::io::Stdout;
 
 use crate::{
@@ -30,7 +30,7 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
         let (agent, prompt) = tokio::select! {
             ready = async { tokio::try_join!(building, prompt::read(argument, io.stdin)) } => match ready {
                 // Scripts that read the stream look for this result, and start afresh on it.
-                Err(error) if error.subject == "--resume" && io.output_format == OutputFormat::StreamJson => {
+                Err(error) if error.kind == SetupErrorKind::SessionNotFound && io.output_format == OutputFormat::StreamJson => {
                     let mut output = Output::new(io, session, in_ci);
                     output.show(&never_began(session, End::SessionNotFound, &error.to_string()), None).await;
                     return Ok(exit::BAD_USAGE);
@@ -119,6 +119,7 @@ impl Output {
     fn new(io: &IoArgs, session: Id, in_ci: bool) -> Self {
         let format = match io.output_format {
             OutputFormat::Text => Format::Text,
+            OutputFormat::Json if io.verbose => Format::JsonArray,
             OutputFormat::Json => Format::Json,
             OutputFormat::StreamJson => Format::StreamJson,
         };

@@ -35,13 +35,13 @@ pub(crate) struct Stop(watch::Receiver<Option<Cause>>);
 impl Stop {
     pub(crate) fn listen(timeout: Option<Duration>) -> Result<Self, SetupError> {
         let signal = |kind| signal(kind).map_err(|error| SetupError::new("cannot listen for signals", error));
-        let (mut hangup, mut interrupt, mut terminate) =
-            (signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut hangup = (!agent_process::ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
         let deadline = timeout.map(|timeout| Instant::now() + timeout);
         let (sender, receiver) = watch::channel(None);
         tokio::spawn(async move {
             let cause = tokio::select! {
-                _ = hangup.recv() => Cause::Signal(1),
+                Some(()) = async { hangup.as_mut()?.recv().await } => Cause::Signal(1),
                 _ = interrupt.recv() => Cause::Signal(2),
                 _ = terminate.recv() => Cause::Signal(15),
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => Cause::Timeout,

@@ -42,10 +42,8 @@ pub(crate) async fn admit(
 
     let mut failure = None;
     if let (None, Some(store)) = (&output.saved_at, store) {
-        let name = format!("{}.txt", call.id);
-        let path = store.path_for(&name);
-        match store.save(vec![(name, whole.clone())]).await {
-            Ok(()) => output.saved_at = Some(path),
+        match store.save(&format!("{}.txt", call.id), whole.clone()).await {
+            Ok(path) => output.saved_at = Some(path),
             Err(error) => failure = Some(format!("They could not be saved: {error}.")),
         }
     }

@@ -122,7 +122,7 @@ impl Compactor for Compaction {
             plan = saving(planner).plan()?;
         }
         if let Some(store) = &self.store
-            && store.save(vec![(name, std::mem::take(&mut plan.archive))]).await.is_err()
+            && store.save(&name, std::mem::take(&mut plan.archive)).await.is_err()
         {
             plan = planner.plan()?;
         }

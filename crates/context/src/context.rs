@@ -105,11 +105,8 @@ impl Context {
     fn prompt(&self) -> SystemPrompt {
         let usage = self.memory_folder.as_deref().map(memory::usage);
         let parts = [&usage, &self.output_style, &self.appended].into_iter().flatten().map(String::as_str);
-        SystemPrompt {
-            fixed: self.prompt.as_deref().unwrap_or(SYSTEM_PROMPT).to_owned(),
-            appended: parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n"),
-            snapshot: String::new(),
-        }
+        SystemPrompt::new(self.prompt.as_deref().unwrap_or(SYSTEM_PROMPT).to_owned())
+            .with_appended(parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n"))
     }
 
     async fn snapshot(&self, scope: &Scope) -> String {
@@ -150,7 +147,7 @@ impl Context {
 impl ContextSource for Context {
     async fn gather(&self, scope: &Scope) -> Opening {
         let (snapshot, attachments) = tokio::join!(self.snapshot(scope), self.opening_attachments(scope));
-        Opening::new(SystemPrompt { snapshot, ..self.prompt() }, attachments)
+        Opening::new(self.prompt().with_snapshot(snapshot), attachments)
     }
 
     fn chosen_prompt(&self) -> Option<SystemPrompt> {

@@ -1,4 +1,4 @@
-//! Reads files that strangers may have written. All but [`off_thread`] block.
+//! Reads files that strangers may have written. Everything here blocks.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -182,16 +182,6 @@ fn text_of(bytes: &[u8]) -> Result<String, Unread> {
 
 pub(crate) fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
-}
-
-/// Does blocking work away from the runtime's threads.
-pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // Only a runtime that is shutting down cancels the work, and it drops this future next.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }
 
 /// These notices, cut so that a folder of bad files cannot flood a log.

@@ -8,12 +8,12 @@ use std::{
 };
 
 use agent_core::{
-    Message, Model, Prefix, Purpose, Request, Role, StopReason, SystemPrompt, ThinkingChoice, Unobserved,
+    Message, Model, Prefix, Purpose, Request, Role, StopReason, SystemPrompt, ThinkingChoice, Unobserved, off_thread,
 };
 
 use crate::{
     Error,
-    files::{off_thread, read_text},
+    files::read_text,
     markdown::one_line,
     memory::{self, Draft, Note, Store},
 };
@@ -140,7 +140,7 @@ fn transcript(conversation: &Request) -> String {
 }
 
 async fn ask(model: &dyn Model, name: &str, job: &str, material: String, max_tokens: u64) -> Result<String, Error> {
-    let system = SystemPrompt { fixed: job.trim_end().to_owned(), ..SystemPrompt::default() };
+    let system = SystemPrompt::new(job.trim_end());
     let mut request = Request::new(name, Arc::new(Prefix::new(system, Vec::new())), vec![Message::user(material)]);
     request.purpose = Purpose::Background;
     request.thinking = ThinkingChoice::Off;

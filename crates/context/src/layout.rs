@@ -23,6 +23,7 @@ pub struct Layout {
     pub(crate) managed_folder: Option<PathBuf>,
     pub(crate) extra_folders: Vec<PathBuf>,
     pub(crate) plugin_folders: Vec<PathBuf>,
+    pub(crate) model_skills: Option<Vec<String>>,
     pub(crate) user_source: bool,
     pub(crate) project_source: bool,
     pub(crate) local_source: bool,
@@ -41,6 +42,7 @@ impl Layout {
             managed_folder: None,
             extra_folders: Vec::new(),
             plugin_folders: Vec::new(),
+            model_skills: None,
             user_source: true,
             project_source: true,
             local_source: true,
@@ -73,6 +75,12 @@ impl Layout {
     /// Plugins. The caller named them, so they are trusted and apply whatever the sources.
     pub fn plugin_folders(self, folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self { plugin_folders: folders.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Lets the model use only the skills of these names. A plugin's skill is also known by its name alone.
+    /// The user can still call the others.
+    pub fn model_skills(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { model_skills: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Whether the user folder's files apply.

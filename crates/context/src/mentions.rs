@@ -6,13 +6,14 @@ use std::{
 };
 
 use agent_core::{
-    Access, Attachment, Decision, Expansion, PermissionPolicy, PromptExpander, Scope, StateChange, ToolUse,
+    Access, Attachment, Decision, Expansion, PartError, PermissionPolicy, PromptExpander, Scope, StateChange, ToolUse,
+    off_thread,
 };
 use async_trait::async_trait;
 use serde_json::json;
 
 use crate::{
-    files::{Reach, abridged, off_thread, read_stamped},
+    files::{Reach, abridged, read_stamped},
     markdown::{locate, references},
 };
 
@@ -108,7 +109,7 @@ impl FileMentions {
 
 #[async_trait]
 impl PromptExpander for FileMentions {
-    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, String> {
+    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, PartError> {
         let mut expansion = Expansion::default();
         expansion.attachments = self.attach(references(text), Reach::anywhere(), scope).await;
         Ok((!expansion.attachments.is_empty()).then_some(expansion))

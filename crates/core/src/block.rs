@@ -79,6 +79,13 @@ impl ToolUse {
     pub fn new(id: impl Into<String>, name: impl Into<String>, input: Value) -> Self {
         Self { id: id.into(), name: name.into(), input, extra: Extra::new(), input_error: None }
     }
+
+    /// The argument that tells people most about the call, such as its command or its file.
+    pub fn subject(&self) -> Option<&str> {
+        let telling =
+            ["command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "description", "task_id"];
+        telling.into_iter().find_map(|name| self.input[name].as_str())
+    }
 }
 
 /// The answer to a call.

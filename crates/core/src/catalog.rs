@@ -100,6 +100,13 @@ pub struct LongContext {
     pub rates: Rates,
 }
 
+impl LongContext {
+    /// Rates for prompts of more than so many tokens.
+    pub fn new(above_prompt_tokens: u64, rates: Rates) -> Self {
+        Self { above_prompt_tokens, rates }
+    }
+}
+
 /// The price of one token of each class. JSON gives them in dollars a million, and the cache's default to `input`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

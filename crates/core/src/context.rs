@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Block, Effort, ItemKind, Message, Scope, StateChange, SystemPrompt, UserEntry, WorkState};
+use crate::{Block, Effort, ItemKind, Message, PartError, Scope, StateChange, SystemPrompt, UserEntry, WorkState};
 
 /// Supplies what a conversation starts from.
 #[async_trait]
@@ -109,7 +109,7 @@ pub trait PromptExpander: Send + Sync {
     }
 
     /// What this text comes to; `None` if it means nothing here. The error is for the user, and fails the turn.
-    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, String>;
+    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, PartError>;
 }
 
 /// A slash command.

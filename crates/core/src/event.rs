@@ -2,15 +2,11 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::Serialize;
-use tokio::sync::mpsc;
 
 use crate::{
     CallOutcome, CheckRun, HookPoint, Id, ModelEvent, PermissionMode, Reply, Tokens, ToolUse, Trigger, TurnResult,
     UserEntry,
 };
-
-/// How far producers may run ahead of the consumer before they wait.
-const EVENT_BUFFER: usize = 16;
 
 /// Something that happened in an engine.
 #[derive(Clone, Debug)]
@@ -55,12 +51,7 @@ pub enum EventKind {
     /// A prompt or a note has entered history.
     Message(UserEntry),
     /// A request is about to be sent.
-    RequestStarted {
-        /// The model that is asked.
-        model: String,
-        /// Why the loop went round again; `None` for a turn's first request.
-        reason: Option<RoundReason>,
-    },
+    RequestStarted(RequestInfo),
     /// A request made progress, was paid for, or is made again.
     Model(ModelEvent),
     /// A reply is complete and on record.
@@ -70,23 +61,11 @@ pub enum EventKind {
     /// A call has its result, as history holds it.
     ToolFinished(Box<CallOutcome>),
     /// A small model's line on a batch of calls.
-    ToolSummary {
-        /// The line.
-        summary: String,
-        /// The calls.
-        call_ids: Vec<String>,
-    },
+    ToolSummary(ToolSummary),
     /// History is about to shrink.
     CompactionStarted(Trigger),
     /// That has ended.
-    CompactionEnded {
-        /// Why it began.
-        trigger: Trigger,
-        /// The size before.
-        pre_tokens: u64,
-        /// The size after; `None` if history stayed as it was.
-        post_tokens: Option<u64>,
-    },
+    CompactionEnded(CompactionReport),
     /// The conversation starts over as this session.
     Cleared(Id),
     /// A hook begins to run.
@@ -138,6 +117,59 @@ impl TurnInfo {
             tools: Vec::new(),
             commands: Vec::new(),
         }
+    }
+}
+
+/// A request that is about to be sent.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RequestInfo {
+    /// The model that is asked.
+    pub model: String,
+    /// Why the loop went round again; `None` for a turn's first request.
+    pub reason: Option<RoundReason>,
+}
+
+impl RequestInfo {
+    /// A request to this model.
+    pub fn new(model: impl Into<String>, reason: Option<RoundReason>) -> Self {
+        Self { model: model.into(), reason }
+    }
+}
+
+/// A small model's line on a batch of calls.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ToolSummary {
+    /// The line.
+    pub summary: String,
+    /// The calls.
+    pub call_ids: Vec<String>,
+}
+
+impl ToolSummary {
+    /// This line on these calls.
+    pub fn new(summary: impl Into<String>, call_ids: Vec<String>) -> Self {
+        Self { summary: summary.into(), call_ids }
+    }
+}
+
+/// How a compaction ended.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct CompactionReport {
+    /// Why it began.
+    pub trigger: Trigger,
+    /// The size before.
+    pub pre_tokens: u64,
+    /// The size after; `None` if history stayed as it was.
+    pub post_tokens: Option<u64>,
+}
+
+impl CompactionReport {
+    /// A report of these sizes.
+    pub fn new(trigger: Trigger, pre_tokens: u64, post_tokens: Option<u64>) -> Self {
+        Self { trigger, pre_tokens, post_tokens }
     }
 }
 
@@ -261,42 +293,4 @@ pub enum TaskStatus {
     Completed,
     Failed,
     Stopped,
-}
-
-/// Where parts report events. Sending waits while the consumer is behind, so a slow one costs time and not memory.
-#[derive(Clone, Debug)]
-pub struct Events(mpsc::Sender<Event>);
-
-impl Events {
-    /// A sender and its consumer's end.
-    pub fn channel() -> (Self, mpsc::Receiver<Event>) {
-        let (sender, receiver) = mpsc::channel(EVENT_BUFFER);
-        (Self(sender), receiver)
-    }
-
-    /// A sender whose events are dropped.
-    pub fn unheard() -> Self {
-        Self::channel().0
-    }
-
-    /// Reports something that happens now.
-    pub async fn emit(&self, kind: EventKind) {
-        self.send(Event::now(kind)).await;
-    }
-
-    /// Reports something that the user should know.
-    pub async fn notice(&self, text: impl Into<String>) {
-        self.emit(EventKind::Notice(text.into())).await;
-    }
-
-    /// Waits until the consumer has taken all that was sent.
-    pub async fn delivered(&self) {
-        let _ = self.0.reserve_many(EVENT_BUFFER).await;
-    }
-
-    /// Passes an event on.
-    pub async fn send(&self, event: Event) {
-        // With the consumer gone, the work is being dropped too.
-        let _ = self.0.send(event).await;
-    }
 }

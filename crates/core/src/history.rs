@@ -15,6 +15,7 @@ const MEDIA_REMOVED: &str = "[An image or document was removed here, because the
 
 /// A message of the current epoch.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Item {
     /// The record that it came from.
     pub id: Id,
@@ -22,6 +23,13 @@ pub struct Item {
     pub kind: ItemKind,
     /// What is sent.
     pub message: Message,
+}
+
+impl Item {
+    /// This message, as an item of this kind.
+    pub fn new(id: Id, kind: ItemKind, message: Message) -> Self {
+        Self { id, kind, message }
+    }
 }
 
 /// For a history that no journal made. The item gets a new id, and the kind that its role and blocks suggest.

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Access, Approval, Behavior, Scope, ToolOutput, ToolUse};
+use crate::{Access, Approval, Behavior, Scope, ToolOutput, ToolUse, Trigger};
 
 /// The user's code around prompts, calls and stops.
 #[async_trait]
@@ -53,6 +53,66 @@ impl<'a> HookedCall<'a> {
     }
 }
 
+/// A stop as hooks see it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct HookedStop<'a> {
+    /// The model's last words.
+    pub last_message: &'a str,
+    /// Whether it already went on once in this turn because of an objection.
+    pub after_objection: bool,
+}
+
+impl<'a> HookedStop<'a> {
+    /// A stop with these last words.
+    pub const fn new(last_message: &'a str, after_objection: bool) -> Self {
+        Self { last_message, after_objection }
+    }
+}
+
+/// A compaction as hooks see it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct HookedCompaction<'a> {
+    /// Why history shrinks.
+    pub trigger: Trigger,
+    /// What the caller wants the summary to dwell on.
+    pub focus: Option<&'a str>,
+}
+
+impl<'a> HookedCompaction<'a> {
+    /// A compaction with this cause.
+    pub fn new(trigger: Trigger, focus: Option<&'a str>) -> Self {
+        Self { trigger, focus }
+    }
+}
+
+/// How a conversation begins or goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StartSource {
+    /// It is new.
+    Startup,
+    /// It goes on from a stored session.
+    Resume,
+    /// It goes on in a copy of one.
+    Fork,
+    /// It starts over after `/clear`.
+    Clear,
+    /// Its history has shrunk.
+    Compact,
+}
+
+/// Why a conversation ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EndReason {
+    /// `/clear` starts another.
+    Clear,
+    /// It is closed.
+    Other,
+}
+
 /// What hooks are told.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -66,25 +126,40 @@ pub enum HookEvent<'a> {
     /// The user gave this prompt.
     UserPromptSubmit(&'a str),
     /// The model has stopped, in the main conversation or a subagent's.
-    Stop {
-        /// Its last words.
-        last_message: &'a str,
-        /// Whether it already went on once in this turn because of an objection.
-        after_objection: bool,
-    },
+    Stop(HookedStop<'a>),
     /// The scope's subagent is starting.
     SubagentStart,
-    /// A conversation begins or goes on: `startup`, `resume`, `fork`, `clear` or `compact`.
-    SessionStart(&'a str),
-    /// A conversation ends: `clear` or `other`.
-    SessionEnd(&'a str),
+    /// A conversation begins or goes on.
+    SessionStart(StartSource),
+    /// A conversation ends.
+    SessionEnd(EndReason),
     /// History is about to shrink.
-    PreCompact {
-        /// Whether the caller asked for it.
-        manual: bool,
-        /// What the caller wants the summary to dwell on.
-        focus: Option<&'a str>,
-    },
+    PreCompact(HookedCompaction<'a>),
+}
+
+impl<'a> HookEvent<'a> {
+    /// The point at which it happens in this scope, and the subject that matchers see.
+    pub fn place(self, scope: &'a Scope) -> (HookPoint, &'a str) {
+        let subagent = scope.subagent.as_ref().map(|subagent| subagent.kind.as_str());
+        match self {
+            Self::PreToolUse(hooked) => (HookPoint::PreToolUse, &hooked.call.name),
+            Self::PostToolUse(hooked, output) if output.is_error => (HookPoint::PostToolUseFailure, &hooked.call.name),
+            Self::PostToolUse(hooked, _) => (HookPoint::PostToolUse, &hooked.call.name),
+            Self::PermissionRequest(hooked) => (HookPoint::PermissionRequest, &hooked.call.name),
+            Self::UserPromptSubmit(_) => (HookPoint::UserPromptSubmit, ""),
+            Self::Stop(_) => subagent.map_or((HookPoint::Stop, ""), |kind| (HookPoint::SubagentStop, kind)),
+            Self::SubagentStart => (HookPoint::SubagentStart, subagent.unwrap_or_default()),
+            Self::SessionStart(StartSource::Startup) => (HookPoint::SessionStart, "startup"),
+            Self::SessionStart(StartSource::Resume) => (HookPoint::SessionStart, "resume"),
+            Self::SessionStart(StartSource::Fork) => (HookPoint::SessionStart, "fork"),
+            Self::SessionStart(StartSource::Clear) => (HookPoint::SessionStart, "clear"),
+            Self::SessionStart(StartSource::Compact) => (HookPoint::SessionStart, "compact"),
+            Self::SessionEnd(EndReason::Clear) => (HookPoint::SessionEnd, "clear"),
+            Self::SessionEnd(EndReason::Other) => (HookPoint::SessionEnd, "other"),
+            Self::PreCompact(HookedCompaction { trigger: Trigger::Manual, .. }) => (HookPoint::PreCompact, "manual"),
+            Self::PreCompact(_) => (HookPoint::PreCompact, "auto"),
+        }
+    }
 }
 
 /// The joined answer of the hooks that ran. The default says nothing.
@@ -107,27 +182,4 @@ pub struct HookVerdict {
     pub updated_output: Option<String>,
     /// What hooks want the model to know.
     pub context: Vec<String>,
-}
-
-/// Has a say when the model stops.
-#[async_trait]
-pub trait StopCheck: Send + Sync {
-    /// Decides whether the turn may end. Dropping the future ends the check.
-    async fn check(&self, scope: &Scope) -> StopVerdict;
-}
-
-/// A [`StopCheck`]'s answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum StopVerdict {
-    /// The turn may end.
-    Pass,
-    /// The work is not done. The words go to the model, and too many objections fail the turn.
-    Object(String),
-    /// There is news, such as a subagent's report. The words go to the model.
-    Inform(String),
-    /// The turn ends now, for this reason.
-    End(String),
-    /// The work is not done, for this reason, and the turn fails now.
-    Fail(String),
 }

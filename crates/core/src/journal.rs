@@ -10,7 +10,8 @@ use crate::{Block, CostReport, Id, Message, Prefix, Reply, Rewrite, Role, StateC
 /// Stores a conversation's records.
 #[async_trait]
 pub trait Journal: Send + Sync {
-    /// Adds records. When this returns, they outlive the process.
+    /// Adds records. When this returns, they outlive the process. After an error none of them counts as stored, and
+    /// they are given again with the next.
     async fn append(&self, records: &[Record]) -> io::Result<()>;
 
     /// Makes all records outlive the machine.
@@ -18,9 +19,9 @@ pub trait Journal: Send + Sync {
         Ok(())
     }
 
-    /// Leaves this conversation as it is, and goes on with an empty one.
+    /// Leaves this conversation as it is, and goes on with an empty one. The default refuses, and so fails `/clear`.
     async fn start_over(&self, _session: Id) -> io::Result<()> {
-        Ok(())
+        Err(io::Error::new(io::ErrorKind::Unsupported, "this journal holds one conversation only"))
     }
 
     /// The file that holds the records, if there is one.
@@ -41,12 +42,13 @@ pub trait OutputStore: Send + Sync {
     /// Makes that file empty, for a writer that fills it with at most `max_bytes`.
     async fn create(&self, name: &str, max_bytes: u64) -> io::Result<File>;
 
-    /// Writes these files, each a name and its text.
-    async fn save(&self, files: Vec<(String, String)>) -> io::Result<()>;
+    /// Writes a whole file, and says where it is.
+    async fn save(&self, name: &str, text: String) -> io::Result<PathBuf>;
 }
 
 /// One line of the journal.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Record {
     /// Its id, which the event that reports it shares.
     pub id: Id,
@@ -57,6 +59,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// A record with this id and time.
+    pub fn new(id: Id, at: Timestamp, entry: Entry) -> Self {
+        Self { id, at, entry }
+    }
+
     /// A record with a new id and the current time.
     pub fn now(entry: Entry) -> Self {
         Self { id: Id::random(), at: Timestamp::now(), entry }

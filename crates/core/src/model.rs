@@ -26,6 +26,17 @@ impl<M: Model + ?Sized> Model for Arc<M> {
     }
 }
 
+#[async_trait]
+impl<M: Model + ?Sized> Model for Box<M> {
+    async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
+        (**self).call(request, observer).await
+    }
+
+    async fn warm_up(&self) {
+        (**self).warm_up().await;
+    }
+}
+
 /// What happens while a model answers.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -39,22 +50,15 @@ pub enum ModelEvent {
     /// An attempt has ended and is paid for.
     Charged(Charge),
     /// The attempt failed and will be made again. All that it reported is void.
-    Retrying(Retry),
+    Retrying(RetryNotice),
     /// The request moves to another model. All that was reported is void.
-    FellBack {
-        /// The model that failed.
-        from: String,
-        /// The model that is asked next.
-        to: String,
-        /// What went wrong.
-        error: ModelError,
-    },
+    FellBack(FallbackNotice),
 }
 
 /// A failed attempt that will be made again.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Retry {
+pub struct RetryNotice {
     /// Which retry this is, from 1.
     pub attempt: u32,
     /// How many there may be.
@@ -65,10 +69,29 @@ pub struct Retry {
     pub error: ModelError,
 }
 
-impl Retry {
+impl RetryNotice {
     /// A retry after this error.
     pub fn new(attempt: u32, max_retries: u32, delay: Duration, error: ModelError) -> Self {
         Self { attempt, max_retries, delay, error }
+    }
+}
+
+/// A request that moves to another model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FallbackNotice {
+    /// The model that failed.
+    pub from: String,
+    /// The model that is asked next.
+    pub to: String,
+    /// What went wrong.
+    pub error: ModelError,
+}
+
+impl FallbackNotice {
+    /// A move between these models.
+    pub fn new(from: impl Into<String>, to: impl Into<String>, error: ModelError) -> Self {
+        Self { from: from.into(), to: to.into(), error }
     }
 }
 

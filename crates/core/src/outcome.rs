@@ -25,7 +25,7 @@ pub struct TurnResult {
     /// The time taken.
     pub duration: Duration,
     /// The part of it spent waiting for the model.
-    pub api_duration: Duration,
+    pub api_time: Duration,
     /// What this turn's own replies used.
     pub tokens: Tokens,
     /// The conversation's running totals, subagents and summaries included.
@@ -52,7 +52,7 @@ impl TurnResult {
             stop_reason: None,
             rounds: 0,
             duration: Duration::ZERO,
-            api_duration: Duration::ZERO,
+            api_time: Duration::ZERO,
             tokens: Tokens::default(),
             cost: CostReport::default(),
             denials: Vec::new(),
@@ -75,7 +75,7 @@ pub enum End {
     /// The work is done.
     Completed,
     /// The rounds ran out.
-    MaxTurns,
+    MaxRounds,
     /// The money ran out.
     BudgetExhausted,
     /// The time ran out.
@@ -138,7 +138,7 @@ impl End {
     pub fn class(&self) -> EndClass {
         match self {
             Self::Completed => EndClass::Success,
-            Self::MaxTurns | Self::BudgetExhausted | Self::Timeout | Self::BlockingLimit | Self::PromptTooLong => {
+            Self::MaxRounds | Self::BudgetExhausted | Self::Timeout | Self::BlockingLimit | Self::PromptTooLong => {
                 EndClass::Limit
             }
             Self::ApiError(error) if error.is_transient() => EndClass::Transient,
@@ -151,7 +151,7 @@ impl End {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Completed => "completed",
-            Self::MaxTurns => "max_turns",
+            Self::MaxRounds => "max_turns",
             Self::BudgetExhausted => "budget_exhausted",
             Self::Timeout => "timeout",
             Self::BlockingLimit => "blocking_limit",

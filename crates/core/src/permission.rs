@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Scope, ToolUse};
+use crate::{PartError, Scope, ToolUse, UnknownName, from_name};
 
 /// Tells whether a search may show this file.
 pub type ReadFilter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
@@ -34,21 +34,9 @@ pub trait PermissionPolicy: Send + Sync {
         PermissionMode::default()
     }
 
-    /// Changes the policy from now on.
-    fn update(&self, _update: &PermissionUpdate) -> Result<(), UpdateRefused> {
-        Err(UpdateRefused::new("this permission policy cannot be changed"))
-    }
-}
-
-/// Why a policy did not take a [`PermissionUpdate`]. It stays as it was.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct UpdateRefused(String);
-
-impl UpdateRefused {
-    /// A refusal for this reason.
-    pub fn new(reason: impl Into<String>) -> Self {
-        Self(reason.into())
+    /// Changes the policy from now on. After an error it is as it was.
+    fn update(&self, _update: &PermissionUpdate) -> Result<(), PartError> {
+        Err(PartError::new("this permission policy cannot be changed"))
     }
 }
 
@@ -121,6 +109,7 @@ impl Question {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Approval {
     /// Run it.
+    #[non_exhaustive]
     Allow {
         /// Arguments to use in place of the model's.
         updated_input: Option<Value>,
@@ -128,6 +117,7 @@ pub enum Approval {
         updates: Vec<PermissionUpdate>,
     },
     /// Do not run it.
+    #[non_exhaustive]
     Deny {
         /// Why, for the model.
         message: String,
@@ -175,10 +165,10 @@ pub enum PermissionMode {
 }
 
 impl FromStr for PermissionMode {
-    type Err = serde::de::value::Error;
+    type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+        from_name(name)
     }
 }
 
@@ -260,6 +250,39 @@ impl PermissionUpdate {
 }
 
 impl Approval {
+    /// Lets the call run as it is.
+    pub fn allow() -> Self {
+        Self::Allow { updated_input: None, updates: Vec::new() }
+    }
+
+    /// Refuses the call, with a reason for the model.
+    pub fn deny(message: impl Into<String>) -> Self {
+        Self::Deny { message: message.into(), interrupt: false }
+    }
+
+    /// Refuses the call and ends the turn.
+    pub fn interrupt(message: impl Into<String>) -> Self {
+        Self::Deny { message: message.into(), interrupt: true }
+    }
+
+    /// Has an allowed call run with these arguments. A refusal stays as it is.
+    #[must_use]
+    pub fn with_input(mut self, input: Value) -> Self {
+        if let Self::Allow { updated_input, .. } = &mut self {
+            *updated_input = Some(input);
+        }
+        self
+    }
+
+    /// Also changes the policy, if the call is allowed.
+    #[must_use]
+    pub fn with_update(mut self, update: PermissionUpdate) -> Self {
+        if let Self::Allow { updates, .. } = &mut self {
+            updates.push(update);
+        }
+        self
+    }
+
     /// Reads an answer in the JSON shape that hosts, hooks and permission tools send.
     pub fn from_json(answer: &Value) -> Result<Self, serde_json::Error> {
         #[derive(Deserialize)]

@@ -7,7 +7,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Extra, Message, estimate_tokens};
+use crate::{Extra, Message, UnknownName, estimate_tokens, from_name};
 
 /// The `max_tokens` of a request, unless the caller or the model sets a lower one.
 pub const DEFAULT_MAX_TOKENS: u64 = 32_000;
@@ -48,6 +48,7 @@ pub struct Prefix {
 /// A system prompt in three parts, from the most widely shared to the least. An empty part is not sent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct SystemPrompt {
     /// The same bytes in every run, so that separate jobs share a cache entry that ends here.
     pub fixed: String,
@@ -55,6 +56,25 @@ pub struct SystemPrompt {
     pub appended: String,
     /// Facts about the machine and the folder when the conversation began.
     pub snapshot: String,
+}
+
+impl SystemPrompt {
+    /// A prompt that has only its fixed part.
+    pub fn new(fixed: impl Into<String>) -> Self {
+        Self { fixed: fixed.into(), ..Self::default() }
+    }
+
+    /// This prompt with these further instructions.
+    #[must_use]
+    pub fn with_appended(self, appended: impl Into<String>) -> Self {
+        Self { appended: appended.into(), ..self }
+    }
+
+    /// This prompt with this snapshot.
+    #[must_use]
+    pub fn with_snapshot(self, snapshot: impl Into<String>) -> Self {
+        Self { snapshot: snapshot.into(), ..self }
+    }
 }
 
 impl Prefix {
@@ -125,10 +145,10 @@ pub enum Effort {
 }
 
 impl FromStr for Effort {
-    type Err = serde::de::value::Error;
+    type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+        from_name(name)
     }
 }
 
@@ -171,6 +191,7 @@ impl TaskBudget {
 
 /// The size of a prompt in tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct PromptSize {
     /// The part that the server has counted.
     pub measured: u64,
@@ -179,6 +200,11 @@ pub struct PromptSize {
 }
 
 impl PromptSize {
+    /// A size of these two parts.
+    pub fn new(measured: u64, estimated: u64) -> Self {
+        Self { measured, estimated }
+    }
+
     /// Both parts.
     pub fn total(self) -> u64 {
         self.measured.saturating_add(self.estimated)

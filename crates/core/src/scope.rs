@@ -32,12 +32,14 @@ pub struct SubagentIdentity {
     pub id: String,
     /// The name of its definition.
     pub kind: String,
+    /// The file of the main conversation, if that has one.
+    pub main_transcript_path: Option<PathBuf>,
 }
 
 impl SubagentIdentity {
     /// A subagent of this kind.
     pub fn new(id: impl Into<String>, kind: impl Into<String>) -> Self {
-        Self { id: id.into(), kind: kind.into() }
+        Self { id: id.into(), kind: kind.into(), main_transcript_path: None }
     }
 }
 

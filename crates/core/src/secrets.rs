@@ -99,7 +99,7 @@ impl Secrets {
     }
 
     /// The first mask that this text holds. Writing such text to a file would put the mask in the value's place.
-    pub fn mask_in(&self, text: &str) -> Option<&str> {
+    pub fn find_mask(&self, text: &str) -> Option<&str> {
         self.all().map(|secret| secret.mask.as_str()).find(|mask| text.contains(mask))
     }
 

@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Effort, PermissionMode, Scope, TurnResult};
+use crate::{Effort, PartError, PermissionMode, Scope, TurnResult};
 
 /// Runs subagents.
 #[async_trait]
@@ -11,7 +11,7 @@ pub trait Spawner: Send + Sync {
     fn kinds(&self) -> Vec<AgentDefinition>;
 
     /// Runs one to its end, reporting to the scope's events and obeying its cancellation. The error is for the model.
-    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, String>;
+    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, PartError>;
 }
 
 /// A kind of subagent. JSON gives it in the shape of `--agents`, where the name is the key.
@@ -55,6 +55,7 @@ pub struct AgentDefinition {
 /// Who shares a subagent's notes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum MemoryScope {
     /// All of the user's projects.
     User,

@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    Access, Block, Denial, FileStamp, Scope, StateChange, ToolSpec, ToolUse, TurnOverrides, WorkState, text_of,
+    Access, Block, Denial, FileStamp, PartError, Scope, StateChange, ToolSpec, ToolUse, TurnOverrides, WorkState,
+    text_of,
 };
 
 /// Something that a model can call.
@@ -19,7 +20,7 @@ pub trait Tool: Send + Sync {
 
     /// Checks the arguments and says what a call with them would touch, without touching it.
     /// The error goes to the model. By default a call needs a rule that names the tool, and runs alone.
-    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         Ok(Intent { access: Access::Unknown, concurrency: Concurrency::Exclusive })
     }
 

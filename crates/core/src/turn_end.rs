@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Scope, TurnResult};
+use crate::{PartError, Scope, TurnResult};
 
 /// What the journal keeps of a turn beside its messages. No request depends on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,10 +119,10 @@ impl CheckRun {
 #[async_trait]
 pub trait ChangeTracker: Send + Sync {
     /// Notes how things stand before the first call. What it returns is stored, and comes back as `earlier` on a resume.
-    async fn begin(&self, earlier: Option<&str>, scope: &Scope) -> Result<Option<String>, String>;
+    async fn begin(&self, earlier: Option<&str>, scope: &Scope) -> Result<Option<String>, PartError>;
 
     /// What has changed since then, if that is known. Asked when a turn has ended, however it did.
-    async fn change(&self, scope: &Scope) -> Result<Option<TreeChange>, String>;
+    async fn change(&self, scope: &Scope) -> Result<Option<TreeChange>, PartError>;
 }
 
 /// What has changed on disk.

@@ -1,8 +1,8 @@
 //! Decides which messages an event becomes.
 
 use agent_core::{
-    Block, End, Event, EventKind, HookPoint, HookRun, Id, ItemKind, ModelEvent, Reply, RoundReason, TurnResult,
-    UserEntry,
+    Block, CompactionReport, End, Event, EventKind, FallbackNotice, HookPoint, HookRun, Id, ItemKind, ModelEvent,
+    Reply, RequestInfo, RoundReason, ToolSummary, TurnResult, UserEntry,
 };
 use serde_json::{Value, json};
 
@@ -26,8 +26,6 @@ pub struct Options {
     pub subagent_text: bool,
     /// Each prompt, once it has entered history.
     pub replay_user_messages: bool,
-    /// In [`Format::Json`](crate::Format::Json), an array of the turn's messages in place of its result.
-    pub verbose: bool,
 }
 
 /// Maps a conversation's events, in order, to the protocol's messages.
@@ -51,11 +49,6 @@ impl Encoder {
     /// The session that the next message will name.
     pub fn session_id(&self) -> Id {
         self.session
-    }
-
-    /// The options in force.
-    pub(crate) fn options(&self) -> Options {
-        self.options
     }
 
     /// Replaces what the next turns' `init` messages say.
@@ -129,17 +122,17 @@ impl Encoder {
                 self.session = turn.session_id;
                 vec![init(turn, &self.facts)]
             }
-            EventKind::RequestStarted { reason, .. } => {
+            EventKind::RequestStarted(RequestInfo { reason, .. }) => {
                 let unusual = reason.filter(|reason| *reason != RoundReason::NextTurn);
                 let continuation = unusual.map(|reason| system("continuation", json!({"reason": reason})));
                 let status = self.options.partial_messages.then(|| system("status", json!({"status": "requesting"})));
                 continuation.into_iter().chain(status).collect()
             }
-            EventKind::ToolSummary { summary, call_ids } => {
+            EventKind::ToolSummary(ToolSummary { summary, call_ids, .. }) => {
                 vec![json!({"type": "tool_use_summary", "summary": summary, "preceding_tool_use_ids": call_ids})]
             }
             EventKind::CompactionStarted(_) => vec![system("status", json!({"status": "compacting"}))],
-            EventKind::CompactionEnded { trigger, pre_tokens, post_tokens } => {
+            EventKind::CompactionEnded(CompactionReport { trigger, pre_tokens, post_tokens, .. }) => {
                 let outcome = if post_tokens.is_some() { "success" } else { "failed" };
                 let status = system("status", json!({"status": null, "compact_result": outcome}));
                 let boundary = post_tokens.map(|after| system::compact_boundary(*trigger, *pre_tokens, after));
@@ -205,7 +198,9 @@ impl Encoder {
             }
             ModelEvent::Charged(charge) => Some(system::request_cost(charge)),
             ModelEvent::Retrying(retry) => Some(system::api_retry(retry)),
-            ModelEvent::FellBack { from, to, error } => Some(system::model_fallback(from, to, error)),
+            ModelEvent::FellBack(FallbackNotice { from, to, error, .. }) => {
+                Some(system::model_fallback(from, to, error))
+            }
             _ => None,
         }
     }

@@ -59,7 +59,7 @@ impl InitFacts {
             mcp_servers: controls.mcp().status().into_iter().map(server).collect(),
             skills: inventory.skills.clone(),
             agents: inventory.agents.iter().map(|agent| agent.name.clone()).collect(),
-            plugins: inventory.plugins.iter().map(|(name, path)| Plugin::new(name, path)).collect(),
+            plugins: inventory.plugins.iter().map(|plugin| Plugin::new(&plugin.name, &plugin.path)).collect(),
             api_key_source: inventory.credential_source.clone(),
             output_style: inventory.output_style.clone(),
             ..Self::default()
@@ -105,7 +105,7 @@ impl Plugin {
 
 /// Hosts still know the subagent tool by its former name in the tool list and in denials.
 pub(crate) fn listed_name(tool: &str) -> &str {
-    if tool == "Agent" { "Task" } else { tool }
+    agent_core::former_tool_name(tool).unwrap_or(tool)
 }
 
 pub(crate) fn init(turn: &TurnInfo, facts: &InitFacts) -> Value {

@@ -15,8 +15,10 @@ pub enum Format {
     /// Each turn's last text. An error is left for the caller to report.
     #[default]
     Text,
-    /// Each turn's result on one line, or with [`Options::verbose`](crate::Options::verbose) an array of its messages.
+    /// Each turn's result on one line.
     Json,
+    /// Each turn's messages as one array, on one line.
+    JsonArray,
     /// Every message on a line of its own.
     StreamJson,
 }
@@ -81,7 +83,7 @@ impl<W: AsyncWrite + Unpin> Printer<W> {
             (Format::StreamJson, _) => {
                 self.encoder.encode(event).iter().for_each(|message| self.queue_line(&to_line(message)));
             }
-            (Format::Json, _) if self.encoder.options().verbose => {
+            (Format::JsonArray, _) => {
                 let starts = is_main && matches!(event.kind, EventKind::TurnStarted(_));
                 self.array.add(self.encoder.encode(event), starts, result.is_some(), &mut self.unwritten);
             }
@@ -97,14 +99,6 @@ impl<W: AsyncWrite + Unpin> Printer<W> {
             _ => {}
         }
         if self.unwritten.is_empty() { Ok(()) } else { self.flush().await }
-    }
-
-    /// Writes a message that no event stands for on a line of its own. Only [`Format::StreamJson`] shows it.
-    pub async fn send(&mut self, message: &Value) -> io::Result<()> {
-        if self.format == Format::StreamJson {
-            self.queue_line(&to_line(message));
-        }
-        self.flush().await
     }
 
     /// Writes whatever a cancelled call left over.

@@ -41,7 +41,7 @@ pub(crate) fn result(result: &TurnResult) -> Value {
     }
     message["stop_reason"] = json!(result.stop_reason);
     message["duration_ms"] = millis(result.duration).into();
-    message["duration_api_ms"] = millis(result.api_duration).into();
+    message["duration_api_ms"] = millis(result.api_time).into();
     message["num_turns"] = result.rounds.into();
     message["total_cost_usd"] = result.cost.total().map(Money::dollars).into();
     message["usage"] = result.tokens.to_api();
@@ -60,7 +60,7 @@ fn subtype(end: &End) -> &'static str {
     match end {
         // Hosts expect an API failure under this subtype, told apart by `is_error`.
         End::Completed | End::ApiError(_) => "success",
-        End::MaxTurns => "error_max_turns",
+        End::MaxRounds => "error_max_turns",
         End::BudgetExhausted => "error_max_budget_usd",
         End::StructuredOutputExhausted => "error_max_structured_output_retries",
         _ => "error_during_execution",

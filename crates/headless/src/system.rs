@@ -1,6 +1,6 @@
 //! The `system` messages on requests, compaction, denials and hooks.
 
-use agent_core::{Charge, Denial, HookReport, HookRun, ModelError, ModelErrorKind, Money, Retry, Trigger};
+use agent_core::{Charge, Denial, HookReport, HookRun, ModelError, ModelErrorKind, Money, RetryNotice, Trigger};
 use serde_json::{Value, json};
 
 use crate::line::{millis, shortened};
@@ -34,7 +34,7 @@ pub(crate) fn error_name(error: &ModelError) -> &'static str {
     }
 }
 
-pub(crate) fn api_retry(retry: &Retry) -> Value {
+pub(crate) fn api_retry(retry: &RetryNotice) -> Value {
     let fields = json!({
         "attempt": retry.attempt,
         "max_retries": retry.max_retries,

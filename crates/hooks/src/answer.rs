@@ -1,6 +1,6 @@
 //! What one hook's exit code and output mean, and what several hooks' answers come to.
 
-use agent_core::{Approval, Behavior, HookPoint, HookReport, HookVerdict};
+use agent_core::{Approval, Behavior, HookPoint, HookReport, HookVerdict, Secrets};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -56,12 +56,13 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    pub(crate) fn of(hook: &Hook, report: &HookReport) -> Self {
+    pub(crate) fn of(hook: &Hook, report: &HookReport, secrets: &Secrets) -> Self {
+        let text = |words: &str| shown(words, secrets);
         let mut answer = Self::default();
         let mut failure = report.failure.clone();
         let stdout = report.stdout.trim_start_matches('\u{feff}').trim();
         if stdout.starts_with('{') {
-            let printed = serde_json::from_str(stdout).and_then(|printed| answer.take_in(hook, printed));
+            let printed = serde_json::from_str(stdout).and_then(|printed| answer.take_in(hook, printed, secrets));
             if let (Err(error), false) = (printed, report.exit_code == Some(OBJECTION_CODE)) {
                 failure.get_or_insert(format!("printed JSON that cannot be used ({error})"));
             }
@@ -89,7 +90,8 @@ impl Answer {
         answer
     }
 
-    fn take_in(&mut self, hook: &Hook, printed: Printed) -> serde_json::Result<()> {
+    fn take_in(&mut self, hook: &Hook, printed: Printed, secrets: &Secrets) -> serde_json::Result<()> {
+        let text = |words: &str| shown(words, secrets);
         let verdict = &mut self.verdict;
         let specific = printed.hook_specific_output.unwrap_or_default();
         self.message = printed.system_message.as_deref().and_then(text);
@@ -126,7 +128,7 @@ impl Answer {
     fn fail(&mut self, hook: &Hook, sentence: String) {
         if hook.on_failure == OnFailure::Block {
             if hook.point == HookPoint::PermissionRequest {
-                self.verdict.approval = Some(Approval::Deny { message: sentence.clone(), interrupt: false });
+                self.verdict.approval = Some(Approval::deny(sentence.clone()));
             } else if can_object(hook.point) && self.verdict.objection.is_none() {
                 self.verdict.objection = Some(sentence.clone());
                 self.verdict.guard_failed = true;
@@ -185,9 +187,9 @@ fn output_text(output: &Value) -> String {
     }
 }
 
-fn text(words: &str) -> Option<String> {
+fn shown(words: &str, secrets: &Secrets) -> Option<String> {
     let words = words.trim();
-    (!words.is_empty()).then(|| capped(words, MAX_TEXT))
+    (!words.is_empty()).then(|| capped(&secrets.mask(words), MAX_TEXT))
 }
 
 /// Keeps both ends of a longer text, since a check's verdict tends to come last.

@@ -98,7 +98,7 @@ impl HookConfig {
     /// Gives these hooks a variable, such as the folder of the plugin that they come from. `${NAME}` in `args` is
     /// replaced by it too.
     #[must_use]
-    pub fn with_variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
+    pub fn variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
         let value = value.into();
         self.hooks.iter_mut().for_each(|hook| hook.variables.push((name.to_owned(), value.clone())));
         self

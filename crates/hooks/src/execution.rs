@@ -2,11 +2,10 @@
 
 use std::{
     ffi::OsString,
-    path::PathBuf,
     time::{Duration, Instant},
 };
 
-use agent_core::{EventKind, HookReport, HookRun, Id, Scope};
+use agent_core::{EventKind, HookReport, HookRun, Id, Scope, Secrets};
 use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
 use serde_json::Value;
 
@@ -24,7 +23,7 @@ const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 /// What the hooks of one event share.
 pub(crate) struct Job {
     pub(crate) launcher: Launcher,
-    pub(crate) project: PathBuf,
+    pub(crate) secrets: Secrets,
     pub(crate) scope: Scope,
     pub(crate) name: String,
     pub(crate) input: Value,
@@ -39,7 +38,7 @@ impl Job {
             Action::Command { command, args } => self.command(hook, &run, command, args.as_deref()).await,
             Action::Callback(callback) => self.callback(hook, callback.as_ref()).await,
         };
-        let answer = Answer::of(hook, &report);
+        let answer = Answer::of(hook, &report, &self.secrets);
         report.failure.clone_from(&answer.failure);
         events.emit(EventKind::HookFinished(run, report)).await;
         for notice in answer.message.iter().chain(&answer.failure) {
@@ -49,7 +48,7 @@ impl Job {
     }
 
     fn variables(&self, hook: &Hook) -> Vec<(String, OsString)> {
-        let project = (PROJECT_VARIABLE.to_owned(), self.project.clone().into());
+        let project = (PROJECT_VARIABLE.to_owned(), self.scope.root.clone().into());
         [project].into_iter().chain(hook.variables.iter().cloned()).collect()
     }
 
@@ -101,7 +100,7 @@ impl Job {
             .envs(self.variables(hook))
             .stdin(format!("{}\n", self.input))
             .timeout(hook.timeout);
-        let mut running = self.launcher.start(command)?;
+        let mut running = self.launcher.start(command).await?;
         let (mut stdout, mut stderr) = (Capture::new(MAX_OUTPUT), Capture::new(MAX_OUTPUT));
         let mut reported = Instant::now();
         loop {

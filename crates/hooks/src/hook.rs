@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{HookPoint, async_trait};
+use agent_core::{HookPoint, PartError, async_trait};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ const LABEL_CHARACTERS: usize = 200;
 pub trait HookCallback: Send + Sync {
     /// Takes what a command would read and gives what it would print as JSON, or null to say nothing.
     /// The error says why there is no answer. The future is dropped when its time runs out.
-    async fn call(&self, input: Value) -> Result<Value, String>;
+    async fn call(&self, input: Value) -> Result<Value, PartError>;
 }
 
 /// What it means when a hook gives no answer.

@@ -1,8 +1,8 @@
 //! What a hook is told.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use agent_core::{HookEvent, HookPoint, HookedCall, Scope};
+use agent_core::{HookEvent, HookPoint, HookedCall, HookedStop, Scope};
 use serde_json::{Value, json};
 
 /// An event in the terms of the settings.
@@ -13,28 +13,15 @@ pub(crate) struct Occasion<'a> {
 }
 
 impl<'a> Occasion<'a> {
-    /// `None` for an event that this version has no hooks for.
-    pub(crate) fn of(event: HookEvent<'a>, scope: &'a Scope) -> Option<Self> {
-        let subagent = scope.subagent.as_ref().map(|subagent| subagent.kind.as_str());
-        let about = |point, call: HookedCall<'a>| Self { point, subject: &call.call.name, call: Some(call) };
-        let plain = |point, subject| Self { point, subject, call: None };
-        Some(match event {
-            HookEvent::PreToolUse(call) => about(HookPoint::PreToolUse, call),
-            HookEvent::PostToolUse(call, output) if output.is_error => about(HookPoint::PostToolUseFailure, call),
-            HookEvent::PostToolUse(call, _) => about(HookPoint::PostToolUse, call),
-            HookEvent::PermissionRequest(call) => about(HookPoint::PermissionRequest, call),
-            HookEvent::UserPromptSubmit(_) => plain(HookPoint::UserPromptSubmit, ""),
-            HookEvent::Stop { .. } => {
-                subagent.map_or(plain(HookPoint::Stop, ""), |kind| plain(HookPoint::SubagentStop, kind))
+    pub(crate) fn of(event: HookEvent<'a>, scope: &'a Scope) -> Self {
+        let (point, subject) = event.place(scope);
+        let call = match event {
+            HookEvent::PreToolUse(call) | HookEvent::PostToolUse(call, _) | HookEvent::PermissionRequest(call) => {
+                Some(call)
             }
-            HookEvent::SubagentStart => plain(HookPoint::SubagentStart, subagent.unwrap_or_default()),
-            HookEvent::SessionStart(source) => plain(HookPoint::SessionStart, source),
-            HookEvent::SessionEnd(reason) => plain(HookPoint::SessionEnd, reason),
-            HookEvent::PreCompact { manual, .. } => {
-                plain(HookPoint::PreCompact, if manual { "manual" } else { "auto" })
-            }
-            _ => return None,
-        })
+            _ => None,
+        };
+        Self { point, subject, call }
     }
 
     /// How events name the hooks that run for it.
@@ -44,9 +31,10 @@ impl<'a> Occasion<'a> {
 
     pub(crate) fn input(&self, event: HookEvent<'_>, scope: &Scope) -> Value {
         let transcript = scope.transcript_path.as_deref().unwrap_or(Path::new(""));
+        let of_session = scope.subagent.as_ref().and_then(|subagent| subagent.main_transcript_path.as_deref());
         let mut input = json!({
             "session_id": scope.session_id,
-            "transcript_path": session_transcript(transcript).to_string_lossy(),
+            "transcript_path": of_session.unwrap_or(transcript).to_string_lossy(),
             "cwd": self.call.map_or(scope.root.as_path(), |call| call.cwd).to_string_lossy(),
             "hook_event_name": self.point,
             "permission_mode": scope.permission_mode,
@@ -67,30 +55,21 @@ impl<'a> Occasion<'a> {
             }
             HookEvent::PostToolUse(_, output) => input["tool_response"] = output.details.clone(),
             HookEvent::UserPromptSubmit(prompt) => input["prompt"] = prompt.into(),
-            HookEvent::Stop { last_message, after_objection } => {
+            HookEvent::Stop(HookedStop { last_message, after_objection, .. }) => {
                 input["stop_hook_active"] = after_objection.into();
                 input["last_assistant_message"] = last_message.into();
                 if scope.subagent.is_some() {
                     input["agent_transcript_path"] = transcript.to_string_lossy().into();
                 }
             }
-            HookEvent::SessionStart(source) => input["source"] = source.into(),
-            HookEvent::SessionEnd(reason) => input["reason"] = reason.into(),
-            HookEvent::PreCompact { focus, .. } => {
+            HookEvent::SessionStart(_) => input["source"] = self.subject.into(),
+            HookEvent::SessionEnd(_) => input["reason"] = self.subject.into(),
+            HookEvent::PreCompact(compaction) => {
                 input["trigger"] = self.subject.into();
-                input["custom_instructions"] = focus.into();
+                input["custom_instructions"] = compaction.focus.into();
             }
             _ => {}
         }
         input
-    }
-}
-
-/// A subagent's scope names its own file, `<session>/subagents/<name>`, and hooks expect `<session>.jsonl`.
-fn session_transcript(transcript: &Path) -> PathBuf {
-    let is_a_subagents = transcript.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"agent-"));
-    match transcript.parent().filter(|folder| is_a_subagents && folder.ends_with("subagents")).and_then(Path::parent) {
-        Some(session) => session.with_extension("jsonl"),
-        None => transcript.to_path_buf(),
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use agent_core::HookPoint;
+use agent_core::{HookPoint, former_tool_name};
 use fancy_regex::Regex;
 
 /// Chooses the subjects for which a hook runs.
@@ -27,7 +27,8 @@ impl Matcher {
 
     pub(crate) fn matches(&self, point: HookPoint, subject: &str) -> bool {
         // Settings still call the subagent tool by its former name.
-        self.accepts(subject) || (concerns_a_call(point) && subject == "Agent" && self.accepts("Task"))
+        self.accepts(subject)
+            || (concerns_a_call(point) && former_tool_name(subject).is_some_and(|name| self.accepts(name)))
     }
 
     fn accepts(&self, subject: &str) -> bool {

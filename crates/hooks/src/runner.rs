@@ -2,12 +2,11 @@
 
 use std::{
     fmt,
-    path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
     time::Duration,
 };
 
-use agent_core::{HookEvent, HookPoint, HookVerdict, HookedCall, Hooks, Scope, async_trait};
+use agent_core::{HookEvent, HookPoint, HookVerdict, HookedCall, Hooks, Scope, Secrets, async_trait};
 use agent_process::Launcher;
 use futures_util::future::join_all;
 use tokio::task::JoinSet;
@@ -24,7 +23,7 @@ pub struct HookRunner {
     commands: Mutex<Vec<Hook>>,
     callbacks: Arc<Mutex<Vec<Hook>>>,
     launcher: Launcher,
-    project: Option<PathBuf>,
+    secrets: Secrets,
     rule_matcher: Option<Arc<RuleMatcher>>,
     background: Arc<Mutex<JoinSet<()>>>,
 }
@@ -36,23 +35,23 @@ impl HookRunner {
             commands: Mutex::new(config.hooks),
             callbacks: Arc::default(),
             launcher,
-            project: None,
+            secrets: Secrets::default(),
             rule_matcher: None,
             background: Arc::default(),
         }
     }
 
-    /// Sets `CLAUDE_PROJECT_DIR`, which is otherwise the scope's folder.
+    /// Masks these in what hooks tell the model or the user, before any of that is cut.
     #[must_use]
-    pub fn with_project_dir(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.project = Some(folder.into());
+    pub fn secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
         self
     }
 
     /// Sets what decides `if`: whether a permission rule may match a call, as it would if it were a deny rule.
     /// It runs on a thread that may block. Without one, every `if` holds.
     #[must_use]
-    pub fn with_rule_matcher(mut self, matches: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
+    pub fn rule_matcher(mut self, matches: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
         self.rule_matcher = Some(Arc::new(matches));
         self
     }
@@ -70,7 +69,7 @@ impl HookRunner {
             commands: Mutex::new(lock(&self.commands).clone()),
             callbacks: self.callbacks.clone(),
             launcher: self.launcher.clone(),
-            project: self.project.clone(),
+            secrets: self.secrets.clone(),
             rule_matcher: self.rule_matcher.clone(),
             background: self.background.clone(),
         }
@@ -141,14 +140,14 @@ impl Hooks for HookRunner {
     }
 
     async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
-        let Some(occasion) = Occasion::of(event, scope) else { return HookVerdict::default() };
+        let occasion = Occasion::of(event, scope);
         let hooks = self.chosen(&occasion).await;
         if hooks.is_empty() {
             return HookVerdict::default();
         }
         let job = Arc::new(Job {
             launcher: self.launcher.clone(),
-            project: self.project.clone().unwrap_or_else(|| scope.root.clone()),
+            secrets: self.secrets.clone(),
             scope: scope.clone(),
             name: occasion.name(),
             input: occasion.input(event, scope),

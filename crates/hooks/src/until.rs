@@ -43,8 +43,8 @@ impl Until {
             let command = Command::new(shell).args(["-c", &format!("exec 2>&1; {script}")]).timeout(self.timeout);
             self.launcher.start(command.current_dir(&scope.root).envs(scope.child_variables()))
         };
-        let mut running = match start("bash") {
-            Err(Error::NotFound(_)) => start("/bin/sh"),
+        let mut running = match start("bash").await {
+            Err(Error::NotFound(_)) => start("/bin/sh").await,
             running => running,
         }?;
         let (mut output, mut masked) = (Capture::new(OUTPUT_BYTES), self.secrets.stream());

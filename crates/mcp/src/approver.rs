@@ -31,9 +31,8 @@ impl PermissionTool {
 #[async_trait]
 impl Approver for PermissionTool {
     async fn approve(&self, call: &ToolUse, _: &Question, _: &Scope) -> Approval {
-        self.ask(call).await.unwrap_or_else(|cause| Approval::Deny {
-            message: format!("The permission tool {} did not decide: {cause}", self.full_name),
-            interrupt: false,
+        self.ask(call).await.unwrap_or_else(|cause| {
+            Approval::deny(format!("The permission tool {} did not decide: {cause}", self.full_name))
         })
     }
 }

@@ -61,9 +61,7 @@ pub(crate) async fn bounded(mut output: ToolOutput, call: &ToolUse, shared: &Sha
     let mut text =
         format!("{head}\n[Cut at {} tokens, after {limit} of {} bytes. ", shared.max_output_tokens, whole.len());
     if let Some(store) = &shared.store {
-        let name = format!("{}.txt", call.id);
-        let path = store.path_for(&name);
-        output.saved_at = store.save(vec![(name, whole)]).await.is_ok().then_some(path);
+        output.saved_at = store.save(&format!("{}.txt", call.id), whole).await.ok();
     }
     match &output.saved_at {
         Some(path) => text += &format!("The whole is in {}]", path.display()),

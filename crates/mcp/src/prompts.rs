@@ -1,6 +1,6 @@
 //! Servers' prompts as slash commands.
 
-use agent_core::{CommandInfo, Expansion, PromptExpander, Scope, async_trait, parse_slash_command};
+use agent_core::{CommandInfo, Expansion, PartError, PromptExpander, Scope, async_trait, parse_slash_command};
 use serde_json::{Map, Value, json};
 
 use crate::{McpServers, catalog::ListedPrompt, content};
@@ -14,7 +14,7 @@ impl PromptExpander for McpServers {
         prompts.map(info).collect()
     }
 
-    async fn expand(&self, text: &str, _: &Scope) -> Result<Option<Expansion>, String> {
+    async fn expand(&self, text: &str, _: &Scope) -> Result<Option<Expansion>, PartError> {
         let Some((command, words)) = parse_slash_command(text) else { return Ok(None) };
         let Some(server) = self.owner_of(command) else { return Ok(None) };
         server.connection().await.map_err(|error| format!("/{command} cannot be used: {error}"))?;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use agent_core::{Access, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait};
+use agent_core::{
+    Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -82,7 +84,7 @@ impl Tool for ResourceTool {
         &self.spec
     }
 
-    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, PartError> {
         Ok(Intent::new(Access::Conversation, Concurrency::Shared))
     }
 

@@ -179,7 +179,7 @@ impl Server {
     }
 
     pub(crate) fn is_stale(&self) -> bool {
-        self.stale.load(Ordering::Relaxed)
+        self.stale.load(Ordering::Relaxed) && matches!(*self.state.borrow(), State::Connected(..))
     }
 
     /// Waits for the server to start, and lists again what it says has changed. If that fails, the old lists stay.

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use agent_core::{Access, Block, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait};
+use agent_core::{
+    Access, Block, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+};
 use serde_json::{Value, json};
 
 use crate::{catalog::ListedTool, content, server::Server};
@@ -23,7 +25,7 @@ impl Tool for McpTool {
     }
 
     /// A server's word that a tool only reads lets calls overlap. It earns no permission, and no start off the record.
-    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, PartError> {
         let concurrency = if self.listed.read_only { Concurrency::Shared } else { Concurrency::Exclusive };
         Ok(Intent::new(Access::Unknown, concurrency))
     }

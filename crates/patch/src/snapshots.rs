@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agent_core::off_thread;
 use agent_process::{Command, Launcher};
 
 use crate::{Error, error::on_file, git, repository::Repository};
@@ -26,8 +27,9 @@ impl Snapshots {
     pub async fn open(folder: &Path, private: &Path, left_out: &[PathBuf], launcher: Launcher) -> Result<Self, Error> {
         let repository = Repository::holding(folder, &launcher).await?;
         let top = repository.as_ref().map_or(folder, |repository| &repository.top).to_owned();
-        let inside =
-            left_out.iter().map(PathBuf::as_path).chain([private]).filter_map(|path| path.strip_prefix(&top).ok());
+        let named: Vec<_> = left_out.iter().cloned().chain([private.to_owned()]).collect();
+        let left_out: Vec<_> = off_thread(move || named.into_iter().flat_map(spellings).collect()).await;
+        let inside = left_out.iter().filter_map(|path| path.strip_prefix(&top).ok());
         let left_out = inside
             .filter(|path| *path != "")
             .map(|path| [OsStr::new(":(exclude,literal)"), path.as_os_str()].join(OsStr::new("")))
@@ -127,7 +129,9 @@ impl Snapshots {
     }
 
     fn command(&self) -> Command {
-        let user_ignores = self.launcher.variable("HOME").map(|home| Path::new(home).join(".config/git/ignore"));
+        let folder = |name| self.launcher.variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let config = folder("XDG_CONFIG_HOME").or_else(|| Some(folder("HOME")?.join(".config")));
+        let user_ignores = config.map(|config| config.join("git/ignore"));
         let default = user_ignores.map(|file| format!("core.excludesfile={}", file.display()));
         let fixed = ["core.safecrlf=false", "core.quotepath=false"].map(str::to_owned);
         let settings = default.into_iter().chain(self.settings.iter().cloned()).chain(fixed);
@@ -138,4 +142,11 @@ impl Snapshots {
     async fn run(&self, command: Command) -> Result<Vec<u8>, Error> {
         git::run(&self.launcher, command).await
     }
+}
+
+/// The path, and where its links lead: git knows a file only by its real name. Its end need not exist yet.
+fn spellings(path: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let real = path.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)));
+    let real = real.map(|real| real.components().collect()).filter(|real| *real != path);
+    real.into_iter().chain([path])
 }

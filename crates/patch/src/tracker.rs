@@ -1,9 +1,10 @@
 use std::{
+    fmt,
     path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
-use agent_core::{ChangeTracker, OutputStore, Scope, TreeChange, async_trait};
+use agent_core::{ChangeTracker, OutputStore, PartError, Scope, TreeChange, async_trait};
 use agent_process::Launcher;
 
 use crate::{Error, Snapshots, repository};
@@ -74,20 +75,20 @@ impl Tracker {
         Ok(Some(TreeChange::new(files, diff)))
     }
 
-    async fn judge<T>(&self, outcome: Result<Option<T>, Error>, scope: &Scope) -> Result<Option<T>, String> {
+    async fn judge<T>(&self, outcome: Result<Option<T>, Error>, scope: &Scope) -> Result<Option<T>, PartError> {
         match outcome {
             Err(error) if self.patch_file.is_none() => {
                 scope.events.notice(format!("What commands changed is not listed: {error}")).await;
                 Ok(None)
             }
-            outcome => outcome.map_err(|error| format!("The patch cannot be made: {error}")),
+            outcome => outcome.map_err(|error| format!("The patch cannot be made: {error}").into()),
         }
     }
 }
 
 #[async_trait]
 impl ChangeTracker for Tracker {
-    async fn begin(&self, earlier: Option<&str>, scope: &Scope) -> Result<Option<String>, String> {
+    async fn begin(&self, earlier: Option<&str>, scope: &Scope) -> Result<Option<String>, PartError> {
         let started = match self.started.get() {
             Some(started) => started,
             None => {
@@ -98,7 +99,13 @@ impl ChangeTracker for Tracker {
         Ok(started.as_ref().map(|(_, first)| first.clone()))
     }
 
-    async fn change(&self, scope: &Scope) -> Result<Option<TreeChange>, String> {
+    async fn change(&self, scope: &Scope) -> Result<Option<TreeChange>, PartError> {
         self.judge(self.measure().await, scope).await
+    }
+}
+
+impl fmt::Debug for Tracker {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Tracker").finish_non_exhaustive()
     }
 }

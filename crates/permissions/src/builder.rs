@@ -1,4 +1,5 @@
 use std::{
+    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -135,16 +136,22 @@ impl PolicyBuilder {
         };
         let mut state = State { mode: Some(self.mode), ..State::default() };
         state.folders.extend(self.working.iter().map(|path| setup.folder(path)));
-        let mut warnings = Vec::new();
+        let mut notices = Vec::new();
         for (behavior, texts, source) in &self.lists {
             let start = source.folder.as_ref().map(folder);
             let anchors = Anchors { source: start.as_ref().unwrap_or(&setup.root), ..setup.anchors() };
             let rules = Rule::parse_list(texts, *behavior, &anchors, &source.place)?;
-            warnings.extend(rules.iter().filter_map(|rule| {
+            notices.extend(rules.iter().filter_map(|rule| {
                 Some(format!("the permission rule `{}` in {} has no effect: {}", rule.text, source.place, rule.flaw()?))
             }));
             state.given.extend(rules);
         }
-        Ok(Policy::new(Arc::new(setup), None, state, warnings))
+        Ok(Policy::new(Arc::new(setup), None, state, notices))
+    }
+}
+
+impl fmt::Debug for PolicyBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("PolicyBuilder").finish_non_exhaustive()
     }
 }

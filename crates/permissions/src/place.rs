@@ -1,12 +1,15 @@
 //! Where a path really leads.
 
 use std::{
+    borrow::Cow,
     fs,
     path::{Component, Path, PathBuf},
 };
 
 /// As many as Linux follows. Past that the kernel refuses the path, so it does not matter where it leads.
 const MAX_LINKS: usize = 40;
+const PATH_MAX: usize = 4096;
+const NAME_MAX: usize = 255;
 
 /// One absolute path, in the three ways that rules see it.
 #[derive(Debug)]
@@ -17,16 +20,20 @@ pub(crate) struct Place {
     pub(crate) entry: PathBuf,
     /// The file that is opened in the end. It need not exist.
     pub(crate) target: PathBuf,
+    /// Whether the way there passes so deep a folder that its links cannot be looked at, so that `target` may be wrong.
+    pub(crate) is_too_deep: bool,
 }
 
 impl Place {
     pub(crate) fn new(path: &Path) -> Self {
+        let (path, mut walk) = (&*absolute(path), Walk::default());
         let entry = match (path.parent(), path.file_name()) {
-            (Some(parent), Some(name)) => resolve(parent).join(name),
-            _ => resolve(path),
+            (Some(parent), Some(name)) => walk.resolve(parent).join(name),
+            _ => walk.resolve(path),
         };
-        let target = if entry.is_symlink() { resolve(&entry) } else { entry.clone() };
-        Self { typed: normalize(path), entry, target }
+        let may_be_link = entry.is_symlink() || entry.as_os_str().len() >= PATH_MAX;
+        let target = if may_be_link { walk.resolve(&entry) } else { entry.clone() };
+        Self { typed: normalize(path), entry, target, is_too_deep: walk.is_too_deep }
     }
 
     pub(crate) fn spellings(&self) -> [&Path; 3] {
@@ -49,7 +56,8 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn new(path: &Path) -> Self {
-        Self { named: normalize(path), real: resolve(path) }
+        let path = absolute(path);
+        Self { named: normalize(&path), real: resolve(&path) }
     }
 
     /// The rest of `path`, if it is this folder or lies in it.
@@ -72,28 +80,51 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
 
 /// Follows links as the kernel does. Unlike `canonicalize`, it goes on past what does not exist yet.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    follow(&mut resolved, path, &mut 0);
-    resolved
+    Walk::default().resolve(path)
 }
 
-fn follow(resolved: &mut PathBuf, path: &Path, links: &mut usize) {
-    const PATH_MAX: usize = 4096;
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(resolved.pop()),
-            _ => {
-                resolved.push(component);
-                if *links < MAX_LINKS
-                    && resolved.as_os_str().len() < PATH_MAX
-                    && let Ok(target) = fs::read_link(&resolved)
-                {
-                    *links += 1;
-                    resolved.pop();
-                    follow(resolved, &target, links);
-                }
+/// No rule would match a path that was left relative.
+fn absolute(path: &Path) -> Cow<'_, Path> {
+    if path.is_absolute() { path.into() } else { std::env::current_dir().unwrap_or_default().join(path).into() }
+}
+
+#[derive(Default)]
+struct Walk {
+    links: usize,
+    is_too_deep: bool,
+}
+
+impl Walk {
+    fn resolve(&mut self, path: &Path) -> PathBuf {
+        let mut resolved = PathBuf::new();
+        self.links = 0;
+        self.follow(&mut resolved, path);
+        resolved
+    }
+
+    fn follow(&mut self, resolved: &mut PathBuf, path: &Path) {
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(resolved.pop()),
+                _ => self.enter(resolved, component),
             }
+        }
+    }
+
+    fn enter(&mut self, resolved: &mut PathBuf, component: Component<'_>) {
+        let could_be_read = resolved.as_os_str().len() < PATH_MAX;
+        resolved.push(component);
+        if resolved.as_os_str().len() >= PATH_MAX {
+            // The kernel gets there through shorter links. A long word that names nothing is no cause for doubt.
+            let may_exist = could_be_read && component.as_os_str().len() <= NAME_MAX;
+            self.is_too_deep |= may_exist && resolved.parent().is_some_and(Path::is_dir);
+        } else if self.links < MAX_LINKS
+            && let Ok(target) = fs::read_link(&resolved)
+        {
+            self.links += 1;
+            resolved.pop();
+            self.follow(resolved, &target);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{
 };
 
 use agent_core::{
-    Access, Behavior, Decision, PermissionMode, PermissionPolicy, PermissionUpdate, ReadFilter, ToolUse, UpdateRefused,
+    Access, Behavior, Decision, PartError, PermissionMode, PermissionPolicy, PermissionUpdate, ReadFilter, ToolUse,
 };
 
 use crate::{
@@ -22,23 +22,29 @@ struct Shared {
     setup: Arc<Setup>,
     parent: Option<Policy>,
     state: RwLock<Arc<State>>,
-    warnings: Vec<String>,
+    notices: Vec<String>,
 }
 
 impl Policy {
-    /// Starts on a policy for the work in `root`, an absolute path.
+    /// Starts on a policy for the work in `root`.
     pub fn builder(root: impl Into<PathBuf>) -> PolicyBuilder {
         PolicyBuilder::new(root.into())
     }
 
-    pub(crate) fn new(setup: Arc<Setup>, parent: Option<Self>, state: State, warnings: Vec<String>) -> Self {
-        Self(Arc::new(Shared { setup, parent, state: RwLock::new(Arc::new(state)), warnings }))
+    pub(crate) fn new(setup: Arc<Setup>, parent: Option<Self>, state: State, notices: Vec<String>) -> Self {
+        Self(Arc::new(Shared { setup, parent, state: RwLock::new(Arc::new(state)), notices }))
     }
 
     /// A policy for a subagent. It follows this one as it changes, and only narrows it: by more deny rules, and by
     /// `mode` where that is stricter. Its updates never reach this one. Errors say that the rules are in `place`.
-    pub fn narrowed(&self, deny: &[String], mode: Option<PermissionMode>, place: &str) -> Result<Self, RuleError> {
-        let given = Rule::parse_list(deny, Behavior::Deny, &self.0.setup.anchors(), place)?;
+    pub fn narrowed(
+        &self,
+        deny: impl IntoIterator<Item = impl Into<String>>,
+        mode: Option<PermissionMode>,
+        place: &str,
+    ) -> Result<Self, RuleError> {
+        let deny: Vec<String> = deny.into_iter().map(Into::into).collect();
+        let given = Rule::parse_list(&deny, Behavior::Deny, &self.0.setup.anchors(), place)?;
         let state = State { mode, given, ..State::default() };
         Ok(Self::new(Arc::clone(&self.0.setup), Some(self.clone()), state, Vec::new()))
     }
@@ -56,8 +62,8 @@ impl Policy {
     }
 
     /// A sentence for each of the builder's rules that is well formed but can match no call.
-    pub fn warnings(&self) -> &[String] {
-        &self.0.warnings
+    pub fn notices(&self) -> &[String] {
+        &self.0.notices
     }
 
     fn view(&self) -> View {
@@ -133,9 +139,9 @@ impl PermissionPolicy for Policy {
         self.view().mode()
     }
 
-    fn update(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
+    fn update(&self, update: &PermissionUpdate) -> Result<(), PartError> {
         let mut state = self.0.state.write().unwrap_or_else(PoisonError::into_inner);
-        self.apply(update, Arc::make_mut(&mut state)).map_err(UpdateRefused::new)
+        self.apply(update, Arc::make_mut(&mut state)).map_err(PartError::new)
     }
 }
 

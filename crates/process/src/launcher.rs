@@ -6,7 +6,7 @@ use rustix::fs::{Access, Mode, OFlags};
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
-    fmt,
+    fmt, io,
     os::unix::process::CommandExt,
     path::PathBuf,
     process::Stdio,
@@ -16,6 +16,8 @@ use std::{
 
 /// Where programs are looked for when the child has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// The least time that a program has to start, however short its timeout.
+const START_GRACE: Duration = Duration::from_secs(5);
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(2);
 
 /// Starts child processes and answers for them: [`shutdown`](Self::shutdown), or dropping the
@@ -71,7 +73,7 @@ impl Launcher {
     pub async fn run(&self, command: Command) -> Result<Output, Error> {
         let mut stdout = Capture::new(command.output_limit);
         let mut stderr = Capture::new(command.output_limit);
-        let mut running = self.start(command)?;
+        let mut running = self.start(command).await?;
         loop {
             match running.next().await? {
                 Progress::Stdout(bytes) => stdout.push(bytes),
@@ -82,19 +84,20 @@ impl Launcher {
     }
 
     /// Like [`run`](Self::run), but the caller takes the output as it comes.
-    pub fn start(&self, command: Command) -> Result<Running, Error> {
+    pub async fn start(&self, mut command: Command) -> Result<Running, Error> {
         let stdin = if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() };
-        Ok(Running::new(self.launch(&command, stdin)?, command))
+        let input = command.stdin.take();
+        Ok(Running::new(self.launch(&command, stdin).await?, Command { stdin: input, ..command }))
     }
 
     /// Starts a program that does nothing before it has read its input, which [`Standby::start`] gives it later.
-    pub fn standby(&self, command: &Command) -> Result<Standby, Error> {
-        self.launch(command, Stdio::piped()).map(Standby::new)
+    pub async fn standby(&self, command: &Command) -> Result<Standby, Error> {
+        self.launch(command, Stdio::piped()).await.map(Standby::new)
     }
 
     /// Starts a long-lived server. The command's input, timeout, token and limit do not apply.
-    pub fn spawn(&self, command: Command) -> Result<(Child, Pipes), Error> {
-        let mut child = self.launch(&command, Stdio::piped())?;
+    pub async fn spawn(&self, command: Command) -> Result<(Child, Pipes), Error> {
+        let mut child = self.launch(&command, Stdio::piped()).await?;
         let process = child.process();
         let pipes = Pipes {
             stdin: process.stdin.take().expect("stdin is piped"),
@@ -113,7 +116,16 @@ impl Launcher {
         let _ = tokio::time::timeout(SHUTDOWN_WAIT, tokio::task::spawn_blocking(move || family.end())).await;
     }
 
-    fn launch(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
+    /// Starting a program waits for the disk, for ever if that is a dead mount. A child that comes too late is dropped.
+    async fn launch(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
+        let (launcher, own) = (self.clone(), command.clone());
+        let launching = tokio::task::spawn_blocking(move || launcher.launch_blocking(&own, stdin));
+        let launched = tokio::time::timeout(command.timeout.max(START_GRACE), launching).await;
+        let launched = launched.map_err(io::Error::from).and_then(|joined| Ok(joined?));
+        launched.map_err(|cause| Error::Start { program: command.program.display().to_string(), cause })?
+    }
+
+    fn launch_blocking(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
         let family = &self.owner.0;
         let tag = family.next_tag().ok_or(Error::ShutDown)?;
         let mut process = std::process::Command::new(self.locate(command)?);

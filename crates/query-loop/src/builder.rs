@@ -1,8 +1,8 @@
-use std::{path::PathBuf, sync::Arc, time::Instant};
+use std::{fmt, path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
     AttachmentSource, Catalog, ChangeTracker, Compactor, ContextSource, CostMeter, Events, History, Hooks, Id, Journal,
-    Model, PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor,
+    Model, PermissionPolicy, PromptExpander, Secrets, StartSource, StopCheck, SubagentIdentity, ToolExecutor,
 };
 
 use crate::{
@@ -20,7 +20,7 @@ pub struct EngineBuilder {
     policy: Option<Arc<dyn PermissionPolicy>>,
     session_id: Id,
     history: History,
-    start_source: &'static str,
+    start_source: StartSource,
 }
 
 impl EngineBuilder {
@@ -32,7 +32,7 @@ impl EngineBuilder {
             policy: None,
             session_id: Id::random(),
             history: History::default(),
-            start_source: "startup",
+            start_source: StartSource::Startup,
         }
     }
 
@@ -55,7 +55,8 @@ impl EngineBuilder {
     }
 
     /// The executor's policy, so that the handle can change its mode and commands can add rules for a turn.
-    pub fn policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
+    /// The engine judges no call with it: give it to the executor too.
+    pub fn steered_policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
         self.policy = Some(policy);
         self
     }
@@ -165,13 +166,13 @@ impl EngineBuilder {
     /// Goes on from this history, with its record of files read and its cost.
     pub fn resume(mut self, history: History) -> Self {
         self.history = history;
-        self.start_source = "resume";
+        self.start_source = StartSource::Resume;
         self
     }
 
     /// As [`resume`](Self::resume), for a copy of another session.
     pub fn fork(self, history: History) -> Self {
-        Self { start_source: "fork", ..self.resume(history) }
+        Self { start_source: StartSource::Fork, ..self.resume(history) }
     }
 
     /// Adds something that the user should know. It is reported when the first turn begins.
@@ -194,5 +195,11 @@ impl EngineBuilder {
             Driver::new(self.parts, machine, Handle::new(self.policy), events, self.start_source),
             receiver,
         )
+    }
+}
+
+impl fmt::Debug for EngineBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("EngineBuilder").finish_non_exhaustive()
     }
 }

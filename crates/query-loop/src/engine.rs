@@ -1,4 +1,4 @@
-use std::{io, path::PathBuf, sync::Arc};
+use std::{fmt, io, path::PathBuf, sync::Arc};
 
 use agent_core::{
     CancellationToken, CommandInfo, Event, History, Id, Model, Request, Scope, Secrets, ToolUse, TurnResult,
@@ -111,4 +111,10 @@ async fn reporting<T>(
         on_event(mask_event(event, secrets));
     }
     outcome
+}
+
+impl fmt::Debug for QueryEngine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("QueryEngine").finish_non_exhaustive()
+    }
 }

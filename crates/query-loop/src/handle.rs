@@ -1,11 +1,10 @@
 use std::{
     collections::VecDeque,
+    fmt,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use agent_core::{
-    CancellationToken, PermissionMode, PermissionPolicy, PermissionUpdate, ThinkingChoice, UpdateRefused,
-};
+use agent_core::{CancellationToken, PartError, PermissionMode, PermissionPolicy, PermissionUpdate, ThinkingChoice};
 
 use crate::{Prompt, tally::Tally};
 
@@ -104,7 +103,7 @@ impl Handle {
     }
 
     /// Changes the permission mode from the next call on.
-    pub fn set_permission_mode(&self, mode: PermissionMode) -> Result<(), UpdateRefused> {
+    pub fn set_permission_mode(&self, mode: PermissionMode) -> Result<(), PartError> {
         self.update_policy(&PermissionUpdate::SetMode(mode))
     }
 
@@ -118,7 +117,13 @@ impl Handle {
         self.steering().usage.clone()
     }
 
-    pub(crate) fn update_policy(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
-        self.policy.as_ref().ok_or_else(|| UpdateRefused::new("the engine has no permission policy"))?.update(update)
+    pub(crate) fn update_policy(&self, update: &PermissionUpdate) -> Result<(), PartError> {
+        self.policy.as_ref().ok_or_else(|| PartError::new("the engine has no permission policy"))?.update(update)
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Handle").finish_non_exhaustive()
     }
 }

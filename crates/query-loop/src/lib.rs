@@ -4,7 +4,7 @@ mod builder;
 mod driver;
 mod engine;
 mod handle;
-pub mod machine;
+mod machine;
 mod prompt;
 mod settings;
 mod tally;

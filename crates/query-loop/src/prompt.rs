@@ -10,7 +10,7 @@ pub struct Prompt {
     pub id: Option<Id>,
     /// Whether transcripts hide it from people.
     pub hidden: bool,
-    /// Whether slash commands and `@file` in it are plain text.
+    /// Whether slash commands, `@file` and `ultrathink` in it are plain text.
     pub verbatim: bool,
     /// Whether it only enters history, and the model is not called.
     pub store_only: bool,

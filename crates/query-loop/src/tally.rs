@@ -1,4 +1,4 @@
-use agent_core::{CheckRun, Denial, Event, EventKind, FailedAttempt, ModelEvent};
+use agent_core::{CheckRun, Denial, Event, EventKind, FailedAttempt, FallbackNotice, ModelEvent};
 
 /// The most failed attempts that a turn's record lists.
 const MAX_RETRIES: usize = 1_000;
@@ -19,7 +19,7 @@ impl Tally {
             }
             EventKind::Checked(run) => return self.checks.push(run.clone()),
             EventKind::Model(ModelEvent::Retrying(retry)) => (&retry.error, None),
-            EventKind::Model(ModelEvent::FellBack { to, error, .. }) => (error, Some(to.clone())),
+            EventKind::Model(ModelEvent::FellBack(FallbackNotice { to, error, .. })) => (error, Some(to.clone())),
             _ => return,
         };
         if self.retries.len() < MAX_RETRIES {

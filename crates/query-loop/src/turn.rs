@@ -1,5 +1,6 @@
 use std::{
     collections::HashSet,
+    fmt,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
@@ -121,7 +122,7 @@ pub(crate) fn mask_event(mut event: Event, secrets: &Secrets) -> Event {
         }
         EventKind::TaskFinished(_, report) => vec![&mut report.summary],
         EventKind::Model(ModelEvent::Retrying(retry)) => vec![&mut retry.error.message],
-        EventKind::Model(ModelEvent::FellBack { error, .. }) => vec![&mut error.message],
+        EventKind::Model(ModelEvent::FellBack(fallback)) => vec![&mut fallback.error.message],
         EventKind::Finished(result) => {
             let TurnResult { end, error, text, .. } = &mut **result;
             let cause = if let End::ApiError(cause) = end { Some(&mut cause.message) } else { None };
@@ -131,4 +132,10 @@ pub(crate) fn mask_event(mut event: Event, secrets: &Secrets) -> Event {
     };
     texts.into_iter().for_each(|text| secrets.mask_string(text));
     event
+}
+
+impl fmt::Debug for Turn<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Turn").finish_non_exhaustive()
+    }
 }

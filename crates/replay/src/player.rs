@@ -1,5 +1,6 @@
 use std::{
     collections::{BTreeMap, VecDeque},
+    fmt,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -216,5 +217,11 @@ impl Conversation {
             None => format!("at the start of {name}"),
         };
         Divergence { place, difference }
+    }
+}
+
+impl fmt::Debug for Player {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Player").finish_non_exhaustive()
     }
 }

@@ -1,4 +1,5 @@
 use std::{
+    fmt,
     path::PathBuf,
     sync::{
         Arc, Mutex, OnceLock,
@@ -108,4 +109,10 @@ fn masked_line(line: &impl Serialize, surroundings: &Surroundings) -> String {
     let mut value = serde_json::json!(line);
     surroundings.secrets.mask_json(&mut value);
     value.to_string()
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Recorder").finish_non_exhaustive()
+    }
 }

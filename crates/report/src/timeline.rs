@@ -9,10 +9,6 @@ use crate::text;
 /// The most of one call's arguments, of its result, or of the words before it.
 pub(crate) const DETAIL_BYTES: usize = 2_000;
 pub(crate) const LINE_BYTES: usize = 200;
-/// The arguments that say most about a call, best first.
-const TELLING_ARGUMENTS: [&str; 9] =
-    ["command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "description", "task_id"];
-
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub at: Timestamp,
@@ -80,7 +76,7 @@ impl Status {
 
 impl Call {
     pub(crate) fn new(call: &ToolUse, root: Option<&Path>) -> Self {
-        let subject = TELLING_ARGUMENTS.iter().find_map(|name| call.input[name].as_str()).unwrap_or_default();
+        let subject = call.subject().unwrap_or_default();
         Self {
             id: call.id.clone(),
             tool: text::line(&call.name, LINE_BYTES),

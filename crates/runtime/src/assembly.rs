@@ -12,7 +12,7 @@ use agent_session::Start;
 use agent_tools::{FileTools, Tasks};
 
 use crate::{
-    Agent, Controls, Inventory, SetupError,
+    Agent, Controls, Inventory, PluginInfo, SetupError,
     after_turn::AfterTurn,
     agent::Watcher,
     builder::Extensions,
@@ -28,7 +28,7 @@ use crate::{
     questions::OnRecord,
     recording::{self, Tape},
     sandbox,
-    sessions::Session,
+    sessions::{Session, UnusedFork},
     toolbox::{Selection, Toolbox},
     workshop::{Role, Workshop},
 };
@@ -77,6 +77,7 @@ pub(crate) async fn assemble(
 
     crate::sessions::check_dropped_turn(&config).await?;
     let mut session = Session::open(&config, extensions.mirror.clone()).await?;
+    let fork = UnusedFork::of(&session);
     let (found, outputs) = (project.clone(), session.outputs.clone());
     let unconfined = launcher.clone();
     let (sandbox, policy, (hooks, hook_notices), declared, tracker) = blocking(&config, move |config| {
@@ -94,21 +95,25 @@ pub(crate) async fn assemble(
     let source = mcp.extension().map(|servers| servers as Arc<dyn ToolSource>);
     let confined = sandbox.map_or_else(|| launcher.clone(), |sandbox| launcher.sandboxed(sandbox));
 
-    let tape = Tape::open(&config, model, session.outputs.folder()).await?;
-    let model = tape.aside();
     let (tasks, hooks) = (Tasks::new(), Arc::new(hooks));
     let mut built_in = built_in_tools::shell(&config, &confined, session.outputs.clone(), &tasks)?;
     built_in.extend(built_in_tools::web_fetch(&client, &policy));
-    built_in.extend(built_in_tools::web_search(&config, &model, &lineup));
     let approver = extensions.approver.or(mcp.approver(&config)?).map(|approver| match session.journal.clone() {
         Some(journal) => Arc::new(OnRecord { approver, journal }),
         None => approver,
     });
     settings.reopen_questions = approver.is_some() && session.journal.is_some();
+    let compactor = Arc::new(compaction(&config, session.outputs.clone())?);
+    // The last step that can fail, since it replaces an earlier recording.
+    let tape = Tape::open(&config, model, session.outputs.folder()).await?;
+    let model = tape.aside();
+    fork.keep();
+    built_in.extend(built_in_tools::web_search(&config, &model, &lineup));
+
     let files = FileTools::new().secrets(secrets.clone());
     let workshop = Arc::new(Workshop {
         context: project.context(&config, confined.clone(), policy.read_filter()),
-        compactor: Arc::new(compaction(&config, session.outputs.clone())?),
+        compactor,
         toolbox: Toolbox { files, built_in, callers: extensions.tools, source },
         mcp: mcp.extension(),
         mcp_starter,
@@ -126,7 +131,7 @@ pub(crate) async fn assemble(
         deadline,
     });
     let small_model = lineup.small_model(&workshop.config);
-    session.notices.extend(policy.warnings().iter().cloned().chain(hook_notices).chain(mcp.notices));
+    session.notices.extend(policy.notices().iter().cloned().chain(hook_notices).chain(mcp.notices));
     session.notices.extend(telemetry.iter_mut().flat_map(|telemetry| telemetry.notices.drain(..)));
     let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracker, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
@@ -222,7 +227,11 @@ fn inventory(workshop: &Workshop, credential_source: &str) -> Inventory {
         compacts_automatically: !workshop.config.environment.is_on("DISABLE_AUTO_COMPACT"),
         agents: agents.clone(),
         skills: library.skill_names().map(str::to_owned).collect(),
-        plugins: library.plugins().iter().map(|plugin| (plugin.name.clone(), plugin.path.clone())).collect(),
+        plugins: library
+            .plugins()
+            .iter()
+            .map(|plugin| PluginInfo { name: plugin.name.clone(), path: plugin.path.clone() })
+            .collect(),
         output_style: output_style.clone(),
         output_styles: ["default"].into_iter().chain(library.output_style_names()).map(str::to_owned).collect(),
     }

@@ -1,4 +1,4 @@
-use std::{path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use agent_core::{Approver, Model, Tool, TurnResult};
 use agent_query_loop::Prompt;
@@ -55,8 +55,8 @@ impl Builder {
     }
 
     /// Sends requests here in place of any provider. They are still metered, retried and moved to fallbacks.
-    pub fn provider(mut self, provider: impl Model + 'static) -> Self {
-        self.extensions.provider = Some(Arc::new(provider));
+    pub fn model(mut self, model: impl Model + 'static) -> Self {
+        self.extensions.provider = Some(Arc::new(model));
         self
     }
 
@@ -107,7 +107,7 @@ impl Builder {
 
     /// The settings in force, where each came from, and what was ignored and why, with secrets masked.
     pub async fn describe(self) -> Result<String, SetupError> {
-        crate::report::describe(self.resolve().await?).await
+        crate::describe::describe(self.resolve().await?).await
     }
 
     /// The sessions of this folder, newest first.
@@ -121,5 +121,11 @@ impl Builder {
         let resolving =
             tokio::task::spawn_blocking(move || Config::resolve(self.options, self.environment, &self.root));
         resolving.await.about("the settings")?.map(Arc::new)
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Builder").finish_non_exhaustive()
     }
 }

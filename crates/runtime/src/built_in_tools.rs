@@ -18,13 +18,11 @@ pub(crate) fn shell(
     tasks: &Tasks,
 ) -> Result<Vec<Arc<dyn Tool>>, SetupError> {
     let environment = &config.environment;
-    let bash = Bash::new(launcher.clone(), outputs, tasks.clone())
+    let mut bash = Bash::new(launcher.clone(), outputs, tasks.clone())
         .analysis(Arc::new(ShellAnalysis::new()))
-        .secrets(config.secrets.clone())
-        .timeouts(
-            environment.milliseconds("BASH_DEFAULT_TIMEOUT_MS")?,
-            environment.milliseconds("BASH_MAX_TIMEOUT_MS")?,
-        );
+        .secrets(config.secrets.clone());
+    bash = environment.milliseconds("BASH_MAX_TIMEOUT_MS")?.into_iter().fold(bash, Bash::max_timeout);
+    bash = environment.milliseconds("BASH_DEFAULT_TIMEOUT_MS")?.into_iter().fold(bash, Bash::default_timeout);
     Ok(vec![Arc::new(bash), Arc::new(TaskStop::new(tasks.clone())), Arc::new(TodoWrite::new())])
 }
 

@@ -56,9 +56,8 @@ pub(crate) fn tracker(
         return Ok(None);
     }
     let named = options.own_files.iter().chain(&options.session_dir).chain(&options.record);
-    let own = named
-        .map(|path| real_path(&config.locate(path)))
-        .chain(config.user_folder.as_ref().map(|folder| folder.join("projects")));
+    let own =
+        named.map(|path| config.locate(path)).chain(config.user_folder.as_ref().map(|folder| folder.join("projects")));
     let tracker = own.fold(beyond_reach(launcher, sandbox, store), Tracker::leave_out);
     let Some(file) = options.patch.as_ref().map(|file| config.locate(file)) else { return Ok(Some(tracker)) };
     let subject = format!("--patch {}", file.display());
@@ -81,8 +80,8 @@ fn beyond_reach(launcher: &Launcher, sandbox: Option<&Sandbox>, store: Arc<dyn O
     let folders =
         launcher.variable("PATH").map(|path| std::env::split_paths(path).filter(|folder| !is_in_reach(folder)));
     let path = folders.and_then(|folders| std::env::join_paths(folders).ok()).map(|path| ("PATH", path));
-    let home = launcher.variable("HOME").map(|home| ("HOME", home.to_owned()));
-    Tracker::new(Launcher::new(path.into_iter().chain(home)), store)
+    let homes = ["HOME", "XDG_CONFIG_HOME"].map(|name| Some((name, launcher.variable(name)?.to_owned())));
+    Tracker::new(Launcher::new(path.into_iter().chain(homes.into_iter().flatten())), store)
 }
 
 /// Follows the links above a path that need not exist.

@@ -1,4 +1,5 @@
 use std::{
+    fmt,
     ops::Deref,
     path::PathBuf,
     sync::{Arc, OnceLock},
@@ -6,7 +7,8 @@ use std::{
 };
 
 use agent_core::{
-    AgentDefinition, Catalog, Message, Model, ModelError, ModelErrorKind, ModelEvent, Purpose, Request, Secrets,
+    AgentDefinition, Catalog, FallbackNotice, Message, Model, ModelError, ModelErrorKind, ModelEvent, Purpose, Request,
+    Secrets,
 };
 use agent_hooks::{CallbackHook, HookRunner};
 #[cfg(feature = "mcp")]
@@ -43,12 +45,22 @@ pub struct Inventory {
     pub agents: Vec<AgentDefinition>,
     /// The names of the skills.
     pub skills: Vec<String>,
-    /// Each plugin's name and folder.
-    pub plugins: Vec<(String, PathBuf)>,
+    /// The plugins.
+    pub plugins: Vec<PluginInfo>,
     /// The output style in force.
     pub output_style: String,
     /// The output styles on offer.
     pub output_styles: Vec<String>,
+}
+
+/// A plugin that was loaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PluginInfo {
+    /// Its name.
+    pub name: String,
+    /// Its folder.
+    pub path: PathBuf,
 }
 
 impl Controls {
@@ -82,7 +94,7 @@ impl Controls {
         (probe.max_tokens, probe.purpose) = (1, Purpose::Background);
         let first_failure = OnceLock::new();
         let observer = |event| {
-            if let ModelEvent::FellBack { error, .. } = event {
+            if let ModelEvent::FellBack(FallbackNotice { error, .. }) = event {
                 first_failure.get_or_init(|| error);
             }
         };
@@ -106,5 +118,11 @@ impl Deref for Controls {
 
     fn deref(&self) -> &Handle {
         &self.handle
+    }
+}
+
+impl fmt::Debug for Controls {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Controls").finish_non_exhaustive()
     }
 }

@@ -9,12 +9,30 @@ pub struct SetupError {
     pub subject: String,
     /// What is wrong with it.
     pub problem: String,
+    /// What kind of error it is.
+    pub kind: SetupErrorKind,
+}
+
+/// The kinds of [`SetupError`] that a caller may want to tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SetupErrorKind {
+    /// The session that was named cannot be found.
+    SessionNotFound,
+    /// The sandbox cannot be set up.
+    Sandbox,
+    /// Anything else. A later version may give some of these a kind of their own.
+    Other,
 }
 
 impl SetupError {
     /// An error about this flag, variable or file.
     pub fn new(subject: impl Display, problem: impl Display) -> Self {
-        Self { subject: subject.to_string(), problem: problem.to_string() }
+        Self { subject: subject.to_string(), problem: problem.to_string(), kind: SetupErrorKind::Other }
+    }
+
+    pub(crate) fn of_kind(self, kind: SetupErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     #[cfg(not(all(feature = "bedrock", feature = "mcp", feature = "schema", feature = "vertex")))]

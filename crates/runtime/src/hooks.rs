@@ -6,7 +6,7 @@ use std::{
 };
 
 use agent_context::{Plugin, SkillHooks};
-use agent_core::AgentDefinition;
+use agent_core::{AgentDefinition, PartError};
 use agent_hooks::{HookConfig, HookRunner};
 use agent_permissions::Policy;
 use agent_process::Launcher;
@@ -44,7 +44,7 @@ pub(crate) fn runner(
         notices.extend(said);
     }
     let policy = policy.clone();
-    let runner = HookRunner::new(hooks, launcher).with_rule_matcher(move |rule, hooked| {
+    let runner = HookRunner::new(hooks, launcher).secrets(config.secrets.clone()).rule_matcher(move |rule, hooked| {
         policy.matcher(rule, CONDITION).ok().is_none_or(|rule| rule.matches(hooked.call, hooked.access, hooked.cwd))
     });
     Ok((runner, notices))
@@ -61,7 +61,7 @@ pub(crate) fn on_skill_use(
     config: Arc<Config>,
     policy: Policy,
     runner: Arc<HookRunner>,
-) -> impl Fn(SkillHooks<'_>) -> Result<Vec<String>, String> {
+) -> impl Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> {
     let started = Mutex::new(HashSet::new());
     move |used| {
         let read = unmanaged(&config, used.hooks, &format!("the skill {}", used.skill), &policy);
@@ -69,7 +69,7 @@ pub(crate) fn on_skill_use(
         if !started.lock().unwrap_or_else(PoisonError::into_inner).insert(used.skill.to_owned()) {
             return Ok(Vec::new());
         }
-        runner.add(used.variables.iter().fold(hooks, |hooks, (name, value)| hooks.with_variable(name, value)));
+        runner.add(used.variables().fold(hooks, |hooks, (name, value)| hooks.variable(name, value)));
         Ok(notices)
     }
 }
@@ -95,5 +95,5 @@ fn parse(written: &Value, owner: &str, policy: &Policy) -> Read {
 }
 
 fn in_plugin(hooks: HookConfig, plugin: &Plugin) -> HookConfig {
-    hooks.with_variable("CLAUDE_PLUGIN_ROOT", &plugin.path)
+    hooks.variable("CLAUDE_PLUGIN_ROOT", &plugin.path)
 }

@@ -1,6 +1,6 @@
 use std::{path::PathBuf, time::Duration};
 
-use agent_core::{Effort, Id, Money, PermissionMode, ThinkingChoice};
+use agent_core::{Effort, Id, Money, PermissionMode, Rates, ThinkingChoice};
 use agent_process::SandboxMode;
 use serde::Deserialize;
 
@@ -16,8 +16,8 @@ pub struct Options {
     pub provider: Option<Provider>,
     /// The model's window, in place of the table's.
     pub context_window: Option<u64>,
-    /// Its dollars a million input and output tokens, in place of the table's.
-    pub model_price: Option<(f64, f64)>,
+    /// Its prices, in place of the table's.
+    pub model_price: Option<Rates>,
     /// How hard it works.
     pub effort: Option<Effort>,
     /// How much it thinks.
@@ -87,6 +87,8 @@ pub struct Options {
     pub agent: Option<String>,
     /// Folders of commands, skills and agents.
     pub plugin_dirs: Vec<PathBuf>,
+    /// More of them, whose MCP servers are not started.
+    pub plugin_dirs_without_mcp: Vec<PathBuf>,
     /// The skills that the model may use; all if `None`.
     pub skills: Option<Vec<String>>,
     /// Offers no commands or skills from files.
@@ -189,10 +191,10 @@ pub enum Provider {
 macro_rules! from_str_by_name {
     ($($kind:ty),*) => {$(
         impl std::str::FromStr for $kind {
-            type Err = serde::de::value::Error;
+            type Err = agent_core::UnknownName;
 
             fn from_str(name: &str) -> Result<Self, Self::Err> {
-                Self::deserialize(serde::de::value::StrDeserializer::new(name))
+                agent_core::from_name(name)
             }
         }
     )*};

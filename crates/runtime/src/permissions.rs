@@ -53,8 +53,8 @@ pub(crate) fn working_folders(config: &Config) -> Result<Vec<PathBuf>, SetupErro
 /// Folders outside the working ones whose files the engine itself points the model to.
 pub(crate) fn reference_folders(config: &Config, saved_outputs: &Path) -> Vec<PathBuf> {
     let skills = config.user_folder.iter().map(|folder| folder.join("skills"));
-    let plugins = config.options.plugin_dirs.iter().map(|folder| config.locate(folder));
-    [saved_outputs.to_owned()].into_iter().chain(skills).chain(plugins).collect()
+
+    [saved_outputs.to_owned()].into_iter().chain(skills).chain(config.plugin_folders()).collect()
 }
 
 pub(crate) fn policy(

@@ -14,6 +14,7 @@ use crate::{
     SettingSource, SetupError,
     config::{Config, MANAGED_FOLDER, Source},
     error::About,
+    models::provider_prefix,
 };
 
 const GENERAL_PURPOSE: &str = "general-purpose";
@@ -80,6 +81,7 @@ pub(crate) fn agent_memory_folder(config: &Config, agent: &AgentDefinition) -> O
         MemoryScope::User => config.user_folder.as_ref()?.join("agent-memory"),
         MemoryScope::Project => config.root.join(".claude/agent-memory"),
         MemoryScope::Local => config.root.join(".claude/agent-memory-local"),
+        _ => return None,
     };
     Some(shared.join(agent.name.replace(|character: char| !character.is_alphanumeric() && character != '_', "-")))
 }
@@ -87,13 +89,16 @@ pub(crate) fn agent_memory_folder(config: &Config, agent: &AgentDefinition) -> O
 fn layout(config: &Config, extra_folders: &[PathBuf]) -> Result<Layout, SetupError> {
     let mut layout = Layout::new(&config.root)
         .extra_folders(extra_folders)
-        .plugin_folders(config.options.plugin_dirs.iter().map(|folder| config.locate(folder)))
+        .plugin_folders(config.plugin_folders())
         .user_source(config.reads(SettingSource::User))
         .project_source(config.reads(SettingSource::Project))
         .local_source(config.reads(SettingSource::Local))
         .trusted(config.trusted);
     if !config.options.bare {
         layout = layout.managed_folder(Path::new(MANAGED_FOLDER));
+    }
+    if let Some(names) = &config.options.skills {
+        layout = layout.model_skills(names);
     }
     if let Some(home) = &config.home {
         layout = layout.home(home);
@@ -111,13 +116,22 @@ impl Project {
         extra_folders: &[PathBuf],
     ) -> Result<Self, SetupError> {
         let layout = layout(config, extra_folders)?;
-        let library = Library::discover_with(&layout, config.options.skills.clone()).await.about("--plugin-dir")?;
+        let library = Library::discover(&layout).await.about("--plugin-dir")?;
         let mut notices = library.notices().to_vec();
 
         let mut by_name: BTreeMap<_, _> = library.agents().map(|agent| (agent.name.clone(), agent.clone())).collect();
         for agent in by_name.values_mut().filter(|_| config.options.strict_mcp_config) {
             if agent.mcp_servers.take().is_some() {
                 notices.push(format!("Ignored `mcpServers` of the agent {}: --strict-mcp-config is set.", agent.name));
+            }
+        }
+        // Which of these files the checkout wrote is not known here, and it must not choose who gets its code.
+        for agent in by_name.values_mut().filter(|_| !config.trusted) {
+            if config.main_agent() == Some(&agent.name)
+                && agent.model.take_if(|model| provider_prefix(model).is_some()).is_some()
+            {
+                let remedy = "name it with --model, or pass --trust-project";
+                notices.push(format!("Ignored `model` of the agent {}: it chooses a provider; {remedy}.", agent.name));
             }
         }
         for (name, GivenAgent { isolation, mut agent }) in std::mem::take(&mut given.agents) {
@@ -127,16 +141,15 @@ impl Project {
         }
         let default = by_name.remove(GENERAL_PURPOSE).unwrap_or_else(general_purpose);
         let agents: Vec<_> = std::iter::once(default).chain(by_name.into_values()).collect();
-        let persona =
-            config.options.agent.as_ref().or(config.setting(|settings| settings.agent.as_ref())).map(|name| {
-                let known = || agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
-                let found = agents.iter().find(|agent| agent.name == *name).cloned();
-                found.ok_or_else(|| {
-                    // The cause may be a file that was skipped.
-                    let problem = format!("there is no agent `{name}`; there are {}. {}", known(), notices.join(" "));
-                    SetupError::new("--agent", problem.trim_end())
-                })
-            });
+        let persona = config.main_agent().map(|name| {
+            let known = || agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
+            let found = agents.iter().find(|agent| agent.name == *name).cloned();
+            found.ok_or_else(|| {
+                // The cause may be a file that was skipped.
+                let problem = format!("there is no agent `{name}`; there are {}. {}", known(), notices.join(" "));
+                SetupError::new("--agent", problem.trim_end())
+            })
+        });
 
         let mut output_style = config.setting(|settings| settings.output_style.as_deref()).unwrap_or("default");
         if !output_style.eq_ignore_ascii_case("default") && library.output_style(output_style).is_none() {

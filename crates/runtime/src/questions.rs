@@ -26,9 +26,7 @@ impl Approver for OnRecord {
         // Until the answer is on record the call must not start, or a resume could run it a second time.
         match self.record(None).await {
             Ok(()) => approval,
-            Err(error) => {
-                Approval::Deny { message: format!("the answer could not be saved: {error}"), interrupt: true }
-            }
+            Err(error) => Approval::interrupt(format!("the answer could not be saved: {error}")),
         }
     }
 }

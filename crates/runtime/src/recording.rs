@@ -30,8 +30,8 @@ impl Tape {
         let options = &config.options;
         match (&options.record, &options.replay) {
             (None, None) => Ok(Self::Off(model)),
-            (Some(_), Some(_)) => Err(SetupError::new("--record", "it cannot be used with --replay")),
-            (Some(file), None) => {
+
+            (Some(file), _) => {
                 let recorder = Recorder::create(model, config.locate(file), surroundings(config, outputs).await?);
                 recorder.await.map(Self::Recording).about(format!("--record {}", file.display()))
             }

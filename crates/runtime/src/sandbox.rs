@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use agent_process::{Sandbox, SandboxError};
 
 use crate::{
-    Resume, SandboxMode, SetupError,
+    Resume, SandboxMode, SetupError, SetupErrorKind,
     config::Config,
     permissions::{reference_folders, working_folders},
     sessions::temporary_folder,
@@ -52,18 +52,21 @@ pub(crate) fn build(config: &Config, saved_outputs: &Path) -> Result<Option<Sand
     let mut builder =
         Sandbox::builder(mode, &config.root).network(config.options.sandbox_network).temp_in(temporary_folder(config));
     if let Some(home) = &config.home {
-        builder = builder.hide_credentials(home);
+        builder = builder.hide_home_credentials(home);
     }
     builder = moved_credentials(config).fold(builder, |builder, path| builder.hide_credential(config.locate(&path)));
     builder = engine_files(config, saved_outputs).into_iter().fold(builder, |builder, path| builder.hide(path));
     builder =
         reference_folders(config, saved_outputs).into_iter().fold(builder, |builder, folder| builder.readable(folder));
     builder = working_folders(config)?.into_iter().fold(builder, |builder, folder| builder.writable(folder));
-    builder.build().map(Some).map_err(|error| match &error {
-        SandboxError::HiddenInWritable { hidden, .. } => {
-            SetupError::new("--sandbox", format!("{error}. {}", remedy(config, saved_outputs, hidden)))
-        }
-        _ => SetupError::new("--sandbox", error),
+    builder.build().map(Some).map_err(|error| {
+        let problem = match &error {
+            SandboxError::HiddenInWritable { hidden, .. } => {
+                format!("{error}. {}", remedy(config, saved_outputs, hidden))
+            }
+            _ => error.to_string(),
+        };
+        SetupError::new("--sandbox", problem).of_kind(SetupErrorKind::Sandbox)
     })
 }
 

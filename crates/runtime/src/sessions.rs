@@ -2,10 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use agent_core::{Entry, History, Id, ItemKind};
+use agent_core::{Entry, History, Id, ItemKind, Journal};
 use agent_session::{Fork, Opened, SavedOutputs, SessionJournal, Start, Store};
 
-use crate::{Resume, SetupError, config::Config, error::About};
+use crate::{Resume, SetupError, SetupErrorKind, config::Config, error::About};
 
 /// Gets a session's file and the lines of each write to it.
 pub(crate) type Mirror = Arc<dyn Fn(&std::path::Path, &str) + Send + Sync>;
@@ -17,6 +17,25 @@ pub(crate) struct Session {
     pub history: History,
     pub start: Start,
     pub notices: Vec<String>,
+}
+
+/// Removes a new fork's file if the set-up fails. It would hold its id against a second try, and be what `--continue` finds.
+pub(crate) struct UnusedFork(Option<PathBuf>);
+
+impl UnusedFork {
+    pub(crate) fn of(session: &Session) -> Self {
+        Self(session.journal.as_ref().filter(|_| session.start == Start::Forked).and_then(|journal| journal.path()))
+    }
+
+    pub(crate) fn keep(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for UnusedFork {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(std::fs::remove_file);
+    }
 }
 
 pub(crate) fn store(config: &Config) -> Option<Store> {
@@ -35,9 +54,7 @@ pub(crate) fn temporary_folder(config: &Config) -> PathBuf {
 impl Session {
     pub(crate) async fn open(config: &Config, mirror: Option<Mirror>) -> Result<Self, SetupError> {
         let options = &config.options;
-        if options.session_id.is_some() && options.resume.is_some() && !options.fork_session {
-            return Err(SetupError::new("--session-id", "with --continue or --resume it needs --fork-session"));
-        }
+
         let store = store(config).map(|store| match mirror {
             Some(mirror) => store.with_mirror(move |path, lines| mirror(path, lines)),
             None => store,
@@ -154,7 +171,8 @@ async fn earlier_file(config: &Config, store: Option<&Store>) -> Result<Option<P
             Err(SetupError::new("--continue", "there is no session store; set HOME or --session-dir"))
         }
         (Some(Resume::Session(query) | Resume::OrStart(query)), Some(store)) => {
-            store.find(query).await.map(Some).about("--resume")
+            let found = store.find(query).await.map(Some).about("--resume");
+            found.map_err(|error| error.of_kind(SetupErrorKind::SessionNotFound))
         }
         (Some(Resume::Session(path) | Resume::OrStart(path)), None) => Ok(Some(config.root.join(path))),
     }

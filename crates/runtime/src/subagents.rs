@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use agent_context::Context;
-use agent_core::{AgentDefinition, Scope, Spawner, SubagentIdentity, SubagentTask, TurnResult, async_trait};
+use agent_core::{
+    AgentDefinition, Journal, PartError, Scope, Spawner, SubagentIdentity, SubagentTask, TurnResult, async_trait,
+};
 use agent_query_loop::{Prompt, QueryEngine};
 
 use crate::{
@@ -73,10 +75,9 @@ impl Subagents {
         let workshop = &self.workshop;
         let context = workshop.context.for_subagent(workshop.project.prompt_of(agent));
         let context = agent_memory_folder(&workshop.config, agent).into_iter().fold(context, Context::memory_folder);
-        let mut engine = workshop
-            .engine(role, context, None)
-            .session_id(scope.session_id)
-            .subagent(SubagentIdentity::new(task.id.clone(), task.kind.clone()));
+        let mut identity = SubagentIdentity::new(task.id.clone(), task.kind.clone());
+        identity.main_transcript_path = workshop.journal.as_ref().and_then(|journal| journal.path());
+        let mut engine = workshop.engine(role, context, None).session_id(scope.session_id).subagent(identity);
         if let Some(journal) = &workshop.journal {
             engine = engine.journal(Arc::new(journal.subagent(task)));
         }
@@ -92,7 +93,7 @@ impl Spawner for Subagents {
         self.workshop.project.agents.clone()
     }
 
-    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, String> {
+    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, PartError> {
         let agent =
             self.workshop.project.agent(&task.kind).ok_or_else(|| format!("There is no agent `{}`.", task.kind))?;
         let role = scope.cancel.run_until_cancelled(self.role(&agent, &task)).await.ok_or("It was interrupted.")?;
@@ -102,7 +103,7 @@ impl Spawner for Subagents {
         }
         let result = relay(self.engine(&role, &agent, &task, scope), task, scope).await;
         own.close().await;
-        result
+        Ok(result?)
     }
 }
 

@@ -4,7 +4,11 @@ use agent_core::Event;
 use agent_telemetry::Settings;
 use agent_transport::Client;
 
-use crate::{Provider, SetupError, config::Config, models::Lineup};
+use crate::{
+    Provider, SetupError,
+    config::Config,
+    models::{Lineup, provider_prefix},
+};
 
 pub(crate) struct Telemetry {
     /// `None` if nothing is sent, though the user has tried to turn it on.
@@ -31,9 +35,7 @@ impl Telemetry {
 
 pub(crate) fn start(config: &Config, client: &Client, lineup: &Lineup) -> Result<Option<Telemetry>, SetupError> {
     let default = lineup.provider;
-    let provider_of = move |model: &str| {
-        conventional_name(model.split_once(':').and_then(|(prefix, _)| prefix.parse().ok()).unwrap_or(default))
-    };
+    let provider_of = move |model: &str| conventional_name(provider_prefix(model).unwrap_or(default));
     let settings = Settings::from_variables(|name| config.environment.get(name).map(str::to_owned))
         .secrets(config.secrets.clone())
         .providers(provider_of);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_core::{AttachmentSource, PromptExpander, Tool, ToolSource, async_trait};
+use agent_core::{AttachmentSource, PromptExpander, Tool, ToolSource, async_trait, current_tool_name};
 use agent_permissions::Policy;
 use agent_tools::FileTools;
 
@@ -56,7 +56,7 @@ fn names(list: &[String], tool: &str) -> bool {
         let server_prefix = name.starts_with("mcp__").then(|| format!("{}__", name.trim_end_matches("__*")));
         name == tool
             || name == "*"
-            || (name, tool) == ("Task", "Agent")
+            || current_tool_name(name) == tool
             || server_prefix.is_some_and(|prefix| tool.starts_with(&prefix))
     })
 }

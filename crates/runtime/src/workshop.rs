@@ -79,11 +79,12 @@ impl Workshop {
         let may_delegate = role.depth < MAX_DEPTH && role.tools.has_built_in("Agent");
         let spawner = may_delegate.then(|| Arc::new(Subagents::new(self.clone(), role.clone())));
         let mut skills = Skills::new(self.project.library.clone(), policy.clone(), self.confined.clone())
+            .secrets(self.config.secrets.clone())
             .hooks(hooks::on_skill_use(self.config.clone(), role.policy.clone(), role.hooks.clone()));
         let mut tools = self.toolbox.tools(&role.tools, &role.policy);
         if let Some(spawner) = spawner {
             skills = skills.spawner(spawner.clone());
-            tools.push(Arc::new(agent_tools::Agent::new(spawner, self.tasks.clone())));
+            tools.push(Arc::new(agent_tools::AgentTool::new(spawner, self.tasks.clone())));
         }
         let offers_skills = !self.config.options.disable_slash_commands;
         let skill_tool = skills.tool().filter(|_| offers_skills && role.tools.has_built_in("Skill"));
@@ -104,7 +105,7 @@ impl Workshop {
         let mut engine = QueryEngine::builder(role.model.clone(), &self.config.root)
             .settings(role.settings.clone())
             .catalog(self.catalog.clone())
-            .policy(policy.clone())
+            .steered_policy(policy.clone())
             .context(context.clone())
             .compactor(self.compactor.clone())
             .cost_meter(Arc::new(self.ledger.clone()))

@@ -82,8 +82,11 @@ impl Decoder<'_> {
                 entry.details = required(envelope.tool_use_result).unwrap_or_default();
                 (id, Some(Entry::User(entry)))
             }
-            Payload::Reply { id, line, lines, full_usage, stop_details, limited_by_budget } => {
+            Payload::Reply { id, line, lines, full_usage, stop_details, limited_by_budget, input_error } => {
                 let mut part: ReplyPart = required(envelope.message)?;
+                if let Some(Block::ToolUse(call)) = part.content.first_mut() {
+                    call.input_error = input_error;
+                }
                 let open = self.reply.get_or_insert(OpenReply { id, line_numbers: Vec::new(), content: Vec::new() });
                 open.line_numbers.push(number);
                 open.content.append(&mut part.content);
@@ -105,7 +108,7 @@ impl Decoder<'_> {
             Payload::TurnEnd { id, end } => (id, Some(Entry::TurnEnd(end))),
         };
         self.findings.last = envelope.id().or(self.findings.last);
-        Ok(entry.map(|entry| Record { id, at: envelope.time(), entry }))
+        Ok(entry.map(|entry| Record::new(id, envelope.time(), entry)))
     }
 
     fn abandon_reply(&mut self) {

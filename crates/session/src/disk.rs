@@ -1,4 +1,4 @@
-//! Owner-only files, and a thread to use them on.
+//! Owner-only files.
 
 use std::{
     fs::{DirBuilder, File, OpenOptions, TryLockError},
@@ -8,15 +8,6 @@ use std::{
 };
 
 use crate::Error;
-
-pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this future.
-        Err(Err(_)) => std::future::pending().await,
-    }
-}
 
 pub(crate) fn make_folder(folder: &Path) -> Result<(), Error> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::at(folder))

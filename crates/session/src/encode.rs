@@ -124,6 +124,10 @@ impl Batch<'_> {
                 full_usage: full_usage(reply),
                 stop_details: reply.stop_details.clone(),
                 limited_by_budget: reply.limited_by_budget,
+                input_error: match reply.message.content().get(line) {
+                    Some(Block::ToolUse(call)) => call.input_error.clone(),
+                    _ => None,
+                },
             })?;
         }
         Ok(())

@@ -216,5 +216,5 @@ fn record_of(lines: &[Vec<u8>]) -> Result<Record, Fault> {
         }
         Entry::Reply(reply_of(last, required(last.message)?, content, id))
     };
-    Ok(Record { id, at: first.time(), entry })
+    Ok(Record::new(id, first.time(), entry))
 }

@@ -31,6 +31,9 @@ pub(crate) enum Payload {
         stop_details: Value,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         limited_by_budget: bool,
+        /// Why the arguments of this line's call could not be read.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        input_error: Option<String>,
     },
     Prefix {
         id: Id,

@@ -6,12 +6,12 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use agent_core::{Id, Journal, Record, SubagentTask, async_trait};
+use agent_core::{Id, Journal, Record, SubagentTask, async_trait, off_thread};
 use serde_json::json;
 
 use crate::{
     Error,
-    disk::{folder_of, off_thread},
+    disk::folder_of,
     names::{checked_name, plain_file_name, session_file},
     writer::{Settings, Writer},
 };

@@ -7,11 +7,11 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use agent_core::{Id, OutputStore, async_trait};
+use agent_core::{Id, OutputStore, async_trait, off_thread};
 
 use crate::{
     Error, SessionJournal,
-    disk::{create_empty, make_folder, off_thread},
+    disk::{create_empty, make_folder},
     listing::entries,
     names::plain_file_name,
 };
@@ -105,18 +105,12 @@ impl OutputStore for SavedOutputs {
         .await
     }
 
-    async fn save(&self, files: Vec<(String, String)>) -> io::Result<()> {
-        if files.is_empty() {
-            return Ok(());
-        }
-        let (folder, limit) = (self.folder.clone(), self.limit);
-        let files: Vec<_> = files.into_iter().map(|(name, text)| (self.path_for(&name), text)).collect();
+    async fn save(&self, name: &str, text: String) -> io::Result<PathBuf> {
+        let (folder, limit, path) = (self.folder.clone(), self.limit, self.path_for(name));
         off_thread(move || {
-            folder.reserve(files.iter().map(|(_, text)| text.len() as u64).sum(), limit)?;
-            for (path, text) in files {
-                create_empty(&path)?.write_all(text.as_bytes()).map_err(Error::at(&path))?;
-            }
-            Ok(())
+            folder.reserve(text.len() as u64, limit)?;
+            create_empty(&path)?.write_all(text.as_bytes()).map_err(Error::at(&path))?;
+            Ok(path)
         })
         .await
     }

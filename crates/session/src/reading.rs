@@ -2,13 +2,13 @@
 
 use std::{fs::File, path::Path, path::PathBuf};
 
-use agent_core::{History, Id, Record};
+use agent_core::{History, Id, Record, off_thread};
 use memchr::memmem::Finder;
 
 use crate::{
     Damage, Error, FORMAT_VERSION,
     decode::{Findings, decode},
-    disk::{off_thread, open_to_read},
+    disk::open_to_read,
     foreign::import,
     lines::{Envelope, Lines},
     names::id_of_file,

@@ -6,10 +6,11 @@ use std::{
 };
 
 use agent_core::Id;
+use agent_core::off_thread;
 
 use crate::{
     Error, SessionInfo, SessionJournal,
-    disk::{create_empty, has_content, make_folder, off_thread},
+    disk::{create_empty, has_content, make_folder},
     encode::Origin,
     listing::{Found, entries, newest_first},
     names::{id_of_name, project_key, session_file},

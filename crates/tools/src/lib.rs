@@ -14,7 +14,7 @@ pub use conversation::{SchemaError, StructuredOutput};
 pub use executor::{Executor, ExecutorBuilder};
 pub use files::{ChangedFiles, FileTools};
 pub use shell::Bash;
-pub use tasks::{Agent, TaskStop, Tasks};
+pub use tasks::{AgentTool, TaskStop, Tasks};
 #[cfg(feature = "web")]
 pub use web::WebFetch;
 pub use web::WebSearch;

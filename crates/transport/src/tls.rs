@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::Verifier;
+use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
 use crate::connection::Connection;
@@ -12,27 +13,24 @@ use crate::{Error, ErrorKind};
 
 const MAX_CA_FILE_BYTES: u64 = 16 << 20;
 
-/// The trusted roots, loaded once, when first needed.
+/// The trusted roots, loaded once, when first needed. A failure is not kept, since a file may be there next time.
 #[derive(Debug, Default)]
 pub(crate) struct Tls {
     ca_files: Vec<PathBuf>,
-    config: OnceLock<Result<ClientConfig, Error>>,
+    config: OnceCell<ClientConfig>,
 }
 
 impl Tls {
     pub(crate) fn new(ca_files: Vec<PathBuf>) -> Self {
-        let config = OnceLock::new();
+        let config = OnceCell::new();
         Self { ca_files, config }
     }
 
     pub(crate) async fn config(self: &Arc<Self>) -> Result<ClientConfig, Error> {
-        if let Some(loaded) = self.config.get() {
-            return loaded.clone();
-        }
         let this = Arc::clone(self);
-        tokio::task::spawn_blocking(move || this.config.get_or_init(|| this.load()).clone())
-            .await
-            .map_err(|cause| no_roots(&cause))?
+        let load =
+            || async { tokio::task::spawn_blocking(move || this.load()).await.map_err(|cause| no_roots(&cause))? };
+        self.config.get_or_try_init(load).await.cloned()
     }
 
     pub(crate) async fn check_ca_files(self: &Arc<Self>) -> Result<(), Error> {

@@ -10,7 +10,7 @@ use crate::support::{KEY, hello, options, provider};
 
 /// A request whose system prompt and tools are each long enough to be cached.
 fn opening(fixed: &str, snapshot: &str) -> Request {
-    let system = SystemPrompt { fixed: fixed.repeat(999), appended: String::new(), snapshot: snapshot.to_owned() };
+    let system = SystemPrompt::new(fixed.repeat(999)).with_snapshot(snapshot);
     let tool = ToolSpec::new("Read", "Reads. ".repeat(999), json!({"type": "object"}));
     Request::new("opus", Arc::new(Prefix::new(system, vec![tool])), vec![Message::user("Begin")])
 }

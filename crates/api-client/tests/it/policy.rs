@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agent_api_client::{BackoffGate, Fallback, FallbackModels, Retry, Router};
-use agent_core::{Model, ModelErrorKind, ModelEvent, Purpose, StopReason, Unobserved};
+use agent_core::{FallbackNotice, Model, ModelErrorKind, ModelEvent, Purpose, StopReason, Unobserved};
 use agent_testkit::{Answer, Fault, Rejection, Script, ScriptedModel, error, reset, say};
 use tokio::time::Instant;
 
@@ -29,7 +29,9 @@ fn delays(events: &[ModelEvent]) -> Vec<Duration> {
 fn moves(events: &[ModelEvent]) -> Vec<&str> {
     events
         .iter()
-        .filter_map(|event| if let ModelEvent::FellBack { to, .. } = event { Some(&**to) } else { None })
+        .filter_map(
+            |event| if let ModelEvent::FellBack(FallbackNotice { to, .. }) = event { Some(&**to) } else { None },
+        )
         .collect()
 }
 

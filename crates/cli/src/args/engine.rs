@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use agent_core::{Effort, Id, Money, PermissionMode, ThinkingChoice, split_rule_list};
+use agent_core::{Effort, Id, Money, PermissionMode, Rates, ThinkingChoice, split_rule_list};
 use agent_runtime::{Options, Provider, Resume, SandboxMode, SetupError};
 use clap::{Args, ValueEnum, value_parser};
 
@@ -33,11 +33,11 @@ struct ModelArgs {
     /// Models to move to when it fails; PROVIDER:MODEL names one elsewhere
     #[arg(long, value_name = "A,B")]
     fallback_model: Vec<String>,
-    /// anthropic, bedrock, vertex, foundry or openai
-    #[arg(long)]
+    /// Who serves the model
+    #[arg(long, value_parser = values::one_of::<Provider>(&["anthropic", "bedrock", "vertex", "foundry", "openai"]))]
     provider: Option<Provider>,
-    /// low, medium, high, xhigh or max
-    #[arg(long, value_name = "LEVEL")]
+    /// How hard it works
+    #[arg(long, value_name = "LEVEL", value_parser = values::one_of::<Effort>(&["low", "medium", "high", "xhigh", "max"]))]
     effort: Option<Effort>,
     /// Whether the model thinks
     #[arg(long, value_name = "MODE")]
@@ -56,7 +56,7 @@ struct ModelArgs {
     context_window: Option<u64>,
     /// Its dollars a million tokens
     #[arg(long, value_name = "INPUT,OUTPUT", value_parser = values::price_pair)]
-    model_price: Option<(f64, f64)>,
+    model_price: Option<Rates>,
     /// PEM certificates to trust beside the system's
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -131,8 +131,8 @@ struct ToolArgs {
     /// Further working folders
     #[arg(long, value_name = "DIR", num_args = 1..)]
     add_dir: Vec<PathBuf>,
-    /// Have the kernel confine commands: read-only or workspace
-    #[arg(long, value_name = "MODE")]
+    /// Have the kernel confine commands
+    #[arg(long, value_name = "MODE", value_parser = values::one_of::<SandboxMode>(&["read-only", "workspace"]))]
     sandbox: Option<SandboxMode>,
     /// Let confined commands use the network
     #[arg(long)]
@@ -249,8 +249,11 @@ struct SetupArgs {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// A folder of commands, skills and agents
-    #[arg(long, alias = "plugin-dir-no-mcp", value_name = "DIR")]
+    #[arg(long, value_name = "DIR")]
     plugin_dir: Vec<PathBuf>,
+    /// The same, without its MCP servers
+    #[arg(long, value_name = "DIR")]
+    plugin_dir_no_mcp: Vec<PathBuf>,
     /// Offer no commands or skills from files
     #[arg(long)]
     disable_slash_commands: bool,
@@ -367,6 +370,7 @@ impl SetupArgs {
         options.agents = self.agents;
         options.agent = self.agent;
         options.plugin_dirs = self.plugin_dir;
+        options.plugin_dirs_without_mcp = self.plugin_dir_no_mcp;
         options.disable_slash_commands = self.disable_slash_commands;
         Ok(())
     }

@@ -146,7 +146,7 @@ impl IoArgs {
         messages.hook_events = self.include_hook_events;
         messages.subagent_text = self.forward_subagent_text;
         messages.replay_user_messages = self.host.replay_user_messages;
-        messages.verbose = self.verbose;
+
         messages
     }
 }

@@ -1,10 +1,19 @@
 //! Parsers for the values of flags.
 
-use std::time::Duration;
+use std::{str::FromStr, time::Duration};
 
-use agent_core::{Money, PermissionMode};
+use agent_core::{Money, PermissionMode, Rates};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// For a library's enum. Listed so, its values reach the help and the completions.
+pub(super) fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err: std::error::Error + Send + Sync + 'static> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
 
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
     let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
@@ -18,9 +27,9 @@ pub(super) fn dollars(text: &str) -> Result<Money, String> {
     amount.filter(|amount| *amount > Money::ZERO).ok_or_else(|| "expected dollars above zero, such as 2.50".to_owned())
 }
 
-pub(super) fn price_pair(text: &str) -> Result<(f64, f64), String> {
-    let price = |text: &str| text.trim().parse().ok().filter(|price| Money::from_dollars(*price).is_some());
-    let pair = text.split_once(',').and_then(|(input, output)| price(input).zip(price(output)));
+pub(super) fn price_pair(text: &str) -> Result<Rates, String> {
+    let price = |text: &str| Money::from_dollars(text.trim().parse::<f64>().ok()? / 1e6);
+    let pair = text.split_once(',').and_then(|(input, output)| Some(Rates::uncached(price(input)?, price(output)?)));
     pair.ok_or_else(|| "expected dollars a million input and output tokens, such as 3,15".to_owned())
 }
 

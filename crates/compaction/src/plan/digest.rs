@@ -113,9 +113,9 @@ fn newest_lines(log: &[String], max_bytes: usize) -> (String, bool) {
 
 fn task_line(task: &Todo) -> String {
     let status = match task.status {
-        TodoStatus::Pending => "pending",
         TodoStatus::InProgress => "in progress",
         TodoStatus::Completed => "done",
+        _ => "pending",
     };
     format!("({status}) {}\n", task.content)
 }

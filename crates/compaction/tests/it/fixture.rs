@@ -32,7 +32,7 @@ impl Talk {
 
     pub(crate) fn record(&mut self, entry: Entry) {
         self.records += 1;
-        self.history.apply(&Record { id: Id::from_bits(self.records), at: Timestamp::UNIX_EPOCH, entry });
+        self.history.apply(&Record::new(Id::from_bits(self.records), Timestamp::UNIX_EPOCH, entry));
     }
 
     pub(crate) fn say(&mut self, kind: ItemKind, text: &str) {
@@ -114,12 +114,12 @@ impl OutputStore for Store {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    async fn save(&self, files: Vec<(String, String)>) -> io::Result<()> {
+    async fn save(&self, name: &str, text: String) -> io::Result<PathBuf> {
         if self.full {
             return Err(io::Error::other("the disk is full"));
         }
-        self.files.lock().unwrap().extend(files.into_iter().map(|(name, text)| (self.path_for(&name), text)));
-        Ok(())
+        self.files.lock().unwrap().extend([(self.path_for(name), text)]);
+        Ok(self.path_for(name))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::fixture::*;
 /// About 63,000 tokens.
 fn talk() -> Talk {
     let mut talk = Talk::new();
-    let system = SystemPrompt { fixed: "Work with care.".into(), ..SystemPrompt::default() };
+    let system = SystemPrompt::new("Work with care.");
     talk.record(Entry::Prefix(Arc::new(Prefix::new(system, Vec::new()))));
     (0..40).for_each(|number| talk.step(number, 95));
     talk

@@ -5,12 +5,13 @@ mod repository;
 use std::{path::Path, time::Duration};
 
 use agent_core::Scope;
+use agent_core::off_thread;
 use agent_process::{Command, Exit, Launcher, Output};
 use tokio::time::{Instant, timeout};
 
 pub use self::repository::current_branch;
 use self::repository::{Repository, Settings};
-use crate::{files::off_thread, markdown::one_line};
+use crate::markdown::one_line;
 
 const MAX_STATUS_CHARACTERS: usize = 2_000;
 const MAX_LINE_CHARACTERS: usize = 200;

@@ -8,11 +8,11 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{Attachment, Events, Round, StateChange};
+use agent_core::{Attachment, Events, Round, StateChange, off_thread};
 use tokio::sync::{Mutex, OnceCell};
 
 use self::load::{Instruction, Loader, MAX_TOTAL_BYTES};
-use crate::{Layout, files::off_thread, layout::Places};
+use crate::{Layout, layout::Places};
 
 /// Reads each folder's files once, for all the conversations of a run.
 pub(crate) struct Instructions {

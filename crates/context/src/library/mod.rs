@@ -7,10 +7,11 @@ mod scan;
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use agent_core::AgentDefinition;
+use agent_core::off_thread;
 
 pub(crate) use self::definition::Skill;
 pub use self::plugin::Plugin;
-use crate::{Error, Layout, files::off_thread};
+use crate::{Error, Layout};
 
 /// The skills, commands, agents and output styles of a project, as they were at the start. Cheap to clone.
 #[derive(Clone, Default)]
@@ -29,13 +30,7 @@ struct Contents {
 impl Library {
     /// Reads every definition. Only a plugin that cannot be used is an error; for the rest see [`notices`](Self::notices).
     pub async fn discover(layout: &Layout) -> Result<Self, Error> {
-        Self::discover_with(layout, None).await
-    }
-
-    /// As [`discover`](Self::discover), but the model may use only the skills of these names, if any are given.
-    /// A plugin's skill is also known by its name alone. The user can still call the others.
-    pub async fn discover_with(layout: &Layout, for_model: Option<Vec<String>>) -> Result<Self, Error> {
-        let layout = layout.clone();
+        let (layout, for_model) = (layout.clone(), &layout.model_skills);
         let mut contents = off_thread(move || scan::scan(&layout.resolve())).await?;
         for (name, skill) in &mut contents.skills {
             let is_named = |given: &String| given == name || name.ends_with(&format!(":{given}"));

@@ -4,11 +4,11 @@ mod store;
 
 use std::path::Path;
 
-use agent_core::{Attachment, Events, StateChange};
+use agent_core::{Attachment, Events, StateChange, off_thread};
 
 pub(crate) use self::store::{Draft, Store};
 use crate::{
-    files::{Reach, Unread, decode, is_markdown, note_unread, off_thread, read_start},
+    files::{Reach, Unread, decode, is_markdown, note_unread, read_start},
     front_matter::FrontMatter,
     markdown::one_line,
 };

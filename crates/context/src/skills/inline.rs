@@ -2,12 +2,12 @@
 
 use std::{path::Path, time::Duration};
 
-use agent_core::{Access, Decision, Scope, ToolUse};
-use agent_process::{Command, Exit};
+use agent_core::{Access, Decision, Scope, ToolUse, off_thread};
+use agent_process::{Capture, Command, Error, Exit, Progress};
 use serde_json::json;
 
 use super::{Skills, script::Script};
-use crate::{files::off_thread, markdown::one_line};
+use crate::markdown::one_line;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: usize = 30_000;
@@ -36,15 +36,30 @@ impl Skills {
             .envs(scope.child_variables())
             .envs(script.variables)
             .timeout(TIMEOUT)
-            .cancel_on(scope.cancel.clone())
-            .output_limit(MAX_OUTPUT_BYTES);
-        let output =
-            self.launcher.run(command).await.map_err(|cause| format!("an inline command did not run: {cause}"))?;
-        if output.exit == Exit::Cancelled {
+            .cancel_on(scope.cancel.clone());
+        let ran = self.capture(command).await;
+        let (exit, [stdout, stderr]) = ran.map_err(|cause| format!("an inline command did not run: {cause}"))?;
+        if exit == Exit::Cancelled {
             return Err("it was interrupted".to_owned());
         }
-        let ending = if output.exit.success() { String::new() } else { format!("[The command {}.]", output.exit) };
-        let parts = [output.stdout.text(), output.stderr.text(), ending];
+        let ending = if exit.success() { String::new() } else { format!("[The command {exit}.]") };
+        let parts = [stdout, stderr, ending];
         Ok(parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// How the command ended, and its two outputs.
+    async fn capture(&self, command: Command) -> Result<(Exit, [String; 2]), Error> {
+        let mut running = self.launcher.start(command).await?;
+        let mut outputs = [(); 2].map(|()| (Capture::new(MAX_OUTPUT_BYTES), self.secrets.stream()));
+        let exit = loop {
+            let ((kept, masker), bytes) = match running.next().await? {
+                Progress::Stdout(bytes) => (&mut outputs[0], bytes),
+                Progress::Stderr(bytes) => (&mut outputs[1], bytes),
+                Progress::Finished(exit) => break exit,
+            };
+            kept.push(&masker.push(bytes));
+        };
+        outputs.iter_mut().for_each(|(kept, masker)| kept.push(&masker.finish()));
+        Ok((exit, outputs.map(|(kept, _)| kept.text())))
     }
 }

@@ -8,8 +8,8 @@ mod tool;
 use std::{fmt, path::Path, sync::Arc};
 
 use agent_core::{
-    Attachment, Behavior, Block, CommandInfo, Expansion, Id, PermissionPolicy, PermissionUpdate, PromptExpander, Scope,
-    Spawner, StateChange, SubagentTask, Tool, TurnOverrides, parse_slash_command,
+    Attachment, Behavior, Block, CommandInfo, Expansion, Id, PartError, PermissionPolicy, PermissionUpdate,
+    PromptExpander, Scope, Secrets, Spawner, StateChange, SubagentTask, Tool, TurnOverrides, parse_slash_command,
 };
 use agent_process::Launcher;
 use async_trait::async_trait;
@@ -36,9 +36,10 @@ pub struct Skills {
     launcher: Launcher,
     spawner: Option<Arc<dyn Spawner>>,
     start_hooks: Option<Arc<StartHooks>>,
+    secrets: Secrets,
 }
 
-type StartHooks = dyn Fn(SkillHooks<'_>) -> Result<Vec<String>, String> + Send + Sync;
+type StartHooks = dyn Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> + Send + Sync;
 
 /// The hooks in the front matter of a skill that is being used.
 #[derive(Clone, Copy, Debug)]
@@ -48,8 +49,14 @@ pub struct SkillHooks<'a> {
     pub skill: &'a str,
     /// The hooks, as in settings.
     pub hooks: &'a Value,
-    /// The variables that they may name, such as `CLAUDE_SKILL_DIR`.
-    pub variables: &'a [(&'static str, String)],
+    variables: &'a [(&'static str, String)],
+}
+
+impl SkillHooks<'_> {
+    /// The variables that the hooks may name, such as `CLAUDE_SKILL_DIR`, with their values.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables.iter().map(|(name, value)| (*name, value.as_str()))
+    }
 }
 
 /// What one use of a skill came to.
@@ -62,7 +69,7 @@ struct Used {
 impl Skills {
     /// The policy judges inline commands and `@file` mentions, and the launcher runs the commands.
     pub fn new(library: Library, policy: Arc<dyn PermissionPolicy>, launcher: Launcher) -> Self {
-        Self { library, policy, launcher, spawner: None, start_hooks: None }
+        Self { library, policy, launcher, spawner: None, start_hooks: None, secrets: Secrets::default() }
     }
 
     /// Runs the skills that say `context: fork`. Without one, they run in the conversation itself.
@@ -72,8 +79,16 @@ impl Skills {
 
     /// Calls `start` whenever a skill that has hooks is used. It gives notices for the user, or why the skill fails.
     /// Without it, such a skill runs with a notice.
-    pub fn hooks(self, start: impl Fn(SkillHooks<'_>) -> Result<Vec<String>, String> + Send + Sync + 'static) -> Self {
+    pub fn hooks(
+        self,
+        start: impl Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> + Send + Sync + 'static,
+    ) -> Self {
         Self { start_hooks: Some(Arc::new(start)), ..self }
+    }
+
+    /// Masks these in the output of inline commands, before any of it is cut.
+    pub fn secrets(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
     /// The `Skill` tool, if there is a skill that a model may use.
@@ -232,11 +247,11 @@ impl PromptExpander for Skills {
         self.library.skills().filter(|skill| skill.for_user).map(info).collect()
     }
 
-    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, String> {
+    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, PartError> {
         let Some((name, arguments)) = parse_slash_command(text) else { return Ok(None) };
         let Some(skill) = self.library.skill(name) else { return Ok(None) };
         if !skill.for_user {
-            return Err(format!("/{name} is for the model alone: its front matter says `user-invocable: false`"));
+            return Err(format!("/{name} is for the model alone: its front matter says `user-invocable: false`").into());
         }
         // No call starts it, yet a fork's messages need a parent. A replay needs the same one in every run.
         let used = self.apply(skill, arguments, &format!("skill_{}", skill.name), &scope.root, scope).await?;

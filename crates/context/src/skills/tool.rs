@@ -1,4 +1,6 @@
-use agent_core::{Access, Block, Concurrency, Intent, OutputKind, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
+use agent_core::{
+    Access, Block, Concurrency, Intent, OutputKind, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -56,7 +58,7 @@ impl Tool for SkillTool {
         &self.spec
     }
 
-    fn inspect(&self, input: &Value, _: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, input: &Value, _: &ToolContext) -> Result<Intent, PartError> {
         let (skill, _) = self.chosen(input)?;
         Ok(Intent::new(Access::Named(skill.name.clone()), Concurrency::Exclusive))
     }

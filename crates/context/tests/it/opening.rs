@@ -23,7 +23,7 @@ async fn the_callers_parts_come_in_order() {
     let system = context.gather(&world.scope).await.system;
     assert_eq!(system.fixed, "");
     assert!(system.appended.starts_with("Notes in /notes") && system.appended.ends_with("\n\nTerse.\n\nLast."));
-    assert_eq!(context.chosen_prompt(), Some(SystemPrompt { snapshot: String::new(), ..system }));
+    assert_eq!(context.chosen_prompt(), Some(system.with_snapshot("")));
 }
 
 #[tokio::test]
@@ -59,6 +59,6 @@ async fn a_subagent_gets_what_was_read_at_the_start() {
     world.write("project/CLAUDE.md", "#second");
     world.write("project/new", "");
     let opening = context.for_subagent(SUBAGENT_PROMPT).gather(&world.scope).await;
-    assert_eq!(opening.system, SystemPrompt { fixed: SUBAGENT_PROMPT.into(), appended: String::new(), ..main.system });
+    assert_eq!(opening.system, SystemPrompt::new(SUBAGENT_PROMPT).with_snapshot(main.system.snapshot));
     assert_eq!(markers(&opening.attachments), "first");
 }

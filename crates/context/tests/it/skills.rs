@@ -92,7 +92,7 @@ impl Spawner for Echo {
         Vec::new()
     }
 
-    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, String> {
+    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, PartError> {
         let mut result = TurnResult::new(scope.session_id, self.0.clone());
         result.text = format!("{} on {:?} did {}", task.kind, task.model, task.prompt);
         Ok(result)
@@ -112,6 +112,6 @@ async fn a_fork_runs_in_a_subagent_if_there_is_a_spawner() {
     let output = call(&*tool, &world, json!({"skill": "f", "args": "x"})).await;
     assert_has(&output.to_text(), &["scout on Some(\"haiku\") did find x"]);
     assert_eq!(output.overrides.unwrap().model, None);
-    let failing = skills.spawner(Arc::new(Echo(End::MaxTurns)));
+    let failing = skills.spawner(Arc::new(Echo(End::MaxRounds)));
     assert_has(&expanded(&failing, &world, "/f x").await.unwrap_err(), &["did not finish"]);
 }

@@ -178,7 +178,7 @@ impl PermissionPolicy for Policy {
         }
     }
 
-    fn update(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
+    fn update(&self, update: &PermissionUpdate) -> Result<(), PartError> {
         if let PermissionUpdate::TurnRules(Behavior::Allow, rules) = update {
             self.0.lock().unwrap().extend_from_slice(rules);
         }

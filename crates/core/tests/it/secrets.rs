@@ -23,7 +23,7 @@ fn a_secret_added_later_is_masked_by_every_clone() {
     let (secrets, value) = (secrets(), "issued-just-now-123");
     secrets.clone().add("NEW", value);
     assert_eq!(secrets.mask(value), "[masked:NEW]");
-    assert_eq!(secrets.mask_in("key = [masked:NEW]"), Some("[masked:NEW]"));
+    assert_eq!(secrets.find_mask("key = [masked:NEW]"), Some("[masked:NEW]"));
 }
 
 proptest! {

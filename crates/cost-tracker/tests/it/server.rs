@@ -85,7 +85,7 @@ impl Model for Server {
 
 pub(crate) fn request(measured: u64, estimated: u64) -> Request {
     let mut request = Request::new(OPUS, Arc::default(), Vec::new());
-    request.size = PromptSize { measured, estimated };
+    request.size = PromptSize::new(measured, estimated);
     request
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agent_core::{Approval, Approver, Question, Scope, ToolUse, async_trait};
+use agent_core::{Approval, Approver, PartError, Question, Scope, ToolUse, async_trait};
 use agent_runtime::{Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, HookCallback, McpHost};
 use serde_json::{Value, json};
 
@@ -89,7 +89,7 @@ impl Approver for Link {
         let answer = pending.answer().await;
         self.announce("running").await;
         let read = |answer| Approval::from_json(&answer).map_err(|error| format!("its answer cannot be read: {error}"));
-        answer.and_then(read).unwrap_or_else(|message| Approval::Deny { message, interrupt: false })
+        answer.and_then(read).unwrap_or_else(Approval::deny)
     }
 }
 
@@ -101,7 +101,7 @@ pub(super) struct Callback {
 
 #[async_trait]
 impl HookCallback for Callback {
-    async fn call(&self, mut input: Value) -> Result<Value, String> {
+    async fn call(&self, mut input: Value) -> Result<Value, PartError> {
         // A guard must see a call's input whole, so only what the call gave is cut.
         for key in ["tool_response", "error"] {
             if let Some(mut outcome) = input.get_mut(key).map(Value::take) {
@@ -110,15 +110,14 @@ impl HookCallback for Callback {
             }
         }
         let call = input["tool_use_id"].clone();
-        self.link
-            .ask(json!({"subtype": "hook_callback", "callback_id": self.id, "tool_use_id": call, "input": input}))
-            .await
+        let request = json!({"subtype": "hook_callback", "callback_id": self.id, "tool_use_id": call, "input": input});
+        Ok(self.link.ask(request).await?)
     }
 }
 
 #[async_trait]
 impl McpHost for Link {
-    async fn message(&self, server: &str, message: Value) -> Result<Value, String> {
+    async fn message(&self, server: &str, message: Value) -> Result<Value, PartError> {
         let answer = self.ask(json!({"subtype": "mcp_message", "server_name": server, "message": message})).await?;
         Ok(answer["mcp_response"].clone())
     }

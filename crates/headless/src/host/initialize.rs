@@ -33,8 +33,10 @@ struct Setup {
 }
 
 #[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Plugin {
     path: PathBuf,
+    skip_mcp_discovery: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -110,8 +112,10 @@ pub(super) fn configure(
     options.name = options.name.take().or(setup.title.filter(|_| options.resume.is_none()));
     options.prompt_suggestions |= setup.prompt_suggestions == Some(true);
     for plugin in setup.plugins.into_iter().flatten() {
-        if !options.plugin_dirs.contains(&plugin.path) {
-            options.plugin_dirs.push(plugin.path);
+        let is_without_mcp = plugin.skip_mcp_discovery == Some(true);
+        let folders = if is_without_mcp { &mut options.plugin_dirs_without_mcp } else { &mut options.plugin_dirs };
+        if !folders.contains(&plugin.path) {
+            folders.push(plugin.path);
         }
     }
     let configs = Value::from(setup.sdk_mcp_server_configs);

@@ -55,7 +55,9 @@ impl Link {
     pub(super) fn new(options: &HostOptions) -> (Self, mpsc::Receiver<String>) {
         let (outbox, lines) = mpsc::channel(OUTBOX_LINES);
         let state = Mutex::new(State { session: Id::random(), waiting: Some(HashMap::new()), reopened: None });
-        let (asked, finished, options) = (Notify::new(), CancellationToken::new(), options.clone());
+        // Clones of the options share their tokens, and one host's leaving must not end another's session.
+        let options = HostOptions { host_gone: options.host_gone.child_token(), ..options.clone() };
+        let (asked, finished) = (Notify::new(), CancellationToken::new());
         (Self(Arc::new(Shared { outbox, state, asked, finished, options })), lines)
     }
 

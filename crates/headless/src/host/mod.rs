@@ -12,10 +12,10 @@ mod reopen;
 mod requests;
 mod status;
 
-use std::{io, pin::pin, time::Duration};
+use std::{fmt, io, pin::pin, time::Duration};
 
 use agent_core::{CancellationToken, End, Event, EventKind, Id, TurnResult};
-use agent_runtime::{Builder, Controls, SetupError};
+use agent_runtime::{Builder, Controls, SetupError, SetupErrorKind};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     time::Instant,
@@ -55,7 +55,7 @@ pub struct HostOptions {
     pub patience: Duration,
     /// Ends the running turn and the session, leaving an open permission prompt for a resume.
     pub stop: CancellationToken,
-    /// Fired when the host is gone, by the session or by a caller who learns of it first. It acts as `stop` does.
+    /// For a caller who learns that the host is gone before the session does. It acts as `stop` does.
     pub host_gone: CancellationToken,
 }
 
@@ -136,11 +136,18 @@ impl HostSession {
             request.map_or(Ok(()), |request| initialize::add_hooks(request, &agent.controls(), link))?;
             Ok::<_, SetupError>(agent)
         };
-        let agent = match building.await {
+        let built = tokio::select! {
+        biased;
+        built = building => built,
+        () = link.stopped() => return Ok(HostEnding::default()),
+        };
+        let agent = match built {
             Ok(agent) => agent,
             Err(error) => {
                 // This result answers `initialize` too: an error in reply would reach Python callers without its type.
-                let mut result = TurnResult::new(session, End::PromptRejected);
+                let is_missing = error.kind == SetupErrorKind::SessionNotFound;
+                let mut result =
+                    TurnResult::new(session, if is_missing { End::SessionNotFound } else { End::PromptRejected });
                 result.error = Some(error.to_string());
                 let event = Event::now(EventKind::Finished(Box::new(result)));
                 link.send_all(Encoder::new(session, options.messages).encode(&event)).await;
@@ -160,5 +167,11 @@ impl HostSession {
             () = input.dispatch(&desk) => Ok(conversation.await),
             ending = &mut conversation => Ok(ending),
         }
+    }
+}
+
+impl fmt::Debug for HostSession {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("HostSession").finish_non_exhaustive()
     }
 }

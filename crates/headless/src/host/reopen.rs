@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_core::{HookPoint, Question, async_trait};
+use agent_core::{HookPoint, PartError, Question, async_trait};
 use agent_runtime::{Agent, CallbackHook, HookCallback};
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ struct MustBeAnswered(String);
 
 #[async_trait]
 impl HookCallback for MustBeAnswered {
-    async fn call(&self, input: Value) -> Result<Value, String> {
+    async fn call(&self, input: Value) -> Result<Value, PartError> {
         let ask = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}});
         Ok(if input["tool_use_id"] == self.0 { ask } else { json!({}) })
     }

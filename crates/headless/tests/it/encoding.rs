@@ -1,8 +1,9 @@
 use std::time::Duration;
 
 use agent_core::{
-    Block, Charge, End, Event, EventKind, HookPoint, HookReport, HookRun, Id, ModelError, ModelErrorKind, ModelEvent,
-    Retry, RoundReason, Task, TaskReport, TaskStatus, Tokens, ToolOutput, Trigger, UserEntry,
+    Block, Charge, CompactionReport, End, Event, EventKind, FallbackNotice, HookPoint, HookReport, HookRun, Id,
+    ModelError, ModelErrorKind, ModelEvent, RequestInfo, RetryNotice, RoundReason, Task, TaskReport, TaskStatus,
+    Tokens, ToolOutput, Trigger, UserEntry,
 };
 use agent_headless::{Encoder, InitFacts, McpServer, Options};
 use serde_json::{Value, json};
@@ -55,7 +56,7 @@ fn optional_messages_need_their_options() {
         Event::now(EventKind::HookStarted(hook(HookPoint::SessionStart))),
         Event::now(EventKind::Message(UserEntry::prompt(vec![Block::text("Hi.")]))),
         Event::now(EventKind::Message(UserEntry::note("Hidden."))),
-        Event::now(EventKind::RequestStarted { model: "m".to_owned(), reason: Some(RoundReason::NextTurn) }),
+        Event::now(EventKind::RequestStarted(RequestInfo::new("m", Some(RoundReason::NextTurn)))),
         Event::now(EventKind::Model(ModelEvent::Partial(json!({"type": "message_stop"})))),
         Event::now(EventKind::HookFinished(hook(HookPoint::Stop), objection)),
     ];
@@ -79,7 +80,7 @@ fn a_subagent_shows_its_calls_and_progress_but_no_turn_of_its_own() {
         in_subagent(reply()),
         in_subagent(Event::now(EventKind::ToolStarted(call()))),
         in_subagent(tool_finished(ToolOutput::text("ok"))),
-        in_subagent(finished(End::MaxTurns, "")),
+        in_subagent(finished(End::MaxRounds, "")),
         Event::now(EventKind::TaskFinished(task, report)),
     ];
     let messages = encode(&mut encoder(), &events);
@@ -100,13 +101,13 @@ fn a_subagent_shows_its_calls_and_progress_but_no_turn_of_its_own() {
 fn retries_fallbacks_charges_and_repairs_are_reported() {
     let mut error = ModelError::new(ModelErrorKind::RateLimited, "slow down");
     error.status = Some(429);
-    let retry = Retry::new(1, 10, Duration::from_millis(500), error.clone());
+    let retry = RetryNotice::new(1, 10, Duration::from_millis(500), error.clone());
     let charge = Charge::new("x", Tokens::default(), None);
     let events = [
         EventKind::Model(ModelEvent::Retrying(retry)),
-        EventKind::Model(ModelEvent::FellBack { from: "a".to_owned(), to: "x".to_owned(), error }),
+        EventKind::Model(ModelEvent::FellBack(FallbackNotice::new("a", "x", error))),
         EventKind::Model(ModelEvent::Charged(charge)),
-        EventKind::RequestStarted { model: "x".to_owned(), reason: Some(RoundReason::RepairedHistory) },
+        EventKind::RequestStarted(RequestInfo::new("x", Some(RoundReason::RepairedHistory))),
     ];
     let messages = encode(&mut encoder(), &events.map(Event::now));
     assert_eq!(kinds(&messages), ["api_retry", "model_fallback", "request_cost", "continuation"]);
@@ -118,7 +119,7 @@ fn retries_fallbacks_charges_and_repairs_are_reported() {
 #[test]
 fn a_boundary_has_its_records_id_and_needs_a_change() {
     let ended =
-        |post_tokens| Event::now(EventKind::CompactionEnded { trigger: Trigger::Economy, pre_tokens: 9, post_tokens });
+        |post_tokens| Event::now(EventKind::CompactionEnded(CompactionReport::new(Trigger::Economy, 9, post_tokens)));
     let event = ended(Some(4));
     let messages = encoder().encode(&event);
     assert_eq!(kinds(&messages), ["status", "compact_boundary"]);
@@ -138,7 +139,7 @@ fn a_reset_is_announced_under_the_old_session() {
 #[test]
 fn nothing_follows_a_failed_result_until_the_next_turn() {
     let mut encoder = encoder();
-    assert_eq!(kinds(&encode(&mut encoder, &[finished(End::MaxTurns, ""), notice()])), ["error_max_turns"]);
+    assert_eq!(kinds(&encode(&mut encoder, &[finished(End::MaxRounds, ""), notice()])), ["error_max_turns"]);
     let next = encode(&mut encoder, &[started(), finished(End::Completed, ""), notice()]);
     assert_eq!(kinds(&next), ["notice", "init", "success", "notice"]);
 }

@@ -7,11 +7,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, BufWriter, duplex};
 
 use crate::events::*;
 
-async fn printed(format: Format, verbose: bool, events: &[Event]) -> String {
-    let mut options = Options::default();
-    options.verbose = verbose;
+async fn printed(format: Format, events: &[Event]) -> String {
     let mut output = Vec::new();
-    let mut printer = Printer::new(&mut output, format, Encoder::new(SESSION, options));
+    let mut printer = Printer::new(&mut output, format, Encoder::new(SESSION, Options::default()));
     for event in events {
         printer.print(event).await.unwrap();
     }
@@ -22,23 +20,23 @@ async fn printed(format: Format, verbose: bool, events: &[Event]) -> String {
 async fn each_format_holds_only_itself() {
     let inner = in_subagent(finished(End::Completed, "Inner."));
     let run = [notice(), started(), reply(), inner, finished(End::Completed, "Done."), notice()];
-    assert_eq!(printed(Format::Text, true, &run).await, "Done.\n");
+    assert_eq!(printed(Format::Text, &run).await, "Done.\n");
 
-    let result: Value = serde_json::from_str(&printed(Format::Json, false, &run).await).unwrap();
+    let result: Value = serde_json::from_str(&printed(Format::Json, &run).await).unwrap();
     assert_eq!(result["result"], "Done.");
 
-    let array: Vec<Value> = serde_json::from_str(&printed(Format::Json, true, &run).await).unwrap();
+    let array: Vec<Value> = serde_json::from_str(&printed(Format::JsonArray, &run).await).unwrap();
     assert_eq!(kinds(&array), ["notice", "init", "assistant", "assistant", "assistant", "success"]);
 
-    let stream = printed(Format::StreamJson, false, &run).await;
+    let stream = printed(Format::StreamJson, &run).await;
     let lines: Vec<Value> = stream.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!((&lines[..6], lines.len()), (&array[..], 7));
 }
 
 #[tokio::test]
 async fn a_failure_in_text_is_only_the_last_text() {
-    assert_eq!(printed(Format::Text, false, &[finished(End::Timeout, "So far.")]).await, "So far.\n");
-    assert_eq!(printed(Format::Text, false, &[finished(End::Timeout, "")]).await, "");
+    assert_eq!(printed(Format::Text, &[finished(End::Timeout, "So far.")]).await, "So far.\n");
+    assert_eq!(printed(Format::Text, &[finished(End::Timeout, "")]).await, "");
 }
 
 #[tokio::test]
@@ -52,7 +50,7 @@ async fn no_result_of_a_tool_makes_a_line_too_long() {
         (ToolOutput::text(format!("{}tail", "\u{1}漢\u{2028}".repeat(200_000))), "tail"),
         (ToolOutput::text(format!("{}tail", "\u{1}".repeat(200_000))), "tail"),
     ] {
-        let line = printed(Format::StreamJson, false, &[tool_finished(output)]).await;
+        let line = printed(Format::StreamJson, &[tool_finished(output)]).await;
         assert!(line.len() < 1 << 20 && !line.contains('\u{2028}'));
         let message: Value = serde_json::from_str(&line).unwrap();
         assert!(message["message"]["content"][0]["content"].as_str().unwrap().contains(kept));

@@ -10,7 +10,7 @@ fn encoded(result: TurnResult) -> Value {
 #[test]
 fn a_failure_names_its_reason_and_keeps_the_last_text() {
     for (end, subtype, reason) in [
-        (End::MaxTurns, "error_max_turns", "max_turns"),
+        (End::MaxRounds, "error_max_turns", "max_turns"),
         (End::BudgetExhausted, "error_max_budget_usd", "budget_exhausted"),
         (End::StructuredOutputExhausted, "error_max_structured_output_retries", "structured_output_retry_exhausted"),
         (End::Timeout, "error_during_execution", "timeout"),

@@ -1,4 +1,4 @@
-use agent_core::{Approval, Behavior, EventKind, HookEvent, HookVerdict, Hooks, ToolOutput};
+use agent_core::{Approval, Behavior, EventKind, HookEvent, HookVerdict, Hooks, StartSource, ToolOutput};
 use serde_json::json;
 
 use crate::setup::*;
@@ -80,14 +80,14 @@ async fn of_answers_to_a_permission_request_a_denial_wins() {
     let verdict = on("PermissionRequest", [answer("allow"), shell("exit 2")]).run(event, &setup.scope).await;
     assert!(matches!(verdict.approval, Some(Approval::Allow { .. })) && verdict.objection.is_none());
     let verdict = on("PermissionRequest", [answer("allow"), answer("deny")]).run(event, &setup.scope).await;
-    assert_eq!(verdict.approval, Some(Approval::Deny { message: "No.".to_owned(), interrupt: false }));
+    assert_eq!(verdict.approval, Some(Approval::deny("No.")));
 }
 
 #[tokio::test]
 async fn plain_output_at_the_start_is_capped_context_and_nothing_blocks_there() {
     let setup = Setup::new();
     let hooks = on("SessionStart", [shell("yes 漢 | head -n 20000; echo end"), shell("echo no >&2; exit 2")]);
-    let (verdict, events) = setup.heard(&hooks, HookEvent::SessionStart("startup")).await;
+    let (verdict, events) = setup.heard(&hooks, HookEvent::SessionStart(StartSource::Startup)).await;
     let [context] = &verdict.context[..] else { panic!("{verdict:?}") };
     assert!(context.chars().count() <= 10_000 && context.ends_with("end") && verdict.objection.is_none());
     assert_eq!(notices(&events).len(), 1);

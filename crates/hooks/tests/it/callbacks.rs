@@ -1,6 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
-use agent_core::{HookEvent, HookPoint, HookVerdict, Hooks, async_trait};
+use agent_core::{HookEvent, HookPoint, HookVerdict, Hooks, PartError, async_trait};
 use agent_hooks::{CallbackHook, HookCallback, OnFailure};
 use serde_json::{Value, json};
 
@@ -14,10 +14,10 @@ enum Host {
 
 #[async_trait]
 impl HookCallback for Host {
-    async fn call(&self, input: Value) -> Result<Value, String> {
+    async fn call(&self, input: Value) -> Result<Value, PartError> {
         match self {
             Self::Denying => Ok(json!({"decision": "block", "reason": input["tool_use_id"]})),
-            Self::Failing => Err("it raised".to_owned()),
+            Self::Failing => Err("it raised".into()),
             Self::Silent => std::future::pending().await,
         }
     }

@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use agent_core::{HookEvent, HookVerdict, Hooks, SubagentIdentity, ToolOutput};
+use agent_core::{
+    EndReason, HookEvent, HookVerdict, HookedCompaction, Hooks, StartSource, SubagentIdentity, ToolOutput, Trigger,
+};
 use serde_json::{Value, json};
 
 use crate::setup::*;
@@ -25,10 +27,14 @@ async fn every_event_arrives_as_data() {
         ("PermissionRequest", HookEvent::PermissionRequest(call), json!({"tool_name": "Bash"})),
         ("UserPromptSubmit", HookEvent::UserPromptSubmit("`touch m`"), json!({"prompt": "`touch m`"})),
         ("Stop", STOP, json!({"stop_hook_active": true, "last_assistant_message": "Done."})),
-        ("SessionStart", HookEvent::SessionStart("resume"), json!({"source": "resume", "permission_mode": "default"})),
+        (
+            "SessionStart",
+            HookEvent::SessionStart(StartSource::Resume),
+            json!({"source": "resume", "permission_mode": "default"}),
+        ),
         (
             "PreCompact",
-            HookEvent::PreCompact { manual: false, focus: None },
+            HookEvent::PreCompact(HookedCompaction::new(Trigger::Pressure, None)),
             json!({"trigger": "auto", "custom_instructions": null}),
         ),
     ] {
@@ -38,10 +44,12 @@ async fn every_event_arrives_as_data() {
 
     let ending = json!({"SessionEnd": [{"matcher": "other", "hooks": [{"command": "cat > end", "timeout": 600}]}]});
     setup.scope.cancel.cancel();
-    runner(&ending).run(HookEvent::SessionEnd("other"), &setup.scope).await;
+    runner(&ending).run(HookEvent::SessionEnd(EndReason::Other), &setup.scope).await;
     assert!(setup.read("end").unwrap().contains(r#""reason":"other""#));
 
-    setup.scope.subagent = Some(SubagentIdentity::new("a1", "scout"));
+    let mut scout = SubagentIdentity::new("a1", "scout");
+    scout.main_transcript_path = Some("/p/s.jsonl".into());
+    setup.scope.subagent = Some(scout);
     setup.scope.transcript_path = Some("/p/s/subagents/agent-a1.jsonl".into());
     assert_told(&setup, "SubagentStart", HookEvent::SubagentStart, json!({"agent_id": "a1", "agent_type": "scout"}))
         .await;
@@ -52,10 +60,13 @@ async fn every_event_arrives_as_data() {
 #[tokio::test]
 async fn the_project_folder_reaches_both_forms_of_command() {
     let setup = Setup::new();
+    let root = setup.scope.root.display();
     let direct = json!({"command": "printf", "args": ["%s", "${CLAUDE_PROJECT_DIR}/x $HOME"]});
-    let hooks =
-        on("SessionStart", [shell(r#"echo "$CLAUDE_PROJECT_DIR $CLAUDECODE""#), direct]).with_project_dir("/a b");
-    assert_eq!(hooks.run(HookEvent::SessionStart("startup"), &setup.scope).await.context, ["/a b 1", "/a b/x $HOME"]);
+    let hooks = on("SessionStart", [shell(r#"echo "$CLAUDE_PROJECT_DIR $CLAUDECODE""#), direct]);
+    assert_eq!(
+        hooks.run(HookEvent::SessionStart(StartSource::Startup), &setup.scope).await.context,
+        [format!("{root} 1"), format!("{root}/x $HOME")]
+    );
 }
 
 #[tokio::test]
@@ -75,7 +86,7 @@ async fn hooks_run_together_and_duplicates_once_under_the_stricter_policy() {
 async fn a_condition_is_decided_by_the_caller() {
     let setup = Setup::new();
     let guard = |rule: &str| json!({"command": format!("echo {rule} >&2; exit 2"), "if": rule});
-    let hooks = on("PreToolUse", [guard("Edit"), guard("Bash")]).with_rule_matcher(|rule, call| rule == call.call.name);
+    let hooks = on("PreToolUse", [guard("Edit"), guard("Bash")]).rule_matcher(|rule, call| rule == call.call.name);
     assert_eq!(hooks.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await.objection.unwrap(), "Bash");
     assert_eq!(setup.before_call([guard("Edit")]).await.objection.unwrap(), "Edit");
 }

@@ -1,12 +1,12 @@
 //! A folder, a scope and a way to fire events.
 
-use agent_core::{Access, EventKind, Events, HookEvent, HookVerdict, HookedCall, Hooks, Scope, ToolUse};
+use agent_core::{Access, EventKind, Events, HookEvent, HookVerdict, HookedCall, HookedStop, Hooks, Scope, ToolUse};
 use agent_hooks::{HookConfig, HookRunner};
 use agent_process::Launcher;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub(crate) const STOP: HookEvent<'static> = HookEvent::Stop { last_message: "Done.", after_objection: true };
+pub(crate) const STOP: HookEvent<'static> = HookEvent::Stop(HookedStop::new("Done.", true));
 
 pub(crate) struct Setup {
     folder: TempDir,

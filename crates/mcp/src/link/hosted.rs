@@ -4,6 +4,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use agent_core::PartError;
 use agent_core::async_trait;
 use rmcp::{
     ErrorData, RoleClient,
@@ -19,7 +20,7 @@ const WAITING_ANSWERS: usize = 16;
 #[async_trait]
 pub trait McpHost: Send + Sync {
     /// Delivers one message. A request's answer is its JSON-RPC response; a notification's answer is ignored.
-    async fn message(&self, server: &str, message: Value) -> Result<Value, String>;
+    async fn message(&self, server: &str, message: Value) -> Result<Value, PartError>;
 }
 
 /// Where each hosted server's own requests and notifications go, by its name.
@@ -62,7 +63,7 @@ impl Transport<RoleClient> for Hosted {
             let answer = host.message(&server, json!(message)).await;
             if let ClientJsonRpcMessage::Request(request) = message {
                 // With the receiver gone, nobody waits for the answer.
-                let _ = answered.send(response(request.id, answer)).await;
+                let _ = answered.send(response(request.id, answer.map_err(String::from))).await;
             }
             Ok(())
         }

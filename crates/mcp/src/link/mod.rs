@@ -38,7 +38,7 @@ pub(crate) async fn open(
 ) -> Result<Session, Failure> {
     match endpoint {
         Endpoint::Stdio { command, args, env } => {
-            let (child, transport) = stdio::spawn(command, args, env, shared)?;
+            let (child, transport) = stdio::spawn(command, args, env, shared).await?;
             tokio::select! {
                 biased;
                 session = shake_hands(handler, transport) => session,

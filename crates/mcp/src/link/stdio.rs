@@ -29,7 +29,7 @@ pub(crate) struct Process {
     stop_reading: CancellationToken,
 }
 
-pub(super) fn spawn(
+pub(super) async fn spawn(
     program: &str,
     args: &[String],
     env: &BTreeMap<String, String>,
@@ -39,7 +39,7 @@ pub(super) fn spawn(
     if let Some(folder) = &shared.folder {
         command = command.current_dir(folder).env("CLAUDE_PROJECT_DIR", folder);
     }
-    let (child, pipes) = shared.launcher.spawn(command.envs(env)).map_err(Failure::other)?;
+    let (child, pipes) = shared.launcher.spawn(command.envs(env)).await.map_err(Failure::other)?;
     let stop_reading = CancellationToken::new();
     let stderr = tokio::spawn(keep_ends(pipes.stderr, shared.secrets.clone(), stop_reading.clone()));
     let transport = AsyncRwTransport::new(pipes.stdout, pipes.stdin).with_max_line_length(MAX_MESSAGE_BYTES);

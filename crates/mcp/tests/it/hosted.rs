@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex};
 
-use agent_core::{Block, Media, PromptExpander, ToolSource, ToolUse, async_trait};
+use agent_core::{Block, Media, PartError, PromptExpander, ToolSource, ToolUse, async_trait};
 use agent_mcp::{McpError, McpHost, McpServers, McpState};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -19,7 +19,7 @@ struct Host {
 
 #[async_trait]
 impl McpHost for Host {
-    async fn message(&self, server: &str, message: Value) -> Result<Value, String> {
+    async fn message(&self, server: &str, message: Value) -> Result<Value, PartError> {
         let (method, params) = (message["method"].as_str().unwrap(), &message["params"]);
         self.heard.lock().unwrap().push(format!("{server} {method}"));
         let result = match (method, params["name"].as_str()) {
@@ -33,10 +33,10 @@ impl McpHost for Host {
                 self.hanging.notify_one();
                 std::future::pending().await
             }
-            (_, Some("fail")) => return Err("the host is busy".to_owned()),
+            (_, Some("fail")) => return Err("the host is busy".into()),
             ("notifications/cancelled", _) => {
                 self.cancelled.notify_one();
-                return Err("ignored".to_owned());
+                return Err("ignored".into());
             }
             _ => return Ok(json!({"error": {"code": -32601, "message": "unknown"}})),
         };

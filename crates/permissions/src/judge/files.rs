@@ -21,6 +21,13 @@ fn shown(place: &Place) -> String {
     }
 }
 
+fn guard_depth(place: &Place, findings: &mut Findings) {
+    if place.is_too_deep {
+        let reason = format!("{:.200} lies too deep to tell where it leads.", place.typed.display().to_string());
+        findings.guard(reason, Some(&place.typed));
+    }
+}
+
 impl View {
     pub(crate) fn refuses_some_reads(&self) -> bool {
         self.refusing_rules().any(|rule| rule.is_path_rule_of("Read"))
@@ -29,7 +36,9 @@ impl View {
     /// Whether a search may show this file.
     pub(crate) fn may_show(&self, path: &Path) -> bool {
         let place = Place::new(&self.setup.root.named.join(path));
-        self.is_in_read_bounds(&place) && !self.refusing_rules().any(|rule| rule.covers_path("Read", &place))
+        !place.is_too_deep
+            && self.is_in_read_bounds(&place)
+            && !self.refusing_rules().any(|rule| rule.covers_path("Read", &place))
     }
 
     fn is_granted(&self, place: &Place) -> bool {
@@ -41,12 +50,14 @@ impl View {
     }
 
     pub(super) fn guard_read(&self, place: &Place, findings: &mut Findings) {
+        guard_depth(place, findings);
         if let Some(rule) = self.refusing_rules().find(|rule| rule.covers_path("Read", place)) {
             findings.rule(rule, &format!("Reading {}", shown(place)), Some(&place.typed));
         }
     }
 
     pub(super) fn guard_write(&self, place: &Place, findings: &mut Findings) {
+        guard_depth(place, findings);
         let path = Some(&*place.typed);
         let mut rules = self.refusing_rules();
         if let Some(rule) = rules.find(|rule| {

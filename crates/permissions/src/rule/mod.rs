@@ -5,7 +5,7 @@ mod text;
 
 use std::sync::Arc;
 
-use agent_core::{Behavior, ToolUse};
+use agent_core::{Behavior, ToolUse, current_tool_name};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
@@ -92,7 +92,7 @@ impl Rule {
     pub(crate) fn parse(text: &str, behavior: Behavior, anchors: &Anchors) -> Result<Self, String> {
         let text = text.trim();
         let (tool, inside) = split(text)?;
-        let tool = canonical(tool);
+        let tool = current_tool_name(tool);
         let refuses = behavior != Behavior::Allow;
         let parameter = inside
             .and_then(|inside| inside.split_once(':'))
@@ -136,8 +136,10 @@ impl Rule {
     }
 
     pub(crate) fn names_tool(&self, tool: &str) -> bool {
-        let tool = canonical(tool);
-        let is_server = self.tool.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"));
+        let tool = current_tool_name(tool);
+        // `mcp__a__b` is one tool of the server `a`, or all of the server `a__b`. A rule that refuses stands for both.
+        let refuses = self.behavior != Behavior::Allow;
+        let is_server = self.tool.strip_prefix("mcp__").is_some_and(|server| refuses || !server.contains("__"));
         let serves = is_server && tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"));
         serves || (wildcard(&self.tool, tool) && !self.is_too_wide())
     }
@@ -181,10 +183,6 @@ impl Rule {
     pub(crate) fn names_host(&self, host: &str) -> bool {
         matches!(&self.content, Content::Host(domain) if domain.names(host))
     }
-}
-
-fn canonical(tool: &str) -> &str {
-    if tool == "Task" { "Agent" } else { tool }
 }
 
 /// The tool's name and what stands in parentheses.

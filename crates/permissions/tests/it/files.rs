@@ -72,3 +72,20 @@ fn a_root_that_is_a_link_or_lies_in_a_protected_folder_works() {
     let policy = Policy::builder(&link).rules(Behavior::Allow, ["Edit(src/**)"], "a test");
     world.check(&policy, Allow, [&link, &world.root].map(|root| ("Edit", Access::Write(root.join("src/lib.rs")))));
 }
+
+#[test]
+fn a_link_in_a_folder_too_deep_to_look_into_is_asked_about() {
+    let (world, name) = (World::new(), "d".repeat(250));
+    // Each short link leads one folder deeper, until no whole path names the folder.
+    let mut short = world.root.clone();
+    for _ in 0..17 {
+        std::fs::create_dir(short.join(&name)).unwrap();
+        std::os::unix::fs::symlink(&name, short.join("in")).unwrap();
+        short.push("in");
+    }
+    std::os::unix::fs::symlink(world.top.join("outside"), short.join("away")).unwrap();
+    let secret = short.join("away/secret");
+    assert!(secret.is_file());
+    world.reads(&world.builder(), Guard, &[secret.to_str().unwrap()]);
+    world.commands(&world.builder(), Allow, &[&format!("cat {}", "x".repeat(5_000))]);
+}

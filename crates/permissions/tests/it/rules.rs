@@ -22,7 +22,7 @@ fn a_malformed_rule_is_an_error_that_names_it_and_its_place() {
 fn unknown_tools_are_tolerated_and_rules_without_effect_are_reported() {
     let world = World::new();
     let builder = world.allowing(&["LS", "NotebookRead", "Write(src/**)", "mcp__*"]);
-    assert_eq!(builder.clone().build().unwrap().warnings().len(), 2);
+    assert_eq!(builder.clone().build().unwrap().notices().len(), 2);
     world.writes(&builder, Ask, &["src/lib.rs"]);
     world.check(&builder, Ask, [("mcp__s__t", Access::Unknown)]);
 }
@@ -92,4 +92,24 @@ fn one_rule_can_be_tested_against_a_call() {
     assert!(matches("Edit(*.rs)", "Write", Access::Write(world.root.join("src/lib.rs"))));
     assert!(!matches("Edit(*.rs)", "Read", Access::Read(world.root.join("src/lib.rs"))));
     assert_eq!(policy.matcher("Bash(", "a hook").unwrap_err().place, "a hook");
+}
+
+#[test]
+fn a_refusal_covers_a_server_whose_name_holds_the_separator() {
+    let world = World::new();
+    let tool = || [("mcp__db__prod__drop", Access::Unknown)];
+    world.check(&world.with(BypassPermissions, &[], &["mcp__db__prod"]), Deny, tool());
+    world.check(&world.allowing(&["mcp__db__prod"]), Ask, tool());
+}
+
+#[test]
+fn rules_hold_under_a_relative_root() {
+    let policy =
+        agent_permissions::Policy::builder(".").rules(Behavior::Deny, ["Read(/Cargo.toml)"], "a test").build().unwrap();
+    let here = std::env::current_dir().unwrap();
+    for (cwd, file, expected) in
+        [(&*here, "Cargo.toml", Deny), (".".as_ref(), "Cargo.toml", Deny), (&here, "src", Allow)]
+    {
+        assert_eq!(verdict(&policy.judge(&call("Read"), &Access::Read(file.into()), cwd)), expected);
+    }
 }

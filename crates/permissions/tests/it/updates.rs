@@ -42,7 +42,7 @@ fn bypass_is_locked_out_unless_the_builder_allowed_it() {
 fn a_subagent_follows_its_parent_and_can_only_narrow_it() {
     let world = World::new();
     let parent = world.builder().build().unwrap();
-    let child = parent.narrowed(&list("Bash(b)"), Some(BypassPermissions), "an agent").unwrap();
+    let child = parent.narrowed(list("Bash(b)"), Some(BypassPermissions), "an agent").unwrap();
     let verdicts = |command| [&parent, &child].map(|policy| verdict(&world.run(policy, command)));
     assert_eq!(child.mode(), Default);
 

@@ -56,7 +56,7 @@ impl SandboxBuilder {
 
     /// Hides the well-known credential files of this home folder, such as `.ssh` and `.aws`.
     /// Those of the system, such as `/etc/shadow` and `/run/secrets`, are always hidden.
-    pub fn hide_credentials(mut self, home: impl AsRef<Path>) -> Self {
+    pub fn hide_home_credentials(mut self, home: impl AsRef<Path>) -> Self {
         self.credentials.extend(credentials::IN_HOME.iter().map(|path| home.as_ref().join(path)));
         self
     }

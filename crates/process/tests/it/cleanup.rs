@@ -38,10 +38,10 @@ async fn cancelling_or_dropping_a_command_ends_its_processes_and_no_others() {
         let token = CancellationToken::new();
         let command = sh(&format!("{script}\nsleep 600")).cancel_on(token.clone());
 
-        let pid = first_line(&mut launcher.start(command.clone()).unwrap()).await;
+        let pid = first_line(&mut launcher.start(command.clone()).await.unwrap()).await;
         eventually(|| !is_alive(&pid)).await;
 
-        let mut running = launcher.start(command).unwrap();
+        let mut running = launcher.start(command).await.unwrap();
         let pid = first_line(&mut running).await;
         token.cancel();
         while running.next().await.unwrap() != Progress::Finished(Exit::Cancelled) {}

@@ -38,7 +38,7 @@ async fn a_flood_is_capped_and_still_times_out() {
 #[tokio::test]
 async fn a_slow_reader_loses_nothing_when_the_pipe_is_held() {
     let launcher = launcher();
-    let mut running = launcher.start(sh("sleep 600 & head -c 200000 /dev/zero; echo error >&2")).unwrap();
+    let mut running = launcher.start(sh("sleep 600 & head -c 200000 /dev/zero; echo error >&2")).await.unwrap();
     let mut count = 0;
     while let Progress::Stdout(bytes) | Progress::Stderr(bytes) = running.next().await.unwrap() {
         count += bytes.len();
@@ -60,14 +60,14 @@ async fn what_is_left_behind_may_go_on_writing() {
 async fn a_server_that_ignores_all_requests_to_stop_is_killed() {
     let launcher = launcher();
     let script = "trap '' TERM; read name; sleep 600 >/dev/null & echo $name $!; exec >&-; wait";
-    let (mut child, mut pipes) = launcher.spawn(sh(script)).unwrap();
+    let (mut child, mut pipes) = launcher.spawn(sh(script)).await.unwrap();
     pipes.stdin.write_all(b"pid\n").await.unwrap();
     let mut answer = String::new();
     pipes.stdout.read_to_string(&mut answer).await.unwrap();
     assert_eq!(child.stop(Duration::from_millis(10)).await, Exit::Signal(9));
     eventually(|| !is_alive(answer.strip_prefix("pid ").unwrap())).await;
 
-    let (mut polite, pipes) = launcher.spawn(Command::new("cat")).unwrap();
+    let (mut polite, pipes) = launcher.spawn(Command::new("cat")).await.unwrap();
     drop(pipes.stdin);
     assert_eq!(polite.stop(Duration::from_secs(60)).await, Exit::Code(0));
 }

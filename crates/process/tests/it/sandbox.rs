@@ -67,7 +67,7 @@ impl Host {
         Sandbox::builder(mode, self.root.join("work"))
             .namespaces(self.namespaces)
             .writable("../extra")
-            .hide_credentials(self.root.join("home"))
+            .hide_home_credentials(self.root.join("home"))
             .hide("../home/sessions")
             .readable("../home/sessions/own")
     }

@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CallOutcome, HookEvent, HookPoint, Round, Scope, ShrinkJob, StopCheck, StopVerdict, ToolContext,
-    ToolOutput, Trigger, parse_slash_command,
+    Attachment, CallOutcome, HookEvent, HookedCompaction, HookedStop, Round, Scope, Secrets, ShrinkJob, StartSource,
+    StopCheck, StopVerdict, ToolContext, ToolOutput, TurnVerdict,
 };
 use futures_util::future::join_all;
 
 use super::{Driver, Work, model_call::CostsOnly};
-use crate::{
-    Prompt,
-    machine::{Action, Addition, Input},
-};
+use crate::machine::{Action, Addition, Input};
 
 impl Driver {
     pub(super) async fn perform(&mut self, action: Action, scope: &Scope, work: &mut Work) -> Input {
@@ -29,7 +26,7 @@ impl Driver {
             Action::Shrink(job) => scope.cancel.run_until_cancelled(self.shrink(*job, scope)).await,
             Action::CallModel(request) => self.call_model(request, scope, work).await,
             Action::CheckStop { last_message, after_objection } => {
-                let event = HookEvent::Stop { last_message: &last_message, after_objection };
+                let event = HookEvent::Stop(HookedStop::new(&last_message, after_objection));
                 let verdict = scope.cancel.run_until_cancelled(self.check_stop(event, scope)).await;
                 // A check that was cut short has not passed, whatever it says.
                 verdict.filter(|_| !scope.cancel.is_cancelled()).map(Input::StopChecked)
@@ -57,8 +54,7 @@ impl Driver {
             work.batch = None;
         }
         // Masked before it is cut or saved, so that no part of a secret survives either.
-        self.parts.secrets.mask_blocks(&mut outcome.output.content);
-        self.parts.secrets.mask_json(&mut outcome.output.details);
+        mask_outcome(&mut outcome, &self.parts.secrets);
         if let Some(compactor) = &self.parts.compactor {
             outcome.output = compactor.admit(&outcome.call, outcome.output, self.machine.room_for_result()).await;
             // Tidying can join a secret that terminal codes had split, as `grep --color` does.
@@ -85,37 +81,16 @@ impl Driver {
         let mut additions: Vec<Addition> = collected.into_iter().flatten().map(Addition::from).collect();
         additions.extend(self.after_compaction(scope).await.into_iter().map(Addition::from));
         if work.has_called_model {
-            while let Some(prompt) = self.next_joining_prompt() {
-                match self.admit_prompt(prompt, scope).await {
-                    Ok(admitted) => {
-                        work.note_changes(&admitted.additions);
-                        additions.extend(admitted.additions);
-                    }
-                    Err((_, why)) => self.events.notice(format!("A queued message was dropped. {why}")).await,
-                }
-            }
-            additions.extend(self.changed_tools().await);
+            let tools = self.changed_tools().await;
+            additions.extend(self.admit_queued(scope, work).await);
+            additions.extend(tools);
         }
         Input::Gathered(additions)
     }
 
-    /// A command needs a turn of its own, and what is queued behind it must not overtake it.
-    fn next_joining_prompt(&self) -> Option<Prompt> {
-        let is_command = |prompt: &Prompt| {
-            !prompt.verbatim
-                && prompt
-                    .content
-                    .iter()
-                    .filter_map(|block| block.as_text())
-                    .any(|text| parse_slash_command(text).is_some())
-        };
-        self.handle.steering().queue.pop_front_if(|prompt| !is_command(prompt))
-    }
-
     async fn shrink(&mut self, mut job: ShrinkJob, scope: &Scope) -> Input {
-        let manual = job.trigger == Trigger::Manual;
-        let event = HookEvent::PreCompact { manual, focus: job.focus.as_deref() };
-        let verdict = self.hook(HookPoint::PreCompact, if manual { "manual" } else { "auto" }, event, scope).await;
+        let event = HookEvent::PreCompact(HookedCompaction::new(job.trigger, job.focus.as_deref()));
+        let verdict = self.hook(event, scope).await;
         if let Some(objection) = verdict.objection.or(verdict.stop) {
             self.events.notice(format!("A hook blocked the compaction: {objection}")).await;
             return Input::Shrunk(Ok(None));
@@ -134,7 +109,7 @@ impl Driver {
         if !std::mem::take(&mut self.just_compacted) || self.parts.subagent.is_some() {
             return Vec::new();
         }
-        let verdict = self.hook(HookPoint::SessionStart, "compact", HookEvent::SessionStart("compact"), scope).await;
+        let verdict = self.hook(HookEvent::SessionStart(StartSource::Compact), scope).await;
         verdict.context.into_iter().map(Attachment::note).collect()
     }
 
@@ -142,11 +117,7 @@ impl Driver {
         if let Some(verdict) = first_against(&self.parts.stop_checks, scope).await {
             return verdict;
         }
-        let (point, subject) = match &self.parts.subagent {
-            Some(subagent) => (HookPoint::SubagentStop, subagent.kind.as_str()),
-            None => (HookPoint::Stop, ""),
-        };
-        let verdict = self.hook(point, subject, event, scope).await;
+        let verdict = self.hook(event, scope).await;
         if let (None, Some(objection)) = (&verdict.stop, verdict.objection) {
             return StopVerdict::Object(objection);
         }
@@ -160,11 +131,30 @@ impl Driver {
     }
 }
 
+/// A hook has the secrets in its environment, and may have put one in its reason or in the arguments.
+fn mask_outcome(CallOutcome { output, denial, notes, .. }: &mut CallOutcome, secrets: &Secrets) {
+    secrets.mask_blocks(&mut output.content);
+    secrets.mask_json(&mut output.details);
+    notes.iter_mut().for_each(|note| secrets.mask_string(note));
+    if let Some(TurnVerdict::HookStop(reason)) = &mut output.verdict {
+        secrets.mask_string(reason);
+    }
+    if let Some(denial) = denial {
+        secrets.mask_json(&mut denial.call.input);
+        denial.allow_rules.iter_mut().chain([&mut denial.reason]).for_each(|text| secrets.mask_string(text));
+    }
+}
+
 async fn first_against(checks: &[Arc<dyn StopCheck>], scope: &Scope) -> Option<StopVerdict> {
     for check in checks {
         match check.check(scope).await {
             StopVerdict::Pass => {}
-            verdict => return Some(verdict),
+            verdict => {
+                if let StopVerdict::End(reason) = &verdict {
+                    scope.events.notice(format!("A check ended the turn: {reason}")).await;
+                }
+                return Some(verdict);
+            }
         }
     }
     None

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use agent_core::{
-    CommandInfo, CostReport, End, Entry, EventKind, History, Id, Money, Purpose, Record, Scope, StopReason, TurnResult,
-    UserEntry, WorkState, parse_slash_command,
+    CommandInfo, CostReport, End, EndReason, Entry, EventKind, History, Id, Money, Purpose, Record, Scope, StartSource,
+    StopReason, TurnResult, UserEntry, WorkState, parse_slash_command,
 };
 use tokio::time::Instant;
 
@@ -114,7 +114,7 @@ impl Driver {
     }
 
     async fn clear(&mut self, scope: &Scope) -> Result<String, (End, String)> {
-        self.end_session("clear", scope).await;
+        self.end_session(EndReason::Clear, scope).await;
         let session_id = Id::random();
         let failed = |error: std::io::Error| Halt::JournalFailed(error.to_string()).explained(false);
         self.store(Vec::new()).await.map_err(failed)?;
@@ -123,7 +123,7 @@ impl Driver {
         }
         self.machine.start_over(session_id);
         (self.cleared_cost, self.recorded_cost) = (self.metered(), CostReport::default());
-        self.pending_start = Some("clear");
+        self.pending_start = Some(StartSource::Clear);
         self.publish_usage();
         self.events.emit(EventKind::Cleared(session_id)).await;
         // A session without a record cannot be resumed, and the next run would go on with the old one.

@@ -22,7 +22,7 @@ impl Driver {
         }
         self.parts.review.iter().for_each(|review| review(&mut result));
         result.duration = started.elapsed();
-        result.api_duration = work.api_time;
+        result.api_time = work.api_time;
         result.cost = self.cost();
 
         let mut records = Vec::new();
@@ -50,7 +50,7 @@ impl Driver {
                 change.diff
             }),
             Err(error) if result.is_success() => {
-                fail(result, (End::PatchFailed, error));
+                fail(result, (End::PatchFailed, error.into()));
                 None
             }
             Err(error) => {

@@ -3,6 +3,7 @@
 mod actions;
 mod commands;
 mod ending;
+mod joining;
 mod model_call;
 mod opening;
 mod parts;
@@ -13,8 +14,8 @@ mod totals;
 use std::{io, sync::Arc, time::Duration};
 
 use agent_core::{
-    CancellationToken, CostReport, End, Entry, Events, History, HookEvent, HookPoint, HookVerdict, PermissionUpdate,
-    Record, Scope, Secrets, StateChange, Timestamp, ToolBatch, TurnResult, estimate_tokens,
+    CancellationToken, CostReport, End, EndReason, Entry, Events, History, HookEvent, HookVerdict, PermissionUpdate,
+    Record, Scope, Secrets, StartSource, StateChange, Timestamp, ToolBatch, TurnResult, estimate_tokens,
 };
 pub(crate) use parts::Parts;
 use tokio::{sync::Notify, task::JoinSet, time::Instant};
@@ -33,12 +34,14 @@ pub(crate) struct Driver {
     events: Events,
     default_model: String,
     /// Why the session's start hooks are still to run, if they are.
-    pending_start: Option<&'static str>,
+    pending_start: Option<StartSource>,
     /// What they said, until it is on record.
     start_context: Vec<String>,
     /// Why they end the turn that they open, if they do.
     start_stop: Option<String>,
     just_compacted: bool,
+    /// Records that history has and the journal refused. Without them, later ones would make no sense.
+    unsaved: Vec<Record>,
     recorded_cost: CostReport,
     /// The meter's totals at the last `/clear`, which belong to the sessions before this one.
     cleared_cost: CostReport,
@@ -68,7 +71,7 @@ impl Work {
 }
 
 impl Driver {
-    pub(crate) fn new(parts: Parts, machine: Machine, handle: Handle, events: Events, source: &'static str) -> Self {
+    pub(crate) fn new(parts: Parts, machine: Machine, handle: Handle, events: Events, source: StartSource) -> Self {
         let driver = Self {
             default_model: machine.settings.model.clone(),
             recorded_cost: machine.history().cost().clone(),
@@ -77,6 +80,7 @@ impl Driver {
             start_context: Vec::new(),
             start_stop: None,
             just_compacted: false,
+            unsaved: Vec::new(),
             background: JoinSet::new(),
             created: Instant::now(),
             parts,
@@ -217,7 +221,11 @@ impl Driver {
             records.push(Record::now(Entry::Cost(cost.clone())));
             self.recorded_cost = cost;
         }
-        if records.is_empty() { Ok(()) } else { journal.append(&records).await }
+        let records = [std::mem::take(&mut self.unsaved), records].into_iter().flatten().collect::<Vec<_>>();
+        if records.is_empty() {
+            return Ok(());
+        }
+        journal.append(&records).await.inspect_err(|_| self.unsaved = records)
     }
 
     async fn save(&mut self, records: Vec<Record>) -> io::Result<()> {
@@ -230,17 +238,18 @@ impl Driver {
 
     pub(crate) async fn close(&mut self) -> io::Result<()> {
         self.background.shutdown().await;
-        self.end_session("other", &self.scope(CancellationToken::new())).await;
+        self.end_session(EndReason::Other, &self.scope(CancellationToken::new())).await;
         self.store(Vec::new()).await
     }
 
-    async fn end_session(&mut self, reason: &str, scope: &Scope) {
-        if self.pending_start.replace("resume").is_none() && self.parts.subagent.is_none() {
-            self.hook(HookPoint::SessionEnd, reason, HookEvent::SessionEnd(reason), scope).await;
+    async fn end_session(&mut self, reason: EndReason, scope: &Scope) {
+        if self.pending_start.replace(StartSource::Resume).is_none() && self.parts.subagent.is_none() {
+            self.hook(HookEvent::SessionEnd(reason), scope).await;
         }
     }
 
-    async fn hook(&self, point: HookPoint, subject: &str, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
+    async fn hook(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
+        let (point, subject) = event.place(scope);
         match self.parts.hooks.as_ref().filter(|hooks| hooks.watches(point, subject)) {
             Some(hooks) => hooks.run(event, scope).await,
             None => HookVerdict::default(),

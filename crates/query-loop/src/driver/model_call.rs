@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use agent_core::{
-    Block, EventKind, Events, ModelEvent, Observer, Request, Scope, ToolBatch, ToolContext, ToolExecutor, async_trait,
+    Block, EventKind, Events, FallbackNotice, ModelEvent, Observer, Request, Scope, ToolBatch, ToolContext,
+    ToolExecutor, async_trait,
 };
 use tokio::time::Instant;
 
@@ -55,7 +56,9 @@ impl Observer for Streaming {
                 // The caller gets whole messages only once their reply is complete.
                 ModelEvent::Block(_) | ModelEvent::Usage(_) => return,
                 ModelEvent::Retrying(_) => seen.batch = None,
-                ModelEvent::FellBack { to, .. } => *seen = Seen { batch: None, fell_back_to: Some(to.clone()) },
+                ModelEvent::FellBack(FallbackNotice { to, .. }) => {
+                    *seen = Seen { batch: None, fell_back_to: Some(to.clone()) }
+                }
                 _ => {}
             }
         }
@@ -69,7 +72,7 @@ pub(super) struct CostsOnly<'a>(pub &'a Events);
 #[async_trait]
 impl Observer for CostsOnly<'_> {
     async fn observe(&self, event: ModelEvent) {
-        if matches!(event, ModelEvent::Charged(_) | ModelEvent::Retrying(_) | ModelEvent::FellBack { .. }) {
+        if matches!(event, ModelEvent::Charged(_) | ModelEvent::Retrying(_) | ModelEvent::FellBack(_)) {
             self.0.emit(EventKind::Model(event)).await;
         }
     }

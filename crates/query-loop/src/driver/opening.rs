@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CancellationToken, Entry, HookEvent, HookPoint, Opening, Prefix, Scope, StateChange, SystemPrompt,
-    ToolSpec,
+    Attachment, CancellationToken, Entry, HookEvent, Opening, Prefix, Scope, StateChange, SystemPrompt, ToolSpec,
 };
 
 use super::Driver;
@@ -42,7 +41,7 @@ impl Driver {
             (Some(stored), context) => {
                 let stored = stored.system();
                 let chosen = context.as_ref().and_then(|context| context.chosen_prompt());
-                let system = chosen.map(|chosen| SystemPrompt { snapshot: stored.snapshot.clone(), ..chosen });
+                let system = chosen.map(|chosen| chosen.with_snapshot(&stored.snapshot));
                 Opening::new(system.unwrap_or_else(|| stored.clone()), Vec::new())
             }
         }
@@ -88,11 +87,9 @@ impl Driver {
 
     async fn run_start_hooks(&mut self, scope: &Scope) -> Vec<Attachment> {
         if let Some(source) = self.pending_start {
-            let verdict = match &self.parts.subagent {
-                Some(subagent) => self.hook(HookPoint::SubagentStart, &subagent.kind, HookEvent::SubagentStart, scope),
-                None => self.hook(HookPoint::SessionStart, source, HookEvent::SessionStart(source), scope),
-            };
-            let verdict = verdict.await;
+            let event =
+                if self.parts.subagent.is_some() { HookEvent::SubagentStart } else { HookEvent::SessionStart(source) };
+            let verdict = self.hook(event, scope).await;
             (self.start_context, self.start_stop) = (verdict.context, verdict.stop);
             self.pending_start = None;
         }

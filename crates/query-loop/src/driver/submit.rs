@@ -1,8 +1,8 @@
 //! From a caller's prompt to the machine's first input.
 
 use agent_core::{
-    Attachment, Behavior, Block, CancellationToken, Effort, End, EventKind, HookEvent, HookPoint, PermissionUpdate,
-    Scope, TurnInfo, TurnOverrides, TurnResult, UserEntry, parse_slash_command, text_of,
+    Attachment, Behavior, Block, CancellationToken, Effort, End, EventKind, HookEvent, PermissionUpdate, Scope,
+    TurnInfo, TurnOverrides, TurnResult, UserEntry, parse_slash_command, text_of,
 };
 
 use super::{Driver, Work, commands::LocalCommand};
@@ -90,7 +90,7 @@ impl Driver {
         let text = text_of(&prompt.content);
         let mut hooks_context = Vec::new();
         if self.parts.subagent.is_none() {
-            let verdict = self.hook(HookPoint::UserPromptSubmit, "", HookEvent::UserPromptSubmit(&text), scope).await;
+            let verdict = self.hook(HookEvent::UserPromptSubmit(&text), scope).await;
             if let Some(objection) = verdict.objection.or(verdict.stop) {
                 return Err(rejected(format!("A hook blocked the prompt: {objection}")));
             }
@@ -113,7 +113,8 @@ impl Driver {
         if content.is_empty() {
             return Err(rejected("The prompt is blank.".to_owned()));
         }
-        if text_of(&content).split(|c: char| !c.is_alphanumeric()).any(|word| word.eq_ignore_ascii_case("ultrathink")) {
+        let asks_for_effort = |word: &str| word.eq_ignore_ascii_case("ultrathink");
+        if !prompt.verbatim && text_of(&content).split(|c: char| !c.is_alphanumeric()).any(asks_for_effort) {
             admitted.overrides.effort = Some(Effort::Max);
         }
         self.add_turn_rules(&admitted.overrides).map_err(rejected)?;

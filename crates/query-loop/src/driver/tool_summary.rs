@@ -2,7 +2,9 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use agent_core::{CallOutcome, EventKind, Message, Prefix, Purpose, Request, SystemPrompt, ThinkingChoice};
+use agent_core::{
+    CallOutcome, EventKind, Message, Prefix, Purpose, Request, SystemPrompt, ThinkingChoice, ToolSummary,
+};
 
 use super::{Driver, model_call::CostsOnly};
 
@@ -28,7 +30,7 @@ impl BatchDigest {
 impl Driver {
     pub(super) fn describe_batch(&mut self, BatchDigest { call_ids, excerpts }: BatchDigest) {
         let Some(name) = self.parts.summary_model.as_ref().filter(|_| !call_ids.is_empty()) else { return };
-        let system = SystemPrompt { fixed: INSTRUCTIONS.to_owned(), ..SystemPrompt::default() };
+        let system = SystemPrompt::new(INSTRUCTIONS);
         let mut request = Request::new(name, Arc::new(Prefix::new(system, Vec::new())), vec![Message::user(excerpts)]);
         request.max_tokens = MAX_TOKENS;
         request.thinking = ThinkingChoice::Off;
@@ -38,7 +40,7 @@ impl Driver {
         self.background.spawn(async move {
             let Ok(reply) = model.call(request, &CostsOnly(&events)).await else { return };
             if let Some(line) = reply.message.text().lines().map(str::trim).find(|line| !line.is_empty()) {
-                events.emit(EventKind::ToolSummary { summary: line.to_owned(), call_ids }).await;
+                events.emit(EventKind::ToolSummary(ToolSummary::new(line.to_owned(), call_ids))).await;
             }
         });
     }

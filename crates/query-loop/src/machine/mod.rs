@@ -11,6 +11,8 @@ mod reply;
 mod runaway;
 mod shrink;
 mod stop;
+#[cfg(test)]
+mod tests;
 mod token_budget;
 mod tools;
 mod turn_state;
@@ -18,17 +20,18 @@ mod turn_state;
 use std::{collections::HashMap, sync::Arc};
 
 use agent_core::{
-    Catalog, Compactor, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request, RoundReason,
-    Secrets, TaskBudget, Timestamp, TurnOverrides, UserEntry,
+    Catalog, Compactor, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request, RequestInfo,
+    RoundReason, Secrets, TaskBudget, Timestamp, TurnOverrides, UserEntry,
 };
 pub(crate) use failure::explain_failure;
-pub use protocol::{Action, Addition, Halt, Input, Step};
+use protocol::Step;
+pub(crate) use protocol::{Action, Addition, Halt, Input};
 use turn_state::{Phase, TurnState};
 
 use crate::Settings;
 
 /// One conversation's state and every decision about it.
-pub struct Machine {
+pub(crate) struct Machine {
     /// What the next request asks for. A change takes effect with that request.
     pub settings: Settings,
     catalog: Arc<Catalog>,
@@ -47,7 +50,7 @@ pub struct Machine {
 
 impl Machine {
     /// A machine that goes on from `history`. Its ids follow `seed`, which should be random outside tests.
-    pub fn new(settings: Settings, catalog: Arc<Catalog>, session_id: Id, history: History, seed: Id) -> Self {
+    pub(crate) fn new(settings: Settings, catalog: Arc<Catalog>, session_id: Id, history: History, seed: Id) -> Self {
         Self {
             settings,
             catalog,
@@ -65,42 +68,40 @@ impl Machine {
     }
 
     /// Asks this compactor when history is due to shrink. Without one it never does.
-    #[must_use]
-    pub fn with_compactor(mut self, compactor: Option<Arc<dyn Compactor>>) -> Self {
+    pub(crate) fn with_compactor(mut self, compactor: Option<Arc<dyn Compactor>>) -> Self {
         self.compactor = compactor;
         self
     }
 
     /// Masks these in the prompts and notes that it records.
-    #[must_use]
-    pub fn with_secrets(mut self, secrets: Secrets) -> Self {
+    pub(crate) fn with_secrets(mut self, secrets: Secrets) -> Self {
         self.secrets = secrets;
         self
     }
 
     /// The conversation so far.
-    pub fn history(&self) -> &History {
+    pub(crate) fn history(&self) -> &History {
         &self.history
     }
 
     /// The session.
-    pub fn session_id(&self) -> Id {
+    pub(crate) fn session_id(&self) -> Id {
         self.session_id
     }
 
     /// Forgets the conversation, and goes on as another session.
-    pub fn start_over(&mut self, session_id: Id) {
+    pub(crate) fn start_over(&mut self, session_id: Id) {
         self.session_id = session_id;
         self.history = History::default();
     }
 
     /// The model that the next request asks for.
-    pub fn model(&self) -> &str {
+    pub(crate) fn model(&self) -> &str {
         self.catalog.resolve(self.turn.model.as_ref().unwrap_or(&self.settings.model))
     }
 
     /// Takes what came of the last action, and decides what happens next.
-    pub fn step(&mut self, input: Input, now: Timestamp) -> Step {
+    pub(crate) fn step(&mut self, input: Input, now: Timestamp) -> Step {
         self.now = now;
         let action = match input {
             Input::Begin { additions, overrides } if self.open_question().is_some() => {
@@ -120,7 +121,9 @@ impl Machine {
             }
             Input::Gathered(additions) => {
                 self.add(additions);
-                if std::mem::take(&mut self.turn.shrinking.just_rewritten) && self.fits_window() {
+                if self.turn.shrinking.is_whole_turn {
+                    self.finish(End::Completed, None)
+                } else if std::mem::take(&mut self.turn.shrinking.just_rewritten) && self.fits_window() {
                     self.call_model()
                 } else {
                     self.next_round(self.turn.reason)
@@ -142,7 +145,7 @@ impl Machine {
     }
 
     /// The request that would be sent now.
-    pub fn request(&self) -> Request {
+    pub(crate) fn request(&self) -> Request {
         self.request_on(&self.history)
     }
 
@@ -209,11 +212,11 @@ impl Machine {
 
     fn fail_if_out_of_rounds(&mut self) -> Option<Action> {
         let rounds = self.turn.result.rounds;
-        (!self.has_rounds_left()).then(|| self.fail(End::MaxTurns, format!("Reached the limit of {rounds} turns.")))
+        (!self.has_rounds_left()).then(|| self.fail(End::MaxRounds, format!("Reached the limit of {rounds} turns.")))
     }
 
     fn call_model(&mut self) -> Action {
-        self.emit(EventKind::RequestStarted { model: self.model().to_owned(), reason: self.turn.reason });
+        self.emit(EventKind::RequestStarted(RequestInfo::new(self.model().to_owned(), self.turn.reason)));
         Action::CallModel(self.request())
     }
 
@@ -249,7 +252,7 @@ impl Machine {
     }
 
     fn record_as(&mut self, id: Id, entry: Entry) {
-        let record = Record { id, at: self.now, entry };
+        let record = Record::new(id, self.now, entry);
         self.history.apply(&record);
         self.records.push(record);
     }

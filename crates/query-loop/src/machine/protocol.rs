@@ -5,8 +5,7 @@ use agent_core::{
 
 /// What a driver tells the machine.
 #[derive(Debug)]
-#[non_exhaustive]
-pub enum Input {
+pub(crate) enum Input {
     /// A turn begins with these entries, a prompt among them. Any turn before it is abandoned.
     Begin {
         /// The entries.
@@ -44,8 +43,7 @@ pub enum Input {
 
 /// Why a turn must end now.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Halt {
+pub(crate) enum Halt {
     /// The caller said so.
     Interrupted,
     /// The caller said so, and wants open calls left open.
@@ -70,7 +68,7 @@ impl Halt {
 
 /// An entry for the machine to record.
 #[derive(Clone, Debug)]
-pub struct Addition {
+pub(crate) struct Addition {
     /// Its id; the machine's next if `None`.
     pub id: Option<Id>,
     /// The entry.
@@ -97,8 +95,7 @@ impl From<Attachment> for Addition {
 
 /// What the machine tells a driver to do, in this order.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Step {
+pub(crate) struct Step {
     /// Store these.
     pub records: Vec<Record>,
     /// Report these.
@@ -109,8 +106,7 @@ pub struct Step {
 
 /// The one thing that the machine waits for.
 #[derive(Debug)]
-#[non_exhaustive]
-pub enum Action {
+pub(crate) enum Action {
     /// Collect attachments and queued messages.
     Gather,
     /// Have the compactor shrink history.

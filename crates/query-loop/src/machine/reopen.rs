@@ -6,7 +6,7 @@ use super::{Action, Addition, Machine, turn_state::TurnState};
 
 impl Machine {
     /// The open call that surely never started, because somebody was still being asked about it.
-    pub fn open_question(&self) -> Option<&ToolUse> {
+    pub(crate) fn open_question(&self) -> Option<&ToolUse> {
         let asking = self.history.state().asking.as_ref().filter(|_| self.settings.reopen_questions)?;
         self.history.open_calls().iter().find(|call| call.id == *asking)
     }

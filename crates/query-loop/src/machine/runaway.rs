@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use agent_core::CallOutcome;
+use agent_core::{Block, CallOutcome};
 
 const WARN_AT: usize = 3;
 pub(super) const STOP_AT: usize = 10;
@@ -26,12 +26,18 @@ impl Fingerprint {
         let CallOutcome { call, output, .. } = outcome;
         call.name.hash(&mut self.calls);
         // A model rewords its label for a command without changing the command.
-        let arguments = call.input.as_object().into_iter().flatten().filter(|(name, _)| *name != "description");
+        let is_label =
+            |name: &str| name == "description" && call.input.get("command").or(call.input.get("prompt")).is_some();
+        let arguments = call.input.as_object().into_iter().flatten().filter(|(name, _)| !is_label(name));
         arguments.for_each(|argument| argument.hash(&mut self.calls));
         // Each call's output is saved under another name, which says nothing of the result.
         let saved_at = output.saved_at.as_ref().map_or(call.id.as_str().into(), |path| path.to_string_lossy());
-        for text in output.content.iter().filter_map(|block| block.as_text()) {
-            text.split(&*saved_at).for_each(|piece| piece.hash(&mut self.results));
+        for block in &output.content {
+            match block {
+                Block::Text(block) => block.text.split(&*saved_at).for_each(|piece| piece.hash(&mut self.results)),
+                Block::Image(media) | Block::Document(media) => media.source.hash(&mut self.results),
+                _ => {}
+            }
         }
     }
 }

@@ -1,7 +1,8 @@
 //! When history shrinks, and what follows.
 
 use agent_core::{
-    Due, End, Entry, EventKind, Gauge, ItemKind, Rewrite, RoundReason, ShrinkError, ShrinkJob, Trigger, usable_window,
+    CompactionReport, Due, End, Entry, EventKind, Gauge, ItemKind, Rewrite, RoundReason, ShrinkError, ShrinkJob,
+    Trigger, usable_window,
 };
 
 use super::{Action, Machine, explain_failure};
@@ -17,6 +18,8 @@ pub(super) struct Shrinking {
     pub without_progress: u32,
     /// Whether attachments are being gathered after a rewrite. If they fit, the request needs no new checks.
     pub just_rewritten: bool,
+    /// Whether the caller asked for the compaction, so that the turn ends once its attachments are on record.
+    pub is_whole_turn: bool,
     /// The API's last "too long", withheld while recovery is under way.
     withheld_error: String,
     /// The window to aim at for that recovery.
@@ -25,7 +28,7 @@ pub(super) struct Shrinking {
 
 impl Machine {
     /// The window of the model that is asked next.
-    pub fn context_window(&self) -> u64 {
+    pub(crate) fn context_window(&self) -> u64 {
         let reported = self.reported_windows.get(self.model()).copied();
         reported.unwrap_or_else(|| self.catalog.facts(self.model()).context_window)
     }
@@ -119,7 +122,7 @@ impl Machine {
     pub(super) fn on_shrunk(&mut self, outcome: Result<Option<Rewrite>, ShrinkError>) -> Action {
         let trigger = self.turn.shrinking.trigger.take().unwrap_or(Trigger::Pressure);
         let pre_tokens = self.history.size().total();
-        let ended = |post_tokens| EventKind::CompactionEnded { trigger, pre_tokens, post_tokens };
+        let ended = |post_tokens| EventKind::CompactionEnded(CompactionReport::new(trigger, pre_tokens, post_tokens));
         let error = match outcome {
             Ok(Some(rewrite)) => {
                 let post_tokens = rewrite.post_tokens;
@@ -147,7 +150,8 @@ impl Machine {
     fn after_rewrite(&mut self, trigger: Trigger, pre_tokens: u64, post_tokens: u64) -> Action {
         if trigger == Trigger::Manual {
             self.turn.result.text = format!("Compacted from about {pre_tokens} tokens to about {post_tokens}.");
-            return self.finish(End::Completed, None);
+            self.turn.shrinking.is_whole_turn = true;
+            return self.gather(None);
         }
         self.turn.shrinking.declined_until = 0;
         self.turn.shrinking.without_progress += 1;

@@ -25,7 +25,7 @@ pub(super) struct Batch {
 
 impl Machine {
     /// The most tokens that the next result may take: a batch gets a quarter of the usable window.
-    pub fn room_for_result(&self) -> u64 {
+    pub(crate) fn room_for_result(&self) -> u64 {
         let later_calls = self.history.open_calls().len().saturating_sub(1) as u64;
         self.turn.batch.room.saturating_sub(later_calls * SMALLEST_ROOM).max(SMALLEST_ROOM)
     }

@@ -132,3 +132,13 @@ async fn no_call_runs_unless_its_reply_is_on_record() {
     assert_eq!((model.request_count(), &seen.result().end), (1, &End::JournalFailed));
     assert!(!seen.0.iter().any(|event| matches!(event.kind, EventKind::ToolStarted(_))));
 }
+
+#[tokio::test]
+async fn a_verbatim_prompt_cannot_raise_the_effort() {
+    for (verbatim, effort) in [(false, Some(agent_core::Effort::Max)), (true, None)] {
+        let (model, mut prompt) = (ScriptedModel::new([say("done")]), agent_query_loop::Prompt::from("ultrathink"));
+        prompt.verbatim = verbatim;
+        engine(&model).build().ask(prompt).await;
+        assert_eq!(model.request(0).request().unwrap().effort, effort);
+    }
+}

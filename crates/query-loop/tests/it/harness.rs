@@ -1,15 +1,15 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
-    CallOutcome, Event, EventKind, RoundReason, ToolBatch, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse,
-    TurnResult, TurnVerdict, async_trait,
+    Block, CallOutcome, Event, EventKind, Media, RequestInfo, RoundReason, ToolBatch, ToolContext, ToolExecutor,
+    ToolOutput, ToolSpec, ToolUse, TurnResult, TurnVerdict, async_trait,
 };
 use agent_query_loop::{EngineBuilder, Prompt, QueryEngine, Settings};
 use agent_testkit::{Answer, ScriptedModel, call};
 use futures_util::StreamExt;
 use serde_json::json;
 
-/// `Echo` gives its `text`, `Wait` ends only when the turn is cancelled, and `Answer` gives or fumbles the value.
+/// `Echo` gives its `text`, `Look` a new image, `Wait` ends only when the turn is cancelled, and `Answer` gives or fumbles the value.
 struct Tools;
 
 struct Batch(VecDeque<ToolUse>, ToolContext);
@@ -41,6 +41,11 @@ impl ToolBatch for Batch {
                 self.1.scope.events.emit(EventKind::ToolStarted(call.clone())).await;
                 self.1.scope.cancel.cancelled().await;
                 output = ToolOutput::error("cancelled");
+            }
+            "Look" => {
+                let mut image = Media::base64("image/png", String::new());
+                image.source = json!({"type": "url", "url": format!("https://example.com/{}.png", call.id)});
+                output = ToolOutput::blocks(vec![Block::Image(image)]);
             }
             "Answer" if call.input["n"].is_number() => output.verdict = Some(TurnVerdict::Answer(call.input.clone())),
             "Answer" => output.verdict = Some(TurnVerdict::WrongAnswer),
@@ -78,7 +83,7 @@ impl Seen {
 
     pub(crate) fn reasons(&self) -> Vec<RoundReason> {
         let reason = |event: &Event| match event.kind {
-            EventKind::RequestStarted { reason, .. } => reason,
+            EventKind::RequestStarted(RequestInfo { reason, .. }) => reason,
             _ => None,
         };
         self.0.iter().filter_map(reason).collect()

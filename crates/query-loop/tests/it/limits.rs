@@ -14,7 +14,7 @@ async fn the_last_round_runs_its_tools() {
     let model = ScriptedModel::new((0..).map(|n| echo(n.to_string())));
     let mut engine = engine(&model).settings(settings(|s| s.max_rounds = Some(3))).build();
     let result = engine.submit("go").result().await;
-    assert_eq!((result.end, result.rounds, model.request_count()), (End::MaxTurns, 3, 3));
+    assert_eq!((result.end, result.rounds, model.request_count()), (End::MaxRounds, 3, 3));
     assert!(engine.history().open_calls().is_empty());
 }
 
@@ -72,5 +72,14 @@ async fn a_structured_value_is_needed_for_success() {
             engine(&ScriptedModel::new(tries())).settings(settings(|s| s.structured_output_tries = Some(allowed)));
         let result = engine.build().ask("go").await;
         assert_eq!((result.end, result.structured_output), (end, value));
+    }
+}
+
+#[tokio::test]
+async fn calls_that_differ_only_in_their_description_or_their_image_are_no_cycle() {
+    let steps: [fn(usize) -> _; 2] = [|n| call("Echo", json!({"description": n})), |_| call("Look", json!({}))];
+    for step in steps {
+        let model = ScriptedModel::new((0..12).map(step).chain([say("done")]));
+        assert_eq!(engine(&model).build().ask("go").await.end, End::Completed);
     }
 }

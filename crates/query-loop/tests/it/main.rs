@@ -1,7 +1,7 @@
 //! The loop, through its public API.
 
-mod any_order;
 mod conversation;
 mod harness;
 mod limits;
+mod nothing_lost;
 mod recovery;

@@ -11,7 +11,7 @@ use super::{
     settings_file::{Mode, SettingsFile},
     source::Source,
 };
-use crate::{SettingSource, SetupError, error::About};
+use crate::{SettingSource, SetupError, error::About, models::provider_prefix};
 
 pub(crate) const MANAGED_FOLDER: &str = "/etc/claude-code";
 pub(crate) const UNTRUSTED: &str = "the checkout is not trusted; pass --trust-project to apply it";
@@ -129,11 +129,13 @@ fn keep_harmless(settings: &mut Extra, prefix: &str) -> Vec<String> {
     let mut dropped = Vec::new();
     settings.retain(|key, value| {
         let path = format!("{prefix}{key}");
-        if let ("permissions", Value::Object(permissions)) = (path.as_str(), value) {
+        if let ("permissions", Value::Object(permissions)) = (path.as_str(), &mut *value) {
             dropped.extend(keep_harmless(permissions, "permissions."));
             return true;
         }
-        let harmless = HARMLESS_KEYS.contains(&path.as_str());
+        // The provider decides who gets the code, and which credential is used.
+        let names_provider = path == "model" && value.as_str().and_then(provider_prefix).is_some();
+        let harmless = HARMLESS_KEYS.contains(&path.as_str()) && !names_provider;
         dropped.extend((!harmless).then_some(path));
         harmless
     });

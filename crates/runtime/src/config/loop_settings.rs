@@ -23,8 +23,9 @@ impl Config {
     }
 
     pub(crate) fn fallback_models(&self) -> Vec<String> {
-        let from_settings = || self.setting(|settings| settings.fallback_model.as_ref()).map(OneOrMany::to_list);
-        let chosen = Some(self.options.fallback_models.clone()).filter(|list| !list.is_empty()).or_else(from_settings);
+        let chosen = (self.managed(|settings| settings.fallback_model.as_ref()).map(OneOrMany::to_list))
+            .or(Some(self.options.fallback_models.clone()).filter(|list| !list.is_empty()))
+            .or(self.setting(|settings| settings.fallback_model.as_ref()).map(OneOrMany::to_list));
         chosen.iter().flatten().map(|name| plain_model_name(name).to_owned()).collect()
     }
 
@@ -60,7 +61,12 @@ impl Config {
     fn thinking(&self) -> Result<ThinkingChoice, SetupError> {
         let budget = self.environment.parse("MAX_THINKING_TOKENS")?.map(ThinkingChoice::from_budget);
         let turned_off = self.setting(|settings| settings.always_thinking_enabled) == Some(false);
-        Ok(self.options.thinking.or(budget).or(turned_off.then_some(ThinkingChoice::Off)).unwrap_or_default())
+        let chosen = self.options.thinking.or(budget).or(turned_off.then_some(ThinkingChoice::Off));
+        Ok(match self.managed(|settings| settings.always_thinking_enabled) {
+            Some(false) => ThinkingChoice::Off,
+            Some(true) => chosen.filter(|chosen| *chosen != ThinkingChoice::Off).unwrap_or_default(),
+            None => chosen.unwrap_or_default(),
+        })
     }
 }
 

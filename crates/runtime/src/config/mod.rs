@@ -1,5 +1,6 @@
 //! Turns flags, variables and settings files into plain values, once.
 
+mod conflicts;
 mod layers;
 mod loop_settings;
 mod secrets;
@@ -64,6 +65,7 @@ impl fmt::Display for Ignored {
 impl Config {
     /// Reads files, so it runs off the async runtime's threads.
     pub(crate) fn resolve(options: Options, environment: Environment, root: &Path) -> Result<Self, SetupError> {
+        conflicts::refuse(&options)?;
         let root = root.canonicalize().about(format_args!("the working folder {}", root.display()))?;
         let real = |path: PathBuf| root.join(&path).canonicalize().unwrap_or_else(|_| root.join(path));
         let home = environment.path("HOME").map(real);
@@ -119,6 +121,16 @@ impl Config {
     /// Whether work that is off by default, and always under `--bare`, is turned on.
     pub(crate) fn opted_in(&self, key: impl Fn(&SettingsFile) -> Option<bool>) -> bool {
         !self.options.bare && self.setting(key).unwrap_or(false)
+    }
+
+    /// The name of the definition that the main conversation takes on.
+    pub(crate) fn main_agent(&self) -> Option<&String> {
+        let chosen = self.managed(|settings| settings.agent.as_ref()).or(self.options.agent.as_ref());
+        chosen.or(self.setting(|settings| settings.agent.as_ref()))
+    }
+
+    pub(crate) fn plugin_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.options.plugin_dirs.iter().chain(&self.options.plugin_dirs_without_mcp).map(|folder| self.locate(folder))
     }
 
     /// A path as users write it: from the working folder, or from `~`.

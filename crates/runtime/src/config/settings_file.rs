@@ -56,7 +56,7 @@ pub(crate) enum Mode {
 }
 
 impl TryFrom<String> for Mode {
-    type Error = serde::de::value::Error;
+    type Error = agent_core::UnknownName;
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
         if name == "auto" { Ok(Self::Auto) } else { name.parse().map(Self::Known) }

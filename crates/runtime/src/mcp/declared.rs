@@ -57,7 +57,9 @@ impl Declared {
     pub(crate) fn read(config: &Config, project: &Project, launcher: &Launcher) -> Result<Self, SetupError> {
         let mut declared = Self::default();
         if !config.options.strict_mcp_config {
-            for plugin in project.library.plugins() {
+            let without = config.options.plugin_dirs_without_mcp.iter();
+            let without: Vec<_> = without.filter_map(|folder| config.locate(folder).canonicalize().ok()).collect();
+            for plugin in project.library.plugins().iter().filter(|plugin| !without.contains(&plugin.path)) {
                 let qualified = |(name, entry)| (format!("plugin:{}:{name}", plugin.name), entry);
                 let servers = plugin.mcp_servers.clone().into_iter().map(qualified).collect();
                 declared.add(config, launcher, (format!("the plugin {}", plugin.name), servers), Some(plugin));

@@ -1,6 +1,6 @@
 //! The model table, with what settings, flags and the provider change in it.
 
-use agent_core::{Catalog, ModelFacts, Money, Prices, Rates};
+use agent_core::{Catalog, ModelFacts, Money, Prices};
 
 use super::Lineup;
 use crate::{Provider, config::Config};
@@ -99,10 +99,9 @@ fn apply_flags(catalog: &mut Catalog, config: &Config, model: &str) {
         // Some servers refuse a request whose prompt and `max_tokens` together pass the window.
         facts.max_output = facts.max_output.min(window.div_ceil(4));
     }
-    if let Some((input, output)) = options.model_price {
-        let each = |per_million: f64| Money::from_dollars(per_million / 1e6).unwrap_or_default();
+    if let Some(rates) = options.model_price {
         let mut prices = Prices::default();
-        prices.standard = Rates::uncached(each(input), each(output));
+        prices.standard = rates;
         facts.prices = Some(prices);
     }
     catalog.insert(facts);

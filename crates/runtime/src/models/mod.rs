@@ -26,7 +26,7 @@ pub(crate) struct Lineup {
 impl Lineup {
     pub(crate) fn of(config: &Config, persona: Option<&AgentDefinition>) -> Result<Self, SetupError> {
         let named = config.chosen_model(persona).map(|(name, _)| name);
-        let provider = provider::chosen(config)?.or(named.and_then(prefix)).unwrap_or_default();
+        let provider = provider::chosen(config)?.or(named.and_then(provider_prefix)).unwrap_or_default();
         let model = match named {
             Some(name) => name,
             None if provider == Provider::OpenAi => {
@@ -43,7 +43,7 @@ impl Lineup {
 
     /// The providers that a name of the form `provider:model` calls for.
     fn prefixed_providers(&self) -> Vec<Provider> {
-        let mut providers: Vec<_> = self.names().filter_map(|name| prefix(name)).collect();
+        let mut providers: Vec<_> = self.names().filter_map(|name| provider_prefix(name)).collect();
         providers.sort();
         providers.dedup();
         providers
@@ -80,8 +80,9 @@ impl Lineup {
     }
 }
 
-fn prefix(model: &str) -> Option<Provider> {
-    model.split_once(':')?.0.parse().ok()
+/// The provider in a name of the form `provider:model`.
+pub(crate) fn provider_prefix(model: &str) -> Option<Provider> {
+    model.trim().split_once(':')?.0.parse().ok()
 }
 
 /// What wraps the providers.

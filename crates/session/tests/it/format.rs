@@ -132,3 +132,16 @@ async fn subagents_get_private_files_and_the_mirror_gets_every_line() {
     let meta = json!({"agentType": "scout", "toolUseId": "c1", "parentAgentId": "a1"});
     assert_eq!(lines(&subagents.join("agent-a2.meta.json")), [meta]);
 }
+
+#[tokio::test]
+async fn a_call_whose_arguments_were_unreadable_stays_so() {
+    let mut call = agent_core::ToolUse::new("c1", "Bash", serde_json::json!({}));
+    call.input_error = Some("cut short".to_owned());
+    let content = vec![agent_core::Block::text("Now:"), agent_core::Block::ToolUse(call)];
+    let record = agent_core::Record::now(agent_core::Entry::Reply(agent_core::Reply::new("m", content)));
+    let folder = tempfile::tempdir().unwrap();
+    let journal = crate::sample::store(folder.path()).start();
+    journal.append(std::slice::from_ref(&record)).await.unwrap();
+    let read = agent_session::read(journal.path().unwrap(), None, Vec::new()).await.unwrap();
+    assert_eq!(read.records[0].entry, record.entry);
+}

@@ -5,10 +5,6 @@ use agent_session::SavedOutputs;
 
 use crate::sample::store;
 
-fn file(name: &str, bytes: usize) -> Vec<(String, String)> {
-    vec![(name.to_owned(), "x".repeat(bytes))]
-}
-
 #[tokio::test]
 async fn a_temporary_folder_is_lazy_private_and_removed() {
     let parent = tempfile::tempdir().unwrap();
@@ -16,7 +12,7 @@ async fn a_temporary_folder_is_lazy_private_and_removed() {
     assert!(!outputs.folder().exists());
     let names = ["call_1.txt", "", ".", "..", "../up", "/up", "a\0b", &"long".repeat(100)];
     for name in names {
-        outputs.save(file(name, 3)).await.unwrap();
+        outputs.save(name, "x".repeat(3)).await.unwrap();
         let path = outputs.path_for(name);
         assert_eq!(path.parent(), Some(outputs.folder()));
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
@@ -35,11 +31,11 @@ async fn the_limit_counts_what_is_on_disk_from_earlier_runs_too() {
     for name in ["a", "b", "c"] {
         outputs.create(name, 80).await.unwrap();
     }
-    outputs.save(file("d", 60)).await.unwrap();
+    outputs.save("d", "x".repeat(60)).await.unwrap();
     drop(outputs);
 
     let outputs = SavedOutputs::beside(&journal).with_limit(100);
-    assert_eq!(outputs.save(file("e", 60)).await.unwrap_err().kind(), ErrorKind::QuotaExceeded);
-    outputs.save(file("e", 40)).await.unwrap();
+    assert_eq!(outputs.save("e", "x".repeat(60)).await.unwrap_err().kind(), ErrorKind::QuotaExceeded);
+    outputs.save("e", "x".repeat(40)).await.unwrap();
     assert_eq!(std::fs::read(outputs.path_for("d")).unwrap().len(), 60);
 }

@@ -33,7 +33,7 @@ pub(crate) async fn stored(store: &Store, records: &[Record]) -> PathBuf {
 
 /// Part of the stored fixture's check: what is here must not change.
 pub(crate) fn conversation() -> Vec<Record> {
-    let system = SystemPrompt { fixed: "Work.".into(), appended: "Be brief.".into(), snapshot: "In /repo.".into() };
+    let system = SystemPrompt::new("Work.").with_appended("Be brief.").with_snapshot("In /repo.");
     let tool = ToolSpec::new("Read", "Reads.", json!({"type": "object", "properties": {"z": {}, "a": {}}}));
     let call = |id: &str| Block::ToolUse(ToolUse::new(id, "Read", json!({"z": 0.1, "a": "é\n"})));
     let tokens = Tokens::new(1, 2).with_cache_read(3).with_cache_writes(4, 5).with_web_searches(6);
@@ -96,5 +96,5 @@ pub(crate) fn conversation() -> Vec<Record> {
         Entry::Cost(cost),
     ];
     let at = "2026-01-02T03:04:05.678Z".parse().unwrap();
-    entries.into_iter().zip(0..).map(|(entry, number)| Record { id: id(number), at, entry }).collect()
+    entries.into_iter().zip(0..).map(|(entry, number)| Record::new(id(number), at, entry)).collect()
 }

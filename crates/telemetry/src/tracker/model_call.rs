@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use agent_core::{Charge, ModelError, Reply, Retry};
+use agent_core::{Charge, ModelError, Reply, RetryNotice};
 use opentelemetry::{Array, KeyValue, StringValue, Value, trace::SpanId};
 
 use super::Output;
@@ -23,7 +23,7 @@ impl ModelCall {
         Self { span, model: model.to_owned(), attempt: 1 }
     }
 
-    pub(super) fn retry(&mut self, retry: &Retry, at: SystemTime, output: &Output) {
+    pub(super) fn retry(&mut self, retry: &RetryNotice, at: SystemTime, output: &Output) {
         let cause = KeyValue::new(names::ERROR_TYPE, names::model_failure(&retry.error));
         if let Some(metrics) = &output.metrics {
             metrics.retries.add(1, &[self.span.labels.clone(), vec![cause.clone()]].concat());

@@ -1,6 +1,9 @@
 use std::time::SystemTime;
 
-use agent_core::{CallOutcome, End, EventKind, ItemKind, ModelEvent, ToolUse, Trigger, TurnInfo, TurnResult};
+use agent_core::{
+    CallOutcome, CompactionReport, End, EventKind, FallbackNotice, ItemKind, ModelEvent, RequestInfo, ToolUse, Trigger,
+    TurnInfo, TurnResult,
+};
 use opentelemetry::{KeyValue, trace::SpanId};
 
 use super::{Output, model_call::ModelCall, open::Open, output::UNFINISHED};
@@ -45,7 +48,7 @@ impl Turn {
                     self.span.set("agent.prompt", prompt);
                 }
             }
-            EventKind::RequestStarted { model, .. } => self.start_request(model, at, output),
+            EventKind::RequestStarted(RequestInfo { model, .. }) => self.start_request(model, at, output),
             EventKind::Model(event) => self.see_model(event, at, output),
             EventKind::Reply(reply) => {
                 let request = self.request.take();
@@ -59,7 +62,7 @@ impl Turn {
             }
             EventKind::ToolFinished(outcome) => self.end_call(outcome, at, output),
             EventKind::CompactionStarted(trigger) => self.start_compaction(*trigger, at, output),
-            EventKind::CompactionEnded { pre_tokens, post_tokens, .. } => {
+            EventKind::CompactionEnded(CompactionReport { pre_tokens, post_tokens, .. }) => {
                 if let Some((mut span, _)) = self.compaction.take() {
                     span.set_count("agent.compaction.pre_tokens", *pre_tokens);
                     span.set_count("agent.compaction.post_tokens", post_tokens.unwrap_or(*pre_tokens));
@@ -123,7 +126,7 @@ impl Turn {
                 Some(request) => request.retry(retry, at, output),
                 None => self.side_call(&self.model, at, output).retry(retry, at, output),
             },
-            ModelEvent::FellBack { from, to, error } => match self.request.take() {
+            ModelEvent::FellBack(FallbackNotice { from, to, error, .. }) => match self.request.take() {
                 Some(request) => {
                     request.fall_back(error, at, output);
                     self.start_request(to, at, output);

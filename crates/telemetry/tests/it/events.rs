@@ -1,8 +1,8 @@
 //! Short ways to write events.
 
 use agent_core::{
-    Block, CallOutcome, Charge, End, EventKind, HookPoint, HookRun, Id, ModelEvent, Money, Reply, Task, Tokens,
-    ToolOutput, ToolUse, TurnInfo, TurnResult, UserEntry,
+    Block, CallOutcome, Charge, End, EventKind, HookPoint, HookRun, Id, ModelEvent, Money, Reply, RequestInfo, Task,
+    Tokens, ToolOutput, ToolUse, TurnInfo, TurnResult, UserEntry,
 };
 use serde_json::Value;
 
@@ -22,7 +22,7 @@ pub(crate) fn prompt(text: &str) -> EventKind {
 }
 
 pub(crate) fn request() -> EventKind {
-    EventKind::RequestStarted { model: "big".into(), reason: None }
+    EventKind::RequestStarted(RequestInfo::new("big", None))
 }
 
 pub(crate) fn charged(model: &str) -> EventKind {

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use agent_core::{
-    CallOutcome, End, Event, EventKind, HookReport, Id, ModelError, ModelErrorKind, ModelEvent, Timestamp, ToolOutput,
-    ToolUse, Trigger,
+    CallOutcome, CompactionReport, End, Event, EventKind, FallbackNotice, HookReport, Id, ModelError, ModelErrorKind,
+    ModelEvent, Timestamp, ToolOutput, ToolUse, Trigger,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
@@ -74,7 +74,7 @@ async fn a_background_subagent_stays_under_its_call() {
 #[tokio::test]
 async fn an_overflow_fails_its_request_and_the_summary_lies_in_the_compaction() {
     let trigger = Trigger::StillTooLong;
-    let ended = EventKind::CompactionEnded { trigger, pre_tokens: 900, post_tokens: Some(100) };
+    let ended = EventKind::CompactionEnded(CompactionReport::new(trigger, 900, Some(100)));
     let events = [started(), request(), EventKind::CompactionStarted(trigger), charged("small"), ended];
     let collector = collect(&[], events.into_iter().chain([finished(End::Completed)])).await;
     assert_eq!(
@@ -106,7 +106,7 @@ fn any_event() -> impl Strategy<Value = Event> {
         request(),
         charged("big"),
         replied(),
-        EventKind::Model(ModelEvent::FellBack { from: "big".into(), to: "small".into(), error }),
+        EventKind::Model(ModelEvent::FellBack(FallbackNotice::new("big", "small", error))),
         EventKind::ToolStarted(ToolUse::new("call", "Agent", json!({}))),
         called("Agent", json!({})),
         EventKind::TaskStarted(subagent("call")),

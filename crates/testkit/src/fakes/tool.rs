@@ -5,7 +5,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use agent_core::{Access, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait};
+use agent_core::{
+    Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+};
 use serde_json::{Value, json};
 
 use crate::watched::lock;
@@ -72,7 +74,7 @@ impl Tool for FnTool {
         &self.spec
     }
 
-    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, PartError> {
         Ok(self.intent.clone())
     }
 

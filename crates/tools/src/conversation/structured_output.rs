@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use agent_core::{Access, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnVerdict};
+use agent_core::{
+    Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnVerdict,
+};
 use async_trait::async_trait;
 use jsonschema::{ValidationError, Validator};
 use serde_json::{Value, json};
@@ -89,7 +91,7 @@ impl Tool for StructuredOutput {
     }
 
     // A wrong answer has to run, or it would not count as a try.
-    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))
     }
 

@@ -1,5 +1,6 @@
 use agent_core::{
-    Access, Concurrency, Intent, StateChange, Todo, TodoStatus, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    Access, Concurrency, Intent, PartError, StateChange, Todo, TodoStatus, Tool, ToolContext, ToolOutput, ToolSpec,
+    ToolUse,
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -66,8 +67,9 @@ impl Tool for TodoWrite {
         &self.spec
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
-        tasks(input).map(|_| Intent::new(Access::Conversation, Concurrency::Shared))
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+        tasks(input)?;
+        Ok(Intent::new(Access::Conversation, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {

@@ -1,10 +1,10 @@
 //! What a call must pass before it runs: validation, hooks, the policy, and whoever is asked.
 
-use std::{future::pending, panic::resume_unwind, sync::Arc};
+use std::sync::Arc;
 
 use agent_core::{
     Approval, Behavior, Concurrency, Decision, Denial, HookEvent, HookPoint, HookVerdict, HookedCall, Intent,
-    PermissionMode, Question, Tool, ToolContext, ToolOutput, ToolUse, TurnVerdict,
+    PartError, PermissionMode, Question, Tool, ToolContext, ToolOutput, ToolUse, TurnVerdict, off_thread,
 };
 use serde_json::Value;
 
@@ -58,9 +58,9 @@ impl Valid {
         Self::inspect(tool, call, context).await.map_err(Refusal::plain)
     }
 
-    async fn inspect(tool: Arc<dyn Tool>, call: ToolUse, context: ToolContext) -> Result<Self, String> {
+    async fn inspect(tool: Arc<dyn Tool>, call: ToolUse, context: ToolContext) -> Result<Self, PartError> {
         if !call.input.is_object() {
-            return Err("The arguments must be a JSON object.".to_owned());
+            return Err("The arguments must be a JSON object.".into());
         }
         off_thread(move || tool.inspect(&call.input, &context).map(|intent| Self { tool, call, intent, context })).await
     }
@@ -155,8 +155,8 @@ impl Gate<'_> {
 
     async fn obey(self, mut valid: Valid, asked: Question, answer: Approval, by: Answerer) -> Result<Valid, Refusal> {
         let (updated_input, updates) = match answer {
-            Approval::Allow { updated_input, updates } => (updated_input, updates),
-            Approval::Deny { message, interrupt } => {
+            Approval::Allow { updated_input, updates, .. } => (updated_input, updates),
+            Approval::Deny { message, interrupt, .. } => {
                 let words = if message.trim().is_empty() { &asked.reason } else { &message };
                 let reason = format!("It was refused by {}: {words}", by.name());
                 let denial = Refusal::denial(&valid.call, reason, asked.allow_rules);
@@ -175,7 +175,7 @@ impl Gate<'_> {
         }
         for update in updates {
             let policy = self.parts.policy.clone();
-            if let Err(cause) = off_thread(move || policy.update(&update).map_err(|error| error.to_string())).await {
+            if let Err(cause) = off_thread(move || policy.update(&update)).await {
                 let notice = format!("A change of permissions by {} was not made: {cause}", by.name());
                 valid.context.scope.events.notice(notice).await;
             }
@@ -194,15 +194,5 @@ impl Gate<'_> {
             None => Refusal::plain(format!("Not run: a hook ended the turn. {reason}")),
         };
         Err(refusal.with_verdict(Some(TurnVerdict::HookStop(reason))))
-    }
-}
-
-/// Tools and policies follow links and load grammars, which must not hold up the runtime's threads.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(payload)) => resume_unwind(payload),
-        // The runtime is shutting down, and drops this task next.
-        Err(Err(_)) => pending().await,
     }
 }

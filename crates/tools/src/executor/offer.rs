@@ -2,10 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use agent_core::{Tool, ToolSpec};
-
-/// Former names by which models still call a tool.
-const ALIASES: [(&str, &str); 1] = [("Task", "Agent")];
+use agent_core::{Tool, ToolSpec, current_tool_name};
 
 pub(super) struct Offer(Vec<Arc<dyn Tool>>);
 
@@ -23,8 +20,7 @@ impl Offer {
     /// The error is for the model.
     pub(super) fn find(&self, name: &str) -> Result<Arc<dyn Tool>, String> {
         let named = |name: &str| self.0.iter().find(|tool| tool.spec().name == name).cloned();
-        let aliased = || ALIASES.iter().find(|(alias, _)| *alias == name).and_then(|(_, name)| named(name));
-        named(name).or_else(aliased).ok_or_else(|| {
+        named(name).or_else(|| named(current_tool_name(name))).ok_or_else(|| {
             let names: Vec<_> = self.0.iter().map(|tool| tool.spec().name.as_str()).collect();
             let offered = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
             format!("There is no tool named `{name}`. Tools on offer: {offered}.")

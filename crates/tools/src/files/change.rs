@@ -123,7 +123,7 @@ impl<'a> Target<'a> {
 
     fn refuse_new_masks(&self, before: &str, after: &str) -> Result<(), String> {
         let secrets = &self.work.tools.secrets;
-        let Some(mask) = secrets.mask_in(after) else { return Ok(()) };
+        let Some(mask) = secrets.find_mask(after) else { return Ok(()) };
         if before.contains(mask) {
             return self.refuse_new_masks(before, &after.replace(mask, " "));
         }

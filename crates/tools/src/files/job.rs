@@ -9,8 +9,8 @@ use std::{
 };
 
 use agent_core::{
-    Access, CancellationToken, Concurrency, Decision, Intent, ReadFilter, Tool, ToolContext, ToolOutput, ToolSpec,
-    ToolUse, async_trait,
+    Access, CancellationToken, Concurrency, Decision, Intent, PartError, ReadFilter, Tool, ToolContext, ToolOutput,
+    ToolSpec, ToolUse, async_trait,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -110,7 +110,7 @@ impl<J: Job> Tool for Blocking<J> {
         &self.spec
     }
 
-    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
         let access = parse::<J>(input)?.access(context.cwd())?;
         let concurrency =
             if matches!(access, Access::Read(_)) { Concurrency::ReadOnly } else { Concurrency::Exclusive };

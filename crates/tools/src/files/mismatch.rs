@@ -38,7 +38,7 @@ pub(super) fn absent(text: &Unified, wanted: &str, path: &Path, secrets: &Secret
             excerpt(&text.bytes[whole_lines(text, range)], QUOTE_BYTES, secrets)
         )
     };
-    let advice = if let Some(mask) = secrets.mask_in(wanted) {
+    let advice = if let Some(mask) = secrets.find_mask(wanted) {
         format!("{mask} stands for a secret and is not in the file. Match only the text before or after it.")
     } else if wanted.contains('\u{fffd}') && str::from_utf8(&text.bytes).is_err() {
         "\u{fffd} stands for bytes that are not UTF-8. Match only the text before or after it.".to_owned()

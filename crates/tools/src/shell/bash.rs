@@ -1,23 +1,18 @@
 use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use agent_core::{
-    Access, CancellationToken, CommandAnalysis, Concurrency, Intent, OutputKind, OutputStore, Secrets, StateChange,
-    Task, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    Access, CancellationToken, CommandAnalysis, Concurrency, Intent, OutputKind, OutputStore, PartError, Secrets,
+    StateChange, Task, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, off_thread,
 };
-use agent_process::{Capture, Error, Exit, Launcher, Progress};
+use agent_process::{Capture, Error, Exit, Launcher, Progress, Standby};
 use async_trait::async_trait;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{background, blocked, log::Log, next_shell::NextShell, output::Collector, script};
-use crate::{
-    input,
-    tasks::{Tasks, new_id},
-};
+use super::{background, blocked, input::Input, log::Log, next_shell::NextShell, output::Collector, script};
+use crate::tasks::{Tasks, new_id};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_COMMAND_BYTES: usize = 4 << 20;
 /// Its second half holds the longest path.
 const REPORT_BYTES: usize = 16 << 10;
 
@@ -35,42 +30,6 @@ pub struct Bash {
     secrets: Secrets,
     default_timeout: Duration,
     max_timeout: Duration,
-}
-
-#[derive(Deserialize)]
-struct Input {
-    command: String,
-    timeout: Option<f64>,
-    description: Option<String>,
-    run_in_background: Option<bool>,
-}
-
-impl Input {
-    fn read(value: &Value) -> Result<Self, String> {
-        let input: Self = input::parse(value)?;
-        if input.command.trim().is_empty() {
-            return Err("The command is empty.".to_owned());
-        }
-        if input.command.contains('\0') {
-            return Err(r"The command holds a NUL byte, which bash cannot take. Produce it with printf '\0'.".into());
-        }
-        if input.command.len() > MAX_COMMAND_BYTES {
-            return Err(format!("The command is over {MAX_COMMAND_BYTES} bytes long. Put its data in files."));
-        }
-        if input.timeout.is_some_and(|milliseconds| milliseconds < 0.0) {
-            return Err("The timeout is negative. Give milliseconds, or leave it out.".to_owned());
-        }
-        Ok(input)
-    }
-
-    fn timeout(&self) -> Option<Duration> {
-        let milliseconds = self.timeout.filter(|milliseconds| *milliseconds > 0.0)?;
-        Some(Duration::from_millis(milliseconds.ceil() as u64))
-    }
-
-    fn in_background(&self) -> bool {
-        self.run_in_background == Some(true)
-    }
 }
 
 impl Bash {
@@ -103,32 +62,42 @@ impl Bash {
         self
     }
 
-    /// Sets the timeout of a call that names none (2 minutes) and the longest that a call may name (10 minutes).
-    /// `None` leaves a value as it is. The longest is never under the default.
+    /// Sets the timeout of a call that names none; 2 minutes by default. The longest is raised to it if need be.
     #[must_use]
-    pub fn timeouts(mut self, default: Option<Duration>, max: Option<Duration>) -> Self {
-        self.max_timeout = max.unwrap_or(self.max_timeout);
-        self.default_timeout = default.unwrap_or(self.default_timeout.min(self.max_timeout));
-        self.max_timeout = self.max_timeout.max(self.default_timeout);
-        self.spec = spec(&self.launcher, self.default_timeout, self.max_timeout);
-        self
+    pub fn default_timeout(self, timeout: Duration) -> Self {
+        let max = self.max_timeout.max(timeout);
+        self.with_timeouts(timeout, max)
     }
 
-    /// A call whose folder is gone moves the shell, and so is not read-only whatever it says.
-    fn is_read_only(&self, input: &Input, cwd: &Path) -> bool {
-        let analysis = self.analysis.as_ref().filter(|_| !input.in_background());
-        analysis.is_some_and(|analysis| analysis.is_read_only(&input.command)) && cwd.is_dir()
+    /// Sets the longest timeout that a call may name; 10 minutes by default. The default is lowered to it if need be.
+    #[must_use]
+    pub fn max_timeout(self, timeout: Duration) -> Self {
+        let default = self.default_timeout.min(timeout);
+        self.with_timeouts(default, timeout)
+    }
+
+    fn with_timeouts(self, default_timeout: Duration, max_timeout: Duration) -> Self {
+        Self { spec: spec(&self.launcher, default_timeout, max_timeout), default_timeout, max_timeout, ..self }
+    }
+
+    /// Whether the call is read-only, and the shell that waits for it, if one does.
+    async fn prepare(&self, input: &Input, context: &ToolContext) -> (bool, Option<Standby>) {
+        let (analysis, next_shell, input) = (self.analysis.clone(), self.next_shell.clone(), input.clone());
+        let (cwd, session) = (context.cwd().to_path_buf(), context.scope.session_id);
+        off_thread(move || (is_read_only(analysis.as_deref(), &input, &cwd), next_shell.take(&cwd, session))).await
     }
 
     async fn run_in_foreground(&self, input: &Input, context: &ToolContext) -> Result<ToolOutput, Error> {
         let timeout = input.timeout().unwrap_or(self.default_timeout).min(self.max_timeout);
-        let read_only = self.is_read_only(input, context.cwd());
+        let (read_only, waiting) = self.prepare(input, context).await;
         let command = script::command(&input.command, read_only, context.cwd(), &context.scope)
             .timeout(timeout)
             .cancel_on(context.scope.cancel.clone());
 
-        let waiting = self.next_shell.take(context.cwd(), &context.scope).and_then(|shell| shell.start(&command));
-        let mut running = waiting.map_or_else(|| self.launcher.start(command), Ok)?;
+        let mut running = match waiting.and_then(|shell| shell.start(&command)) {
+            Some(running) => running,
+            None => self.launcher.start(command).await?,
+        };
         let mut collector = Collector::new(self.store.as_ref(), &self.secrets);
         let mut reports = Capture::new(REPORT_BYTES);
         let exit = loop {
@@ -145,7 +114,7 @@ impl Bash {
         let mut folder = context.cwd().to_path_buf();
         let interrupted = matches!(exit, Exit::TimedOut | Exit::Cancelled);
         if let Some(reported) = script::reported_folder(&reports.bytes()).filter(|_| !read_only && !interrupted) {
-            folder = script::nearest_folder(&reported).to_path_buf();
+            folder = script::nearest_folder(reported.clone()).await;
             if folder != reported {
                 notes.push(format!("The working folder was deleted. The shell is now in {}", folder.display()));
             }
@@ -193,9 +162,9 @@ impl Bash {
         let command = script::command(&input.command, false, context.cwd(), &context.scope)
             .timeout(input.timeout().unwrap_or(Duration::MAX))
             .cancel_on(cancel);
-        let running = match self.launcher.start(command) {
+        let running = match self.launcher.start(command).await {
             Ok(running) => running,
-            Err(error) => return not_run(error),
+            Err(error) => return not_run(error).await,
         };
 
         let mut output = ToolOutput::text(format!(
@@ -214,14 +183,15 @@ impl Tool for Bash {
         &self.spec
     }
 
-    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
         let input = Input::read(input)?;
-        let read_only = self.is_read_only(&input, context.cwd());
-        if let Some(mask) = self.secrets.mask_in(&input.command).filter(|_| !read_only) {
+        let read_only = is_read_only(self.analysis.as_deref(), &input, context.cwd());
+        if let Some(mask) = self.secrets.find_mask(&input.command).filter(|_| !read_only) {
             return Err(format!(
                 "{mask} stands for a secret that you are not shown, and this command could write the mask in the \
                  secret's place. Nothing was run. Use the variable, or change only the text around the secret."
-            ));
+            )
+            .into());
         }
         let concurrency = if read_only { Concurrency::ReadOnly } else { Concurrency::Exclusive };
         Ok(Intent::new(Access::Command(input.command), concurrency))
@@ -232,7 +202,10 @@ impl Tool for Bash {
             Err(error) => ToolOutput::error(error),
             Ok(_) if context.scope.cancel.is_cancelled() => ToolOutput::error("Cancelled before the command ran."),
             Ok(input) if input.in_background() => self.run_in_background(input, call, context).await,
-            Ok(input) => self.run_in_foreground(&input, context).await.unwrap_or_else(not_run),
+            Ok(input) => match self.run_in_foreground(&input, context).await {
+                Ok(output) => output,
+                Err(error) => not_run(error).await,
+            },
         }
     }
 }
@@ -243,6 +216,11 @@ impl fmt::Debug for Bash {
     }
 }
 
+/// A call whose folder is gone moves the shell, and so is not read-only whatever it says. Blocks.
+fn is_read_only(analysis: Option<&dyn CommandAnalysis>, input: &Input, cwd: &Path) -> bool {
+    !input.in_background() && analysis.is_some_and(|analysis| analysis.is_read_only(&input.command)) && cwd.is_dir()
+}
+
 fn result_text(headline: Option<String>, output: &str, notes: Vec<String>) -> String {
     let output = Some(output.trim_end()).filter(|output| !output.is_empty());
     let output = output.or(headline.is_none().then_some("(no output)")).map(str::to_owned);
@@ -250,19 +228,19 @@ fn result_text(headline: Option<String>, output: &str, notes: Vec<String>) -> St
     headline.into_iter().chain(output).chain(notes).collect::<Vec<_>>().join("\n")
 }
 
-fn not_run(error: Error) -> ToolOutput {
+async fn not_run(error: Error) -> ToolOutput {
     let Error::NoFolder(missing) = error else {
         return ToolOutput::error(format!("The shell could not be run: {error}."));
     };
     // Run in another folder, the command would not be the one that was meant and allowed.
-    let folder = script::nearest_folder(&missing);
+    let folder = script::nearest_folder(missing.clone()).await;
     let mut output = ToolOutput::error(format!(
         "The command did not run, because its working folder {} no longer exists. The shell is now in {}. \
          Call again if the command is right there.",
         missing.display(),
         folder.display()
     ));
-    output.changes.push(StateChange::Cwd(folder.to_path_buf()));
+    output.changes.push(StateChange::Cwd(folder));
     output
 }
 

@@ -3,6 +3,7 @@
 mod background;
 mod bash;
 mod blocked;
+mod input;
 mod log;
 mod next_shell;
 mod output;

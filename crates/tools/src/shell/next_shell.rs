@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{Id, Scope};
+use agent_core::{Id, Scope, off_thread};
 use agent_process::{Launcher, Standby};
 
 use super::script;
@@ -36,10 +36,10 @@ impl Place {
 }
 
 impl NextShell {
-    /// The waiting shell, if it is as one started now would be.
-    pub(super) fn take(&self, folder: &Path, scope: &Scope) -> Option<Standby> {
+    /// The waiting shell, if it is as one started now would be. Blocks.
+    pub(super) fn take(&self, folder: &Path, session: Id) -> Option<Standby> {
         let (place, shell) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take()?;
-        (Place::of(folder.to_path_buf(), scope.session_id)? == place).then_some(shell)
+        (Place::of(folder.to_path_buf(), session)? == place).then_some(shell)
     }
 
     pub(super) fn prepare(&self, launcher: &Launcher, folder: &Path, scope: &Scope) {
@@ -51,11 +51,10 @@ impl NextShell {
         let (folder, session) = (folder.to_path_buf(), scope.session_id);
         tokio::spawn(async move {
             tokio::time::sleep(DELAY).await;
-            let slot = slot.upgrade()?;
-            let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-            if slot.is_none() {
-                *slot = Some((Place::of(folder, session)?, launcher.standby(&shell).ok()?));
-            }
+            slot.upgrade()?.lock().unwrap_or_else(PoisonError::into_inner).is_none().then_some(())?;
+            let place = off_thread(move || Place::of(folder, session)).await?;
+            let waiting = launcher.standby(&shell).await.ok()?;
+            slot.upgrade()?.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert((place, waiting));
             Some(())
         });
     }

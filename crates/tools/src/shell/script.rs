@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_core::Scope;
+use agent_core::{Scope, off_thread};
 use agent_process::Command;
 
 /// The command arrives on stdin, so it needs no quoting, has no argument's size limit, and is not matched by its
@@ -56,6 +56,6 @@ pub(super) fn reported_folder(reports: &[u8]) -> Option<PathBuf> {
 }
 
 /// This folder or, if it was deleted, the closest one above it.
-pub(super) fn nearest_folder(folder: &Path) -> &Path {
-    folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder)
+pub(super) async fn nearest_folder(folder: PathBuf) -> PathBuf {
+    off_thread(move || folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&folder).to_path_buf()).await
 }

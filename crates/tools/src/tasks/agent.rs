@@ -1,8 +1,8 @@
 use std::{fmt, sync::Arc};
 
 use agent_core::{
-    Access, AgentDefinition, Concurrency, Effort, EndClass, Intent, Spawner, SubagentTask, Task, TaskStatus, Tool,
-    ToolContext, ToolOutput, ToolSpec, ToolUse, TurnResult,
+    Access, AgentDefinition, Concurrency, Effort, EndClass, Intent, PartError, Spawner, SubagentTask, Task, TaskStatus,
+    Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnResult,
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -12,7 +12,7 @@ use super::{Ending, Tasks, new_id};
 use crate::input;
 
 /// Hands a job to a subagent and returns its last words. At most 20 run at once.
-pub struct Agent {
+pub struct AgentTool {
     spec: ToolSpec,
     spawner: Arc<dyn Spawner>,
     kinds: Vec<AgentDefinition>,
@@ -30,7 +30,7 @@ struct Input {
     isolation: Option<String>,
 }
 
-impl Agent {
+impl AgentTool {
     /// Offers the kinds that the spawner has now. Its subagents belong to `tasks`.
     pub fn new(spawner: Arc<dyn Spawner>, tasks: Tasks) -> Self {
         let kinds = spawner.kinds();
@@ -90,7 +90,7 @@ impl Agent {
     }
 }
 
-fn ending(result: Result<TurnResult, String>) -> Ending {
+fn ending(result: Result<TurnResult, PartError>) -> Ending {
     let result = match result {
         Ok(result) => result,
         Err(error) => return Ending::new(TaskStatus::Failed, format!("failed: {error}")),
@@ -114,12 +114,12 @@ fn ending(result: Result<TurnResult, String>) -> Ending {
 }
 
 #[async_trait]
-impl Tool for Agent {
+impl Tool for AgentTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         let (_, kind) = self.read(input)?;
         Ok(Intent::new(Access::Named(kind.name.clone()), Concurrency::Shared))
     }
@@ -129,9 +129,9 @@ impl Tool for Agent {
     }
 }
 
-impl fmt::Debug for Agent {
+impl fmt::Debug for AgentTool {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Agent").field("kinds", &self.kinds).finish_non_exhaustive()
+        formatter.debug_struct("AgentTool").field("kinds", &self.kinds).finish_non_exhaustive()
     }
 }
 

@@ -5,7 +5,7 @@ mod registry;
 mod slot;
 mod stop;
 
-pub use agent::Agent;
+pub use agent::AgentTool;
 pub use registry::Tasks;
 pub use stop::TaskStop;
 

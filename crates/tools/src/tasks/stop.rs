@@ -1,4 +1,4 @@
-use agent_core::{Access, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
+use agent_core::{Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,8 +38,9 @@ impl Tool for TaskStop {
         &self.spec
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
-        task_id(input).map(|_| Intent::new(Access::Conversation, Concurrency::Exclusive))
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+        task_id(input)?;
+        Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

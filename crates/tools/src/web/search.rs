@@ -7,8 +7,8 @@ use std::{
 };
 
 use agent_core::{
-    Access, Block, Concurrency, EventKind, Events, Intent, Message, Model, ModelEvent, Observer, Prefix, Purpose,
-    Request, StopReason, SystemPrompt, ThinkingChoice, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    Access, Block, Concurrency, EventKind, Events, Intent, Message, Model, ModelEvent, Observer, PartError, Prefix,
+    Purpose, Request, StopReason, SystemPrompt, ThinkingChoice, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -68,7 +68,7 @@ impl Input {
         for (key, domains) in [("allowed_domains", &self.allowed_domains), ("blocked_domains", &self.blocked_domains)] {
             tool.extra.extend(domains.as_ref().map(|domains| (key.to_owned(), json!(domains))));
         }
-        let system = SystemPrompt { fixed: INSTRUCTIONS.to_owned(), ..SystemPrompt::default() };
+        let system = SystemPrompt::new(INSTRUCTIONS);
         let mut request =
             Request::new(model, Arc::new(Prefix::new(system, vec![tool])), vec![Message::user(&self.query)]);
         request.max_tokens = MAX_TOKENS;
@@ -176,8 +176,9 @@ impl Tool for WebSearch {
         &self.spec
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
-        Input::read(input).map(|_| Intent::new(Access::Unknown, Concurrency::Shared))
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+        Input::read(input)?;
+        Ok(Intent::new(Access::Unknown, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

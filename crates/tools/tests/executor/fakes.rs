@@ -48,13 +48,13 @@ impl Tool for Puppet {
         &self.0
     }
 
-    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
         let concurrency = match input["kind"].as_str() {
             Some("read") => Concurrency::ReadOnly,
             Some("shared") => Concurrency::Shared,
             Some("write") => Concurrency::Exclusive,
             Some("explosive") => panic!("bad inspection"),
-            _ => return Err("`kind` is missing".to_owned()),
+            _ => return Err("`kind` is missing".into()),
         };
         Ok(Intent::new(Access::Read(context.cwd().to_path_buf()), concurrency))
     }
@@ -111,7 +111,7 @@ impl PermissionPolicy for Policy {
         self.mode
     }
 
-    fn update(&self, update: &PermissionUpdate) -> Result<(), UpdateRefused> {
+    fn update(&self, update: &PermissionUpdate) -> Result<(), PartError> {
         self.updates.lock().unwrap().push(update.clone());
         Ok(())
     }

@@ -13,7 +13,7 @@ async fn run(builder: ExecutorBuilder, input: Value) -> CallOutcome {
 }
 
 fn allow(updated_input: Option<Value>) -> Approval {
-    Approval::Allow { updated_input, updates: Vec::new() }
+    updated_input.into_iter().fold(Approval::allow(), Approval::with_input)
 }
 
 fn answering(answer: Approval) -> Arc<Answers> {
@@ -132,7 +132,7 @@ async fn the_approver_may_change_the_policy_and_is_not_asked_in_dont_ask_mode() 
         let updates = vec![PermissionUpdate::SetMode(PermissionMode::AcceptEdits)];
         let builder = Executor::builder(policy.clone())
             .tool(puppet("T", &Log::default()))
-            .approver(answering(Approval::Allow { updated_input: None, updates }));
+            .approver(answering(updates.into_iter().fold(Approval::allow(), Approval::with_update)));
         assert_eq!(run(builder, json!({"policy": "binding"})).await.denial.is_none(), runs);
         assert_eq!(policy.updates.lock().unwrap().len(), usize::from(runs));
     }
@@ -141,7 +141,7 @@ async fn the_approver_may_change_the_policy_and_is_not_asked_in_dont_ask_mode() 
 #[tokio::test(start_paused = true)]
 async fn no_call_starts_after_one_that_ends_the_turn() {
     let log = Log::default();
-    let interrupting = builder(&log).approver(answering(Approval::Deny { message: "no".into(), interrupt: true }));
+    let interrupting = builder(&log).approver(answering(Approval::interrupt("no")));
     let stopping = builder(&log).hooks(hook(HookPoint::PermissionRequest, &log, |v| v.stop = Some("halt".into())));
     for (builder, verdict) in [(interrupting, TurnVerdict::Interrupt), (stopping, TurnVerdict::HookStop("halt".into()))]
     {

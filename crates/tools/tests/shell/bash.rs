@@ -82,7 +82,7 @@ async fn a_process_left_behind_lives_on_without_holding_the_call() {
 #[tokio::test]
 async fn the_maximum_timeout_binds() {
     let mut bench = Bench::new();
-    let bash = bench.bash().timeouts(None, Some(Duration::from_millis(50)));
+    let bash = bench.bash().max_timeout(Duration::from_millis(50));
     let output = bench.call(&bash, json!({ "command": "sleep 600", "timeout": 1e30 })).await;
     assert!(output.is_error && output.to_text().starts_with("The command timed out after 50 ms"));
     assert_eq!(output.details["interrupted"], true);
@@ -160,7 +160,7 @@ async fn bad_input_is_refused_by_name() {
         (json!({ "command": "x".repeat(5 << 20) }), "bytes long"),
         (json!({ "command": "true", "timeout": -1 }), "negative"),
     ] {
-        assert!(bench.bash().inspect(&input, &bench.context).unwrap_err().contains(cause), "{cause}");
+        assert!(bench.bash().inspect(&input, &bench.context).unwrap_err().to_string().contains(cause), "{cause}");
     }
     bench.launcher = Launcher::new([("PATH", &bench.root)]);
     assert_eq!(bench.sh("true").await.to_text(), "The shell could not be run: `bash` was not found on PATH.");

@@ -1,10 +1,10 @@
 use std::{sync::Arc, time::Duration};
 
 use agent_core::{
-    Access, AgentDefinition, Concurrency, End, EventKind, Scope, Spawner, StopCheck, StopVerdict, SubagentIdentity,
-    SubagentTask, TaskStatus, Tool, ToolContext, TurnResult, async_trait,
+    Access, AgentDefinition, Concurrency, End, EventKind, PartError, Scope, Spawner, StopCheck, StopVerdict,
+    SubagentIdentity, SubagentTask, TaskStatus, Tool, ToolContext, TurnResult, async_trait,
 };
-use agent_tools::{Agent, TaskStop};
+use agent_tools::{AgentTool, TaskStop};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -23,12 +23,12 @@ impl Spawner for Scripted {
         serde_json::from_value(kinds).unwrap()
     }
 
-    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, String> {
+    async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, PartError> {
         let end = match task.prompt.as_str() {
-            "refuse" => return Err("too deep".to_owned()),
+            "refuse" => return Err("too deep".into()),
             "panic" => panic!("a broken spawner"),
             "ignore cancellation" => std::future::pending().await,
-            "run out" => End::MaxTurns,
+            "run out" => End::MaxRounds,
             "wait" => {
                 scope.cancel.cancelled().await;
                 End::AbortedStreaming
@@ -44,9 +44,9 @@ impl Spawner for Scripted {
     }
 }
 
-fn setup() -> (Bench, Agent) {
+fn setup() -> (Bench, AgentTool) {
     let bench = Bench::new();
-    let agent = Agent::new(Arc::new(Scripted), bench.tasks.clone());
+    let agent = AgentTool::new(Arc::new(Scripted), bench.tasks.clone());
     (bench, agent)
 }
 
@@ -88,9 +88,11 @@ async fn kinds_are_listed_and_checked() {
     let inspect = |input| agent.inspect(&input, &bench.context);
     let intent = inspect(json!({ "prompt": "go", "subagent_type": "scout" })).unwrap();
     assert_eq!((intent.access, intent.concurrency), (Access::Named("scout".to_owned()), Concurrency::Shared));
-    assert!(inspect(json!({ "prompt": "go", "subagent_type": "x" })).unwrap_err().contains("general, scout"));
-    assert!(inspect(json!({ "prompt": "go", "isolation": "worktree" })).unwrap_err().contains("isolation"));
-    assert!(inspect(json!({ "prompt": " " })).unwrap_err().contains("empty"));
+    assert!(
+        inspect(json!({ "prompt": "go", "subagent_type": "x" })).unwrap_err().to_string().contains("general, scout")
+    );
+    assert!(inspect(json!({ "prompt": "go", "isolation": "worktree" })).unwrap_err().to_string().contains("isolation"));
+    assert!(inspect(json!({ "prompt": " " })).unwrap_err().to_string().contains("empty"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -32,8 +32,8 @@ impl OutputStore for FolderStore {
         File::create(self.path_for(name))
     }
 
-    async fn save(&self, files: Vec<(String, String)>) -> io::Result<()> {
-        files.into_iter().try_for_each(|(name, text)| fs::write(self.path_for(&name), text))
+    async fn save(&self, name: &str, text: String) -> io::Result<PathBuf> {
+        fs::write(self.path_for(name), text).map(|()| self.path_for(name))
     }
 }
 

@@ -63,3 +63,13 @@ async fn https_to_a_plain_port_says_so() {
     let error = get(&Client::new(), &server.url().replace("http", "https"), patient()).await.unwrap_err();
     assert!(!error.is_transient() && error.to_string().contains("does not speak TLS"), "{error}");
 }
+
+#[tokio::test]
+async fn a_ca_file_that_was_missing_is_looked_for_again() {
+    let (server, folder) = (tls_api(), TempDir::new().unwrap());
+    let path = folder.path().join("ca.pem");
+    let client = Client::builder().ca_file(&path).build().unwrap();
+    assert_eq!(ask(&client, &server).await.unwrap_err().kind(), ErrorKind::Certificate);
+    fs::copy(server.ca_file(), path).unwrap();
+    ask(&client, &server).await.unwrap();
+}

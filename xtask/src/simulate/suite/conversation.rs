@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use agent_api_client::{Fallback, FallbackModels, Retry};
 use agent_compaction::Compaction;
 use agent_core::{
-    CancellationToken, CostMeter, End, Event, EventKind, History, Message, Model, ModelEvent, Money, TurnResult,
+    CancellationToken, CompactionReport, CostMeter, End, Event, EventKind, History, Message, Model, ModelEvent, Money,
+    RequestInfo, TurnResult,
 };
 use agent_cost_tracker::{Budget, Ledger, Metered};
 use agent_query_loop::{QueryEngine, Settings};
@@ -96,13 +97,15 @@ impl State {
 
     fn see(&mut self, event: &Event) {
         match &event.kind {
-            EventKind::CompactionEnded { trigger, pre_tokens, post_tokens: Some(after) } => {
+            EventKind::CompactionEnded(CompactionReport { trigger, pre_tokens, post_tokens: Some(after), .. }) => {
                 self.count(&format!("compaction: {trigger:?}"));
                 self.trace(format_args!("  from {pre_tokens} to {after} tokens"));
             }
-            EventKind::RequestStarted { reason: Some(reason), .. } => self.count(&format!("round: {reason:?}")),
+            EventKind::RequestStarted(RequestInfo { reason: Some(reason), .. }) => {
+                self.count(&format!("round: {reason:?}"))
+            }
             EventKind::Model(ModelEvent::Retrying(_)) => self.count("retries"),
-            EventKind::Model(ModelEvent::FellBack { .. }) => self.count("fallbacks"),
+            EventKind::Model(ModelEvent::FellBack(_)) => self.count("fallbacks"),
             _ => {}
         }
     }

@@ -79,8 +79,8 @@ impl OutputStore for World {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    async fn save(&self, _: Vec<(String, String)>) -> io::Result<()> {
+    async fn save(&self, name: &str, _: String) -> io::Result<PathBuf> {
         self.step().await;
-        if self.state().percent(5) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+        if self.state().percent(5) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(self.path_for(name)) }
     }
 }

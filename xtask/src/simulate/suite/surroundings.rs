@@ -106,7 +106,7 @@ impl ContextSource for World {
     async fn gather(&self, _: &Scope) -> Opening {
         self.step().await;
         let mut state = self.state();
-        let system = SystemPrompt { fixed: state.text(200), ..SystemPrompt::default() };
+        let system = SystemPrompt::new(state.text(200));
         Opening::new(system, vec![Attachment::rules(state.text_within(0.1))])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use agent_testkit::{Answer, Script, Server, call, error, say, think};
+use agent_testkit::{Answer, Script, Server, call, computed, error, say, think};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -42,7 +42,9 @@ pub(super) fn samples(agent: &Path) -> Result<Samples> {
     let mut runs = Runs { agent, scratch, samples: Vec::new() };
     runs.whole_task()?;
     runs.failures()?;
+    runs.slow_work()?;
     runs.host()?;
+    runs.questions_to_the_host()?;
     runs.batch()?;
     runs.run("sessions", "sessions --json --session-dir ~/sessions", [], 0)?;
     for (source, place) in [("hook-input", "hooks"), ("session-file", "sessions"), ("recording", "recording.jsonl")] {
@@ -91,6 +93,37 @@ impl Runs<'_> {
         self.run("output", &format!("{run} --until false"), [], 1)
     }
 
+    fn slow_work(&mut self) -> Result<()> {
+        let hook = json!([{"hooks": [{"type": "command", "command": "sleep 1.1; echo ready"}]}]);
+        let settings = json!({"hooks": {"SessionStart": hook}});
+        let stop = computed(|request| {
+            let started = request.result_texts().concat();
+            let id = started.split([' ', '.']).skip_while(|word| *word != "task").nth(1);
+            call("TaskStop", json!({"task_id": id}))
+        });
+        let answers = [call("Bash", json!({"command": "sleep 600", "run_in_background": true})), stop];
+        let run = "-p /unknown --output-format stream-json --include-hook-events --no-session-persistence";
+        self.run("output", &format!("{run} --allowedTools Bash --settings '{settings}'"), answers, 0)
+    }
+
+    /// The host's input ends once the agent has asked, which fails the request.
+    fn questions_to_the_host(&mut self) -> Result<()> {
+        let hooks = json!({"PreToolUse": [{"hookCallbackIds": ["guard"]}]});
+        let setups = [json!({}), json!({"hooks": hooks}), json!({"sdkMcpServers": ["own"]})];
+        for mut request in setups {
+            request["subtype"] = "initialize".into();
+            let opening = json!({"type": "control_request", "request_id": "initialize", "request": request});
+            let prompt = json!({"type": "user", "message": {"role": "user", "content": "Work"}});
+            let host =
+                format!("echo '{opening}'; echo '{prompt}'; until grep -q control_request ~/said; do sleep 0.05; done");
+            let flags = "--input-format stream-json --output-format stream-json --permission-prompt-tool stdio";
+            let agent = format!(r#""$0" {flags} --no-session-persistence > ~/said"#);
+            let script = format!(": > ~/said; ({host}) | {agent} && grep control_request ~/said");
+            self.run_script("host", &script, [call("Bash", json!({"command": "touch new.txt"}))], 0)?;
+        }
+        Ok(())
+    }
+
     fn host(&mut self) -> Result<()> {
         let requests = [
             json!({"subtype": "initialize"}),
@@ -130,10 +163,21 @@ impl Runs<'_> {
         answers: [Answer; N],
         code: i32,
     ) -> Result<()> {
+        self.run_script(source, &format!("exec \"$0\" {arguments}"), answers, code)
+    }
+
+    /// In the script, `$0` is the binary.
+    fn run_script<const N: usize>(
+        &mut self,
+        source: &'static str,
+        script: &str,
+        answers: [Answer; N],
+        code: i32,
+    ) -> Result<()> {
         let server = Server::start(Script::new(answers.into_iter().chain(std::iter::repeat_with(|| say("Done.")))));
         let mut shell = self.scratch.client("sh", server.url());
-        let output = exec::capture(shell.args(["-c", &format!("exec \"$0\" {arguments}")]).arg(self.agent))?;
-        ensure!(output.status.code() == Some(code), "`agent {arguments}` should exit with {code}: {output}");
+        let output = exec::capture(shell.args(["-c", script]).arg(self.agent))?;
+        ensure!(output.status.code() == Some(code), "`{script}` should exit with {code}: {output}");
         self.samples.extend(output.json_lines()?.into_iter().map(|message| (source, message)));
         Ok(())
     }

@@ -5,7 +5,7 @@ mod page;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use agent_core::{Access, Concurrency, Intent, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
+use agent_core::{Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
 use agent_transport::Client;
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -116,7 +116,7 @@ impl Tool for WebFetch {
     }
 
     // Not read-only: a request shows at the other end, so it must wait until its reply is on record.
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, String> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         let (url, _) = read(input)?;
         Ok(Intent::new(Access::Fetch(host_of(&url).to_owned()), Concurrency::Shared))
     }

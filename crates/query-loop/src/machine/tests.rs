@@ -3,7 +3,6 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::*;
-use agent_query_loop::machine::{Action, Halt, Input, Machine};
 use agent_testkit::Rules;
 use proptest::{
     collection::vec,
@@ -13,7 +12,8 @@ use proptest::{
 };
 use serde_json::json;
 
-use crate::harness::settings;
+use super::{Action, Halt, Input, Machine};
+use crate::Settings;
 
 /// What the world answers to whichever action comes next.
 #[derive(Clone, Debug)]
@@ -187,7 +187,7 @@ proptest! {
         max_rounds in prop::option::of(1..12_u32),
         structured_output_tries in prop::option::weighted(0.2, 1..4_u32),
     ) {
-        let settings = settings(|s| (s.max_rounds, s.structured_output_tries) = (max_rounds, structured_output_tries));
+        let settings = Settings { max_rounds, structured_output_tries, ..Settings::default() };
         let mut machine = Machine::new(settings, Arc::default(), Id::from_bits(1), History::default(), Id::from_bits(2))
             .with_compactor(Some(Arc::new(DueWhenLong)));
         let (mut world, mut moves) = (World::default(), moves.into_iter().peekable());

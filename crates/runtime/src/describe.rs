@@ -26,7 +26,7 @@ pub(crate) async fn describe(config: Arc<Config>) -> Result<String, SetupError> 
     let (mcp, notices) = blocking(&config, move |config| {
         let policy = permissions::policy(config, &project, &sessions::temporary_folder(config), None)?;
         let (_, of_hooks) = hooks::runner(config, &project, &policy, launcher.clone())?;
-        Ok((Declared::read(config, &project, &launcher)?, [&project.notices, policy.warnings(), &of_hooks].concat()))
+        Ok((Declared::read(config, &project, &launcher)?, [&project.notices, policy.notices(), &of_hooks].concat()))
     })
     .await?;
     let ignored = config.ignored.iter().chain(&mcp.ignored).map(ToString::to_string).chain(notices);
