@@ -34,6 +34,8 @@ fn glob_lists_newest_first_with_ignored_files() {
         (json!({"pattern": "src/**/*.{rs,py}"}), "src/a.rs\nsrc/deep/b.py"),
         (json!({"pattern": bench.root.join("*.md")}), ".hidden.md"),
         (json!({"pattern": "*", "path": "src/deep"}), "src/deep/b.py"),
+        (json!({"pattern": "*/b.py", "path": "src/"}), "src/deep/b.py"),
+        (json!({"pattern": "*/b.py", "path": "src/deep/.."}), "src/deep/../deep/b.py"),
         (json!({"pattern": "config"}), "No files found."),
     ] {
         assert_eq!(text(bench.call("Glob", input.clone())), expected, "{input}");

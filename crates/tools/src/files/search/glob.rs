@@ -1,6 +1,8 @@
 use std::{
     cmp::Reverse,
+    ffi::OsStr,
     fs,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -56,7 +58,7 @@ impl Job for Glob {
         }
         let mut walker = walk::walker(&root, |_| true);
         walker.standard_filters(false).max_depth((!pattern.contains("**")).then(|| pattern.split('/').count()));
-        let is_match = |entry: &DirEntry| entry.path().strip_prefix(&root).is_ok_and(|path| glob.is_match(path));
+        let is_match = |entry: &DirEntry| below(&root, entry.path()).is_some_and(|path| glob.is_match(path));
         let mut found = walk::find(&walker, MAX_DATED, work, || |entry: &DirEntry| Ok(u64::from(is_match(entry))));
 
         let dated = found.files <= MAX_DATED;
@@ -95,4 +97,10 @@ impl Glob {
         let (folders, rest) = pattern.split_at(slash + 1);
         Ok((resolve(&base, folders)?, if rest.is_empty() { "**" } else { rest }.to_owned()))
     }
+}
+
+/// The rest of a path that a walk from `root` gave. `Path::strip_prefix` parses both, for a tenth of a walk's time.
+fn below<'a>(root: &Path, path: &'a Path) -> Option<&'a OsStr> {
+    let rest = path.as_os_str().as_bytes().strip_prefix(root.as_os_str().as_bytes())?;
+    Some(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
 }
