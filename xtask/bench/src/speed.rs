@@ -1,5 +1,7 @@
 //! What a program adds to the time of a job.
 
+use std::time::{Duration, Instant};
+
 use agent_testkit::Answer;
 use anyhow::Result;
 
@@ -10,18 +12,20 @@ use crate::{
     table::{Figure, Unit},
 };
 
-const STARTS: usize = 9;
+const FEWEST_STARTS: usize = 9;
+/// Nine starts of a quick program would all fall in one busy moment of the machine.
+const SHORTEST_SAMPLING: Duration = Duration::from_secs(10);
 
 /// A job without tools, in a new home each time as in CI. The first run only fills the page cache.
 pub(crate) fn start(program: &Program) -> Result<Vec<Figure>> {
-    let runs = (0..=STARTS).map(|_| shell_calls(program, 0)).collect::<Result<Vec<_>>>()?;
+    let first = shell_calls(program, 0)?;
+    let (began, mut times) = (Instant::now(), Vec::new());
+    while times.len() < FEWEST_STARTS || began.elapsed() < SHORTEST_SAMPLING {
+        times.push(shell_calls(program, 0)?.first_request());
+    }
     Ok(vec![
-        Figure::new(
-            "Start to first request",
-            Unit::Milliseconds,
-            median_ms(runs[1..].iter().map(Spent::first_request)),
-        ),
-        Figure::new("Tokens sent before the task", Unit::Count, runs[0].requests[0].usage().prompt() as f64),
+        Figure::new("Start to first request", Unit::Milliseconds, median_ms(times)),
+        Figure::new("Tokens sent before the task", Unit::Count, first.requests[0].usage().prompt() as f64),
     ])
 }
 
