@@ -67,7 +67,7 @@ fn a_signal_ends_the_children_and_leaves_a_result() {
     for (signal, code) in [(Signal::HUP, 129), (Signal::INT, 130), (Signal::TERM, 143)] {
         let project = Project::new();
         let server = Server::start(bash("trap '' TERM INT; sleep 600 & echo $! > pid; wait"));
-        let mut running = project.agent(&server).prompt("Go").allow_all().json().spawn();
+        let mut running = project.agent_hearing_hangups(&server).prompt("Go").allow_all().json().spawn();
         let child = project.wait_for_pid("pid");
         running.signal(signal);
         assert_eq!(running.wait().assert_code(code).result()["terminal_reason"], "aborted_tools");

@@ -30,8 +30,11 @@ fn every_descendant_ends_with_the_run() {
             let last = if matches!(ending, Ending::ApiError) { error(400, "No.") } else { say("Done.") };
             let server = Server::start([reply(calls), last.hold(&gate)]);
             let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "setsid ./stay of-hook &"}]}]}});
-            let mut running =
-                project.agent(&server).prompt("Go.").args([bounds, "--settings", &hooks.to_string()]).spawn();
+            let mut running = project
+                .agent_hearing_hangups(&server)
+                .prompt("Go.")
+                .args([bounds, "--settings", &hooks.to_string()])
+                .spawn();
 
             let children = ["in-group", "daemon", "task", "of-hook"].map(|name| project.wait_for_pid(name));
             gate.wait_until_reached();

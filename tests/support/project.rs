@@ -43,6 +43,11 @@ impl Project {
         Agent::new(self.command(env!("CARGO_BIN_EXE_agent")), server)
     }
 
+    /// [`agent`](Self::agent) for a test of SIGHUP, which the binary would ignore if the tests ran under `nohup`.
+    pub(crate) fn agent_hearing_hangups<'a>(&self, server: &'a Server) -> Agent<'a> {
+        Agent::new(self.command("env"), server).args(["--default-signal=HUP", env!("CARGO_BIN_EXE_agent")])
+    }
+
     /// Any program, set to run here with nothing of this process's environment but `PATH`.
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
