@@ -46,6 +46,8 @@ enum Check {
     Json,
     /// Each library builds by itself without features, and the pure ones bring no HTTP or TLS
     Alone,
+    /// Each crate can be packaged. The packages are not built, which takes minutes
+    Package,
 }
 
 pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
@@ -81,6 +83,7 @@ fn run_one(workspace: &Workspace, snapshots: &Snapshots, check: Check) -> Result
         Check::Flags => snapshots::flags(workspace, snapshots),
         Check::Json => snapshots::json::check(workspace, snapshots),
         Check::Alone => alone::check(workspace),
+        Check::Package => exec::run(cargo.args(["package", "--workspace", "--no-verify", "--allow-dirty", "--quiet"])),
         Check::Python => scripts::python(workspace),
         Check::Typescript => scripts::typescript(workspace),
         Check::Clippy => {
