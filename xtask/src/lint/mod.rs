@@ -2,6 +2,7 @@
 
 mod alone;
 mod layers;
+mod rust;
 mod scripts;
 
 use anyhow::{Result, ensure};
@@ -34,7 +35,7 @@ enum Check {
     Python,
     /// Biome and tsc (needs npm)
     Typescript,
-    /// clippy on all targets and features
+    /// clippy on all targets and features (needs a C++ compiler, for libFuzzer)
     Clippy,
     /// rustdoc
     Docs,
@@ -68,10 +69,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
 fn run_one(workspace: &Workspace, snapshots: &Snapshots, check: Check) -> Result<()> {
     let mut cargo = workspace.cargo();
     match check {
-        Check::Format => {
-            exec::run(cargo.args(["fmt", "--all", "--check"]))?;
-            exec::run(workspace.cargo().args(["fmt", "--check", "--manifest-path=xtask/api-lister/Cargo.toml"]))
-        }
+        Check::Format => rust::format(workspace),
         Check::Layers => layers::check(&workspace.metadata),
         Check::Dependencies => {
             let tools = install::conda(workspace, "cargo-deny", &["cargo-deny=0.19.0"])?;
@@ -86,9 +84,7 @@ fn run_one(workspace: &Workspace, snapshots: &Snapshots, check: Check) -> Result
         Check::Package => exec::run(cargo.args(["package", "--workspace", "--no-verify", "--allow-dirty", "--quiet"])),
         Check::Python => scripts::python(workspace),
         Check::Typescript => scripts::typescript(workspace),
-        Check::Clippy => {
-            exec::run(cargo.args(["clippy", "--workspace", "--all-targets", "--all-features", "--", "-Dwarnings"]))
-        }
+        Check::Clippy => rust::clippy(workspace),
         Check::Docs => exec::run(
             cargo.args(["doc", "--workspace", "--all-features", "--no-deps"]).env("RUSTDOCFLAGS", "-Dwarnings"),
         ),
