@@ -5,14 +5,12 @@
 mod bills;
 mod chart;
 mod crowd;
-#[allow(dead_code)]
-#[path = "../../src/exec.rs"]
+#[allow(dead_code, reason = "a link to the file of xtask, which uses more of it")]
 mod exec;
 mod measure;
 mod program;
 mod scale;
-#[allow(dead_code)]
-#[path = "../../src/scratch.rs"]
+#[allow(dead_code, reason = "a link to the file of xtask, which uses more of it")]
 mod scratch;
 mod search;
 mod speed;

@@ -1,0 +1,1 @@
+../../src/scratch.rs
