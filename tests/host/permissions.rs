@@ -163,3 +163,20 @@ fn a_call_that_was_allowed_before_the_end_is_not_asked_about_or_run_again() {
     assert!(host.end_input().assert_success().of_type("control_request").is_empty());
     assert_eq!(project.read("count"), "ran\n");
 }
+
+#[test]
+fn a_prompt_has_the_absolute_path_before_and_after_a_resume() {
+    let script = [call("Write", json!({"file_path": "./new.txt", "content": "x"})), say("Done.")];
+    let (project, server) = (Project::new(), Server::start(script));
+    let (mut host, asked) = asking(&project, &server);
+    assert_eq!(asked["request"]["input"]["file_path"], json!(project.path("new.txt")));
+    host.signal(Signal::KILL);
+    host.wait();
+
+    let mut host = resumed(&project, &server, &[]);
+    let again = host.asked("can_use_tool");
+    assert_eq!(again["request"]["input"], asked["request"]["input"]);
+    host.answer(&again, allow());
+    assert_eq!(host.end_input().assert_success().of_type("control_request").len(), 1);
+    assert_eq!(project.read("new.txt"), "x");
+}

@@ -1,6 +1,7 @@
 //! `agent -p "prompt"` from start to finish.
 
 mod command_line;
+mod encodings;
 mod endings;
 mod files;
 mod generated;

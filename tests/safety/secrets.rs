@@ -83,7 +83,7 @@ fn names_decide_what_is_secret() {
         ("MYSQL_PWD", "value-number-04", true),
         ("SLACK_WEBHOOK_URL", "value-number-05", true),
         ("DATABASE_URL", "postgres://app:value-number-06@db/app", true),
-        ("REMOTE", "https://value-number-07@example.com/a.git", true),
+        ("REMOTE", "https://value7number07@example.com/a.git", true),
         ("TOKEN_FILE", "value-number-08", false),
         ("GIT_AUTHOR_NAME", "value-number-09", false),
         ("SHORT_TOKEN", "eleven-long", false),

@@ -2,7 +2,10 @@ use std::{
     borrow::Cow,
     fmt,
     iter::successors,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use memchr::memmem::Finder;
@@ -12,10 +15,14 @@ use crate::Block;
 
 /// Shorter values turn up in ordinary text, which masking them would damage.
 const SHORTEST_SECRET: usize = 12;
+const MASK_START: &str = "[masked:";
 
 /// Values that must not leave the process. Each is replaced by `[masked:NAME]`. Clones share them.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<Link>);
+pub struct Secrets {
+    first: Arc<Link>,
+    expects_unknown_masks: Arc<AtomicBool>,
+}
 
 /// A list that only grows, so that reading it needs no lock.
 #[derive(Default)]
@@ -45,16 +52,17 @@ impl Secrets {
         if value.chars().count() < SHORTEST_SECRET {
             return;
         }
-        let new =
-            || (Secret { finder: Finder::new(value).into_owned(), mask: format!("[masked:{name}]") }, Arc::default());
-        let mut link = self.0.0.get_or_init(new);
+        let new = || {
+            (Secret { finder: Finder::new(value).into_owned(), mask: format!("{MASK_START}{name}]") }, Arc::default())
+        };
+        let mut link = self.first.0.get_or_init(new);
         while link.0.finder.needle() != value.as_bytes() {
             link = link.1.0.get_or_init(new);
         }
     }
 
     fn all(&self) -> impl Iterator<Item = &Secret> {
-        successors(self.0.0.get(), |(_, next)| next.0.get()).map(|(secret, _)| secret)
+        successors(self.first.0.get(), |(_, next)| next.0.get()).map(|(secret, _)| secret)
     }
 
     /// This text with every secret masked.
@@ -98,9 +106,42 @@ impl Secrets {
         }
     }
 
+    /// Takes `[masked:NAME]` for a mask from now on, whatever the name. A resumed conversation needs this, because it
+    /// may hold the masks of variables that are no longer set.
+    pub fn expect_unknown_masks(&self) {
+        self.expects_unknown_masks.store(true, Ordering::Relaxed);
+    }
+
+    /// The masks that this text holds, also with the closing bracket escaped for a shell or a regular expression.
+    pub fn masks_in<'a>(&self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        text.match_indices(MASK_START).filter_map(move |(start, _)| {
+            let rest = &text[start + MASK_START.len()..];
+            let end = rest.find(['[', ']']).filter(|&end| rest[end..].starts_with(']'))?;
+            self.is_mask_name(rest[..end].trim_end_matches('\\')).then(|| &text[start..=start + MASK_START.len() + end])
+        })
+    }
+
+    fn is_mask_name(&self, name: &str) -> bool {
+        let is_well_formed = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.:/".contains(c));
+        (is_well_formed && self.expects_unknown_masks.load(Ordering::Relaxed))
+            || self.all().any(|secret| secret.mask[MASK_START.len()..secret.mask.len() - 1] == *name)
+    }
+
     /// The first mask that this text holds. Writing such text to a file would put the mask in the value's place.
-    pub fn find_mask(&self, text: &str) -> Option<&str> {
-        self.all().map(|secret| secret.mask.as_str()).find(|mask| text.contains(mask))
+    pub fn find_mask<'a>(&self, text: &'a str) -> Option<&'a str> {
+        self.masks_in(text).next()
+    }
+
+    /// The first mask in any string of a JSON value, keys included.
+    pub fn find_mask_in_json<'a>(&self, value: &'a Value) -> Option<&'a str> {
+        match value {
+            Value::String(text) => self.find_mask(text),
+            Value::Array(values) => values.iter().find_map(|value| self.find_mask_in_json(value)),
+            Value::Object(fields) => {
+                fields.iter().find_map(|(key, value)| self.find_mask(key).or_else(|| self.find_mask_in_json(value)))
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => None,
+        }
     }
 
     /// A masker for bytes that arrive in pieces.

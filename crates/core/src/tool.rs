@@ -18,6 +18,18 @@ pub trait Tool: Send + Sync {
     /// Its name, description and schema.
     fn spec(&self) -> &ToolSpec;
 
+    /// With `Some`, the executor refuses a call with an argument that neither the schema nor this list names.
+    /// A nested argument is listed with dots, as `todos.activeForm`. By default every argument is passed on.
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        None
+    }
+
+    /// The argument that holds a path, if one does. The executor makes it absolute before anything else sees the call.
+    /// If the schema does not require it, it defaults to the working folder.
+    fn path_argument(&self) -> Option<&str> {
+        None
+    }
+
     /// Checks the arguments and says what a call with them would touch, without touching it.
     /// The error goes to the model. By default a call needs a rule that names the tool, and runs alone.
     fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {

@@ -55,7 +55,8 @@ fn answer_tool(config: &Config, schema: &str) -> Result<Arc<dyn Tool>, SetupErro
     if source.text.trim().is_empty() {
         return Err(SetupError::new(source.name, "the schema is empty"));
     }
-    Ok(Arc::new(agent_tools::StructuredOutput::new(&source.parse()?).about(&source.name)?))
+    let tool = agent_tools::StructuredOutput::new(&source.parse()?).about(&source.name)?;
+    Ok(Arc::new(tool.secrets(config.secrets.clone())))
 }
 
 #[cfg(not(feature = "schema"))]

@@ -16,6 +16,7 @@ mod hooks;
 #[cfg_attr(not(feature = "mcp"), path = "without/mcp.rs")]
 mod mcp;
 mod models;
+mod open_question;
 mod options;
 mod permissions;
 mod project;

@@ -90,8 +90,12 @@ impl Workshop {
         let skill_tool = skills.tool().filter(|_| offers_skills && role.tools.has_built_in("Skill"));
         let recall = self.recall(role, skill_tool.is_some() && !policy.hides("Skill"));
 
-        let mut executor =
-            Executor::builder(policy.clone()).tools(tools).tools(skill_tool).tools(own_tool).hooks(role.hooks.clone());
+        let mut executor = Executor::builder(policy.clone())
+            .tools(tools)
+            .tools(skill_tool)
+            .tools(own_tool)
+            .hooks(role.hooks.clone())
+            .secrets(self.config.secrets.clone());
         if let Some(servers) = &role.own_servers {
             executor = executor.source(servers.clone());
         }

@@ -4,6 +4,7 @@ mod conversation;
 mod executor;
 mod files;
 mod input;
+mod path;
 mod shell;
 mod tasks;
 mod web;
@@ -13,6 +14,7 @@ pub use conversation::TodoWrite;
 pub use conversation::{SchemaError, StructuredOutput};
 pub use executor::{Executor, ExecutorBuilder};
 pub use files::{ChangedFiles, FileTools};
+pub use path::resolve_path_argument;
 pub use shell::Bash;
 pub use tasks::{AgentTool, TaskStop, Tasks};
 #[cfg(feature = "web")]

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnVerdict,
+    Access, Concurrency, Intent, PartError, Secrets, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnVerdict,
 };
 use async_trait::async_trait;
 use jsonschema::{ValidationError, Validator};
@@ -24,6 +24,7 @@ pub struct StructuredOutput {
     spec: ToolSpec,
     validator: Arc<Validator>,
     is_wrapped: bool,
+    secrets: Secrets,
 }
 
 /// Why a schema cannot be used.
@@ -44,13 +45,29 @@ impl StructuredOutput {
             schema["type"] != "object" || ["oneOf", "anyOf", "allOf"].iter().any(|key| schema.get(key).is_some());
         let offered = if is_wrapped { wrap(schema.clone()) } else { schema.clone() };
         let spec = ToolSpec::new("StructuredOutput", DESCRIPTION, offered);
-        Ok(Self { spec, validator: Arc::new(validator), is_wrapped })
+        Ok(Self { spec, validator: Arc::new(validator), is_wrapped, secrets: Secrets::default() })
+    }
+
+    /// Refuses an answer that holds one of these secrets or its mask. Masking a value later could make it invalid.
+    #[must_use]
+    pub fn secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
+        self
     }
 
     /// The answer, or what is wrong with it.
     async fn check(&self, input: &Value) -> Result<Value, String> {
         let answer = if self.is_wrapped { input.get(WRAPPER) } else { Some(input) };
         let answer = answer.ok_or_else(|| format!("- The answer goes in the argument `{WRAPPER}`."))?.clone();
+        let mut names = input.as_object().into_iter().flat_map(|arguments| arguments.keys());
+        if let Some(name) = names.find(|name| self.is_wrapped && *name != WRAPPER) {
+            return Err(format!("- There is no argument `{name:.MAX_ERROR_CHARACTERS$}`, only `{WRAPPER}`."));
+        }
+        let mut masked = answer.clone();
+        self.secrets.mask_json(&mut masked);
+        if let Some(mask) = self.secrets.find_mask_in_json(&masked) {
+            return Err(format!("- It may hold neither a secret nor its mask, {mask}. Give the variable's name."));
+        }
         let validator = self.validator.clone();
         let checking = tokio::task::spawn_blocking(move || {
             let errors = validator.iter_errors(&answer).take(MAX_ERRORS);

@@ -67,6 +67,10 @@ impl Tool for TodoWrite {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&["todos.activeForm", "todos.id", "todos.priority"])
+    }
+
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         tasks(input)?;
         Ok(Intent::new(Access::Conversation, Concurrency::Shared))

@@ -1,16 +1,17 @@
 //! What a call must pass before it runs: validation, hooks, the policy, and whoever is asked.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use agent_core::{
-    Approval, Behavior, Concurrency, Decision, Denial, HookEvent, HookPoint, HookVerdict, HookedCall, Intent,
+    Access, Approval, Behavior, Concurrency, Decision, Denial, HookEvent, HookPoint, HookVerdict, HookedCall, Intent,
     PartError, PermissionMode, Question, Tool, ToolContext, ToolOutput, ToolUse, TurnVerdict, off_thread,
 };
 use serde_json::Value;
 
-use super::{Parts, wording};
+use super::{Parts, arguments, wording};
+use crate::path::{real_path, resolve_path_argument};
 
-/// A call that its tool has accepted, under the tool's own name.
+/// A call that its tool has accepted, under the tool's own name and with its path made absolute.
 #[derive(Clone)]
 pub(super) struct Valid {
     pub(super) tool: Arc<dyn Tool>,
@@ -55,19 +56,47 @@ impl Valid {
         }
         let mut call = call.clone();
         call.name.clone_from(&tool.spec().name);
-        Self::inspect(tool, call, context).await.map_err(Refusal::plain)
+        Self::inspect(parts, tool, call, context).await.map_err(Refusal::plain)
     }
 
-    async fn inspect(tool: Arc<dyn Tool>, call: ToolUse, context: ToolContext) -> Result<Self, PartError> {
+    async fn inspect(
+        parts: &Parts,
+        tool: Arc<dyn Tool>,
+        mut call: ToolUse,
+        context: ToolContext,
+    ) -> Result<Self, PartError> {
         if !call.input.is_object() {
             return Err("The arguments must be a JSON object.".into());
         }
-        off_thread(move || tool.inspect(&call.input, &context).map(|intent| Self { tool, call, intent, context })).await
+        let secrets = parts.secrets.clone();
+        off_thread(move || {
+            arguments::refuse_unknown(&*tool, &call.input)?;
+            resolve_path_argument(&*tool, &mut call.input, context.cwd())?;
+            let intent = tool.inspect(&call.input, &context)?;
+            // The file tools and Bash know what they write, and look for masks themselves.
+            let may_store = matches!(intent.access, Access::Unknown | Access::Named(_))
+                && intent.concurrency == Concurrency::Exclusive;
+            if may_store && let Some(mask) = secrets.find_mask_in_json(&call.input) {
+                return Err(wording::mask_in_arguments(mask).into());
+            }
+            Ok(Self { tool, call, intent, context })
+        })
+        .await
     }
 
-    async fn with_input(mut self, input: Value, author: &str) -> Result<Self, Refusal> {
+    /// The same call with the path that links lead to, if its path has any.
+    async fn behind_links(&self) -> Option<Self> {
+        let name = self.tool.path_argument()?;
+        let named = Path::new(self.call.input[name].as_str()?).to_path_buf();
+        let real = off_thread(move || real_path(&named).ok().filter(|real| *real != named)).await?;
+        let mut other = self.clone();
+        other.call.input[name] = real.to_string_lossy().into();
+        Some(other)
+    }
+
+    async fn with_input(mut self, parts: &Parts, input: Value, author: &str) -> Result<Self, Refusal> {
         self.call.input = input;
-        Self::inspect(self.tool, self.call, self.context).await.map_err(|error| {
+        Self::inspect(parts, self.tool, self.call, self.context).await.map_err(|error| {
             Refusal::plain(format!("Not run: {author} replaced the arguments with invalid ones. {error}"))
         })
     }
@@ -115,13 +144,18 @@ pub(super) struct Gate<'a> {
 impl Gate<'_> {
     /// The call as it is to run.
     pub(super) async fn pass(mut self, mut valid: Valid) -> Result<Valid, Refusal> {
-        let verdict = self.hooks(HookPoint::PreToolUse, HookEvent::PreToolUse(valid.for_hooks()), &valid).await?;
-        let silent_denial = || (verdict.permission == Some(Behavior::Deny)).then_some("it gave no reason");
-        if let Some(objection) = verdict.objection.as_deref().or_else(silent_denial) {
-            return Err(valid.denied(Question::new(wording::hook_objection(objection, verdict.guard_failed))));
+        let mut verdict = self.pre_tool_use(&valid).await?;
+        // A guard may know a file by a link's name or by its target's. The second answer can only restrict the call.
+        if self.parts.hooks_at(HookPoint::PreToolUse, &valid.call.name).is_some()
+            && let Some(real) = valid.behind_links().await
+        {
+            let second = Gate { parts: self.parts, notes: &mut Vec::new() }.pre_tool_use(&real).await?;
+            if second.permission == Some(Behavior::Ask) {
+                verdict.permission = second.permission;
+            }
         }
         if let Some(input) = verdict.updated_input {
-            valid = valid.with_input(input, "a PreToolUse hook").await?;
+            valid = valid.with_input(self.parts, input, "a PreToolUse hook").await?;
         }
         let question = match (valid.judge(self.parts).await, verdict.permission) {
             (Decision::Deny(question), _) => return Err(valid.denied(question)),
@@ -135,6 +169,16 @@ impl Gate<'_> {
             (Decision::Ask(question), _) => question,
         };
         self.ask(valid, question).await
+    }
+
+    /// The answer of the `PreToolUse` hooks, unless one of them refuses the call.
+    async fn pre_tool_use(&mut self, valid: &Valid) -> Result<HookVerdict, Refusal> {
+        let verdict = self.hooks(HookPoint::PreToolUse, HookEvent::PreToolUse(valid.for_hooks()), valid).await?;
+        let silent_denial = || (verdict.permission == Some(Behavior::Deny)).then_some("it gave no reason");
+        if let Some(objection) = verdict.objection.as_deref().or_else(silent_denial) {
+            return Err(valid.denied(Question::new(wording::hook_objection(objection, verdict.guard_failed))));
+        }
+        Ok(verdict)
     }
 
     async fn ask(mut self, valid: Valid, mut question: Question) -> Result<Valid, Refusal> {
@@ -164,7 +208,7 @@ impl Gate<'_> {
             }
         };
         if let Some(input) = updated_input.filter(|input| *input != valid.call.input) {
-            valid = valid.with_input(input, by.name()).await?;
+            valid = valid.with_input(self.parts, input, by.name()).await?;
             match valid.judge(self.parts).await {
                 Decision::Deny(question) => return Err(valid.denied(question)),
                 Decision::Ask(question) if question.binding && by == Answerer::Hook => {

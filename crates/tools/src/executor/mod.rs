@@ -1,5 +1,6 @@
 //! Validates, judges and runs the calls of a reply.
 
+mod arguments;
 mod batch;
 mod call;
 mod gate;
@@ -13,8 +14,8 @@ use std::{
 };
 
 use agent_core::{
-    Approver, HookPoint, Hooks, PermissionPolicy, Tool, ToolBatch, ToolContext, ToolExecutor, ToolSource, ToolSpec,
-    async_trait,
+    Approver, HookPoint, Hooks, PermissionPolicy, Secrets, Tool, ToolBatch, ToolContext, ToolExecutor, ToolSource,
+    ToolSpec, async_trait,
 };
 use futures_util::future::join_all;
 
@@ -59,6 +60,7 @@ struct Parts {
     policy: Arc<dyn PermissionPolicy>,
     hooks: Option<Arc<dyn Hooks>>,
     approver: Option<Arc<dyn Approver>>,
+    secrets: Secrets,
     concurrency: usize,
     last_offer: Mutex<Option<Arc<Offer>>>,
 }
@@ -72,6 +74,7 @@ impl Executor {
             policy,
             hooks: None,
             approver: None,
+            secrets: Secrets::default(),
             concurrency: DEFAULT_CONCURRENCY,
             last_offer: Mutex::default(),
         })
@@ -105,6 +108,12 @@ impl ExecutorBuilder {
     /// Sets who is asked about calls that the policy leaves open. Without one, they are denied.
     pub fn approver(mut self, approver: Arc<dyn Approver>) -> Self {
         self.0.approver = Some(approver);
+        self
+    }
+
+    /// Keeps the masks of these secrets from tools that could store them unseen, such as an MCP server's.
+    pub fn secrets(mut self, secrets: Secrets) -> Self {
+        self.0.secrets = secrets;
         self
     }
 

@@ -28,6 +28,13 @@ pub(super) fn hook_objection(objection: &str, guard_failed: bool) -> String {
     }
 }
 
+pub(super) fn mask_in_arguments(mask: &str) -> String {
+    format!(
+        "Not run: {mask} stands for a secret that you are not shown, and this tool could store the mask in the \
+         secret's place. Leave it out, or give the variable's name."
+    )
+}
+
 pub(super) fn panic(tool: &str, payload: &(dyn Any + Send)) -> String {
     let owned = || payload.downcast_ref::<String>().map(String::as_str);
     let cause = payload.downcast_ref::<&str>().copied().or_else(owned).unwrap_or("no cause given");

@@ -12,11 +12,13 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, DiffTag, TextDiff};
 
 use super::{
+    damage,
     disk::{self, MAX_LOADED},
     job::Work,
     replace,
     text::Text,
 };
+use crate::path::real_path;
 
 /// The most text in one field of a result's details.
 const MAX_DETAIL: usize = 64 << 10;
@@ -40,7 +42,7 @@ impl<'a> Target<'a> {
         let named = work.resolve(path)?;
         let failed = |error: io::Error| disk::explain("change", &named, work.context.cwd(), &error);
         let alone = work.tools.writing.lock().unwrap_or_else(PoisonError::into_inner);
-        let real = replace::real_path(&named).map_err(failed)?;
+        let real = real_path(&named).map_err(failed)?;
         work.confirm(Access::Write(real.clone())).map_err(failed)?;
         let content = match disk::load(&real, MAX_LOADED) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -85,7 +87,8 @@ impl<'a> Target<'a> {
     /// Stores `new` in place of `old`, the file's text. The result has `message`, and the details that all changes share.
     pub(super) fn commit(&self, old: &Text, new: &[u8], message: String) -> Result<ToolOutput, String> {
         let (before, after) = (String::from_utf8_lossy(&old.body), String::from_utf8_lossy(new));
-        self.refuse_new_masks(&before, &after)?;
+        damage::refuse_new_masks(&before, &after, &self.work.tools.secrets)?;
+        damage::refuse_replacement_character(&old.body, new)?;
         let bytes = old.encode(new);
         if bytes.len() as u64 > MAX_LOADED {
             return Err(too_large());
@@ -119,18 +122,6 @@ impl<'a> Target<'a> {
             "originalFile": if self.exists() { detail(&before) } else { Value::Null },
         });
         Ok(output)
-    }
-
-    fn refuse_new_masks(&self, before: &str, after: &str) -> Result<(), String> {
-        let secrets = &self.work.tools.secrets;
-        let Some(mask) = secrets.find_mask(after) else { return Ok(()) };
-        if before.contains(mask) {
-            return self.refuse_new_masks(before, &after.replace(mask, " "));
-        }
-        Err(format!(
-            "{mask} stands for a secret that you are not shown, and writing it would put the mask in the secret's \
-             place. Nothing was changed. Edit only the text around it."
-        ))
     }
 
     fn explain(&self, error: &io::Error) -> String {

@@ -7,11 +7,13 @@ use serde_json::json;
 
 use super::{
     change::{Target, detail, too_large},
+    damage,
     disk::MAX_LOADED,
-    job::{Job, Work, resolve},
+    job::{Job, Work},
     mismatch,
-    text::{Unified, counted},
+    text::{Text, Unified, counted},
 };
+use crate::path::absolute;
 
 const DESCRIPTION: &str = "Replaces text in a file that you have read. old_string must match exactly, indentation \
     included and without Read's line numbers, and only once: add nearby lines to single it out, or set replace_all. \
@@ -26,6 +28,8 @@ pub(super) struct Edit {
 }
 
 impl Job for Edit {
+    const PATH: &str = "file_path";
+
     fn spec() -> ToolSpec {
         let schema = json!({
             "type": "object",
@@ -44,26 +48,23 @@ impl Job for Edit {
         if self.old_string == self.new_string {
             return Err("old_string and new_string are the same, so there is nothing to change.".to_owned());
         }
-        resolve(cwd, &self.file_path).map(Access::Write)
+        absolute(cwd, &self.file_path).map(Access::Write)
     }
 
     fn run(self, work: &Work) -> Result<ToolOutput, String> {
         let target = Target::open(work, &self.file_path)?;
         let old = target.text()?;
-        let (new, mut message) = if self.old_string.is_empty() {
+        let (new, message) = if self.old_string.is_empty() {
             if !old.body.is_empty() {
                 return Err("old_string is empty, but the file is not. Give the text to replace.".to_owned());
             }
             (self.new_string.clone().into_bytes(), format!("Wrote {}.", target.name()))
         } else {
             target.require_existing()?;
-            self.apply(&old.body, &target, work)?
+            self.apply(&old, &target, work)?
         };
         if new == *old.body {
             return Err("Only the line ends differ, and Edit keeps the file's. Convert them with a command.".to_owned());
-        }
-        if !self.new_string.is_ascii() && str::from_utf8(&old.body).is_err() {
-            message.push_str(" The new text was written as UTF-8, though other parts of the file are not UTF-8.");
         }
         let mut output = target.commit(&old, &new, message)?;
         output.details["oldString"] = detail(&self.old_string);
@@ -75,7 +76,8 @@ impl Job for Edit {
 
 impl Edit {
     /// The edited text, and what to tell the model.
-    fn apply(&self, body: &[u8], target: &Target, work: &Work) -> Result<(Vec<u8>, String), String> {
+    fn apply(&self, old: &Text, target: &Target, work: &Work) -> Result<(Vec<u8>, String), String> {
+        let (body, is_unicode) = (&*old.body, old.is_unicode());
         let text = Unified::new(body);
         let wanted = self.old_string.replace("\r\n", "\n");
         let finder = Finder::new(&wanted);
@@ -87,12 +89,20 @@ impl Edit {
             return Err(mismatch::ambiguous(&text, &finder, &work.tools.secrets));
         }
 
+        if !(is_unicode || self.old_string.is_ascii() && self.new_string.is_ascii()) {
+            return Err(damage::not_utf8(&target.name(), "Text that is not ASCII could damage it."));
+        }
+
         let with_lf = self.new_string.replace("\r\n", "\n");
         let with_crlf = with_lf.replace('\n', "\r\n");
         let last_line_end = memrchr(b'\n', &text.bytes);
         let (mut edited, mut done, mut count) = (Vec::with_capacity(body.len()), 0, 0);
         let mut line_end = memchr(b'\n', &text.bytes);
         for start in finder.find_iter(&text.bytes) {
+            if !is_unicode && damage::may_split_character(&text.bytes, start) {
+                let cause = format!("The match in line {} may start inside a character.", text.line_of(start));
+                return Err(damage::not_utf8(&target.name(), &cause));
+            }
             // Where line ends are mixed, new text takes that of the line in which it starts.
             if line_end < Some(start) && line_end != last_line_end {
                 line_end = memchr(b'\n', &text.bytes[start..]).map(|ahead| start + ahead).or(last_line_end);

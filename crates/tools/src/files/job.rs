@@ -16,13 +16,16 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::FileTools;
-use crate::input::parse;
+use crate::{input::parse, path::absolute};
 
 /// Ends the wait for a file system that no longer answers.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// The arguments of a call. Errors are for the model.
 pub(super) trait Job: DeserializeOwned + Send + 'static {
+    /// The argument that holds the path.
+    const PATH: &str;
+
     fn spec() -> ToolSpec;
 
     /// Checks the arguments without any I/O.
@@ -42,7 +45,7 @@ pub(super) struct Work {
 
 impl Work {
     pub(super) fn resolve(&self, path: &str) -> Result<PathBuf, String> {
-        resolve(self.context.cwd(), path)
+        absolute(self.context.cwd(), path)
     }
 
     /// Judges the call again by a path without links, since a link may have changed after the executor looked.
@@ -83,17 +86,6 @@ impl<R: io::Read> io::Read for Watched<'_, R> {
     }
 }
 
-/// Makes a path absolute. `..` stays, since what it means depends on links.
-pub(super) fn resolve(cwd: &Path, path: &str) -> Result<PathBuf, String> {
-    if path.is_empty() {
-        return Err("The path is empty.".to_owned());
-    }
-    if path == "~" || path.starts_with("~/") {
-        return Err("`~` is not expanded here. Give an absolute path.".to_owned());
-    }
-    Ok(cwd.join(path).components().collect())
-}
-
 pub(super) fn tool<J: Job>(tools: &FileTools) -> Arc<dyn Tool> {
     Arc::new(Blocking::<J> { spec: J::spec(), tools: tools.clone(), job: PhantomData })
 }
@@ -104,22 +96,46 @@ struct Blocking<J> {
     job: PhantomData<fn() -> J>,
 }
 
+impl<J: Job> Blocking<J> {
+    fn read(&self, input: &Value, cwd: &Path) -> Result<(J, Access), String> {
+        let job = parse::<J>(input)?;
+        let access = job.access(cwd)?;
+        if let Access::Read(path) | Access::Write(path) = &access
+            && let Some(mask) = self.tools.secrets.find_mask(&path.strip_prefix(cwd).unwrap_or(path).to_string_lossy())
+        {
+            return Err(format!(
+                "{mask} stands for a secret that you are not shown, and is no part of the real path. Nothing was done. \
+                 Give a path relative to the working folder, or use the variable in a command."
+            ));
+        }
+        Ok((job, access))
+    }
+}
+
 #[async_trait]
 impl<J: Job> Tool for Blocking<J> {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&[])
+    }
+
+    fn path_argument(&self) -> Option<&str> {
+        Some(J::PATH)
+    }
+
     fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
-        let access = parse::<J>(input)?.access(context.cwd())?;
+        let (_, access) = self.read(input, context.cwd())?;
         let concurrency =
             if matches!(access, Access::Read(_)) { Concurrency::ReadOnly } else { Concurrency::Exclusive };
         Ok(Intent::new(access, concurrency))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
-        let job = match parse::<J>(&call.input).and_then(|job| job.access(context.cwd()).map(|_| job)) {
-            Ok(job) => job,
+        let job = match self.read(&call.input, context.cwd()) {
+            Ok((job, _)) => job,
             Err(problem) => return ToolOutput::error(problem),
         };
         let work = Work {

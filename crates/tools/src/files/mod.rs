@@ -2,6 +2,7 @@
 
 mod change;
 mod changed;
+mod damage;
 mod disk;
 mod edit;
 mod entry;
@@ -49,7 +50,7 @@ impl FileTools {
         Self::default()
     }
 
-    /// Masks these values before text is cut or numbered, and never writes their masks into a file.
+    /// Masks these values before text is cut or numbered, and refuses their masks in a path or a file.
     #[must_use]
     pub fn secrets(mut self, secrets: Secrets) -> Self {
         self.secrets = secrets;

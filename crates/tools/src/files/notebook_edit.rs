@@ -8,9 +8,10 @@ use serde_json::{json, value::RawValue};
 
 use super::{
     change::{Target, detail},
-    job::{Job, Work, resolve},
+    job::{Job, Work},
     notebook::{cell_id, is_notebook},
 };
+use crate::path::absolute;
 
 const DESCRIPTION: &str = "Changes one cell of a Jupyter notebook that you have read. replace (the default) also clears \
     the cell's outputs. insert needs cell_type, and adds a cell after cell_id, or at the top without one.";
@@ -60,6 +61,8 @@ struct Layout<'a> {
 }
 
 impl Job for NotebookEdit {
+    const PATH: &str = "notebook_path";
+
     fn spec() -> ToolSpec {
         let schema = json!({
             "type": "object",
@@ -76,7 +79,7 @@ impl Job for NotebookEdit {
     }
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
-        let path = resolve(cwd, &self.notebook_path)?;
+        let path = absolute(cwd, &self.notebook_path)?;
         let problem = match self.edit_mode.unwrap_or_default() {
             _ if !is_notebook(&path) => "notebook_path must end in .ipynb. Use Edit for other files.",
             Mode::Replace | Mode::Insert if self.new_source.is_none() => "new_source is missing.",
@@ -92,7 +95,8 @@ impl Job for NotebookEdit {
         target.require_existing()?;
         let old = target.text()?;
         let invalid = |error: &dyn std::error::Error| format!("{} is not a valid notebook: {error}.", target.name());
-        let json = str::from_utf8(&old.body).map_err(|error| invalid(&error))?;
+        let json = str::from_utf8(&old.body)
+            .map_err(|_| format!("{} is not UTF-8, as a notebook must be. Nothing was changed.", target.name()))?;
         let (range, replacement, id) = self.splice(json).map_err(|error| invalid(&error))?.ok_or_else(|| {
             format!("No cell has the id {}. Read shows the ids.", self.cell_id.as_deref().unwrap_or_default())
         })?;

@@ -11,12 +11,13 @@ use serde_json::json;
 use super::{
     change::detail,
     disk::{self, MAX_HASHED, MAX_LOADED},
-    job::{Job, Work, resolve},
+    job::{Job, Work},
     lines::{self, Window},
     media::{self, Kind},
     notebook,
     text::counted,
 };
+use crate::path::absolute;
 
 const DEFAULT_LINES: usize = 2_000;
 const MAX_BYTES: usize = 100_000;
@@ -38,6 +39,8 @@ pub(super) struct Read {
 }
 
 impl Job for Read {
+    const PATH: &str = "file_path";
+
     fn spec() -> ToolSpec {
         let schema = json!({
             "type": "object",
@@ -57,7 +60,7 @@ impl Job for Read {
         if self.limit == Some(0) {
             return Err("limit must be at least 1.".to_owned());
         }
-        resolve(cwd, &self.file_path).map(Access::Read)
+        absolute(cwd, &self.file_path).map(Access::Read)
     }
 
     fn run(self, work: &Work) -> Result<ToolOutput, String> {

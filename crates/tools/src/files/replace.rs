@@ -1,28 +1,15 @@
 //! Puts new bytes in a file: all of them or none, and with all else about the file kept.
 
 use std::{
-    fs::{self, File, Metadata},
-    io::{self, ErrorKind, Write},
+    fs::{File, Metadata},
+    io::{self, Write},
     os::unix::fs::{FileExt, MetadataExt, fchown},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use rustix::fs::OFlags;
 
 use super::entry::{Draft, Entry};
-
-/// The path without links, also of a file that does not exist yet. A dangling link leads to its target.
-pub(super) fn real_path(path: &Path) -> io::Result<PathBuf> {
-    let missing = match fs::canonicalize(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => error,
-        found => return found,
-    };
-    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Err(missing) };
-    match fs::read_link(path) {
-        Ok(target) => real_path(&folder.join(target)),
-        Err(_) => Ok(real_path(folder)?.join(name)),
-    }
-}
 
 /// Creates a file and the folders above it.
 pub(super) fn create(path: &Path, content: &[u8]) -> io::Result<Metadata> {

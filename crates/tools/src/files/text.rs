@@ -44,6 +44,11 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// Whether all of it could be decoded. If not, the file is in an encoding that nothing names.
+    pub(super) fn is_unicode(&self) -> bool {
+        str::from_utf8(&self.body).is_ok()
+    }
+
     pub(super) fn is_marked(&self) -> bool {
         self.marked.is_some()
     }

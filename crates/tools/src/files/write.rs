@@ -6,9 +6,11 @@ use serde_json::json;
 
 use super::{
     change::{Target, detail},
-    job::{Job, Work, resolve},
+    damage,
+    job::{Job, Work},
     text::counted,
 };
+use crate::path::absolute;
 
 const DESCRIPTION: &str = "Creates a file and any missing folders, or replaces all of a file that you have read. \
     Use Edit to change part of a file.";
@@ -20,6 +22,8 @@ pub(super) struct Write {
 }
 
 impl Job for Write {
+    const PATH: &str = "file_path";
+
     fn spec() -> ToolSpec {
         let schema = json!({
             "type": "object",
@@ -30,12 +34,15 @@ impl Job for Write {
     }
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
-        resolve(cwd, &self.file_path).map(Access::Write)
+        absolute(cwd, &self.file_path).map(Access::Write)
     }
 
     fn run(self, work: &Work) -> Result<ToolOutput, String> {
         let target = Target::open(work, &self.file_path)?;
         let old = target.text()?;
+        if !old.is_unicode() {
+            return Err(damage::not_utf8(&target.name(), "Replacing it would lose the text that Read could not show."));
+        }
         let (verb, kind) = if target.exists() { ("Replaced", "update") } else { ("Created", "create") };
         let mut message = format!("{verb} {} ({}).", target.name(), counted(self.content.lines().count(), "line"));
 

@@ -183,6 +183,11 @@ impl Tool for Bash {
         &self.spec
     }
 
+    // Models that were trained with Claude Code send this. It has no effect: the sandbox holds.
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&["dangerouslyDisableSandbox"])
+    }
+
     fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
         let input = Input::read(input)?;
         let read_only = is_read_only(self.analysis.as_deref(), &input, context.cwd());

@@ -176,6 +176,10 @@ impl Tool for WebSearch {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&[])
+    }
+
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         Input::read(input)?;
         Ok(Intent::new(Access::Unknown, Concurrency::Shared))

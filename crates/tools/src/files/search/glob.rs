@@ -13,7 +13,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{listing::Listing, walk};
-use crate::files::job::{Job, Work, resolve};
+use crate::{
+    files::job::{Job, Work},
+    path::absolute,
+};
 
 /// So many matches are all shown.
 const MAX_WHOLE: usize = 500;
@@ -32,6 +35,8 @@ pub(in crate::files) struct Glob {
 }
 
 impl Job for Glob {
+    const PATH: &str = "path";
+
     fn spec() -> ToolSpec {
         let schema = json!({
             "type": "object",
@@ -84,7 +89,7 @@ impl Glob {
     /// The folder to search, and the pattern for paths inside it. The pattern's leading folders count
     /// as part of the path, so that permission is asked for what is really searched.
     fn split(&self, cwd: &Path) -> Result<(PathBuf, String), String> {
-        let base = resolve(cwd, self.path.as_deref().filter(|path| !path.is_empty()).unwrap_or("."))?;
+        let base = absolute(cwd, self.path.as_deref().filter(|path| !path.is_empty()).unwrap_or("."))?;
         let pattern = self.pattern.as_str();
         if pattern.is_empty() {
             return Err("The pattern is empty. Use * for all files.".to_owned());
@@ -95,7 +100,7 @@ impl Glob {
         let literal = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
         let Some(slash) = pattern[..literal].rfind('/') else { return Ok((base, pattern.to_owned())) };
         let (folders, rest) = pattern.split_at(slash + 1);
-        Ok((resolve(&base, folders)?, if rest.is_empty() { "**" } else { rest }.to_owned()))
+        Ok((absolute(&base, folders)?, if rest.is_empty() { "**" } else { rest }.to_owned()))
     }
 }
 

@@ -12,10 +12,13 @@ use super::{
     matches::{Counter, Printer, search},
     walk::{self, Found},
 };
-use crate::files::{
-    disk::{self, MAX_LOADED},
-    job::{Job, Work, resolve},
-    text::counted,
+use crate::{
+    files::{
+        disk::{self, MAX_LOADED},
+        job::{Job, Work},
+        text::counted,
+    },
+    path::absolute,
 };
 
 const DEFAULT_LIMIT: usize = 250;
@@ -64,6 +67,8 @@ enum Mode {
 }
 
 impl Job for Grep {
+    const PATH: &str = "path";
+
     fn spec() -> ToolSpec {
         let schema = json!({
             "type": "object",
@@ -142,7 +147,7 @@ impl Job for Grep {
 
 impl Grep {
     fn root(&self, cwd: &Path) -> Result<PathBuf, String> {
-        resolve(cwd, given(&self.path).unwrap_or("."))
+        absolute(cwd, given(&self.path).unwrap_or("."))
     }
 
     fn matcher(&self) -> Result<RegexMatcher, String> {

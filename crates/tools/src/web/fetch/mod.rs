@@ -115,6 +115,10 @@ impl Tool for WebFetch {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&["prompt"])
+    }
+
     // Not read-only: a request shows at the other end, so it must wait until its reply is on record.
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         let (url, _) = read(input)?;
