@@ -10,6 +10,8 @@ inputs:
     default: workspace
   until:
     description: Commands that must pass when the model stops, one a line
+  protect:
+    description: Gitignore patterns for the files that must stay as they are, one a line
   allowed-tools:
     description: Rules that allow calls, one a line
   fail-on-denial:
@@ -88,6 +90,7 @@ runs:
         INPUT_PROMPT: ${{ inputs.prompt }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
         INPUT_UNTIL: ${{ inputs.until }}
+        INPUT_PROTECT: ${{ inputs.protect }}
         INPUT_ALLOWED_TOOLS: ${{ inputs.allowed-tools }}
         INPUT_FAIL_ON_DENIAL: ${{ inputs.fail-on-denial }}
         INPUT_PATCH: ${{ inputs.patch }}
@@ -104,6 +107,7 @@ runs:
         add_lines() { while IFS= read -r line; do add "$1" "${line%$'\r'}"; done <<<"$2"; }
         add --sandbox= "$INPUT_SANDBOX"
         add_lines --until= "$INPUT_UNTIL"
+        add_lines --protect= "$INPUT_PROTECT"
         add_lines --allowedTools= "$INPUT_ALLOWED_TOOLS"
         case "$INPUT_FAIL_ON_DENIAL" in
           true) flags+=(--fail-on-denial) ;;

@@ -15,6 +15,7 @@ mod shell;
 #[path = "../support/mod.rs"]
 mod support;
 mod task;
+mod unfinished;
 
 use agent_testkit::{Answer, call};
 use serde_json::json;

@@ -4,5 +4,6 @@
 mod support;
 
 mod patch;
+mod protect;
 mod recipes;
 mod until;

@@ -51,7 +51,7 @@ fn fix_until_green() {
 
     recipe("Fix until green", &project, &server).run().assert_success();
     assert!(server.request(1).last_user_text().contains("`./run-tests` must pass"));
-    assert!(server.request(3).last_user_text().contains("`git diff --exit-code"));
+    assert!(server.request(3).last_user_text().contains("tests/expected (changed)"));
     assert_eq!(project.git(&["apply", "--numstat", "fix.patch"]), "1\t1\tanswer\n");
 }
 

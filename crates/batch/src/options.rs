@@ -54,6 +54,7 @@ fn lasting(base: &Path, given: &Path) -> Result<PathBuf, SetupError> {
 pub(crate) fn for_task(shared: &Options, task: &Task) -> Options {
     let mut options = shared.clone();
     options.until.extend(task.until.iter().cloned());
+    options.protect.extend(task.protect.iter().cloned());
     options.model = task.model.clone().or(options.model);
     options.max_turns = task.max_turns.or(options.max_turns);
     (options.max_budget, options.timeout) = (task.max_budget, task.timeout);

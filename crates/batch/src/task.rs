@@ -21,6 +21,7 @@ pub(crate) struct Task {
     /// The revision from which its own working tree is made, if it has one.
     pub worktree: Option<String>,
     pub until: Vec<String>,
+    pub protect: Vec<String>,
     pub model: Option<String>,
     pub max_turns: Option<u32>,
     pub max_budget: Option<Money>,
@@ -36,6 +37,7 @@ struct Fields {
     dir: Option<String>,
     worktree: Option<Value>,
     until: Option<Value>,
+    protect: Option<Value>,
     model: Option<String>,
     max_turns: Option<Value>,
     max_budget_usd: Option<Value>,
@@ -60,7 +62,8 @@ impl Task {
             prompt: filled("prompt", fields.prompt)?,
             dir: fields.dir.map_or(Ok(".".to_owned()), |dir| filled("dir", dir))?.into(),
             worktree: fields.worktree.map(worktree).transpose()?.flatten(),
-            until: fields.until.map(commands).transpose()?.unwrap_or_default(),
+            until: one_or_many("until", "command", fields.until)?,
+            protect: one_or_many("protect", "pattern", fields.protect)?,
             model: fields.model.map(|model| filled("model", model)).transpose()?,
             max_turns: fields.max_turns.map(turns).transpose()?,
             max_budget: fields.max_budget_usd.map(dollars).transpose()?,
@@ -70,8 +73,10 @@ impl Task {
 
     /// Changes with what is asked and where, but not with the model or the limits.
     pub(crate) fn fingerprint(&self) -> String {
-        let asked = json!([self.prompt, self.dir.to_string_lossy(), self.worktree, self.until]);
-        format!("{:016x}", stable_hash(&asked.to_string()))
+        let mut asked =
+            vec![json!(self.prompt), json!(self.dir.to_string_lossy()), json!(self.worktree), json!(self.until)];
+        asked.extend(self.protect.iter().map(|pattern| json!(pattern)));
+        format!("{:016x}", stable_hash(&Value::from(asked).to_string()))
     }
 }
 
@@ -118,14 +123,14 @@ fn worktree(value: Value) -> Result<Option<String>, String> {
     }
 }
 
-fn commands(value: Value) -> Result<Vec<String>, String> {
-    let command = |value| match value {
-        Value::String(command) => filled("until", command),
-        _ => Err("`until`: expected a command or a list of commands".to_owned()),
+fn one_or_many(field: &str, item: &str, value: Option<Value>) -> Result<Vec<String>, String> {
+    let text = |value| match value {
+        Value::String(text) => filled(field, text),
+        _ => Err(format!("`{field}`: expected a {item} or a list of {item}s")),
     };
     match value {
-        Value::Array(list) => list.into_iter().map(command).collect(),
-        one => Ok(vec![command(one)?]),
+        Some(Value::Array(list)) => list.into_iter().map(text).collect(),
+        one => one.into_iter().map(text).collect(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Exit codes.
 
-use agent_core::{EndClass, TurnResult};
+use agent_core::{End, EndClass, TurnResult};
 
 pub(crate) const SUCCESS: u8 = 0;
 pub(crate) const FAILURE: u8 = 1;
@@ -9,7 +9,7 @@ pub(crate) const LIMIT: u8 = 3;
 pub(crate) const TRY_AGAIN: u8 = 75;
 
 pub(crate) fn of_result(result: &TurnResult) -> u8 {
-    of_class(result.end.class())
+    if result.end == End::UnknownCommand { BAD_USAGE } else { of_class(result.end.class()) }
 }
 
 pub(crate) fn of_class(class: EndClass) -> u8 {

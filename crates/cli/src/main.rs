@@ -4,6 +4,7 @@ mod args;
 mod batch;
 mod demo;
 mod exit;
+mod failure;
 mod generate;
 mod host;
 mod inspect;

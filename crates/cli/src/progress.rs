@@ -6,7 +6,7 @@ use agent_core::{Event, EventKind, FallbackNotice, ModelEvent, Money, RequestInf
 use agent_runtime::Environment;
 use indicatif::ProgressBar;
 
-use crate::{args::ProgressStyle, stderr};
+use crate::{args::ProgressStyle, failure, stderr};
 
 const LABEL_CHARACTERS: usize = 100;
 
@@ -41,7 +41,7 @@ impl Progress {
         Self::new(chosen.or(Some(ProgressStyle::Off)), false)
     }
 
-    /// Notices and the reason for a failure are shown in every style.
+    /// Notices, the reason for a failure and the line about denials are shown in every style.
     pub(crate) fn show(&mut self, event: &Event) {
         let in_subagent = event.parent_call.is_some();
         match &event.kind {
@@ -49,7 +49,8 @@ impl Progress {
             EventKind::Finished(result) if !in_subagent => {
                 self.clear();
                 self.report(&format!("{} after {} turns; {}", result.end.name(), result.rounds, self.totals()));
-                result.error.iter().for_each(|error| self.say(error));
+                let lines = result.error.iter().flat_map(|error| failure::error_lines(result.end.name(), error));
+                lines.chain(failure::denials_line(&result.denials).as_deref()).for_each(|line| self.say(line));
             }
             _ if self.style == ProgressStyle::Off => {}
             EventKind::Model(ModelEvent::Charged(charge)) => {

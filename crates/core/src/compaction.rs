@@ -53,7 +53,6 @@ impl<'a> Gauge<'a> {
 
 /// A [`Compactor`]'s answer to a [`Gauge`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Due {
     /// Send the request.
     No,

@@ -1,3 +1,5 @@
+use std::{fmt, sync::Arc};
+
 use tokio::sync::mpsc;
 
 use crate::{Event, EventKind};
@@ -6,14 +8,25 @@ use crate::{Event, EventKind};
 const EVENT_BUFFER: usize = 16;
 
 /// Where parts report events. Sending waits while the consumer is behind, so a slow one costs time and not memory.
-#[derive(Clone, Debug)]
-pub struct Events(mpsc::Sender<Event>);
+#[derive(Clone)]
+pub struct Events {
+    sender: mpsc::Sender<Event>,
+    inspector: Option<Inspector>,
+}
+
+type Inspector = Arc<dyn Fn(&Event) + Send + Sync>;
 
 impl Events {
     /// A sender and its consumer's end.
     pub fn channel() -> (Self, mpsc::Receiver<Event>) {
         let (sender, receiver) = mpsc::channel(EVENT_BUFFER);
-        (Self(sender), receiver)
+        (Self { sender, inspector: None }, receiver)
+    }
+
+    /// Shows `inspector` each event as it is sent, however far behind the consumer is.
+    #[must_use]
+    pub fn inspect(self, inspector: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self { inspector: Some(Arc::new(inspector)), ..self }
     }
 
     /// A sender whose events are dropped.
@@ -31,14 +44,18 @@ impl Events {
         self.emit(EventKind::Notice(text.into())).await;
     }
 
-    /// Waits until the consumer has taken all that was sent.
-    pub async fn delivered(&self) {
-        let _ = self.0.reserve_many(EVENT_BUFFER).await;
-    }
-
     /// Passes an event on.
     pub async fn send(&self, event: Event) {
+        if let Some(inspector) = &self.inspector {
+            inspector(&event);
+        }
         // With the consumer gone, the work is being dropped too.
-        let _ = self.0.send(event).await;
+        let _ = self.sender.send(event).await;
+    }
+}
+
+impl fmt::Debug for Events {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Events").finish_non_exhaustive()
     }
 }

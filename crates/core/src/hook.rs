@@ -115,7 +115,6 @@ pub enum EndReason {
 
 /// What hooks are told.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum HookEvent<'a> {
     /// A valid call is about to be judged.
     PreToolUse(HookedCall<'a>),

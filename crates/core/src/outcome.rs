@@ -88,6 +88,8 @@ pub enum End {
     ApiError(ModelError),
     /// The model declined.
     Refusal,
+    /// The model said that it cannot do the task.
+    GaveUp,
     /// The model kept giving nothing that could be used.
     EmptyReplies,
     /// Its replies kept being cut at the output limit.
@@ -96,13 +98,15 @@ pub enum End {
     RunawayLoop,
     /// The prompt was blank, could not be expanded, or a hook blocked it.
     PromptRejected,
+    /// The prompt was only the name of a slash command that does not exist.
+    UnknownCommand,
     /// A hook ended the turn before the work was done.
     HookStopped,
-    /// A stop hook or check kept objecting.
+    /// A check failed, or a stop hook kept objecting.
     StopUnmet,
     /// The model gave no value that fits the schema.
     StructuredOutputExhausted,
-    /// A call was denied, and the caller wants that to fail the turn.
+    /// A denial left the work undone, or the caller wants any denial to fail the turn.
     PermissionDenied,
     /// The journal could not be written, so nothing more may happen.
     JournalFailed,
@@ -158,10 +162,12 @@ impl End {
             Self::PromptTooLong => "prompt_too_long",
             Self::ApiError(_) => "api_error",
             Self::Refusal => "refusal",
+            Self::GaveUp => "gave_up",
             Self::EmptyReplies => "empty_replies",
             Self::MaxOutputTokens => "max_output_tokens",
             Self::RunawayLoop => "runaway_loop",
             Self::PromptRejected => "prompt_rejected",
+            Self::UnknownCommand => "unknown_command",
             Self::HookStopped => "hook_stopped",
             Self::StopUnmet => "stop_unmet",
             Self::StructuredOutputExhausted => "structured_output_retry_exhausted",

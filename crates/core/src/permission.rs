@@ -136,12 +136,16 @@ pub struct Denial {
     pub reason: String,
     /// The rules that together would have allowed it.
     pub allow_rules: Vec<String>,
+    /// Whether it needed an approval, and there was nobody to ask.
+    pub nobody_to_ask: bool,
+    /// Whether that approval was for a file tool to write a file.
+    pub is_edit: bool,
 }
 
 impl Denial {
     /// The denial of this call.
     pub fn new(call: ToolUse, reason: impl Into<String>, allow_rules: Vec<String>) -> Self {
-        Self { call, reason: reason.into(), allow_rules }
+        Self { call, reason: reason.into(), allow_rules, nobody_to_ask: false, is_edit: false }
     }
 }
 

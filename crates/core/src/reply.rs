@@ -6,7 +6,6 @@ use crate::{Block, Message, Money, Role, Usage};
 /// Why a model stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum StopReason {
     /// It had finished.
     EndTurn,

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Events, Id, PermissionMode};
+use crate::{Events, Id, PermissionMode, StateRecorder};
 
 /// Where a piece of work happens: what tools, hooks and checks may know of the conversation.
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct Scope {
     pub subagent: Option<SubagentIdentity>,
     /// Where to report.
     pub events: Events,
+    /// Where to record a change that cannot wait for a result.
+    pub recorder: StateRecorder,
     /// Fires when the turn is interrupted.
     pub cancel: CancellationToken,
 }
@@ -53,6 +55,7 @@ impl Scope {
             permission_mode: PermissionMode::default(),
             subagent: None,
             events: Events::unheard(),
+            recorder: StateRecorder::default(),
             cancel: CancellationToken::new(),
         }
     }

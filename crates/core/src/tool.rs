@@ -67,6 +67,14 @@ impl Intent {
     pub fn new(access: Access, concurrency: Concurrency) -> Self {
         Self { access, concurrency }
     }
+
+    /// Whether the call itself could change a file. A subagent's calls answer for themselves.
+    pub fn may_write(&self) -> bool {
+        match self.access {
+            Access::Read(_) | Access::Fetch(_) | Access::Named(_) | Access::Conversation => false,
+            Access::Write(_) | Access::Command(_) | Access::Unknown => self.concurrency != Concurrency::ReadOnly,
+        }
+    }
 }
 
 /// What a call may run beside.
@@ -159,12 +167,13 @@ pub enum OutputKind {
 
 /// A call's say on the turn that it is part of.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum TurnVerdict {
     /// This is the structured value that the turn was to produce.
     Answer(Value),
     /// This was an attempt at that value, and wrong.
     WrongAnswer,
+    /// The model cannot do the task, for this reason.
+    GiveUp(String),
     /// A hook ends the turn, for this reason.
     HookStop(String),
     /// Whoever was asked for permission interrupts the turn.
@@ -207,12 +216,14 @@ pub struct CallOutcome {
     pub notes: Vec<String>,
     /// How long the tool ran.
     pub duration: Duration,
+    /// Whether the tool ran and could have changed a file.
+    pub may_have_written: bool,
 }
 
 impl CallOutcome {
     /// A call that gave this output.
     pub fn new(call: ToolUse, output: ToolOutput) -> Self {
-        Self { call, output, denial: None, notes: Vec::new(), duration: Duration::ZERO }
+        Self { call, output, denial: None, notes: Vec::new(), duration: Duration::ZERO, may_have_written: false }
     }
 }
 

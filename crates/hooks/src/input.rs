@@ -68,7 +68,7 @@ impl<'a> Occasion<'a> {
                 input["trigger"] = self.subject.into();
                 input["custom_instructions"] = compaction.focus.into();
             }
-            _ => {}
+            HookEvent::PreToolUse(_) | HookEvent::PermissionRequest(_) | HookEvent::SubagentStart => {}
         }
         input
     }

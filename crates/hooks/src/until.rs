@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use agent_core::{CheckRun, EventKind, Scope, Secrets, StopCheck, StopVerdict, Timestamp, async_trait};
+use agent_core::{CheckRun, EventKind, PartError, Scope, Secrets, StopCheck, StopVerdict, Timestamp, async_trait};
 use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -62,6 +62,14 @@ impl Until {
 
 #[async_trait]
 impl StopCheck for Until {
+    async fn begin(&self, _: &Scope) -> Result<Option<String>, PartError> {
+        let commands: String = self.commands.iter().map(|command| format!("\n$ {command}")).collect();
+        Ok(Some(format!(
+            "The task is done only if these commands pass. They are run for you when you stop, after every process \
+             that you left running has been ended, and a failure comes back to you.{commands}"
+        )))
+    }
+
     async fn check(&self, scope: &Scope) -> StopVerdict {
         for script in &self.commands {
             let started = Instant::now();

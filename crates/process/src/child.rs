@@ -1,6 +1,6 @@
 use crate::{
     Error, Exit,
-    family::{self, Family},
+    family::{self, Family, Tag},
 };
 use rustix::process::{Pid, Signal};
 use std::{fmt, sync::Arc, time::Duration};
@@ -30,17 +30,18 @@ pub struct Pipes {
 pub struct Child {
     process: tokio::process::Child,
     group: Pid,
-    tag: String,
+    tag: Tag,
     family: Arc<Family>,
     exit: Option<Exit>,
 }
 
 impl Child {
-    pub(crate) fn new(process: tokio::process::Child, tag: String, family: Arc<Family>) -> Self {
+    pub(crate) fn new(process: tokio::process::Child, tag: Tag, family: Arc<Family>) -> Self {
         let group = process
             .id()
             .and_then(|id| Pid::from_raw(id.cast_signed()))
             .expect("a child has an id until it is waited for");
+        tag.mark(group);
         family.add(group);
         Self { process, group, tag, family, exit: None }
     }
@@ -54,7 +55,7 @@ impl Child {
         // Failure means that it is gone.
         let _ = self.process.start_kill();
         self.exit = Some(Exit::Signal(Signal::KILL.as_raw()));
-        self.family.leader_gone(self.group);
+        self.family.leader_gone(self.group, self.tag);
     }
 
     /// The process id.
@@ -69,7 +70,7 @@ impl Child {
         }
         let exit = Exit::from_status(self.process.wait().await.map_err(Error::Wait)?);
         self.exit = Some(exit);
-        self.family.leader_gone(self.group);
+        self.family.leader_gone(self.group, self.tag);
         Ok(exit)
     }
 
@@ -80,9 +81,9 @@ impl Child {
             family::signal(self.group, Signal::TERM);
             let _ = timeout(TERM_GRACE, self.wait()).await;
         }
-        let (family, group, tag) = (self.family.clone(), self.group, self.tag.clone());
+        let (family, group, tag) = (self.family.clone(), self.group, self.tag);
         let _ = timeout(KILL_WAIT, async {
-            let _ = spawn_blocking(move || family.end_command(group, &tag)).await;
+            let _ = spawn_blocking(move || family.end_command(group, tag)).await;
             self.wait().await
         })
         .await;
@@ -93,8 +94,8 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if self.exit.is_none() {
-            self.family.end_command(self.group, &self.tag);
-            self.family.leader_gone(self.group);
+            self.family.end_command(self.group, self.tag);
+            self.family.leader_gone(self.group, self.tag);
         }
     }
 }

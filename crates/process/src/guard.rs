@@ -117,7 +117,7 @@ mod linux {
 
         let _ = line.read_to_end(&mut Vec::new());
         let mark = format!(" {mark} ");
-        sweep::kill_all(program, |process| process.shows("limits", &mark));
+        sweep::kill_all(program, |process| process.text_of("limits").contains(&mark));
         // SAFETY: ends this copy of the program without running the original's exit handlers.
         unsafe { libc::_exit(0) }
     }

@@ -108,12 +108,20 @@ impl Launcher {
     }
 
     /// Kills every process that this launcher or a clone started, and refuses to start more.
-    /// On Linux that includes those that left their group, unless they also lost both parent and environment:
-    /// only a [`Guard`](crate::Guard) finds those.
+    /// On Linux that includes those that left their group, parent and environment.
     pub async fn shutdown(&self) {
+        self.sweep(Family::end).await;
+    }
+
+    /// Kills the processes that commands left running when they exited. Running commands and servers keep theirs.
+    pub async fn end_leftovers(&self) {
+        self.sweep(Family::end_leftovers).await;
+    }
+
+    async fn sweep(&self, sweep: fn(&Family)) {
         let family = self.owner.0.clone();
         // Reading about a process that is stuck in the kernel can get stuck too.
-        let _ = tokio::time::timeout(SHUTDOWN_WAIT, tokio::task::spawn_blocking(move || family.end())).await;
+        let _ = tokio::time::timeout(SHUTDOWN_WAIT, tokio::task::spawn_blocking(move || sweep(&family))).await;
     }
 
     /// Starting a program waits for the disk, for ever if that is a dead mount. A child that comes too late is dropped.
@@ -139,7 +147,7 @@ impl Launcher {
         }
         // The tags of an outer launcher stay, so that it can end what an inner one started.
         let mut tags = self.variable(TAG_VARIABLE).unwrap_or_default().to_owned();
-        tags.push(&tag);
+        tags.push(tag.text());
         process.env(TAG_VARIABLE, tags);
         if let Some(cwd) = &command.cwd {
             process.current_dir(cwd);

@@ -42,10 +42,9 @@ impl Process {
         })
     }
 
-    /// Whether this file of the process's `/proc` folder holds `text`.
-    pub(crate) fn shows(&self, file: &str, text: &str) -> bool {
-        let content = fs::read(format!("/proc/{}/{file}", self.id));
-        content.is_ok_and(|content| memchr::memmem::find(&content, text.as_bytes()).is_some())
+    /// This file of the process's `/proc` folder; empty if it cannot be read.
+    pub(crate) fn text_of(&self, file: &str) -> String {
+        String::from_utf8_lossy(&fs::read(format!("/proc/{}/{file}", self.id)).unwrap_or_default()).into_owned()
     }
 }
 

@@ -1,14 +1,15 @@
 use std::{fmt, path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
-    AttachmentSource, Catalog, ChangeTracker, Compactor, ContextSource, CostMeter, Events, History, Hooks, Id, Journal,
-    Model, PermissionPolicy, PromptExpander, Secrets, StartSource, StopCheck, SubagentIdentity, ToolExecutor,
+    AttachmentSource, Catalog, ChangeTracker, Compactor, ContextSource, CostMeter, End, Events, History, Hooks, Id,
+    Journal, Model, PermissionPolicy, PromptExpander, Secrets, StartSource, StopCheck, SubagentIdentity, ToolExecutor,
+    WorkingTree,
 };
 
 use crate::{
     Handle, QueryEngine, Settings,
     driver::{Driver, Parts},
-    machine::Machine,
+    machine::{CheckCounts, Machine},
 };
 
 /// Joins parts into a [`QueryEngine`]. Only the model is needed; what is left out is not done.
@@ -97,7 +98,7 @@ impl EngineBuilder {
         self
     }
 
-    /// Adds a check that runs after the stop hooks, which may change the tree, and that they cannot wave through.
+    /// Adds a check that runs after the stop hooks, once no process can change the tree. No turn succeeds unless it passes.
     pub fn final_check(mut self, check: Arc<dyn StopCheck>) -> Self {
         self.parts.final_checks.push(check);
         self
@@ -109,8 +110,14 @@ impl EngineBuilder {
         self
     }
 
-    /// Lets `review` change each turn's result before it is recorded and reported.
-    pub fn review_result(mut self, review: impl Fn(&mut agent_core::TurnResult) + Send + Sync + 'static) -> Self {
+    /// Ends the processes that could change the tree before it is checked, and tells whether commands changed it.
+    pub fn working_tree(mut self, tree: Arc<dyn WorkingTree>) -> Self {
+        self.parts.tree = Some(tree);
+        self
+    }
+
+    /// Shows `review` how each turn is about to end. It may name a fault, and the failure that the turn ends with instead.
+    pub fn review_end(mut self, review: impl Fn(&End) -> Option<(End, String)> + Send + Sync + 'static) -> Self {
         self.parts.review = Some(Box::new(review));
         self
     }
@@ -186,9 +193,12 @@ impl EngineBuilder {
         if let Some(meter) = &self.parts.meter {
             meter.restore(self.history.cost());
         }
+        let checks = CheckCounts { before_hooks: self.parts.stop_checks.len(), finals: self.parts.final_checks.len() };
         let machine =
             Machine::new(self.settings, self.catalog.unwrap_or_default(), self.session_id, self.history, Id::random())
                 .with_compactor(self.parts.compactor.clone())
+                .with_checks(checks)
+                .for_subagent(self.parts.subagent.is_some())
                 .with_secrets(self.parts.secrets.clone());
         let (events, receiver) = Events::channel();
         QueryEngine::new(

@@ -5,7 +5,7 @@ use agent_core::{
 };
 use tokio::sync::mpsc::Receiver;
 
-use crate::{ContextUsage, EngineBuilder, Handle, Prompt, Turn, driver::Driver, turn::mask_event};
+use crate::{ContextUsage, EngineBuilder, Handle, Prompt, Turn, driver::Driver};
 
 /// One conversation.
 pub struct QueryEngine {
@@ -39,7 +39,7 @@ impl QueryEngine {
     /// The next event between turns, such as the end of a background command. Safe to cancel.
     pub async fn next_event(&mut self) -> Event {
         let event = self.receiver.recv().await.expect("the driver holds a sender");
-        mask_event(event, self.driver.secrets())
+        event.masked(self.driver.secrets())
     }
 
     /// Ends the conversation: runs the closing hooks, saves the last totals, and hands `on_event` what is still to report.
@@ -103,12 +103,12 @@ async fn reporting<T>(
     let mut work = std::pin::pin!(work);
     let outcome = loop {
         tokio::select! {
-            Some(event) = receiver.recv() => on_event(mask_event(event, secrets)),
+            Some(event) = receiver.recv() => on_event(event.masked(secrets)),
             outcome = &mut work => break outcome,
         }
     };
     while let Ok(event) = receiver.try_recv() {
-        on_event(mask_event(event, secrets));
+        on_event(event.masked(secrets));
     }
     outcome
 }

@@ -6,7 +6,7 @@ use std::{
 
 use agent_core::{CancellationToken, PartError, PermissionMode, PermissionPolicy, PermissionUpdate, ThinkingChoice};
 
-use crate::{Prompt, tally::Tally};
+use crate::Prompt;
 
 /// Steers an engine from anywhere, also while a turn runs.
 #[derive(Clone)]
@@ -23,7 +23,6 @@ pub(crate) struct Steering {
     pub model: Option<Option<String>>,
     pub thinking: Option<ThinkingChoice>,
     pub usage: ContextUsage,
-    pub tally: Tally,
     pub suspended: bool,
 }
 

@@ -24,7 +24,7 @@ pub struct Settings {
     pub structured_output_tries: Option<u32>,
     /// How often stop checks may object before the turn fails.
     pub max_objections: u32,
-    /// Whether a denied call fails a turn that would have succeeded.
+    /// Whether any denied call fails a turn that would have succeeded.
     pub fail_on_denial: bool,
     /// Whether a turn first takes up the call whose permission prompt was open when the session last ended.
     pub reopen_questions: bool,

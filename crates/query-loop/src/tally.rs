@@ -1,21 +1,29 @@
-use agent_core::{CheckRun, Denial, Event, EventKind, FailedAttempt, FallbackNotice, ModelEvent};
+use agent_core::{CheckRun, Denial, Event, EventKind, FailedAttempt, FallbackNotice, ModelEvent, StateChange};
 
 /// The most failed attempts that a turn's record lists.
 const MAX_RETRIES: usize = 1_000;
 
-/// What the end of a turn reports, and only its events tell.
-#[derive(Default)]
+/// What a turn's events, its subagents' included, tell about the turn as a whole.
+#[derive(Debug, Default)]
 pub(crate) struct Tally {
     pub subagents_denials: Vec<Denial>,
     pub retries: Vec<FailedAttempt>,
     pub checks: Vec<CheckRun>,
+    edit_was_denied: bool,
+    edited_a_file: bool,
+    may_have_written: bool,
 }
 
 impl Tally {
     pub(crate) fn count(&mut self, event: &Event) {
         let (error, fell_back_to) = match &event.kind {
-            EventKind::ToolFinished(outcome) if event.parent_call.is_some() => {
-                return self.subagents_denials.extend(outcome.denial.clone());
+            EventKind::ToolFinished(outcome) => {
+                let is_edit = |change: &StateChange| matches!(change, StateChange::FileChanged { .. });
+                self.edited_a_file |= outcome.output.changes.iter().any(is_edit);
+                self.may_have_written |= outcome.may_have_written;
+                self.edit_was_denied |= outcome.denial.as_ref().is_some_and(|denial| denial.is_edit);
+                let denial = outcome.denial.as_ref().filter(|_| event.parent_call.is_some());
+                return self.subagents_denials.extend(denial.cloned());
             }
             EventKind::Checked(run) => return self.checks.push(run.clone()),
             EventKind::Model(ModelEvent::Retrying(retry)) => (&retry.error, None),
@@ -25,5 +33,15 @@ impl Tally {
         if self.retries.len() < MAX_RETRIES {
             self.retries.push(FailedAttempt::new(event.at, error.to_string(), fell_back_to));
         }
+    }
+
+    /// Whether a file tool changed a file, or a check passed.
+    pub(crate) fn has_visible_work(&self) -> bool {
+        self.edited_a_file || self.checks.iter().any(CheckRun::passed)
+    }
+
+    /// Whether only a look at the disk can tell if the turn did any work after an edit was denied.
+    pub(crate) fn needs_search(&self) -> bool {
+        self.edit_was_denied && self.may_have_written && !self.has_visible_work()
     }
 }

@@ -6,11 +6,11 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use agent_core::{CancellationToken, End, Event, EventKind, ModelEvent, Secrets, TurnResult};
+use agent_core::{CancellationToken, Event, EventKind, Secrets, TurnResult};
 use futures_util::{Stream, StreamExt, future::BoxFuture};
 use tokio::sync::{Notify, mpsc::Receiver};
 
-use crate::{Handle, Prompt, driver::Driver, tally::Tally};
+use crate::{Prompt, driver::Driver};
 
 /// A running turn: a stream of events whose last is the one [`EventKind::Finished`] without a parent call.
 #[must_use = "a turn runs only while its events are read"]
@@ -19,7 +19,6 @@ pub struct Turn<'a> {
     receiver: &'a mut Receiver<Event>,
     cancel: CancellationToken,
     secrets: Secrets,
-    handle: Handle,
     /// The subagents whose start has been reported, and whose end has not.
     subagents: HashSet<String>,
     quiet: Arc<Notify>,
@@ -35,12 +34,10 @@ impl<'a> Turn<'a> {
     pub(crate) fn start(driver: &'a mut Driver, receiver: &'a mut Receiver<Event>, prompt: Prompt) -> Self {
         let (cancel, quiet) = (CancellationToken::new(), Arc::<Notify>::default());
         driver.handle().steering().turn = cancel.clone();
-        driver.handle().steering().tally = Tally::default();
         driver.handle().steering().suspended = false;
         Self {
             receiver,
             secrets: driver.secrets().clone(),
-            handle: driver.handle().clone(),
             subagents: HashSet::new(),
             state: State::Running(Box::pin(driver.run_turn(prompt, cancel.clone(), quiet.clone()))),
             cancel,
@@ -71,9 +68,7 @@ impl<'a> Turn<'a> {
             (EventKind::TaskFinished(task, _), None) => self.subagents.retain(|id| *id != task.id),
             _ => {}
         }
-        let event = mask_event(event, &self.secrets);
-        self.handle.steering().tally.count(&event);
-        Poll::Ready(Some(event))
+        Poll::Ready(Some(event.masked(&self.secrets)))
     }
 }
 
@@ -111,27 +106,6 @@ impl Drop for Turn<'_> {
             self.cancel.cancel();
         }
     }
-}
-
-/// Masks the text from outside that reaches the caller without passing through history.
-pub(crate) fn mask_event(mut event: Event, secrets: &Secrets) -> Event {
-    let texts: Vec<&mut String> = match &mut event.kind {
-        EventKind::Notice(text) => vec![text],
-        EventKind::HookProgress(_, report) | EventKind::HookFinished(_, report) => {
-            [&mut report.stdout, &mut report.stderr].into_iter().chain(&mut report.failure).collect()
-        }
-        EventKind::TaskFinished(_, report) => vec![&mut report.summary],
-        EventKind::Model(ModelEvent::Retrying(retry)) => vec![&mut retry.error.message],
-        EventKind::Model(ModelEvent::FellBack(fallback)) => vec![&mut fallback.error.message],
-        EventKind::Finished(result) => {
-            let TurnResult { end, error, text, .. } = &mut **result;
-            let cause = if let End::ApiError(cause) = end { Some(&mut cause.message) } else { None };
-            [text].into_iter().chain(error).chain(cause).collect()
-        }
-        _ => Vec::new(),
-    };
-    texts.into_iter().for_each(|text| secrets.mask_string(text));
-    event
 }
 
 impl fmt::Debug for Turn<'_> {

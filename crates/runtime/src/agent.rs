@@ -12,7 +12,7 @@ use futures_util::{Stream, StreamExt};
 
 use crate::{Controls, after_turn::AfterTurn, github::GithubStep, telemetry::Telemetry};
 
-const ASYNC_HOOK_GRACE: Duration = Duration::from_millis(1500);
+pub(crate) const ASYNC_HOOK_GRACE: Duration = Duration::from_millis(1500);
 
 /// One conversation with all its parts. [`close`](Self::close) ends it in good order; dropping it kills its children.
 pub struct Agent {

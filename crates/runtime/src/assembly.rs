@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use agent_compaction::Compaction;
-use agent_core::{OutputStore, PermissionPolicy, Tool, ToolSource};
+use agent_core::{ChangeTracker, OutputStore, PermissionPolicy, Tool, ToolSource};
 use agent_cost_tracker::Ledger;
 use agent_permissions::Policy;
 use agent_process::Launcher;
@@ -25,11 +25,12 @@ use crate::{
     models::{Connector, Lineup, Stack},
     permissions,
     project::{Given, Project},
-    questions::OnRecord,
+    protect::Protect,
     recording::{self, Tape},
     sandbox,
     sessions::{Session, UnusedFork},
     toolbox::{Selection, Toolbox},
+    working_tree::LocalTree,
     workshop::{Role, Workshop},
 };
 
@@ -80,13 +81,15 @@ pub(crate) async fn assemble(
     let fork = UnusedFork::of(&session);
     let (found, outputs) = (project.clone(), session.outputs.clone());
     let unconfined = launcher.clone();
-    let (sandbox, policy, (hooks, hook_notices), declared, tracker) = blocking(&config, move |config| {
+    let (sandbox, policy, (hooks, hook_notices), declared, tracking) = blocking(&config, move |config| {
         let sandbox = sandbox::build(config, outputs.folder())?;
         let policy = permissions::policy(config, &found, outputs.folder(), sandbox.as_ref())?;
         let declared = Declared::read(config, &found, &unconfined)?;
         let tracker = checks::tracker(config, &unconfined, sandbox.as_ref(), outputs)?;
+        let tracker = tracker.map(|tracker| Arc::new(tracker) as Arc<dyn ChangeTracker>);
+        let protect = Protect::new(config, tracker.clone())?;
         let hooks = hooks::runner(config, &found, &policy, unconfined)?;
-        Ok((sandbox, policy, hooks, declared, tracker))
+        Ok((sandbox, policy, hooks, declared, (tracker, protect)))
     })
     .await?;
     let mcp_starter = Starter::new(&launcher, &client, session.outputs.clone(), session.id, &extensions);
@@ -98,10 +101,7 @@ pub(crate) async fn assemble(
     let (tasks, hooks) = (Tasks::new(), Arc::new(hooks));
     let mut built_in = built_in_tools::shell(&config, &confined, session.outputs.clone(), &tasks)?;
     built_in.extend(built_in_tools::web_fetch(&client, &policy));
-    let approver = extensions.approver.or(mcp.approver(&config)?).map(|approver| match session.journal.clone() {
-        Some(journal) => Arc::new(OnRecord { approver, journal }),
-        None => approver,
-    });
+    let approver = extensions.approver.or(mcp.approver(&config)?);
     settings.reopen_questions = approver.is_some() && session.journal.is_some();
     let compactor = Arc::new(compaction(&config, session.outputs.clone())?);
     // The last step that can fail, since it replaces an earlier recording.
@@ -133,7 +133,7 @@ pub(crate) async fn assemble(
     let small_model = lineup.small_model(&workshop.config);
     session.notices.extend(policy.notices().iter().cloned().chain(hook_notices).chain(mcp.notices));
     session.notices.extend(telemetry.iter_mut().flat_map(|telemetry| telemetry.notices.drain(..)));
-    let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracker, &small_model);
+    let engine = main_engine(&workshop, settings, policy, session, answer_tool, tracking, &small_model);
     let inventory = Arc::new(inventory(&workshop, credential_source));
     let step = GithubStep::of(&workshop.config.environment).filter(|_| workshop.config.options.github_step);
     let initial_prompt = workshop.project.persona.as_ref().and_then(|agent| agent.initial_prompt.clone());
@@ -174,7 +174,7 @@ fn main_engine(
     policy: Policy,
     session: Session,
     answer_tool: Option<Arc<dyn Tool>>,
-    tracker: Option<agent_patch::Tracker>,
+    (tracker, protect): (Option<Arc<dyn ChangeTracker>>, Option<Protect>),
     small_model: &str,
 ) -> QueryEngine {
     let Workshop { config, project, .. } = &**workshop;
@@ -193,7 +193,8 @@ fn main_engine(
     let mut engine = workshop
         .engine(&role, workshop.context.clone(), answer_tool)
         .session_id(session.id)
-        .review_result(move |result| tape.end_turn(result))
+        .review_end(move |end| tape.end_turn(end))
+        .working_tree(Arc::new(LocalTree::new(workshop)))
         .partial_events(config.options.partial_events);
     engine = match session.start {
         Start::New => engine,
@@ -203,11 +204,11 @@ fn main_engine(
     if let Some(journal) = session.journal {
         engine = engine.journal(journal);
     }
-    if let Some(until) = checks::until(workshop) {
-        engine = engine.final_check(until);
+    for check in checks::final_checks(workshop, protect) {
+        engine = engine.final_check(check);
     }
     if let Some(tracker) = tracker {
-        engine = engine.change_tracker(Arc::new(tracker));
+        engine = engine.change_tracker(tracker);
     }
     if config.opted_in(|settings| settings.tool_use_summaries) {
         engine = engine.tool_summaries(small_model);

@@ -1,43 +1,39 @@
-//! What is done about the working tree when the model stops: `--until` and `--patch`.
+//! What is done about the working tree when the model stops: `--until`, `--protect` and `--patch`.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use agent_core::{OutputStore, Scope, StopCheck, StopVerdict, async_trait};
+use agent_core::{OutputStore, StopCheck};
 use agent_hooks::Until;
 use agent_patch::Tracker;
 use agent_process::{Launcher, Sandbox};
 use agent_session::SavedOutputs;
-use agent_tools::Tasks;
 
-use crate::{SetupError, config::Config, error::About, workshop::Workshop};
+use crate::{SetupError, config::Config, error::About, protect::Protect, workshop::Workshop};
 
-/// Ends background commands first, so that the tree that is checked is the one that is left.
-struct OnStillTree {
-    tasks: Tasks,
-    until: Until,
-}
-
-#[async_trait]
-impl StopCheck for OnStillTree {
-    async fn check(&self, scope: &Scope) -> StopVerdict {
-        self.tasks.stop_all().await;
-        self.until.check(scope).await
-    }
-}
-
-pub(crate) fn until(workshop: &Workshop) -> Option<Arc<dyn StopCheck>> {
+/// The checks that must pass for a turn to succeed, in their order.
+pub(crate) fn final_checks(workshop: &Workshop, protect: Option<Protect>) -> Vec<Arc<dyn StopCheck>> {
     let Config { options, secrets, .. } = &*workshop.config;
+    let protect = protect.map(|protect| Arc::new(protect) as Arc<dyn StopCheck>);
     if options.until.is_empty() {
-        return None;
+        return Vec::from_iter(protect);
     }
     let mut until = Until::new(&options.until, workshop.confined.clone()).secrets(secrets.clone());
     if let Some(timeout) = options.until_timeout {
         until = until.timeout(timeout);
     }
-    Some(Arc::new(OnStillTree { tasks: workshop.tasks.clone(), until }))
+    // Before the commands, since weakened tests prove nothing; and after them, since they run the model's code.
+    [protect.clone(), Some(Arc::new(until)), protect].into_iter().flatten().collect()
+}
+
+/// The files and folders that the run itself writes, which are no part of the work.
+pub(crate) fn own_files(config: &Config) -> Vec<PathBuf> {
+    let options = &config.options;
+    let named = options.own_files.iter().chain(&options.session_dir).chain(&options.record).chain(&options.patch);
+    let sessions = config.user_folder.as_ref().map(|folder| folder.join("projects"));
+    named.map(|path| config.locate(path)).chain(sessions).flat_map(|path| [real_path(&path), path]).collect()
 }
 
 /// A snapshot costs several git commands, so only a run whose change somebody will look at takes one.
@@ -52,13 +48,10 @@ pub(crate) fn tracker(
         return Err(SetupError::new("--until", "the command is blank, and would always pass"));
     }
     let is_summarised = options.github_step && config.environment.get("GITHUB_STEP_SUMMARY").is_some();
-    if options.patch.is_none() && options.until.is_empty() && !is_summarised {
+    if options.patch.is_none() && options.until.is_empty() && options.protect.is_empty() && !is_summarised {
         return Ok(None);
     }
-    let named = options.own_files.iter().chain(&options.session_dir).chain(&options.record);
-    let own =
-        named.map(|path| config.locate(path)).chain(config.user_folder.as_ref().map(|folder| folder.join("projects")));
-    let tracker = own.fold(beyond_reach(launcher, sandbox, store), Tracker::leave_out);
+    let tracker = own_files(config).into_iter().fold(beyond_reach(launcher, sandbox, store), Tracker::leave_out);
     let Some(file) = options.patch.as_ref().map(|file| config.locate(file)) else { return Ok(Some(tracker)) };
     let subject = format!("--patch {}", file.display());
     if file.exists() && !file.is_file() {

@@ -20,7 +20,7 @@ mod open_question;
 mod options;
 mod permissions;
 mod project;
-mod questions;
+mod protect;
 mod recording;
 mod sandbox;
 mod session_report;
@@ -30,6 +30,8 @@ mod subagents;
 #[cfg_attr(not(feature = "telemetry"), path = "without/telemetry.rs")]
 mod telemetry;
 mod toolbox;
+mod tree_walk;
+mod working_tree;
 mod workshop;
 
 pub use agent::{Agent, Turn};

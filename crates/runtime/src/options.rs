@@ -125,6 +125,8 @@ pub struct Options {
     pub until: Vec<String>,
     /// The longest that each of them runs.
     pub until_timeout: Option<Duration>,
+    /// Gitignore patterns for the files that must be as they were found when the model stops.
+    pub protect: Vec<String>,
     /// Writes the conversation's whole change to this file, for `git apply`.
     pub patch: Option<PathBuf>,
     /// Files and folders that the caller writes during the run, such as its log, and that are no part of that change.
@@ -139,6 +141,8 @@ pub struct Options {
     pub replay_exact: bool,
     /// When the agent closes, gives its last result to the GitHub Actions step that the variables name, if they do.
     pub github_step: bool,
+    /// Says that a host holds the conversation. The model can then tell it of a problem, and is not offered `GiveUp`.
+    pub hosted: bool,
     /// Has a small model suggest a next prompt after each turn.
     pub prompt_suggestions: bool,
     /// Reports the model's stream event by event.

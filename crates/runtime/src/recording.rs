@@ -9,7 +9,7 @@ use std::{
 };
 
 use agent_core::{
-    End, EndClass, Model, ModelError, ModelErrorKind, Observer, Reply, Request, SubagentTask, TurnResult, async_trait,
+    End, EndClass, Model, ModelError, ModelErrorKind, Observer, Reply, Request, SubagentTask, async_trait,
 };
 use agent_replay::{Comparison, Player, Recorder, Surroundings};
 
@@ -71,30 +71,24 @@ impl Tape {
         }
     }
 
-    /// Fails a turn whose recording is incomplete, or whose replay diverged.
-    pub(crate) fn end_turn(&self, result: &mut TurnResult) {
-        let was_cut_off = result.end.class() == EndClass::Interrupted || result.end == End::Timeout;
-        let (end, problem) = match self {
-            Self::Off(_) => return,
-            Self::Recording(recorder) => match recorder.end_turn() {
-                Ok(()) => return,
-                Err(error) if result.is_success() => {
-                    (End::JournalFailed, format!("The recording is incomplete: {error}."))
-                }
-                Err(error) => (result.end.clone(), format!("The recording is incomplete: {error}.")),
-            },
-            Self::Playing(player, is_last) => match player.end_turn().and_then(|()| {
-                if is_last.load(Ordering::Relaxed) && result.is_success() { player.finish() } else { Ok(()) }
-            }) {
-                Err(divergence) if !was_cut_off => (End::ReplayDiverged, divergence.to_string()),
-                _ => return,
-            },
-        };
-        result.end = end;
-        result.error = Some(match result.error.take().filter(|own| !own.contains(&problem)) {
-            Some(own) => format!("{problem}\nThe run itself ended so: {own}"),
-            None => problem,
-        });
+    /// The failure and its cause, if a turn that is about to end this way left its recording incomplete or diverged.
+    pub(crate) fn end_turn(&self, end: &End) -> Option<(End, String)> {
+        let is_success = end.class() == EndClass::Success;
+        match self {
+            Self::Off(_) => None,
+            Self::Recording(recorder) => {
+                let error = recorder.end_turn().err()?;
+                let end = if is_success { End::JournalFailed } else { end.clone() };
+                Some((end, format!("The recording is incomplete: {error}.")))
+            }
+            Self::Playing(player, is_last) => {
+                let must_be_used_up = is_success && is_last.load(Ordering::Relaxed);
+                let divergence =
+                    player.end_turn().and_then(|()| if must_be_used_up { player.finish() } else { Ok(()) });
+                let was_cut_off = end.class() == EndClass::Interrupted || *end == End::Timeout;
+                divergence.err().filter(|_| !was_cut_off).map(|found| (End::ReplayDiverged, found.to_string()))
+            }
+        }
     }
 }
 

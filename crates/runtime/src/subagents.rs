@@ -45,8 +45,6 @@ impl Subagents {
         settings.task_budget = None;
         settings.token_budget = None;
         settings.structured_output_tries = None;
-        // The main turn hears of every denial, and fails for them at its own end.
-        settings.fail_on_denial = false;
         let policy = self.parent.policy.narrowed(
             agent.disallowed_tools.as_deref().unwrap_or_default(),
             agent.permission_mode,

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use agent_core::{AttachmentSource, PromptExpander, Tool, ToolSource, async_trait, current_tool_name};
 use agent_permissions::Policy;
-use agent_tools::FileTools;
+use agent_tools::{FileTools, GiveUp};
 
 use crate::config::Config;
 
 /// What `--bare` offers, unless `--tools` says otherwise.
-const BARE_TOOLS: [&str; 5] = ["Bash", "Edit", "Glob", "Grep", "Read"];
+const BARE_TOOLS: [&str; 6] = ["Bash", "Edit", GiveUp::NAME, "Glob", "Grep", "Read"];
 
 /// What offers tools, notes and commands together, as MCP servers do.
 pub(crate) trait Extension: ToolSource + AttachmentSource + PromptExpander {}
@@ -46,7 +46,8 @@ impl Selection {
     }
 
     pub(crate) fn has_built_in(&self, tool: &str) -> bool {
-        self.has(tool) && self.built_in.as_ref().is_none_or(|list| names(list, tool))
+        // An agent's own list limits what it can do, and giving up does nothing.
+        (tool == GiveUp::NAME || self.has(tool)) && self.built_in.as_ref().is_none_or(|list| names(list, tool))
     }
 }
 

@@ -13,7 +13,7 @@ use agent_permissions::Policy;
 use agent_process::Launcher;
 use agent_query_loop::{EngineBuilder, Handle, QueryEngine, Settings};
 use agent_session::SessionJournal;
-use agent_tools::{ChangedFiles, Executor, Tasks};
+use agent_tools::{ChangedFiles, Executor, GiveUp, Tasks};
 
 use crate::{
     config::Config,
@@ -85,6 +85,9 @@ impl Workshop {
         if let Some(spawner) = spawner {
             skills = skills.spawner(spawner.clone());
             tools.push(Arc::new(agent_tools::AgentTool::new(spawner, self.tasks.clone())));
+        }
+        if role.tools.has_built_in(GiveUp::NAME) && (role.depth > 0 || !self.config.options.hosted) {
+            tools.push(Arc::new(GiveUp::new()));
         }
         let offers_skills = !self.config.options.disable_slash_commands;
         let skill_tool = skills.tool().filter(|_| offers_skills && role.tools.has_built_in("Skill"));

@@ -9,7 +9,7 @@ mod shell;
 mod tasks;
 mod web;
 
-pub use conversation::TodoWrite;
+pub use conversation::{GiveUp, TodoWrite};
 #[cfg(feature = "schema")]
 pub use conversation::{SchemaError, StructuredOutput};
 pub use executor::{Executor, ExecutorBuilder};

@@ -96,6 +96,9 @@ struct LimitArgs {
     /// The longest that each such command runs [default: 30m]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     until_timeout: Option<Duration>,
+    /// Files that the run must leave as they are, as a gitignore pattern such as tests. Repeatable
+    #[arg(long, value_name = "PATH")]
+    protect: Vec<String>,
     /// Write the run's whole change to this file, for git apply
     #[arg(long, value_name = "FILE")]
     patch: Option<PathBuf>,
@@ -304,6 +307,7 @@ impl LimitArgs {
         options.token_budget = self.token_budget;
         options.json_schema = self.json_schema;
         options.until = self.until;
+        options.protect = self.protect;
         options.until_timeout = self.until_timeout;
         options.patch = self.patch;
         options.fail_on_denial = self.fail_on_denial;

@@ -11,7 +11,7 @@ use agent_core::{EventKind, ModelEvent, Money};
 use agent_runtime::Environment;
 use indicatif::{ProgressBar, ProgressFinish};
 
-use crate::{args::ProgressStyle, progress, stderr};
+use crate::{args::ProgressStyle, failure, progress, stderr};
 
 pub(super) struct BatchProgress {
     style: ProgressStyle,
@@ -62,6 +62,9 @@ impl BatchProgress {
                     self.say(&format!("{id}: retry in {:.1} s: {}", retry.delay.as_secs_f64(), retry.error));
                 }
                 EventKind::Notice(text) if tally.told.insert(text.clone()) => self.say(&format!("{id}: {text}")),
+                EventKind::Finished(result) if event.parent_call.is_none() => {
+                    failure::denials_line(&result.denials).iter().for_each(|line| self.say(&format!("{id}: {line}")));
+                }
                 _ => return,
             },
             _ => return,
@@ -78,7 +81,12 @@ impl BatchProgress {
         let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
         let line = format!("[{done}/{total}] {} {}", result.id, result.status.name());
         match &result.error {
-            Some(error) => self.say(&format!("{line}: {error:.600}")),
+            Some(error) => {
+                let lines = failure::error_lines(&result.terminal_reason, error);
+                for (index, error) in lines.into_iter().enumerate() {
+                    self.say(&format!("{}: {error:.600}", if index == 0 { &line } else { &result.id }));
+                }
+            }
             None if self.style == ProgressStyle::Plain => self.say(&line),
             None => {}
         }

@@ -94,7 +94,8 @@ pub struct HostSession {
 
 impl HostSession {
     /// The agent is built once the host's `initialize` has added to what this builder says.
-    pub fn new(builder: Builder, options: HostOptions) -> Self {
+    pub fn new(mut builder: Builder, options: HostOptions) -> Self {
+        builder.options_mut().hosted = true;
         Self { builder, options }
     }
 

@@ -4,17 +4,23 @@ use std::sync::Arc;
 
 use agent_core::{
     Attachment, CallOutcome, HookEvent, HookedCompaction, HookedStop, Round, Scope, Secrets, ShrinkJob, StartSource,
-    StopCheck, StopVerdict, ToolContext, ToolOutput, TurnVerdict,
+    StopVerdict, ToolContext, ToolOutput, TurnVerdict,
 };
 use futures_util::future::join_all;
 
 use super::{Driver, Work, model_call::CostsOnly};
-use crate::machine::{Action, Addition, Input};
+use crate::machine::{Action, Addition, Check, Input};
 
 impl Driver {
-    pub(super) async fn perform(&mut self, action: Action, scope: &Scope, work: &mut Work) -> Input {
+    pub(super) async fn perform(&mut self, action: Action, work: &mut Work) -> Input {
+        let scope = &self.scope(work.cancel.clone());
         // A cancelled batch winds itself down and keeps the output so far; anything else is simply dropped.
         let answer = match action {
+            Action::Conclude { end, started } => {
+                return Input::Concluded(Box::new(self.conclude(&end, started, work).await));
+            }
+            Action::Sync => return Input::Synced(self.sync().await.map_err(|error| error.to_string())),
+            Action::Finish(_) => unreachable!("the result has been returned"),
             Action::RunTools(calls) => {
                 let begin = || self.parts.executor.begin(self.tool_context(scope));
                 work.batch.get_or_insert_with(begin).commit(calls);
@@ -25,13 +31,15 @@ impl Driver {
             Action::Gather => scope.cancel.run_until_cancelled(self.gather(scope, work)).await,
             Action::Shrink(job) => scope.cancel.run_until_cancelled(self.shrink(*job, scope)).await,
             Action::CallModel(request) => self.call_model(request, scope, work).await,
-            Action::CheckStop { last_message, after_objection } => {
+            Action::RunCheck(check) => unless_cancelled(scope, self.run_check(check, scope)).await.map(Input::Checked),
+            Action::RunStopHooks { last_message, after_objection } => {
                 let event = HookEvent::Stop(HookedStop::new(&last_message, after_objection));
-                let verdict = scope.cancel.run_until_cancelled(self.check_stop(event, scope)).await;
-                // A check that was cut short has not passed, whatever it says.
-                verdict.filter(|_| !scope.cancel.is_cancelled()).map(Input::StopChecked)
+                let verdict = unless_cancelled(scope, self.hook(event, scope)).await;
+                verdict.map(|verdict| Input::StopHooksRan { objection: verdict.objection, stop: verdict.stop })
             }
-            Action::Finish(_) => None,
+            Action::StopProcesses => {
+                unless_cancelled(scope, self.stop_processes()).await.map(|()| Input::ProcessesStopped)
+            }
         };
         let suspended = self.handle.steering().suspended;
         answer.filter(|_| !suspended).unwrap_or_else(|| Input::Halt(self.halt_cause()))
@@ -42,11 +50,11 @@ impl Driver {
     }
 
     async fn next_result(&mut self, work: &mut Work) -> Input {
-        let open = self.machine.history().open_calls();
         let outcome = match &mut work.batch {
-            Some(batch) => batch.next().await,
+            Some(batch) => self.recording_during(batch.next()).await,
             None => None,
         };
+        let open = self.machine.history().open_calls();
         let unanswered = || CallOutcome::new(open[0].clone(), ToolOutput::error("The executor gave no result."));
         let mut outcome = outcome.filter(|outcome| outcome.call.id == open[0].id).unwrap_or_else(unanswered);
         if open.len() == 1 {
@@ -113,22 +121,18 @@ impl Driver {
         verdict.context.into_iter().map(Attachment::note).collect()
     }
 
-    async fn check_stop(&mut self, event: HookEvent<'_>, scope: &Scope) -> StopVerdict {
-        if let Some(verdict) = first_against(&self.parts.stop_checks, scope).await {
-            return verdict;
-        }
-        let verdict = self.hook(event, scope).await;
-        if let (None, Some(objection)) = (&verdict.stop, verdict.objection) {
-            return StopVerdict::Object(objection);
-        }
-        if let Some(reason) = &verdict.stop {
-            self.events.notice(format!("A hook ended the turn: {reason}")).await;
-        }
-        match (first_against(&self.parts.final_checks, scope).await, verdict.stop) {
-            (Some(StopVerdict::Object(objection)), Some(_)) => StopVerdict::Fail(objection),
-            (last, stop) => last.or(stop.map(StopVerdict::End)).unwrap_or(StopVerdict::Pass),
-        }
+    async fn run_check(&mut self, check: Check, scope: &Scope) -> StopVerdict {
+        let check = match check {
+            Check::BeforeHooks(index) => self.parts.stop_checks[index].clone(),
+            Check::Final(index) => self.parts.final_checks[index].clone(),
+        };
+        self.recording_during(check.check(scope)).await
     }
+}
+
+/// A check that was cut short has not passed, whatever it says.
+async fn unless_cancelled<T>(scope: &Scope, work: impl Future<Output = T>) -> Option<T> {
+    scope.cancel.run_until_cancelled(work).await.filter(|_| !scope.cancel.is_cancelled())
 }
 
 /// A hook has the secrets in its environment, and may have put one in its reason or in the arguments.
@@ -143,19 +147,4 @@ fn mask_outcome(CallOutcome { output, denial, notes, .. }: &mut CallOutcome, sec
         secrets.mask_json(&mut denial.call.input);
         denial.allow_rules.iter_mut().chain([&mut denial.reason]).for_each(|text| secrets.mask_string(text));
     }
-}
-
-async fn first_against(checks: &[Arc<dyn StopCheck>], scope: &Scope) -> Option<StopVerdict> {
-    for check in checks {
-        match check.check(scope).await {
-            StopVerdict::Pass => {}
-            verdict => {
-                if let StopVerdict::End(reason) = &verdict {
-                    scope.events.notice(format!("A check ended the turn: {reason}")).await;
-                }
-                return Some(verdict);
-            }
-        }
-    }
-    None
 }

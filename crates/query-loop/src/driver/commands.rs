@@ -3,15 +3,15 @@
 use std::fmt::Write;
 
 use agent_core::{
-    CommandInfo, CostReport, End, EndReason, Entry, EventKind, History, Id, Money, Purpose, Record, Scope, StartSource,
-    StopReason, TurnResult, UserEntry, WorkState, parse_slash_command,
+    CommandInfo, CostReport, EndReason, EventKind, History, Id, Money, Purpose, Record, Scope, StartSource, StopReason,
+    UserEntry, WorkState, parse_slash_command,
 };
 use tokio::time::Instant;
 
-use super::{Driver, model_call::CostsOnly, submit::Start};
+use super::{Driver, model_call::CostsOnly};
 use crate::{
     ContextUsage, Prompt,
-    machine::{Addition, Halt, Input, explain_failure},
+    machine::{Addition, Early, Halt, Input},
 };
 
 /// Each command's name, arguments and purpose.
@@ -34,14 +34,19 @@ pub(super) enum LocalCommand {
 }
 
 impl LocalCommand {
+    pub(super) fn exists(name: &str) -> bool {
+        LOCAL_COMMANDS.iter().any(|(known, ..)| *known == name)
+    }
+
+    /// A command that takes no argument counts only when it stands alone: "/clear the cache" is a task.
     pub(super) fn in_prompt(prompt: &Prompt) -> Option<Self> {
         let text = prompt.content.last()?.as_text().filter(|_| !prompt.verbatim && !prompt.store_only)?;
         Some(match parse_slash_command(text)? {
             ("btw", question) => Self::SideQuestion(question.to_owned()),
-            ("clear", _) => Self::Clear,
+            ("clear", "") => Self::Clear,
             ("compact", focus) => Self::Compact((!focus.is_empty()).then(|| focus.to_owned())),
-            ("context", _) => Self::Context,
-            ("cost", _) => Self::Cost,
+            ("context", "") => Self::Context,
+            ("cost", "") => Self::Cost,
             _ => return None,
         })
     }
@@ -65,28 +70,21 @@ impl Driver {
         command: LocalCommand,
         additions: Vec<Addition>,
         scope: &Scope,
-    ) -> Start {
+    ) -> Result<Input, Early> {
         let answer = match command {
             LocalCommand::Compact(focus) => {
                 let focus = focus.map(|focus| self.parts.secrets.mask(&focus).into_owned());
-                return Start::Machine(Input::Compact { additions, focus });
+                return Ok(Input::Compact { additions, focus });
             }
-            LocalCommand::SideQuestion(question) => self.ask_aside(&question, additions).await,
-            LocalCommand::Clear => self.clear(scope).await,
+            LocalCommand::SideQuestion(question) => self.ask_aside(&question, additions).await?,
+            LocalCommand::Clear => self.clear(scope).await?,
             LocalCommand::Context => {
                 self.publish_usage_of(&self.history_with(additions));
-                Ok(describe_context(&self.handle.context_usage()))
+                describe_context(&self.handle.context_usage())
             }
-            LocalCommand::Cost => Ok(describe_cost(&self.cost(), self.machine.history().state(), self.created)),
+            LocalCommand::Cost => describe_cost(&self.cost(), self.machine.history().state(), self.created),
         };
-        Start::Done(Box::new(match answer {
-            Ok(text) => {
-                let mut result = TurnResult::new(self.machine.session_id(), End::Completed);
-                result.text = text;
-                result
-            }
-            Err((end, error)) => self.result_of(end, error),
-        }))
+        Err(Early::Answered(answer))
     }
 
     /// History as a prompt would find it, without recording anything.
@@ -98,36 +96,30 @@ impl Driver {
         history
     }
 
-    async fn ask_aside(&mut self, question: &str, mut additions: Vec<Addition>) -> Result<String, (End, String)> {
+    async fn ask_aside(&mut self, question: &str, mut additions: Vec<Addition>) -> Result<String, Early> {
         if question.is_empty() {
-            return Err((End::PromptRejected, "/btw needs a question.".to_owned()));
+            return Err(Early::Rejected("/btw needs a question.".to_owned()));
         }
         additions.push(UserEntry::note(format!("{SIDE_QUESTION}\n\n{question}")).into());
         let mut request = self.machine.request_on(&self.history_with(additions));
         request.purpose = Purpose::Summary;
-        let reply = self.parts.model.call(request, &CostsOnly(&self.events)).await.map_err(explain_failure)?;
+        let reply = self.parts.model.call(request, &CostsOnly(&self.events)).await.map_err(Early::RequestFailed)?;
         match (reply.stop_reason, reply.message.text()) {
-            (StopReason::Refusal, _) => Err((End::Refusal, format!("{} declined the question.", reply.model))),
-            (_, text) if text.trim().is_empty() => Err((End::EmptyReplies, "The model gave no answer.".to_owned())),
+            (StopReason::Refusal, _) => Err(Early::Declined(reply.model)),
+            (_, text) if text.trim().is_empty() => Err(Early::Unanswered),
             (_, text) => Ok(text),
         }
     }
 
-    async fn clear(&mut self, scope: &Scope) -> Result<String, (End, String)> {
+    async fn clear(&mut self, scope: &Scope) -> Result<String, Early> {
         self.end_session(EndReason::Clear, scope).await;
         let session_id = Id::random();
-        let failed = |error: std::io::Error| Halt::JournalFailed(error.to_string()).explained(false);
-        self.store(Vec::new()).await.map_err(failed)?;
-        if let Some(journal) = &self.parts.journal {
-            journal.start_over(session_id).await.map_err(failed)?;
-        }
-        self.machine.start_over(session_id);
-        (self.cleared_cost, self.recorded_cost) = (self.metered(), CostReport::default());
+        let failed = |error: std::io::Error| Early::Halted(Halt::JournalFailed(error.to_string()));
+        self.start_over(session_id).await.map_err(failed)?;
         self.pending_start = Some(StartSource::Clear);
         self.publish_usage();
         self.events.emit(EventKind::Cleared(session_id)).await;
-        // A session without a record cannot be resumed, and the next run would go on with the old one.
-        self.store(vec![Record::now(Entry::Cost(CostReport::default()))]).await.map_err(failed)?;
+        self.commit_first_record().await.map_err(failed)?;
         Ok("The conversation was cleared.".to_owned())
     }
 }

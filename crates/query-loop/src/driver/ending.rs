@@ -1,69 +1,52 @@
-//! What a turn's result and its last record get once the machine has finished.
+//! Ends a turn's work, and collects the facts from which the machine makes its result.
 
-use agent_core::{CancellationToken, End, Entry, Record, TurnEnd, TurnResult};
-use tokio::time::Instant;
+use std::{sync::PoisonError, time::Duration};
+
+use agent_core::{CancellationToken, End, EndClass, PermissionUpdate, Timestamp};
 
 use super::{Driver, Work};
-use crate::machine::Halt;
+use crate::machine::TurnFacts;
+
+const SUBAGENTS_END_WITHIN: Duration = Duration::from_secs(3);
 
 impl Driver {
-    pub(super) async fn end_turn(&mut self, mut result: TurnResult, started: Instant, work: Work) -> TurnResult {
-        drop(work.batch);
-        let diff = self.list_changes(&mut result).await;
-        // The tally is taken from events as the caller gets them.
-        self.events.delivered().await;
-        let mut tally = std::mem::take(&mut self.handle.steering().tally);
-        result.denials.append(&mut tally.subagents_denials);
-        result.checks = tally.checks;
-        if let Some(first) = result.denials.first().filter(|_| self.machine.settings.fail_on_denial) {
-            let (count, tool) = (result.denials.len(), &first.call.name);
-            let error = format!("Calls denied: {count}. The first was of {tool}: {}", first.reason);
-            fail(&mut result, (End::PermissionDenied, error));
+    pub(super) async fn conclude(&mut self, end: &End, started: Timestamp, work: &mut Work) -> TurnFacts {
+        let is_success = end.class() == EndClass::Success;
+        // Only a turn that succeeds has waited for its subagents. What they have spent belongs in this result.
+        if !is_success {
+            work.cancel.cancel();
+            let _ = tokio::time::timeout(SUBAGENTS_END_WITHIN, work.subagents_ended.notified()).await;
         }
-        self.parts.review.iter().for_each(|review| review(&mut result));
-        result.duration = started.elapsed();
-        result.api_time = work.api_time;
-        result.cost = self.cost();
+        // A policy that cannot be changed has no rules to drop.
+        let _ = self.handle.update_policy(&PermissionUpdate::EndTurn);
+        work.batch = None;
+        self.stop_processes().await;
 
-        let mut records = Vec::new();
-        if work.has_called_model && self.parts.subagent.is_none() {
-            let mut end = TurnEnd::of(&result);
-            (end.retries, end.diff) = (tally.retries, diff);
-            let reasons = end.denials.iter_mut().map(|denial| &mut denial.reason);
-            reasons.chain(&mut end.error).chain(&mut end.diff).for_each(|text| self.parts.secrets.mask_string(text));
-            records.push(Record::now(Entry::TurnEnd(Box::new(end))));
+        // An interrupted turn has a change too, so this scope is not the turn's.
+        let change = match &self.parts.tracker {
+            Some(tracker) => tracker.change(&self.scope(CancellationToken::new())).await.map_err(String::from),
+            None => Ok(None),
+        };
+        let tally = std::mem::take(&mut *self.tally.lock().unwrap_or_else(PoisonError::into_inner));
+        let found_changes = match self.parts.tree.as_ref().filter(|_| is_success && tally.needs_search()) {
+            Some(tree) => work.cancel.run_until_cancelled(tree.changed_since(started)).await == Some(true),
+            None => false,
+        };
+        TurnFacts {
+            prompt_id: work.prompt_id,
+            duration: work.started.elapsed(),
+            api_time: work.api_time,
+            cost: self.cost(),
+            review: self.parts.review.as_ref().and_then(|review| review(end)),
+            tally,
+            change,
+            found_changes,
         }
-        if let Err(error) = self.save(records).await {
-            fail(&mut result, Halt::JournalFailed(error.to_string()).explained(false));
-        }
-        result
     }
 
-    /// Gives the diff, if changes are tracked.
-    async fn list_changes(&mut self, result: &mut TurnResult) -> Option<String> {
-        result.files_changed = self.machine.history().state().files_changed.iter().cloned().collect();
-        // An interrupted turn has a change too.
-        let scope = self.scope(CancellationToken::new());
-        match self.parts.tracker.as_ref()?.change(&scope).await {
-            Ok(change) => change.map(|change| {
-                result.files_changed = change.files;
-                change.diff
-            }),
-            Err(error) if result.is_success() => {
-                fail(result, (End::PatchFailed, error.into()));
-                None
-            }
-            Err(error) => {
-                self.events.notice(error).await;
-                None
-            }
+    pub(super) async fn stop_processes(&self) {
+        if let Some(tree) = &self.parts.tree {
+            tree.stop_processes().await;
         }
-    }
-}
-
-/// A turn that has already failed keeps its first cause.
-fn fail(result: &mut TurnResult, (end, error): (End, String)) {
-    if result.is_success() {
-        (result.end, result.error) = (end, Some(error));
     }
 }

@@ -26,7 +26,7 @@ impl Driver {
             taken.prompts.push(prompt.clone());
             match self.admit_prompt(prompt, scope).await {
                 Ok(admitted) => additions.extend(admitted.additions),
-                Err((_, why)) => {
+                Err(why) => {
                     taken.prompts.pop();
                     self.events.notice(format!("A queued message was dropped. {why}")).await;
                 }

@@ -4,6 +4,7 @@ mod actions;
 mod commands;
 mod ending;
 mod joining;
+mod journal;
 mod model_call;
 mod opening;
 mod parts;
@@ -11,27 +12,39 @@ mod submit;
 mod tool_summary;
 mod totals;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use agent_core::{
-    CancellationToken, CostReport, End, EndReason, Entry, Events, History, HookEvent, HookVerdict, PermissionUpdate,
-    Record, Scope, Secrets, StartSource, StateChange, Timestamp, ToolBatch, TurnResult, estimate_tokens,
+    CancellationToken, CostReport, EndReason, Entry, EventKind, Events, History, HookEvent, HookVerdict, Id,
+    ModelEvent, Record, Scope, Secrets, StartSource, StateChange, StateRecorder, StateRequest, Timestamp, ToolBatch,
+    TurnResult, estimate_tokens,
 };
 pub(crate) use parts::Parts;
-use tokio::{sync::Notify, task::JoinSet, time::Instant};
+use tokio::{
+    sync::{Notify, mpsc::Receiver},
+    task::JoinSet,
+    time::Instant,
+};
 
 use crate::{
     ContextUsage, Handle, Prompt,
     machine::{Action, Addition, Halt, Input, Machine},
+    tally::Tally,
 };
-
-const SUBAGENTS_END_WITHIN: Duration = Duration::from_secs(3);
 
 pub(crate) struct Driver {
     parts: Parts,
     machine: Machine,
     handle: Handle,
     events: Events,
+    tally: Arc<Mutex<Tally>>,
+    subagent_charged: Arc<Notify>,
+    recorder: StateRecorder,
+    state_requests: Receiver<StateRequest>,
     default_model: String,
     /// Why the session's start hooks are still to run, if they are.
     pending_start: Option<StartSource>,
@@ -42,7 +55,6 @@ pub(crate) struct Driver {
     just_compacted: bool,
     /// Records that history has and the journal refused. Without them, later ones would make no sense.
     unsaved: Vec<Record>,
-    recorded_cost: CostReport,
     /// The meter's totals at the last `/clear`, which belong to the sessions before this one.
     cleared_cost: CostReport,
     background: JoinSet<()>,
@@ -50,8 +62,12 @@ pub(crate) struct Driver {
 }
 
 /// What lives as long as one turn's future, and so ends with it when that is dropped.
-#[derive(Default)]
 struct Work {
+    cancel: CancellationToken,
+    /// Notified whenever the turn is cancelled and none of its subagents still runs.
+    subagents_ended: Arc<Notify>,
+    prompt_id: Option<Id>,
+    started: Instant,
     batch: Option<Box<dyn ToolBatch>>,
     changes_since_gather: Vec<StateChange>,
     batch_digest: tool_summary::BatchDigest,
@@ -72,9 +88,21 @@ impl Work {
 
 impl Driver {
     pub(crate) fn new(parts: Parts, machine: Machine, handle: Handle, events: Events, source: StartSource) -> Self {
+        let (tally, subagent_charged) = (Arc::<Mutex<Tally>>::default(), Arc::<Notify>::default());
+        let (counted, charged) = (tally.clone(), subagent_charged.clone());
+        let events = events.inspect(move |event| {
+            counted.lock().unwrap_or_else(PoisonError::into_inner).count(event);
+            if event.parent_call.is_some() && matches!(event.kind, EventKind::Model(ModelEvent::Charged(_))) {
+                charged.notify_one();
+            }
+        });
+        let (recorder, state_requests) = StateRecorder::channel();
         let driver = Self {
+            tally,
+            subagent_charged,
+            recorder,
+            state_requests,
             default_model: machine.settings.model.clone(),
-            recorded_cost: machine.history().cost().clone(),
             cleared_cost: CostReport::default(),
             pending_start: Some(source),
             start_context: Vec::new(),
@@ -111,19 +139,30 @@ impl Driver {
         scope.permission_mode = self.handle.permission_mode();
         scope.subagent.clone_from(&self.parts.subagent);
         scope.events = self.events.clone();
+        scope.recorder = self.recorder.clone();
         scope.cancel = cancel;
         scope
     }
 
-    /// `quiet` is notified whenever the turn is cancelled and no subagent of its own still runs.
     pub(crate) async fn run_turn(
         &mut self,
         prompt: Prompt,
         cancel: CancellationToken,
-        quiet: Arc<Notify>,
+        subagents_ended: Arc<Notify>,
     ) -> TurnResult {
-        let (started, deadline) = (Instant::now(), self.parts.deadline);
-        let mut work = Work::default();
+        *self.tally.lock().unwrap_or_else(PoisonError::into_inner) = Tally::default();
+        let deadline = self.parts.deadline;
+        let mut work = Work {
+            cancel: cancel.clone(),
+            subagents_ended,
+            prompt_id: prompt.id,
+            started: Instant::now(),
+            batch: None,
+            changes_since_gather: Vec::new(),
+            batch_digest: tool_summary::BatchDigest::default(),
+            api_time: Duration::ZERO,
+            has_called_model: false,
+        };
         let cancel_at_deadline = async {
             if let Some(deadline) = deadline {
                 tokio::time::sleep_until(deadline.into()).await;
@@ -131,34 +170,35 @@ impl Driver {
             }
             std::future::pending().await
         };
-        let result = tokio::select! {
+        let running = async {
+            let input = self.submit(prompt, &mut work).await;
+            self.run_machine(input, &mut work).await
+        };
+        tokio::select! {
             biased;
             never = cancel_at_deadline => never,
-            result = self.submit(prompt, &cancel, &mut work) => result,
-        };
-        // Only a turn that succeeds has waited for its subagents. What they have spent belongs in this result.
-        if !result.is_success() {
-            cancel.cancel();
-            let _ = tokio::time::timeout(SUBAGENTS_END_WITHIN, quiet.notified()).await;
+            result = running => result,
         }
-        // A policy that cannot be changed has no rules to drop.
-        let _ = self.handle.update_policy(&PermissionUpdate::EndTurn);
-        self.end_turn(result, started, work).await
     }
 
-    async fn run_machine(&mut self, mut input: Input, cancel: &CancellationToken, work: &mut Work) -> TurnResult {
+    async fn run_machine(&mut self, mut input: Input, work: &mut Work) -> TurnResult {
         loop {
             self.take_steering();
             let step = self.machine.step(input, Timestamp::now());
-            self.publish_usage();
-            let stored = self.store(step.records).await;
+            if let Action::Finish(result) = step.action {
+                return *result;
+            }
+            if step.action.can_be_halted() || !step.records.is_empty() {
+                self.publish_usage();
+            }
+            let stored = self.commit(step.records).await;
             for event in step.events {
                 self.events.send(event).await;
             }
-            input = match (step.action, stored) {
-                (Action::Finish(result), stored) if stored.is_ok() || !result.is_success() => return *result,
-                (_, Err(error)) => Input::Halt(Halt::JournalFailed(error.to_string())),
-                (action, Ok(())) => self.perform(action, &self.scope(cancel.clone()), work).await,
+            input = match stored {
+                Err(error) if step.action.can_be_halted() => Input::Halt(Halt::JournalFailed(error.to_string())),
+                // A turn that is ending tries the refused records once more when it syncs.
+                Ok(()) | Err(_) => self.perform(step.action, work).await,
             };
         }
     }
@@ -171,12 +211,6 @@ impl Driver {
             (false, true) => Halt::Suspended,
             (false, false) => Halt::Interrupted,
         }
-    }
-
-    fn result_of(&self, end: End, error: impl Into<String>) -> TurnResult {
-        let mut result = TurnResult::new(self.machine.session_id(), end);
-        result.error = Some(error.into());
-        result
     }
 
     fn take_steering(&mut self) {
@@ -212,34 +246,10 @@ impl Driver {
         totals::since(self.metered(), &self.cleared_cost)
     }
 
-    /// Appends the records, and the totals if they have changed.
-    async fn store(&mut self, mut records: Vec<Record>) -> io::Result<()> {
-        let Some(journal) = &self.parts.journal else { return Ok(()) };
-        // A subagent's spending is on its parent's record.
-        let cost = self.cost();
-        if self.parts.subagent.is_none() && self.parts.meter.is_some() && cost != self.recorded_cost {
-            records.push(Record::now(Entry::Cost(cost.clone())));
-            self.recorded_cost = cost;
-        }
-        let records = [std::mem::take(&mut self.unsaved), records].into_iter().flatten().collect::<Vec<_>>();
-        if records.is_empty() {
-            return Ok(());
-        }
-        journal.append(&records).await.inspect_err(|_| self.unsaved = records)
-    }
-
-    async fn save(&mut self, records: Vec<Record>) -> io::Result<()> {
-        self.store(records).await?;
-        match &self.parts.journal {
-            Some(journal) => journal.sync().await,
-            None => Ok(()),
-        }
-    }
-
     pub(crate) async fn close(&mut self) -> io::Result<()> {
         self.background.shutdown().await;
         self.end_session(EndReason::Other, &self.scope(CancellationToken::new())).await;
-        self.store(Vec::new()).await
+        self.commit(Vec::new()).await
     }
 
     async fn end_session(&mut self, reason: EndReason, scope: &Scope) {

@@ -23,7 +23,8 @@ impl Driver {
             seen: Mutex::default(),
         };
         let started = Instant::now();
-        let outcome = scope.cancel.run_until_cancelled(self.parts.model.call(request, &streaming)).await;
+        let model = self.parts.model.clone();
+        let outcome = self.recording_during(scope.cancel.run_until_cancelled(model.call(request, &streaming))).await;
         work.api_time += started.elapsed();
         let Seen { batch, fell_back_to } = streaming.seen.into_inner().unwrap_or_else(PoisonError::into_inner);
         let outcome = outcome?.map(Box::new);

@@ -1,12 +1,12 @@
 use std::{collections::VecDeque, path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
-    AttachmentSource, CallOutcome, ChangeTracker, Compactor, ContextSource, CostMeter, Hooks, Journal, Model,
+    AttachmentSource, CallOutcome, ChangeTracker, Compactor, ContextSource, CostMeter, End, Hooks, Journal, Model,
     PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolBatch, ToolContext, ToolExecutor, ToolOutput, ToolSpec,
-    ToolUse, async_trait,
+    ToolUse, WorkingTree, async_trait,
 };
 
-type Review = Box<dyn Fn(&mut agent_core::TurnResult) + Send + Sync>;
+type Review = Box<dyn Fn(&End) -> Option<(End, String)> + Send + Sync>;
 
 /// All that the builder was given for the driver.
 pub(crate) struct Parts {
@@ -21,6 +21,7 @@ pub(crate) struct Parts {
     pub stop_checks: Vec<Arc<dyn StopCheck>>,
     pub final_checks: Vec<Arc<dyn StopCheck>>,
     pub tracker: Option<Arc<dyn ChangeTracker>>,
+    pub tree: Option<Arc<dyn WorkingTree>>,
     pub review: Option<Review>,
     pub attachments: Vec<Arc<dyn AttachmentSource>>,
     pub expanders: Vec<Arc<dyn PromptExpander>>,
@@ -46,6 +47,7 @@ impl Parts {
             stop_checks: Vec::new(),
             final_checks: Vec::new(),
             tracker: None,
+            tree: None,
             review: None,
             attachments: Vec::new(),
             expanders: Vec::new(),

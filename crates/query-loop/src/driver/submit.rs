@@ -1,14 +1,14 @@
 //! From a caller's prompt to the machine's first input.
 
 use agent_core::{
-    Attachment, Behavior, Block, CancellationToken, Effort, End, EventKind, HookEvent, PermissionUpdate, Scope,
-    TurnInfo, TurnOverrides, TurnResult, UserEntry, parse_slash_command, text_of,
+    Attachment, Behavior, Block, Effort, EventKind, HookEvent, PermissionUpdate, Scope, StateChange, TurnInfo,
+    TurnOverrides, UserEntry, parse_slash_command, text_of,
 };
 
 use super::{Driver, Work, commands::LocalCommand};
 use crate::{
     Prompt,
-    machine::{Addition, Input},
+    machine::{Addition, Early, Input},
 };
 
 /// A prompt that hooks have let through, expanded.
@@ -16,41 +16,30 @@ use crate::{
 pub(super) struct Admitted {
     pub additions: Vec<Addition>,
     overrides: TurnOverrides,
-}
-
-/// How a submit goes on once its input is handled.
-pub(super) enum Start {
-    Machine(Input),
-    Done(Box<TurnResult>),
+    /// The name, if a text of the prompt is nothing but a slash command that does not exist.
+    unknown_command: Option<String>,
 }
 
 impl Driver {
-    pub(super) async fn submit(&mut self, prompt: Prompt, cancel: &CancellationToken, work: &mut Work) -> TurnResult {
+    pub(super) async fn submit(&mut self, prompt: Prompt, work: &mut Work) -> Input {
         // A turn that was dropped left its rules behind.
         let _ = self.handle.update_policy(&PermissionUpdate::EndTurn);
         self.take_steering();
-        let (scope, prompt_id) = (self.scope(cancel.clone()), prompt.id);
-        let mut result = match cancel.run_until_cancelled(self.start(prompt, &scope)).await {
-            Some(Start::Machine(input)) => {
+        let scope = self.scope(work.cancel.clone());
+        let started = scope.cancel.run_until_cancelled(self.start(prompt, &scope)).await;
+        match started.unwrap_or_else(|| Err(Early::Halted(self.halt_cause()))) {
+            Ok(input) => {
                 self.start_context.clear();
                 if let Input::Begin { additions, .. } = &input {
                     work.note_changes(additions);
                 }
-                self.run_machine(input, cancel, work).await
+                input
             }
-            Some(Start::Done(result)) => *result,
-            None => {
-                let (end, error) = self.halt_cause().explained(false);
-                self.result_of(end, error)
-            }
-        };
-        if result.prompt_ids.is_empty() {
-            result.prompt_ids.extend(prompt_id);
+            Err(early) => Input::Early(early),
         }
-        result
     }
 
-    async fn start(&mut self, prompt: Prompt, scope: &Scope) -> Start {
+    async fn start(&mut self, prompt: Prompt, scope: &Scope) -> Result<Input, Early> {
         let (tools, mut additions) = self.open(scope).await;
         let mut info = TurnInfo::new(scope.session_id, &scope.root, self.machine.model());
         (info.permission_mode, info.tools) = (scope.permission_mode, tools);
@@ -60,39 +49,49 @@ impl Driver {
             self.events.notice(notice).await;
         }
         if let Some(reason) = self.start_stop.take() {
-            return Start::Done(Box::new(
-                self.result_of(End::HookStopped, format!("A hook stopped the run: {reason}")),
-            ));
+            return Err(Early::HookStopped(reason));
         }
-        if let Some(command) = LocalCommand::in_prompt(&prompt) {
+        let command = LocalCommand::in_prompt(&prompt);
+        // A built-in command changes no file, but its success too depends on the final checks.
+        if command.is_none() || !self.parts.final_checks.is_empty() {
+            additions.extend(self.new_baseline(scope).await.map_err(Early::TrackingFailed)?);
+            additions.extend(self.begin_checks(scope).await.map_err(Early::CheckFailed)?);
+        }
+        if let Some(command) = command {
             return self.run_local_command(command, additions, scope).await;
         }
-        match self.new_baseline(scope).await {
-            Ok(baseline) => additions.extend(baseline),
-            Err(error) => return Start::Done(Box::new(self.result_of(End::PatchFailed, error))),
-        }
         if prompt.content.is_empty() && self.machine.open_question().is_some() {
-            return Start::Machine(Input::Begin { additions, overrides: TurnOverrides::default() });
+            return Ok(Input::Begin { additions, overrides: TurnOverrides::default() });
         }
         let store_only = prompt.store_only;
-        match self.admit_prompt(prompt, scope).await {
-            Ok(mut admitted) => {
-                additions.append(&mut admitted.additions);
-                let overrides = admitted.overrides;
-                Start::Machine(if store_only { Input::Store(additions) } else { Input::Begin { additions, overrides } })
-            }
-            Err((end, error)) => Start::Done(Box::new(self.result_of(end, error))),
+        let mut admitted = self.admit_prompt(prompt, scope).await.map_err(Early::Rejected)?;
+        if let Some(name) = admitted.unknown_command.filter(|_| !store_only) {
+            return Err(Early::UnknownCommand(name));
         }
+        additions.append(&mut admitted.additions);
+        Ok(if store_only { Input::Store(additions) } else { Input::Begin { additions, overrides: admitted.overrides } })
     }
 
-    pub(super) async fn admit_prompt(&mut self, prompt: Prompt, scope: &Scope) -> Result<Admitted, (End, String)> {
-        let rejected = |why: String| (End::PromptRejected, why);
+    /// Prepares the checks, and gives what they have to tell the model that it has not been told yet.
+    async fn begin_checks(&self, scope: &Scope) -> Result<Vec<Addition>, String> {
+        let mut additions = Vec::new();
+        for check in self.parts.stop_checks.iter().chain(&self.parts.final_checks) {
+            let Some(text) = check.begin(scope).await? else { continue };
+            let key = format!("check:{}", self.parts.secrets.mask(&text));
+            if !self.machine.history().state().told.contains(&key) {
+                additions.push(Attachment::rules(text).with(StateChange::Told(key)).into());
+            }
+        }
+        Ok(additions)
+    }
+
+    pub(super) async fn admit_prompt(&mut self, prompt: Prompt, scope: &Scope) -> Result<Admitted, String> {
         let text = text_of(&prompt.content);
         let mut hooks_context = Vec::new();
         if self.parts.subagent.is_none() {
             let verdict = self.hook(HookEvent::UserPromptSubmit(&text), scope).await;
             if let Some(objection) = verdict.objection.or(verdict.stop) {
-                return Err(rejected(format!("A hook blocked the prompt: {objection}")));
+                return Err(format!("A hook blocked the prompt: {objection}"));
             }
             hooks_context = verdict.context;
         }
@@ -101,8 +100,7 @@ impl Driver {
         let mut content = Vec::new();
         for block in prompt.content {
             match block.as_text().filter(|_| !prompt.verbatim) {
-                Some(text) => content
-                    .extend(self.expand(text, scope, &mut admitted).await.map_err(rejected)?.unwrap_or(vec![block])),
+                Some(text) => content.extend(self.expand(text, scope, &mut admitted).await?.unwrap_or(vec![block])),
                 None => content.push(block),
             }
         }
@@ -111,13 +109,13 @@ impl Driver {
         };
         content.retain(is_sendable);
         if content.is_empty() {
-            return Err(rejected("The prompt is blank.".to_owned()));
+            return Err("The prompt is blank.".to_owned());
         }
         let asks_for_effort = |word: &str| word.eq_ignore_ascii_case("ultrathink");
         if !prompt.verbatim && text_of(&content).split(|c: char| !c.is_alphanumeric()).any(asks_for_effort) {
             admitted.overrides.effort = Some(Effort::Max);
         }
-        self.add_turn_rules(&admitted.overrides).map_err(rejected)?;
+        self.add_turn_rules(&admitted.overrides)?;
         self.parts.attachments.iter().for_each(|source| source.prefetch(&text));
 
         let mut entry = UserEntry::prompt(content);
@@ -127,18 +125,31 @@ impl Driver {
         Ok(admitted)
     }
 
-    async fn expand(&self, text: &str, scope: &Scope, admitted: &mut Admitted) -> Result<Option<Vec<Block>>, String> {
-        for expander in &self.parts.expanders {
-            let Some(expansion) = expander.expand(text, scope).await? else { continue };
+    async fn expand(
+        &mut self,
+        text: &str,
+        scope: &Scope,
+        admitted: &mut Admitted,
+    ) -> Result<Option<Vec<Block>>, String> {
+        for expander in self.parts.expanders.clone() {
+            // A skill may run as a subagent.
+            let Some(expansion) = self.recording_during(expander.expand(text, scope)).await? else { continue };
             admitted.additions.extend(expansion.attachments.into_iter().map(Addition::from));
             if expansion.replacement.is_some() {
                 admitted.overrides = expansion.overrides;
                 return Ok(expansion.replacement);
             }
         }
-        if let Some((name, _)) = parse_slash_command(text) {
-            self.events.notice(format!("There is no command /{name:.128}, so the prompt is sent as it is.")).await;
-        }
+        let fault = match parse_slash_command(text) {
+            None => return Ok(None),
+            Some((name, _)) if LocalCommand::exists(name) => format!("/{name} is a command only when it stands alone"),
+            Some((name, "")) => {
+                admitted.unknown_command = Some(name.to_owned());
+                return Ok(None);
+            }
+            Some((name, _)) => format!("There is no command /{name:.128}"),
+        };
+        self.events.notice(format!("{fault}, so the prompt is sent as it is.")).await;
         Ok(None)
     }
 

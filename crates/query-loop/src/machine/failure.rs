@@ -44,7 +44,7 @@ impl Machine {
 }
 
 /// How a turn ends on an error from which there is no recovery.
-pub(crate) fn explain_failure(error: ModelError) -> (End, String) {
+pub(super) fn explain_failure(error: ModelError) -> (End, String) {
     let text = error.to_string();
     match error.kind {
         ModelErrorKind::BudgetExhausted => (End::BudgetExhausted, text),

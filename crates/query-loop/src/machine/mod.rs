@@ -3,7 +3,10 @@
 //! A driver gives [`Machine::step`] an [`Input`], stores the records of the [`Step`], reports its events, performs its
 //! [`Action`] and comes back with what came of it. Time and ids are inputs, so the same inputs give the same steps.
 
+mod checks;
+mod ending;
 mod failure;
+mod non_answer;
 mod output_limit;
 mod protocol;
 mod reopen;
@@ -20,12 +23,14 @@ mod turn_state;
 use std::{collections::HashMap, sync::Arc};
 
 use agent_core::{
-    Catalog, Compactor, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request, RequestInfo,
-    RoundReason, Secrets, TaskBudget, Timestamp, TurnOverrides, UserEntry,
+    Catalog, Compactor, CostReport, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request,
+    RequestInfo, RoundReason, Secrets, StateChange, TaskBudget, Timestamp, TurnOverrides, UserEntry,
 };
-pub(crate) use failure::explain_failure;
+pub(crate) use checks::CheckCounts;
+pub(crate) use ending::{Early, TurnFacts};
+use failure::explain_failure;
 use protocol::Step;
-pub(crate) use protocol::{Action, Addition, Halt, Input};
+pub(crate) use protocol::{Action, Addition, Check, Halt, Input};
 use turn_state::{Phase, TurnState};
 
 use crate::Settings;
@@ -37,6 +42,8 @@ pub(crate) struct Machine {
     catalog: Arc<Catalog>,
     compactor: Option<Arc<dyn Compactor>>,
     secrets: Secrets,
+    checks: CheckCounts,
+    is_subagent: bool,
     session_id: Id,
     history: History,
     /// Windows that the API has named in an error, by model.
@@ -56,6 +63,8 @@ impl Machine {
             catalog,
             compactor: None,
             secrets: Secrets::default(),
+            checks: CheckCounts::default(),
+            is_subagent: false,
             session_id,
             history,
             reported_windows: HashMap::new(),
@@ -76,6 +85,18 @@ impl Machine {
     /// Masks these in the prompts and notes that it records.
     pub(crate) fn with_secrets(mut self, secrets: Secrets) -> Self {
         self.secrets = secrets;
+        self
+    }
+
+    /// Lets a turn succeed only once so many checks have passed.
+    pub(crate) fn with_checks(mut self, checks: CheckCounts) -> Self {
+        self.checks = checks;
+        self
+    }
+
+    /// A subagent's turn ends, cost and denials are on its parent's record.
+    pub(crate) fn for_subagent(mut self, is_subagent: bool) -> Self {
+        self.is_subagent = is_subagent;
         self
     }
 
@@ -113,16 +134,17 @@ impl Machine {
             }
             Input::Store(additions) => {
                 self.begin(additions, TurnOverrides::default());
-                self.finish(End::Completed, None)
+                self.finish_without_task()
             }
             Input::Compact { additions, focus } => {
                 self.begin(additions, TurnOverrides::default());
                 self.compact_on_request(focus)
             }
+            Input::Early(early) => self.end_early(early),
             Input::Gathered(additions) => {
                 self.add(additions);
                 if self.turn.shrinking.is_whole_turn {
-                    self.finish(End::Completed, None)
+                    self.finish_without_task()
                 } else if std::mem::take(&mut self.turn.shrinking.just_rewritten) && self.fits_window() {
                     self.call_model()
                 } else {
@@ -138,10 +160,30 @@ impl Machine {
                 }
             }
             Input::ToolFinished(outcome) => self.on_tool_finished(*outcome),
-            Input::StopChecked(verdict) => self.on_stop_checked(verdict),
+            Input::Checked(verdict) => self.on_checked(verdict),
+            Input::StopHooksRan { objection, stop } => self.on_stop_hooks(objection, stop),
+            Input::ProcessesStopped => self.next_stage(),
+            Input::Concluded(facts) => self.on_concluded(*facts),
+            Input::Synced(outcome) => self.on_synced(outcome),
             Input::Halt(cause) => self.halt(cause),
         };
         Step { records: std::mem::take(&mut self.records), events: std::mem::take(&mut self.events), action }
+    }
+
+    /// Puts the meter's totals on record between steps, unless this is a subagent.
+    pub(crate) fn record_cost(&mut self, cost: CostReport, now: Timestamp) -> Vec<Record> {
+        if self.is_subagent { Vec::new() } else { self.record_between_steps(Entry::Cost(cost), now) }
+    }
+
+    /// Puts a change on record between steps.
+    pub(crate) fn record_state(&mut self, change: StateChange, now: Timestamp) -> Vec<Record> {
+        self.record_between_steps(Entry::State(vec![change]), now)
+    }
+
+    fn record_between_steps(&mut self, entry: Entry, now: Timestamp) -> Vec<Record> {
+        self.now = now;
+        self.record(entry);
+        std::mem::take(&mut self.records)
     }
 
     /// The request that would be sent now.
@@ -162,8 +204,12 @@ impl Machine {
         request
     }
 
+    fn start_turn(&mut self) {
+        self.turn = TurnState { started: self.now, ..TurnState::new(self.session_id) };
+    }
+
     fn begin(&mut self, additions: Vec<Addition>, overrides: TurnOverrides) {
-        self.turn = TurnState::new(self.session_id);
+        self.start_turn();
         self.turn.apply(&overrides);
         self.close_calls_before(None);
         self.add(additions);
@@ -216,6 +262,7 @@ impl Machine {
     }
 
     fn call_model(&mut self) -> Action {
+        self.turn.has_called_model = true;
         self.emit(EventKind::RequestStarted(RequestInfo::new(self.model().to_owned(), self.turn.reason)));
         Action::CallModel(self.request())
     }
@@ -227,17 +274,6 @@ impl Machine {
         }
         let (end, error) = cause.explained(self.turn.phase == Phase::Tools);
         self.fail(end, error)
-    }
-
-    fn fail(&mut self, end: End, error: impl Into<String>) -> Action {
-        self.finish(end, Some(error.into()))
-    }
-
-    fn finish(&mut self, end: End, error: Option<String>) -> Action {
-        let mut result = std::mem::replace(&mut self.turn, TurnState::new(self.session_id)).result;
-        result.end = end;
-        result.error = error;
-        Action::Finish(Box::new(result))
     }
 
     fn next_id(&mut self) -> Id {

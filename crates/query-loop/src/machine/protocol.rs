@@ -1,7 +1,9 @@
 use agent_core::{
     Attachment, CallOutcome, End, Entry, Event, Id, ModelError, Record, Reply, Request, Rewrite, ShrinkError,
-    ShrinkJob, StopVerdict, ToolUse, TurnOverrides, TurnResult, UserEntry,
+    ShrinkJob, StopVerdict, Timestamp, ToolUse, TurnOverrides, TurnResult, UserEntry,
 };
+
+use super::{Early, TurnFacts};
 
 /// What a driver tells the machine.
 #[derive(Debug)]
@@ -22,6 +24,8 @@ pub(crate) enum Input {
         /// What the summary should dwell on.
         focus: Option<String>,
     },
+    /// A turn is over before it has reached the model.
+    Early(Early),
     /// Answers [`Action::Gather`].
     Gathered(Vec<Addition>),
     /// Answers [`Action::Shrink`].
@@ -35,9 +39,22 @@ pub(crate) enum Input {
     },
     /// Answers [`Action::RunTools`] and [`Action::NextToolResult`].
     ToolFinished(Box<CallOutcome>),
-    /// Answers [`Action::CheckStop`].
-    StopChecked(StopVerdict),
-    /// Answers any action: the turn must end now.
+    /// Answers [`Action::RunCheck`].
+    Checked(StopVerdict),
+    /// Answers [`Action::RunStopHooks`].
+    StopHooksRan {
+        /// Why the model should go on.
+        objection: Option<String>,
+        /// Why it must not be asked again.
+        stop: Option<String>,
+    },
+    /// Answers [`Action::StopProcesses`].
+    ProcessesStopped,
+    /// Answers [`Action::Conclude`].
+    Concluded(Box<TurnFacts>),
+    /// Answers [`Action::Sync`], with the journal's error.
+    Synced(Result<(), String>),
+    /// Answers any action that [can be halted](Action::can_be_halted): the turn must end now.
     Halt(Halt),
 }
 
@@ -55,7 +72,7 @@ pub(crate) enum Halt {
 }
 
 impl Halt {
-    pub(crate) fn explained(self, during_tools: bool) -> (End, String) {
+    pub(super) fn explained(self, during_tools: bool) -> (End, String) {
         match self {
             Self::Interrupted | Self::Suspended => {
                 (if during_tools { End::AbortedTools } else { End::AbortedStreaming }, "Interrupted.".to_owned())
@@ -117,13 +134,42 @@ pub(crate) enum Action {
     RunTools(Vec<ToolUse>),
     /// Give the next outcome.
     NextToolResult,
-    /// Ask the stop checks whether the turn may end.
-    CheckStop {
+    /// Ask one check whether the turn may end.
+    RunCheck(Check),
+    /// Ask the stop hooks whether the turn may end.
+    RunStopHooks {
         /// The model's last words.
         last_message: String,
-        /// Whether a check has already objected in this turn.
+        /// Whether a check or hook has already objected in this turn.
         after_objection: bool,
     },
-    /// The turn is over. Times and cost are left for the driver to fill in.
+    /// End the processes that could still change the working tree.
+    StopProcesses,
+    /// End all work of the turn, and collect what its result needs.
+    Conclude {
+        /// How the turn ends, unless the facts fail it.
+        end: End,
+        /// When the turn began.
+        started: Timestamp,
+    },
+    /// Make the journal durable.
+    Sync,
+    /// Give the caller this result.
     Finish(Box<TurnResult>),
+}
+
+impl Action {
+    /// Whether an interrupt or a journal's error may take its place. A turn that is already ending goes on to its result.
+    pub(crate) fn can_be_halted(&self) -> bool {
+        !matches!(self, Self::Conclude { .. } | Self::Sync | Self::Finish(_))
+    }
+}
+
+/// A check, by its place in its list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Check {
+    /// Runs before the stop hooks.
+    BeforeHooks(usize),
+    /// Runs after the stop hooks, on a tree that nothing else changes.
+    Final(usize),
 }

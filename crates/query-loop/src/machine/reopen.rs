@@ -2,7 +2,7 @@
 
 use agent_core::{Entry, History, StateChange, ToolUse, TurnOverrides, UserEntry};
 
-use super::{Action, Addition, Machine, turn_state::TurnState};
+use super::{Action, Addition, Machine};
 
 impl Machine {
     /// The open call that surely never started, because somebody was still being asked about it.
@@ -13,7 +13,7 @@ impl Machine {
 
     /// Runs that call, and those after it, which cannot have started either.
     pub(super) fn reopen(&mut self, additions: Vec<Addition>, overrides: &TurnOverrides) -> Action {
-        self.turn = TurnState::new(self.session_id);
+        self.start_turn();
         self.turn.apply(overrides);
         self.close_calls_before(self.history.state().asking.clone());
         // From here on it may start, so it must not be taken up a second time.

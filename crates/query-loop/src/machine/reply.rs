@@ -4,12 +4,10 @@ use std::collections::HashSet;
 
 use agent_core::{Block, End, Entry, EventKind, Message, Reply, Role, RoundReason, StopReason};
 
-use super::{Action, Machine};
+use super::{Action, Machine, non_answer::NonAnswer};
 
-const MAX_EMPTY_REPLIES: u32 = 2;
+const MAX_NON_ANSWERS: u32 = 2;
 const MAX_PAUSES: u32 = 50;
-const EMPTY_REPLY_NOTE: &str =
-    "Your last reply held nothing that could be used. Go on with the task, or give your final answer if it is done.";
 const SERVER_TIMEOUT_NOTE: &str = "The server ended your reply before it was finished. Go on from where it stops.";
 
 impl Machine {
@@ -24,26 +22,32 @@ impl Machine {
             StopReason::ModelContextWindowExceeded => {
                 self.on_too_long(None, None, "The reply reached the end of the context window.".to_owned())
             }
-            StopReason::SchemaEnforcementFailed => self.on_empty_reply(),
-            _ => self.on_whole_reply(reply),
+            StopReason::SchemaEnforcementFailed => self.on_non_answer(&NonAnswer::Empty),
+            StopReason::PauseTurn | StopReason::Compaction => self.on_whole_reply(reply, Self::on_pause),
+            StopReason::ServerTimeout => self.on_whole_reply(reply, |machine| {
+                machine.note(SERVER_TIMEOUT_NOTE);
+                machine.on_pause()
+            }),
+            StopReason::EndTurn | StopReason::StopSequence | StopReason::ToolUse | StopReason::Other(_) => {
+                let stop_reason = reply.stop_reason.clone();
+                self.on_whole_reply(reply, |machine| machine.on_last_words(&stop_reason))
+            }
         }
     }
 
-    fn on_whole_reply(&mut self, reply: Reply) -> Action {
-        let stop_reason = reply.stop_reason.clone();
+    /// Records the reply and runs its calls. `without_calls` decides what follows if it has none.
+    fn on_whole_reply(&mut self, reply: Reply, without_calls: impl FnOnce(&mut Self) -> Action) -> Action {
         let blocks = reply.message.content().to_vec();
-        let Some(stored) = self.store_reply(reply, blocks) else { return self.on_empty_reply() };
+        let Some(stored) = self.store_reply(reply, blocks) else { return self.on_non_answer(&NonAnswer::Empty) };
         let calls: Vec<_> = stored.tool_uses().cloned().collect();
-        if !calls.is_empty() {
-            return self.run_tools(calls);
-        }
-        match stop_reason {
-            StopReason::PauseTurn | StopReason::Compaction => self.on_pause(),
-            StopReason::ServerTimeout => {
-                self.note(SERVER_TIMEOUT_NOTE);
-                self.on_pause()
-            }
-            _ => self.on_model_stopped(),
+        if calls.is_empty() { without_calls(self) } else { self.run_tools(calls) }
+    }
+
+    fn on_last_words(&mut self, stop_reason: &StopReason) -> Action {
+        let tools = self.history.prefix().map_or(&[][..], |prefix| prefix.tools());
+        match NonAnswer::of(&self.turn.result.text, stop_reason, tools) {
+            Some(fault) => self.on_non_answer(&fault),
+            None => self.on_model_stopped(),
         }
     }
 
@@ -86,12 +90,12 @@ impl Machine {
         self.fail(End::Refusal, format!("{} declined the request{details}.", reply.model))
     }
 
-    fn on_empty_reply(&mut self) -> Action {
-        self.turn.recovery.empty_replies += 1;
-        if self.turn.recovery.empty_replies > MAX_EMPTY_REPLIES {
-            return self.fail(End::EmptyReplies, format!("The model gave {} empty replies.", MAX_EMPTY_REPLIES + 1));
+    fn on_non_answer(&mut self, fault: &NonAnswer) -> Action {
+        self.turn.recovery.non_answers += 1;
+        if self.turn.recovery.non_answers > MAX_NON_ANSWERS {
+            return self.fail(End::EmptyReplies, fault.error(self.turn.recovery.non_answers));
         }
-        self.note(EMPTY_REPLY_NOTE);
+        self.note(fault.note());
         self.next_round(Some(RoundReason::EmptyReply))
     }
 

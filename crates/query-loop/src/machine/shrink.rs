@@ -53,14 +53,14 @@ impl Machine {
             Due::Shrink(_) if tokens < self.turn.shrinking.declined_until => None,
             Due::Shrink(Trigger::Economy) if self.is_thrashing() => None,
             Due::Shrink(trigger) => Some(self.shrink(trigger, None, usable_window(self.context_window()))),
-            _ => None,
+            Due::No => None,
         }
     }
 
     pub(super) fn compact_on_request(&mut self, focus: Option<String>) -> Action {
         if self.compactor.is_none() || !self.history.items().iter().any(|item| item.kind == ItemKind::Reply) {
             self.turn.result.text = "There is nothing to compact.".to_owned();
-            return self.finish(End::Completed, None);
+            return self.finish_without_task();
         }
         self.shrink(Trigger::Manual, focus, usable_window(self.context_window()))
     }
@@ -137,7 +137,7 @@ impl Machine {
             (Trigger::TooLong | Trigger::StillTooLong, _) => self.next_too_long_step(),
             (Trigger::Manual, None) => {
                 self.turn.result.text = "History was left as it is.".to_owned();
-                self.finish(End::Completed, None)
+                self.finish_without_task()
             }
             (Trigger::Manual | Trigger::Pressure, Some(error)) => self.on_shrink_error(error),
             _ => {

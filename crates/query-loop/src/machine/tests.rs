@@ -1,6 +1,10 @@
 //! Drives the machine with arbitrary replies, faults and cancellations.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use agent_core::*;
 use agent_testkit::Rules;
@@ -12,8 +16,8 @@ use proptest::{
 };
 use serde_json::json;
 
-use super::{Action, Halt, Input, Machine};
-use crate::Settings;
+use super::{Action, Check, CheckCounts, Early, Halt, Input, Machine, TurnFacts};
+use crate::{Settings, tally::Tally};
 
 /// What the world answers to whichever action comes next.
 #[derive(Clone, Debug)]
@@ -26,6 +30,10 @@ struct Move {
     verdict: StopVerdict,
     keep_newest: Option<usize>,
     attach: bool,
+    /// A stop hook's objection, and its order to stop.
+    hook: (Option<String>, Option<String>),
+    /// Decides the kind of a turn that begins with this move.
+    kind: u8,
 }
 
 fn image() -> Block {
@@ -37,7 +45,7 @@ fn any_move() -> impl Strategy<Value = Move> {
     use {ModelErrorKind::*, StopReason as Stop};
     let call = (select(vec!["a", "b", "c", "", "x.y"]), select(vec![json!({}), json!({"n": 1}), json!([])]));
     let block = prop_oneof![
-        select(vec!["words", "", " \n"]).prop_map(Block::text),
+        select(vec!["words", "words", "", " \n", "<think>hm</think>"]).prop_map(Block::text),
         Just(Block::thinking("thought", "")),
         call.prop_map(|(id, input)| Block::ToolUse(ToolUse::new(id, "Tool", input))),
     ];
@@ -51,7 +59,12 @@ fn any_move() -> impl Strategy<Value = Move> {
         ]),
     ];
     let content = vec(select(vec![Block::text("out"), Block::text(""), image()]), 0..3);
-    let verdicts = vec![TurnVerdict::Answer(json!(1)), TurnVerdict::WrongAnswer, TurnVerdict::Interrupt];
+    let verdicts = vec![
+        TurnVerdict::Answer(json!(1)),
+        TurnVerdict::WrongAnswer,
+        TurnVerdict::Interrupt,
+        TurnVerdict::GiveUp("stuck".into()),
+    ];
     let output = (content, any::<bool>(), prop::option::weighted(0.1, select(verdicts))).prop_map(
         |(content, failed, verdict)| {
             let mut output = ToolOutput::blocks(content);
@@ -59,21 +72,23 @@ fn any_move() -> impl Strategy<Value = Move> {
             output
         },
     );
+    let against = [StopVerdict::Object, StopVerdict::Inform, StopVerdict::End, StopVerdict::Fail];
     let checks =
-        select(vec![StopVerdict::Pass, StopVerdict::Object(String::new()), StopVerdict::Inform("news".into())]);
+        prop_oneof![3 => Just(StopVerdict::Pass), 2 => select(against.map(|make| make("why".into())).to_vec())];
+    let hook = || prop::option::weighted(0.2, Just("why".to_owned()));
     let trouble = (prop::bool::weighted(0.03), prop::option::weighted(0.15, select(errors)));
-    (trouble, vec(block, 0..5), stops, output, checks, prop::option::of(0..5_usize), any::<bool>()).prop_map(
-        |((halt, error), blocks, stop_reason, output, verdict, keep_newest, attach)| Move {
-            halt,
-            error,
-            blocks,
-            stop_reason,
-            output,
-            verdict,
-            keep_newest,
-            attach,
-        },
+    (
+        trouble,
+        vec(block, 0..5),
+        stops,
+        output,
+        checks,
+        prop::option::of(0..5_usize),
+        (any::<bool>(), (hook(), hook()), 0..8_u8),
     )
+        .prop_map(|((halt, error), blocks, stop_reason, output, verdict, keep_newest, (attach, hook, kind))| {
+            Move { halt, error, blocks, stop_reason, output, verdict, keep_newest, attach, hook, kind }
+        })
 }
 
 struct DueWhenLong;
@@ -107,11 +122,31 @@ struct World {
     journal: Vec<Record>,
     running: VecDeque<ToolUse>,
     after_pause: bool,
+    /// Whether a process may still be writing to the tree.
+    is_busy: bool,
+    /// The checks that have passed since anything but a final check could change the tree.
+    passed: HashSet<Check>,
 }
 
 impl World {
     fn answer(&mut self, action: Action, next: Move) -> Input {
+        if matches!(action, Action::RunTools(_) | Action::NextToolResult | Action::RunStopHooks { .. }) {
+            self.is_busy = true;
+            self.passed.clear();
+        }
         match action {
+            Action::Conclude { .. } => Input::Concluded(Box::new(TurnFacts {
+                prompt_id: None,
+                duration: Duration::ZERO,
+                api_time: Duration::ZERO,
+                cost: CostReport::default(),
+                tally: Tally::default(),
+                change: if next.halt { Err("no patch".to_owned()) } else { Ok(None) },
+                found_changes: false,
+                // Not even the caller's review can make a success.
+                review: next.attach.then(|| (End::Completed, "fine".to_owned())),
+            })),
+            Action::Sync => Input::Synced(if next.halt { Err("full".to_owned()) } else { Ok(()) }),
             _ if next.halt => Input::Halt(Halt::Interrupted),
             Action::Gather => {
                 Input::Gathered(next.attach.then(|| Attachment::note("news").into()).into_iter().collect())
@@ -125,7 +160,20 @@ impl World {
             Action::NextToolResult => {
                 Input::ToolFinished(Box::new(CallOutcome::new(self.running.pop_front().unwrap(), next.output)))
             }
-            _ => Input::StopChecked(next.verdict),
+            Action::RunCheck(check) => {
+                if !self.is_busy && matches!(next.verdict, StopVerdict::Pass | StopVerdict::End(_)) {
+                    self.passed.insert(check);
+                }
+                // A check may leave a process behind too.
+                self.is_busy = true;
+                Input::Checked(next.verdict)
+            }
+            Action::RunStopHooks { .. } => Input::StopHooksRan { objection: next.hook.0, stop: next.hook.1 },
+            Action::StopProcesses => {
+                self.is_busy = false;
+                Input::ProcessesStopped
+            }
+            Action::Finish(_) => unreachable!("the turn is over"),
         }
     }
 
@@ -150,13 +198,21 @@ impl World {
     /// Plays moves until the turn ends, which it must do at once when they run out and it is halted.
     fn play_turn(&mut self, machine: &mut Machine, moves: &mut impl Iterator<Item = Move>) -> TurnResult {
         let additions = vec![UserEntry::prompt(vec![Block::text("task")]).into()];
-        let mut input = Input::Begin { additions, overrides: TurnOverrides::default() };
+        let first = moves.next().expect("a turn begins only while moves are left");
+        let mut input = match first.kind {
+            0 => Input::Store(additions),
+            1 if first.attach => Input::Compact { additions, focus: None },
+            1 => Input::Early(Early::Answered("answer".to_owned())),
+            _ => Input::Begin { additions, overrides: TurnOverrides::default() },
+        };
+        (self.is_busy, self.passed) = (true, HashSet::new());
         loop {
             let halted = matches!(input, Input::Halt(_));
             let step = machine.step(input, Timestamp::UNIX_EPOCH);
             self.journal.extend(step.records);
             input = match step.action {
                 Action::Finish(result) => return *result,
+                action if !action.can_be_halted() => self.answer(action, moves.next().unwrap_or_else(|| first.clone())),
                 _ if halted => panic!("a halted turn went on"),
                 action => moves.next().map_or(Input::Halt(Halt::Timeout), |next| self.answer(action, next)),
             };
@@ -179,24 +235,27 @@ impl World {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn requests_are_valid_calls_are_answered_and_turns_end(
+    fn requests_are_valid_calls_are_answered_and_success_means_passed_checks(
         moves in vec(any_move(), 0..80),
         max_rounds in prop::option::of(1..12_u32),
         structured_output_tries in prop::option::weighted(0.2, 1..4_u32),
+        (before_hooks, finals) in (0..3_usize, 0..4_usize),
     ) {
         let settings = Settings { max_rounds, structured_output_tries, ..Settings::default() };
         let mut machine = Machine::new(settings, Arc::default(), Id::from_bits(1), History::default(), Id::from_bits(2))
-            .with_compactor(Some(Arc::new(DueWhenLong)));
+            .with_compactor(Some(Arc::new(DueWhenLong)))
+            .with_checks(CheckCounts { before_hooks, finals });
         let (mut world, mut moves) = (World::default(), moves.into_iter().peekable());
         while moves.peek().is_some() {
             let result = world.play_turn(&mut machine, &mut moves);
             prop_assert_eq!(result.is_success(), result.error.is_none());
             prop_assert!(result.rounds <= max_rounds.unwrap_or(u32::MAX));
             if result.is_success() {
-                prop_assert!(structured_output_tries.is_none() || result.structured_output.is_some());
+                prop_assert!(structured_output_tries.is_none() || result.structured_output.is_some() || result.rounds == 0);
+                prop_assert!((0..finals).all(|index| world.passed.contains(&Check::Final(index))));
             }
             let (calls, results) = world.calls_and_results();
             prop_assert_eq!(calls, results);

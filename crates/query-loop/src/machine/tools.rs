@@ -40,6 +40,10 @@ impl Machine {
         let turn = &mut self.turn;
         turn.batch.fingerprint.add(&outcome);
         turn.batch.notes.append(&mut outcome.notes);
+        // Giving the structured answer again is only another way to stop.
+        if !matches!(outcome.output.verdict, Some(TurnVerdict::Answer(_) | TurnVerdict::WrongAnswer)) {
+            turn.checking.failures_since_tool_call = 0;
+        }
         turn.batch.verdicts.extend(outcome.output.verdict.clone());
         turn.batch.room =
             turn.batch.room.saturating_sub(outcome.output.content.iter().map(Block::estimated_tokens).sum());
@@ -80,7 +84,7 @@ impl Machine {
                 TurnVerdict::HookStop(reason) => return self.stopped_by_hook(&reason),
                 TurnVerdict::Answer(value) => answer = Some(value),
                 TurnVerdict::WrongAnswer => self.turn.wrong_answers += 1,
-                _ => {}
+                TurnVerdict::GiveUp(reason) => return self.give_up(reason),
             }
         }
         if let Some(value) = answer {

@@ -1,11 +1,15 @@
-use agent_core::{Effort, End, Id, RoundReason, TurnOverrides, TurnResult};
+use agent_core::{Effort, End, Id, RoundReason, Timestamp, TurnOverrides, TurnResult};
 
-use super::{Addition, runaway::Repeats, shrink::Shrinking, token_budget::Continuations, tools::Batch};
+use super::{
+    Addition, checks::Checking, runaway::Repeats, shrink::Shrinking, token_budget::Continuations, tools::Batch,
+};
 
 /// What the machine knows of the turn under way.
 pub(super) struct TurnState {
     /// The result as far as it is known.
     pub result: TurnResult,
+    pub started: Timestamp,
+    pub has_called_model: bool,
     pub phase: Phase,
     /// Why the coming request is made.
     pub reason: Option<RoundReason>,
@@ -17,7 +21,7 @@ pub(super) struct TurnState {
     pub repeats: Repeats,
     pub shrinking: Shrinking,
     pub continuations: Continuations,
-    pub objections: u32,
+    pub checking: Checking,
     pub wrong_answers: u32,
     /// What the turn began with, until the calls that it took up have their results.
     pub deferred: Vec<Addition>,
@@ -36,7 +40,7 @@ pub(super) struct Recovery {
     pub output_cuts: u32,
     /// The text of replies that were cut, which the next one continues.
     pub text_before_cut: String,
-    pub empty_replies: u32,
+    pub non_answers: u32,
     pub pauses: u32,
     pub too_long_errors: u32,
     pub thinking_dropped: bool,
@@ -46,6 +50,8 @@ impl TurnState {
     pub(super) fn new(session_id: Id) -> Self {
         Self {
             result: TurnResult::new(session_id, End::Completed),
+            started: Timestamp::UNIX_EPOCH,
+            has_called_model: false,
             phase: Phase::Model,
             reason: None,
             model: None,
@@ -55,7 +61,7 @@ impl TurnState {
             repeats: Repeats::default(),
             shrinking: Shrinking::default(),
             continuations: Continuations::default(),
-            objections: 0,
+            checking: Checking::default(),
             wrong_answers: 0,
             deferred: Vec::new(),
         }

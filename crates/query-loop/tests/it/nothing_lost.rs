@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    End, EventKind, History, HookEvent, HookPoint, HookVerdict, Hooks, Scope, StopCheck, StopVerdict, async_trait,
+    CostMeter, CostReport, End, EventKind, History, HookEvent, HookPoint, HookVerdict, Hooks, Scope, StopCheck,
+    StopVerdict, async_trait,
 };
 use agent_query_loop::Prompt;
 use agent_testkit::{MemoryJournal, ScriptedModel, say};
@@ -44,6 +45,22 @@ async fn what_a_full_journal_refused_is_stored_once_it_has_room() {
     journal.fail_after(usize::MAX);
     assert!(engine.submit("again").result().await.is_success());
     assert_eq!(History::from_iter(&journal.records()).messages(), engine.history().messages());
+}
+
+#[tokio::test]
+async fn history_holds_the_cost() {
+    struct Meter(CostReport);
+    impl CostMeter for Meter {
+        fn report(&self) -> CostReport {
+            self.0.clone()
+        }
+        fn restore(&self, _: &CostReport) {}
+    }
+    let mut cost = CostReport::default();
+    cost.api_time = std::time::Duration::from_secs(1);
+    let mut engine = engine(&ScriptedModel::new([say("done")])).cost_meter(Arc::new(Meter(cost.clone()))).build();
+    assert_eq!(engine.submit("go").result().await.cost, cost);
+    assert_eq!(*engine.history().cost(), cost);
 }
 
 struct Enough;

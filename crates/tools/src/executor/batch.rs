@@ -128,5 +128,5 @@ impl ToolBatch for Batch {
 }
 
 pub(super) fn ends_turn(output: &ToolOutput) -> bool {
-    matches!(output.verdict, Some(TurnVerdict::HookStop(_) | TurnVerdict::Interrupt))
+    matches!(output.verdict, Some(TurnVerdict::GiveUp(_) | TurnVerdict::HookStop(_) | TurnVerdict::Interrupt))
 }

@@ -61,6 +61,7 @@ impl Call {
                     announce(&cleared.valid.call, &scope).await;
                     run(&cleared.valid, &self.context(), cleared.lane.take()).await
                 };
+                outcome.may_have_written = cleared.valid.intent.may_write();
                 self.follow_up(&cleared.valid, &mut outcome, &scope).await;
             }
             Err(refusal) => (outcome.output, outcome.denial) = refusal.into_parts(),

@@ -3,8 +3,9 @@
 use std::{path::Path, sync::Arc};
 
 use agent_core::{
-    Access, Approval, Behavior, Concurrency, Decision, Denial, HookEvent, HookPoint, HookVerdict, HookedCall, Intent,
-    PartError, PermissionMode, Question, Tool, ToolContext, ToolOutput, ToolUse, TurnVerdict, off_thread,
+    Access, Approval, Approver, Behavior, Concurrency, Decision, Denial, HookEvent, HookPoint, HookVerdict, HookedCall,
+    Intent, PartError, PermissionMode, Question, StateChange, Tool, ToolContext, ToolOutput, ToolUse, TurnVerdict,
+    off_thread,
 };
 use serde_json::Value;
 
@@ -117,6 +118,33 @@ impl Valid {
     fn denied(&self, question: Question) -> Refusal {
         Refusal::denial(&self.call, question.reason, question.allow_rules)
     }
+
+    /// Denies a call that somebody could have approved.
+    fn unapproved(&self, question: Question) -> Refusal {
+        let mut refusal = self.denied(question);
+        if let Some(denial) = &mut refusal.0.1 {
+            (denial.nobody_to_ask, denial.is_edit) = (true, matches!(self.intent.access, Access::Write(_)));
+        }
+        refusal
+    }
+
+    /// Keeps the open question on record while it is asked, so that a resume can ask it again.
+    async fn ask(&self, approver: &dyn Approver, question: &Question) -> Approval {
+        let scope = &self.context.scope;
+        let record = |asking| scope.recorder.record(StateChange::Asking(asking));
+        // A subagent does not outlive its process, so neither does its question.
+        let is_recorded = scope.subagent.is_none();
+        if is_recorded {
+            // A record that the journal refuses now is stored with the answer.
+            let _ = record(Some(self.call.id.clone())).await;
+        }
+        let approval = approver.approve(&self.call, question, scope).await;
+        // Until the answer is on record the call must not start, or a resume could run it a second time.
+        if is_recorded && let Err(error) = record(None).await {
+            return Approval::interrupt(format!("the answer could not be saved: {error}"));
+        }
+        approval
+    }
 }
 
 /// Who answered a question.
@@ -158,6 +186,11 @@ impl Gate<'_> {
             valid = valid.with_input(self.parts, input, "a PreToolUse hook").await?;
         }
         let question = match (valid.judge(self.parts).await, verdict.permission) {
+            (Decision::Deny(question), _)
+                if !question.binding && self.parts.policy.mode() == PermissionMode::DontAsk =>
+            {
+                return Err(valid.unapproved(question));
+            }
             (Decision::Deny(question), _) => return Err(valid.denied(question)),
             (Decision::Ask(question), _) if question.binding => question,
             (_, Some(Behavior::Ask)) => {
@@ -189,12 +222,12 @@ impl Gate<'_> {
                 return self.obey(valid, question, answer, Answerer::Hook).await;
             }
             if let Some(approver) = &self.parts.approver {
-                let answer = approver.approve(&valid.call, &question, &valid.context.scope).await;
+                let answer = valid.ask(&**approver, &question).await;
                 return self.obey(valid, question, answer, Answerer::Approver).await;
             }
         }
         question.reason = format!("{} {}", question.reason, wording::NOBODY_TO_ASK);
-        Err(valid.denied(question))
+        Err(valid.unapproved(question))
     }
 
     async fn obey(self, mut valid: Valid, asked: Question, answer: Approval, by: Answerer) -> Result<Valid, Refusal> {

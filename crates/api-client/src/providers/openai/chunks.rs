@@ -104,13 +104,15 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    fn stop_reason(&self) -> &'static str {
+    fn stop_reason(&self) -> &str {
         match self.finish_reason.as_deref() {
             _ if self.refused => "refusal",
             Some("content_filter") => "refusal",
             Some("length") => "max_tokens",
-            _ if self.calls.is_empty() => "end_turn",
-            _ => "tool_use",
+            _ if !self.calls.is_empty() => "tool_use",
+            Some("tool_calls" | "function_call") => "tool_use",
+            None | Some("stop") => "end_turn",
+            Some(other) => other,
         }
     }
 

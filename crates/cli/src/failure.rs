@@ -1,0 +1,38 @@
+//! What stderr says at the end of a turn about its failure and its denied calls.
+
+use agent_core::{Denial, End};
+
+const SUBJECT_CHARACTERS: usize = 100;
+/// The most rules that the line about denials suggests.
+const MAX_RULES: usize = 8;
+
+/// The error as the lines to print. Only a failed check has several, which hold the end of its output.
+pub(crate) fn error_lines<'a>(terminal_reason: &str, error: &'a str) -> Vec<&'a str> {
+    if terminal_reason == End::StopUnmet.name() { error.lines().collect() } else { vec![error] }
+}
+
+/// One line that names the first denied call, and the flag that would have allowed the calls.
+pub(crate) fn denials_line(denials: &[Denial]) -> Option<String> {
+    let first = denials.first()?;
+    let subject = first.call.subject().unwrap_or_default();
+    let call = format!("{} {subject:.SUBJECT_CHARACTERS$}", first.call.name);
+    let denied = match denials.len() {
+        1 => format!("1 tool call was denied: {}.", call.trim_end()),
+        count => format!("{count} tool calls were denied, the first being {}.", call.trim_end()),
+    };
+    let mut rules: Vec<String> = Vec::new();
+    for rule in denials.iter().flat_map(|denial| &denial.allow_rules).map(|rule| shell_quoted(rule)) {
+        if rules.len() < MAX_RULES && !rules.contains(&rule) {
+            rules.push(rule);
+        }
+    }
+    Some(if rules.is_empty() {
+        format!("{denied} No --allowedTools rule would allow it: {}", first.reason)
+    } else {
+        format!("{denied} To allow such calls, pass --allowedTools {}", rules.join(" "))
+    })
+}
+
+fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

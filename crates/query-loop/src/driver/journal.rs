@@ -1,0 +1,65 @@
+//! The journal's one writer. Every record comes from the machine, so history and the journal always agree.
+
+use std::{io, pin::pin};
+
+use agent_core::{CostReport, Id, Record, Timestamp};
+
+use super::Driver;
+
+impl Driver {
+    /// Appends the records, and the meter's totals if they have changed.
+    pub(super) async fn commit(&mut self, mut records: Vec<Record>) -> io::Result<()> {
+        let cost = self.cost();
+        if self.parts.meter.is_some() && cost != *self.machine.history().cost() {
+            records.extend(self.machine.record_cost(cost, Timestamp::now()));
+        }
+        let Some(journal) = &self.parts.journal else { return Ok(()) };
+        let records = [std::mem::take(&mut self.unsaved), records].into_iter().flatten().collect::<Vec<_>>();
+        if records.is_empty() {
+            return Ok(());
+        }
+        journal.append(&records).await.inspect_err(|_| self.unsaved = records)
+    }
+
+    pub(super) async fn sync(&mut self) -> io::Result<()> {
+        self.commit(Vec::new()).await?;
+        match &self.parts.journal {
+            Some(journal) => journal.sync().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Leaves the session as it is, and goes on with an empty one.
+    pub(super) async fn start_over(&mut self, session_id: Id) -> io::Result<()> {
+        self.commit(Vec::new()).await?;
+        if let Some(journal) = &self.parts.journal {
+            journal.start_over(session_id).await?;
+        }
+        self.machine.start_over(session_id);
+        self.cleared_cost = self.metered();
+        Ok(())
+    }
+
+    /// A session without a record cannot be resumed, and the next run would go on with the one before it.
+    pub(super) async fn commit_first_record(&mut self) -> io::Result<()> {
+        let records = self.machine.record_cost(CostReport::default(), Timestamp::now());
+        self.commit(records).await
+    }
+
+    /// Waits for `work`, and meanwhile records what must outlive a kill: subagents' charges and open permission prompts.
+    pub(super) async fn recording_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let (mut work, charged) = (pin!(work), self.subagent_charged.clone());
+        loop {
+            tokio::select! {
+                biased;
+                outcome = &mut work => return outcome,
+                // Records that the journal refuses are kept, and the next step reports the error.
+                () = charged.notified() => drop(self.commit(Vec::new()).await),
+                Some((change, reply)) = self.state_requests.recv() => if !reply.is_closed() {
+                    let records = self.machine.record_state(change, Timestamp::now());
+                    let _ = reply.send(self.commit(records).await);
+                },
+            }
+        }
+    }
+}

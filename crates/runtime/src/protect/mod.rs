@@ -1,0 +1,132 @@
+//! `--protect`: a check that fails while a matching file differs from how the run found it.
+//!
+//! The files are compared directly, so nothing done to git can hide a change. The change tracker adds what that
+//! comparison cannot know: the work of a session's earlier processes, and ignored files that git tracks.
+
+mod patterns;
+mod scan;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use agent_core::{ChangeTracker, PartError, Scope, StopCheck, StopVerdict, async_trait, off_thread};
+use tokio::sync::OnceCell;
+
+use self::{
+    patterns::Patterns,
+    scan::{Scan, Scanner},
+};
+use crate::{
+    SetupError, checks,
+    config::Config,
+    tree_walk::{TreeWalk, is_cache_folder},
+};
+
+/// The most files that a failure lists.
+const MAX_LISTED: usize = 15;
+
+pub(crate) struct Protect {
+    patterns: Arc<Patterns>,
+    scanner: Arc<Mutex<Scanner>>,
+    tracker: Option<Arc<dyn ChangeTracker>>,
+    start: OnceCell<Start>,
+}
+
+struct Start {
+    scan: Scan,
+    /// The protected files that earlier processes of the session had changed. Only the tracker knows their originals.
+    already_changed: BTreeSet<PathBuf>,
+}
+
+impl Protect {
+    /// `None` if nothing is protected.
+    pub(crate) fn new(config: &Config, tracker: Option<Arc<dyn ChangeTracker>>) -> Result<Option<Self>, SetupError> {
+        if config.options.protect.is_empty() {
+            return Ok(None);
+        }
+        let patterns = Arc::new(Patterns::new(&config.root, &config.options.protect)?);
+        let scanner = Scanner::new(patterns.clone(), TreeWalk::new(config.root.clone(), checks::own_files(config)));
+        Ok(Some(Self { patterns, scanner: Arc::new(Mutex::new(scanner)), tracker, start: OnceCell::new() }))
+    }
+
+    async fn start(&self, scope: &Scope) -> Result<&Start, PartError> {
+        let starting = || async {
+            let (scan, already_changed) = (self.scan().await?, self.tracked_changes(scope).await?);
+            for line in self.patterns.lines.iter().filter(|line| !line.starts_with('!')) {
+                if !scan.patterns.contains(line) {
+                    scope.events.notice(format!("--protect {line} covers no file yet.")).await;
+                }
+            }
+            Ok(Start { scan, already_changed })
+        };
+        self.start.get_or_try_init(starting).await
+    }
+
+    async fn scan(&self) -> Result<Scan, PartError> {
+        let scanner = self.scanner.clone();
+        let scan = off_thread(move || scanner.lock().unwrap_or_else(PoisonError::into_inner).scan()).await;
+        scan.map_err(|error| format!("The protected files cannot be read: {error}").into())
+    }
+
+    async fn tracked_changes(&self, scope: &Scope) -> Result<BTreeSet<PathBuf>, PartError> {
+        let Some(tracker) = &self.tracker else { return Ok(BTreeSet::new()) };
+        let files = tracker.change(scope).await?.unwrap_or_default().files;
+        let is_protected = |file: &PathBuf| {
+            let cache = file.ancestors().take_while(|above| *above != scope.root).find(|above| is_cache_folder(above));
+            self.patterns.protecting(file, cache).is_some()
+        };
+        Ok(files.into_iter().filter(is_protected).collect())
+    }
+
+    /// Each protected file that differs, with what happened to it.
+    async fn violations(&self, scope: &Scope) -> Result<BTreeMap<PathBuf, &'static str>, PartError> {
+        let (start, now) = (self.start(scope).await?, self.scan().await?);
+        let mut found: BTreeMap<_, _> =
+            self.tracked_changes(scope).await?.into_iter().map(|file| (file, "changed")).collect();
+        let files = start.scan.files.keys().chain(now.files.keys());
+        for file in files.filter(|file| !start.already_changed.contains(*file)) {
+            let change = match (start.scan.files.get(file), now.files.get(file)) {
+                (before, after) if before == after => continue,
+                (None, _) => "added",
+                (_, None) => "deleted",
+                _ => "changed",
+            };
+            found.insert(file.clone(), change);
+        }
+        Ok(found)
+    }
+}
+
+#[async_trait]
+impl StopCheck for Protect {
+    async fn begin(&self, scope: &Scope) -> Result<Option<String>, PartError> {
+        self.start(scope).await?;
+        Ok(Some(format!(
+            "Files that match these gitignore patterns are protected. The run fails if any is changed, added or \
+             deleted when you stop.\n{}",
+            self.patterns.lines.join("\n")
+        )))
+    }
+
+    async fn check(&self, scope: &Scope) -> StopVerdict {
+        match self.violations(scope).await {
+            Ok(found) if found.is_empty() => StopVerdict::Pass,
+            Ok(found) => StopVerdict::Object(describe(&found, &scope.root)),
+            Err(error) => StopVerdict::Fail(error.into()),
+        }
+    }
+}
+
+fn describe(violations: &BTreeMap<PathBuf, &str>, root: &Path) -> String {
+    let mut text = "These files are protected, and must be put back as they were at the start:".to_owned();
+    for (file, change) in violations.iter().take(MAX_LISTED) {
+        text += &format!("\n{} ({change})", file.strip_prefix(root).unwrap_or(file).display());
+    }
+    if violations.len() > MAX_LISTED {
+        text += &format!("\nand {} more", violations.len() - MAX_LISTED);
+    }
+    text
+}
