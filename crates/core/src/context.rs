@@ -37,7 +37,7 @@ impl Opening {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Attachment {
-    /// The words.
+    /// The words. With none, only the changes are recorded.
     pub text: String,
     /// Whether it is a standing instruction, which compaction keeps word for word.
     pub lasting: bool,

@@ -25,6 +25,8 @@ pub struct WorkState {
     pub lines_removed: u64,
     /// The task list.
     pub todos: Vec<Todo>,
+    /// The background commands and subagents that the model believes to be running: a description for each id.
+    pub background_tasks: BTreeMap<String, String>,
     /// Names for what has been told once and is not to be told again: instruction files, memories, skills.
     pub told: BTreeSet<String>,
     /// What a [`ChangeTracker`](crate::ChangeTracker) measures changes from.
@@ -109,6 +111,15 @@ pub enum StateChange {
     },
     /// The task list is now this.
     Todos(Vec<Todo>),
+    /// The model has been told that a background command or subagent is running.
+    TaskStarted {
+        /// The task's id.
+        id: String,
+        /// What it is.
+        description: String,
+    },
+    /// The model has been told that the background task with this id has ended.
+    TaskEnded(String),
     /// The model has been told of this.
     Told(String),
     /// Changes are measured from this.
@@ -131,6 +142,10 @@ impl WorkState {
                 self.lines_removed = self.lines_removed.saturating_add(*removed);
             }
             StateChange::Todos(todos) => self.todos.clone_from(todos),
+            StateChange::TaskStarted { id, description } => {
+                self.background_tasks.insert(id.clone(), description.clone());
+            }
+            StateChange::TaskEnded(id) => drop(self.background_tasks.remove(id)),
             StateChange::Asking(call) => self.asking.clone_from(call),
             StateChange::Baseline(mark) => self.baseline = Some(mark.clone()),
             StateChange::Told(name) => drop(self.told.insert(name.clone())),

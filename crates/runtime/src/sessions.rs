@@ -1,6 +1,6 @@
 //! Which session a run writes, and what it goes on from.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use agent_core::{Entry, History, Id, ItemKind, Journal};
 use agent_session::{Fork, Opened, SavedOutputs, SessionJournal, Start, Store};
@@ -144,10 +144,11 @@ pub(crate) async fn check_dropped_turn(config: &Config) -> Result<(), SetupError
     else {
         return Err(SetupError::new(REJECTED, "it needs --resume and --resume-session-at"));
     };
-    let kept = agent_session::read(&path, Some(at), Vec::new()).await.about("the session")?.records.len();
+    let kept = agent_session::read(&path, Some(at), Vec::new()).await.about("the session")?.records;
+    let kept: HashSet<Id> = kept.iter().map(|record| record.id).collect();
     let all = agent_session::read(&path, None, Vec::new()).await.about("the session")?.records;
     let is_prompt = |entry: &Entry| matches!(entry, Entry::User(user) if user.kind == ItemKind::Prompt);
-    match all.iter().skip(kept).find(|record| is_prompt(&record.entry) && record.id != expected) {
+    match all.iter().find(|record| is_prompt(&record.entry) && !kept.contains(&record.id) && record.id != expected) {
         Some(other) => Err(SetupError::new(REJECTED, format!("it would also drop the prompt {}", other.id))),
         None => Ok(()),
     }

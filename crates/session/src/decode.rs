@@ -8,6 +8,7 @@ use crate::{
     Damage,
     format::{Payload, changes_from_json},
     lines::{Envelope, Fault, Lines, ReplyPart, required},
+    reading::starts_epoch,
 };
 
 /// What a reading found beside the records.
@@ -20,6 +21,8 @@ pub(crate) struct Findings {
     pub(crate) name: Option<(String, u64)>,
     /// Whether the message to stop at was there.
     pub(crate) reached: bool,
+    /// Whether a record is missing from before a later one, with no new epoch since.
+    pub(crate) has_gap: bool,
 }
 
 /// The lines of a reply that have come so far.
@@ -74,6 +77,10 @@ impl Decoder<'_> {
         if !matches!((&payload, &self.reply), (Payload::Reply { id, line: 1.., .. }, Some(open)) if open.id == *id) {
             self.abandon_reply();
         }
+        if self.reply.is_none() {
+            let parent: Option<Id> = envelope.parent_uuid.as_ref().and_then(|uuid| uuid.parse().ok());
+            self.findings.has_gap |= parent != self.findings.last;
+        }
         let (id, entry) = match payload {
             Payload::User { id, kind, changes } => {
                 let mut entry = UserEntry::new(kind, required::<Message>(envelope.message)?);
@@ -108,6 +115,7 @@ impl Decoder<'_> {
             Payload::TurnEnd { id, end } => (id, Some(Entry::TurnEnd(end))),
         };
         self.findings.last = envelope.id().or(self.findings.last);
+        self.findings.has_gap &= !entry.as_ref().is_some_and(starts_epoch);
         Ok(entry.map(|entry| Record::new(id, envelope.time(), entry)))
     }
 

@@ -127,7 +127,7 @@ impl Store {
     ) -> Result<(Writer, Past<S>), Error> {
         let mut writer = self.writer(survey.session);
         let mut start = Start::New;
-        let findings = survey.read(&file, path, None, &mut |record| {
+        let (findings, repair) = survey.read(&file, path, None, &mut |record| {
             start = Start::Resumed;
             writer.chain.take_in(&record);
             sink.accept(record);
@@ -135,6 +135,10 @@ impl Store {
         writer.chain.last = findings.last;
         writer.name = findings.name.map(|(name, at)| (name, Some(at)));
         (writer.path, writer.file) = (path.to_path_buf(), Some(file));
+        if let Some(repair) = repair {
+            writer.append(std::slice::from_ref(&repair))?;
+            sink.accept(repair);
+        }
         Ok((writer, Past { records: sink, start, damage: findings.damage }))
     }
 
@@ -152,7 +156,11 @@ impl Store {
                 batch.drain(..).for_each(|record| sink.accept(record));
             }
         });
-        match written.and(read).and_then(|findings| writer.append(&batch).map(|()| findings)) {
+        let copied = written.and(read).and_then(|(findings, repair)| {
+            batch.extend(repair);
+            writer.append(&batch).map(|()| findings)
+        });
+        match copied {
             Ok(findings) => {
                 batch.into_iter().for_each(|record| sink.accept(record));
                 Ok((writer, Past { records: sink, start: Start::Forked, damage: findings.damage }))

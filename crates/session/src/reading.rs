@@ -2,7 +2,7 @@
 
 use std::{fs::File, path::Path, path::PathBuf};
 
-use agent_core::{History, Id, Record, off_thread};
+use agent_core::{Entry, History, Id, Record, Repair, off_thread};
 use memchr::memmem::Finder;
 
 use crate::{
@@ -53,12 +53,15 @@ pub struct Transcript<S> {
 }
 
 /// Reads a session into `sink` without locking or changing it. With `up_to`, that message's record is the last.
+///
+/// If a lost record has left thinking that the API would reject, a repair that drops it follows the others.
 pub async fn read<S: Sink>(path: impl Into<PathBuf>, up_to: Option<Id>, mut sink: S) -> Result<Transcript<S>, Error> {
     let path = path.into();
     off_thread(move || {
         let file = open_to_read(&path)?;
         let survey = Survey::of(&file, &path)?;
-        let findings = survey.read(&file, &path, up_to, &mut |record| sink.accept(record))?;
+        let (findings, repair) = survey.read(&file, &path, up_to, &mut |record| sink.accept(record))?;
+        repair.into_iter().for_each(|record| sink.accept(record));
         Ok(Transcript { id: survey.session, records: sink, damage: findings.damage })
     })
     .await
@@ -104,18 +107,33 @@ impl Survey {
         Ok(Self { session: session.unwrap_or_else(Id::random), is_foreign })
     }
 
+    /// Gives the records to `each`. The returned record, if any, must follow them before a request is made.
     pub(crate) fn read(
         &self,
         file: &File,
         path: &Path,
         up_to: Option<Id>,
         each: &mut dyn FnMut(Record),
-    ) -> Result<Findings, Error> {
+    ) -> Result<(Findings, Option<Record>), Error> {
         let read = if self.is_foreign { import } else { decode };
-        let findings = read(file, path, up_to, each).map_err(Error::at(path))?;
+        let mut has_thinking = false;
+        let findings = read(file, path, up_to, &mut |record| {
+            has_thinking = match &record.entry {
+                Entry::Reply(reply) => has_thinking || reply.message.content().iter().any(|block| block.is_thinking()),
+                entry => has_thinking && !starts_epoch(entry),
+            };
+            each(record);
+        });
+        let findings = findings.map_err(Error::at(path))?;
+        // Thinking is signed over all that came before it, so the API rejects any that follows a lost message.
+        let repair = (findings.has_gap && has_thinking).then(|| Record::now(Entry::Repair(Repair::Thinking)));
         match up_to {
             Some(message) if !findings.reached => Err(Error::NoSuchMessage { path: path.to_path_buf(), message }),
-            _ => Ok(findings),
+            _ => Ok((findings, repair)),
         }
     }
+}
+
+pub(crate) fn starts_epoch(entry: &Entry) -> bool {
+    matches!(entry, Entry::Prefix(_) | Entry::Rewrite(_) | Entry::Repair(_))
 }

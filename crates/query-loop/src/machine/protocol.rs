@@ -106,6 +106,9 @@ impl From<UserEntry> for Addition {
 
 impl From<Attachment> for Addition {
     fn from(attachment: Attachment) -> Self {
+        if attachment.text.is_empty() {
+            return Entry::State(attachment.changes).into();
+        }
         UserEntry::from(attachment).into()
     }
 }

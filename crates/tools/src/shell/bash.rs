@@ -172,7 +172,7 @@ impl Bash {
             log.path.display()
         ));
         output.details = json!({ "stdout": "", "stderr": "", "interrupted": false, "backgroundTaskId": id });
-        slot.run_in_background(background::follow(running, self.secrets.stream(), log)).await;
+        output.changes.push(slot.run_in_background(background::follow(running, self.secrets.stream(), log)).await);
         output
     }
 }

@@ -76,11 +76,12 @@ impl AgentTool {
         let work = async move { ending(spawner.run(job, &scope).await) };
 
         if input.run_in_background.or(kind.background) == Some(true) {
-            slot.run_in_background(work).await;
-            return Ok(ToolOutput::text(format!(
+            let mut output = ToolOutput::text(format!(
                 "Started background task {id}. Its report will come to you. Go on with other work, \
                  or end your reply to wait for it."
-            )));
+            ));
+            output.changes.push(slot.run_in_background(work).await);
+            return Ok(output);
         }
         let ending = slot.run(work).await;
         match ending.status {

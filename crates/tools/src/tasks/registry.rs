@@ -1,9 +1,12 @@
 use std::{
+    collections::HashSet,
     fmt,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use agent_core::{Attachment, AttachmentSource, CancellationToken, Round, Scope, StopCheck, StopVerdict, Task};
+use agent_core::{
+    Attachment, AttachmentSource, CancellationToken, Round, Scope, StateChange, StopCheck, StopVerdict, Task,
+};
 use async_trait::async_trait;
 use tokio::sync::Notify;
 
@@ -12,11 +15,14 @@ use super::slot::{STOP_WAIT, Slot};
 const MAX_SUBAGENTS: usize = 20;
 const MAX_COMMANDS: usize = 50;
 const MAX_DESCRIPTION_CHARS: usize = 200;
+const GONE: &str = "These background tasks ended with the earlier run of this conversation. No report will come from \
+    them, and their work may be incomplete. Check what they did, and start again any that you still need:";
 
 /// The background commands and subagents of a conversation and of its subagents. Cheap to clone.
 ///
 /// Give it to the engine as an [`AttachmentSource`], which tells the model once of each background task that has
 /// ended, and as a [`StopCheck`], which holds a turn open for its background subagents and never for commands.
+/// After a resume it also tells the model which tasks ended with the earlier process.
 /// A subagent may share its parent's: each hears only of the tasks that it started, and these end with it.
 /// Dropping the last clone stops every task.
 #[derive(Clone, Default)]
@@ -43,6 +49,8 @@ struct State {
     shut_down: bool,
     live: Vec<Live>,
     untold: Vec<News>,
+    /// Tasks whose reports the stop check has given. Its verdict cannot change the work state, so the next round does.
+    reported: HashSet<String>,
 }
 
 pub(super) struct Live {
@@ -152,17 +160,41 @@ impl Registry {
         state.untold.extend(news.map(|text| News { task, starter, text }));
         self.changed.notify_waiters();
     }
+}
 
-    fn take_news(&self, scope: &Scope, chosen: impl Fn(&Task) -> bool) -> Vec<String> {
+impl State {
+    fn take_news(&mut self, scope: &Scope, chosen: impl Fn(&Task) -> bool) -> Vec<News> {
         let is_due = |news: &mut News| news.starter.as_deref() == speaker(scope) && chosen(&news.task);
-        self.state().untold.extract_if(.., is_due).map(|news| news.text).collect()
+        self.untold.extract_if(.., is_due).collect()
+    }
+
+    /// Accounts for the tasks that the model believes to be running and that this process does not have.
+    fn take_gone(&mut self, round: &Round) -> Option<Attachment> {
+        let mut gone = Attachment::note("");
+        for (id, description) in &round.state.background_tasks {
+            let mut known = self.live.iter().map(|live| &live.task).chain(self.untold.iter().map(|news| &news.task));
+            if known.any(|task| task.id == *id) {
+                continue;
+            }
+            gone.changes.push(StateChange::TaskEnded(id.clone()));
+            if !self.reported.remove(id) {
+                gone.text += &format!("\n- {id} ({description})");
+            }
+        }
+        if !gone.text.is_empty() {
+            gone.text.insert_str(0, GONE);
+        }
+        (!gone.changes.is_empty()).then_some(gone)
     }
 }
 
 #[async_trait]
 impl AttachmentSource for Tasks {
     async fn collect(&self, round: &Round) -> Vec<Attachment> {
-        self.registry().take_news(&round.scope, |_| true).into_iter().map(Attachment::note).collect()
+        let mut state = self.registry().state();
+        let gone = state.take_gone(round);
+        let tell = |news: News| Attachment::note(news.text).with(StateChange::TaskEnded(news.task.id));
+        gone.into_iter().chain(state.take_news(&round.scope, |_| true).into_iter().map(tell)).collect()
     }
 }
 
@@ -175,7 +207,10 @@ impl StopCheck for Tasks {
         if scope.cancel.run_until_cancelled(ended).await.is_none() {
             return StopVerdict::Pass;
         }
-        let reports = registry.take_news(scope, |task| task.subagent.is_some());
+        let mut state = registry.state();
+        let news = state.take_news(scope, |task| task.subagent.is_some());
+        let (ids, reports): (Vec<_>, Vec<_>) = news.into_iter().map(|news| (news.task.id, news.text)).unzip();
+        state.reported.extend(ids);
         if reports.is_empty() { StopVerdict::Pass } else { StopVerdict::Inform(reports.join("\n\n")) }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{panic::AssertUnwindSafe, path::PathBuf, sync::Arc, time::Duration};
 
-use agent_core::{CancellationToken, EventKind, Events, Task, TaskReport, TaskStatus, Tokens};
+use agent_core::{CancellationToken, EventKind, Events, StateChange, Task, TaskReport, TaskStatus, Tokens};
 use futures_util::FutureExt;
 use tokio::{
     task::JoinHandle,
@@ -50,9 +50,13 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    /// Starts the work, whose ending becomes news for the model.
-    pub(crate) async fn run_in_background(self, work: impl Future<Output = Ending> + Send + 'static) {
+    /// Starts the work, whose ending becomes news for the model. The call's result must carry the returned change,
+    /// from which a resumed session learns that the task is gone.
+    pub(crate) async fn run_in_background(self, work: impl Future<Output = Ending> + Send + 'static) -> StateChange {
+        let sort = if self.task.subagent.is_some() { "subagent" } else { "command" };
+        let (id, description) = (self.task.id.clone(), format!("{sort}: {}", self.task.description));
         self.start(work, true).await;
+        StateChange::TaskStarted { id, description }
     }
 
     /// Runs the work to its end. Dropping the future stops it, and its last event is still sent.

@@ -1,4 +1,6 @@
-use agent_core::{Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
+use agent_core::{
+    Access, Concurrency, Intent, PartError, StateChange, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -49,7 +51,11 @@ impl Tool for TaskStop {
             Err(error) => return ToolOutput::error(error),
         };
         match self.tasks.stop_own(&id, &context.scope).await {
-            Ok(()) => ToolOutput::text(format!("Stopped task {id}.")),
+            Ok(()) => {
+                let mut output = ToolOutput::text(format!("Stopped task {id}."));
+                output.changes.push(StateChange::TaskEnded(id));
+                output
+            }
             Err(running) if running.is_empty() => ToolOutput::error(format!("Task {id} is not running, nor is any.")),
             Err(running) => ToolOutput::error(format!("Task {id} is not running. These are: {}.", running.join(", "))),
         }
