@@ -118,7 +118,7 @@ fn a_failed_check_is_shown_from_its_end() {
     project.write("../tasks.jsonl", json!({"id": "a", "prompt": "Go"}).to_string());
     let batch = project.agent(&server).args(["batch", "../tasks.jsonl"]).args(check).run();
     batch.assert_code(1).assert_stderr_has("agent: a: cause-2");
-    assert!(project.read("../tasks.out/junit.xml").contains("cause-2</failure>"));
+    assert!(project.read("tasks.out/junit.xml").contains("cause-2</failure>"));
 }
 
 #[test]

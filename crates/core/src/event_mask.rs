@@ -16,10 +16,10 @@ impl Event {
             EventKind::Model(ModelEvent::Retrying(retry)) => vec![&mut retry.error.message],
             EventKind::Model(ModelEvent::FellBack(fallback)) => vec![&mut fallback.error.message],
             EventKind::Finished(result) => {
-                let TurnResult { end, error, text, checks, .. } = &mut **result;
+                let TurnResult { end, error, text, checks, patch_error, .. } = &mut **result;
                 let cause = if let End::ApiError(cause) = end { Some(&mut cause.message) } else { None };
                 let commands = checks.iter_mut().map(|run| &mut run.command);
-                [text].into_iter().chain(error).chain(cause).chain(commands).collect()
+                [text].into_iter().chain(error).chain(patch_error).chain(cause).chain(commands).collect()
             }
             // Masked as they entered history.
             EventKind::Message(_) | EventKind::ToolFinished(_) => Vec::new(),

@@ -36,6 +36,8 @@ pub struct TurnResult {
     pub prompt_ids: Vec<Id>,
     /// The files that the conversation has changed: all of them if changes are tracked, else those of its file tools.
     pub files_changed: Vec<PathBuf>,
+    /// Why the change could not be tracked exactly, also when the turn had already failed for another cause.
+    pub patch_error: Option<String>,
     /// Every run of a check in this turn, in order.
     pub checks: Vec<CheckRun>,
 }
@@ -58,6 +60,7 @@ impl TurnResult {
             denials: Vec::new(),
             prompt_ids: Vec::new(),
             files_changed: Vec::new(),
+            patch_error: None,
             checks: Vec::new(),
         }
     }

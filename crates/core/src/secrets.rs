@@ -144,6 +144,22 @@ impl Secrets {
         }
     }
 
+    /// Where these bytes hold a secret, with its mask, in order of their starts. Places may overlap.
+    pub fn places(&self, bytes: &[u8]) -> Vec<(std::ops::Range<usize>, &str)> {
+        let mut places = Vec::new();
+        for Secret { finder, mask } in self.all() {
+            places.extend(finder.find_iter(bytes).map(|start| (start..start + finder.needle().len(), mask.as_str())));
+        }
+        places.sort_by_key(|(place, _)| (place.start, std::cmp::Reverse(place.end)));
+        places
+    }
+
+    /// The value of this length that this mask stands for, to give a file its exact content back.
+    pub fn unmask(&self, mask: &str, length: usize) -> Option<&[u8]> {
+        let mut values = self.all().filter(|secret| secret.mask == mask).map(|secret| secret.finder.needle());
+        values.find(|value| value.len() == length)
+    }
+
     /// A masker for bytes that arrive in pieces.
     pub fn stream(&self) -> MaskedStream {
         MaskedStream { secrets: self.clone(), held: Vec::new() }

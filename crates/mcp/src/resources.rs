@@ -84,6 +84,10 @@ impl Tool for ResourceTool {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&[])
+    }
+
     fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, PartError> {
         Ok(Intent::new(Access::Conversation, Concurrency::Shared))
     }

@@ -196,6 +196,9 @@ fn main_engine(
         .review_end(move |end| tape.end_turn(end))
         .working_tree(Arc::new(LocalTree::new(workshop)))
         .partial_events(config.options.partial_events);
+    if !matches!(session.start, Start::New) {
+        config.secrets.expect_unknown_masks();
+    }
     engine = match session.start {
         Start::New => engine,
         Start::Forked => engine.fork(session.history),

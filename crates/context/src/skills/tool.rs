@@ -58,6 +58,10 @@ impl Tool for SkillTool {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&[])
+    }
+
     fn inspect(&self, input: &Value, _: &ToolContext) -> Result<Intent, PartError> {
         let (skill, _) = self.chosen(input)?;
         Ok(Intent::new(Access::Named(skill.name.clone()), Concurrency::Exclusive))

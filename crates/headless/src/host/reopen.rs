@@ -12,13 +12,13 @@ const REASON: &str = "This call still waited for an answer when its session ende
 
 /// The answer waits until a turn comes to that call.
 pub(super) async fn ask_again(link: &Link, agent: &Agent) {
-    let Some(call) = agent.open_question() else { return };
+    let Some(call) = agent.resolved_open_question().await else { return };
     let hook = CallbackHook::new(HookPoint::PreToolUse, Arc::new(MustBeAnswered(call.id.clone())));
     if let Ok(hook) = hook.matching(&call.name) {
         agent.controls().add_hook(hook);
     }
-    let pending = link.put_permission(call, &Question::new(REASON), None).await;
-    link.keep_reopened(call.clone(), pending);
+    let pending = link.put_permission(&call, &Question::new(REASON), None).await;
+    link.keep_reopened(call, pending);
 }
 
 /// Keeps the rules of this run, which may be wider than the last one's, from running a call that the host refuses.

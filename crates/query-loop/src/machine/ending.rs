@@ -63,7 +63,10 @@ impl Machine {
             Early::Rejected(why) => (End::PromptRejected, why),
             Early::UnknownCommand(name) => (End::UnknownCommand, format!("There is no command /{name:.128}.")),
             Early::HookStopped(reason) => return self.stopped_by_hook(&reason),
-            Early::TrackingFailed(why) => (End::PatchFailed, why),
+            Early::TrackingFailed(why) => {
+                self.turn.result.patch_error = Some(why.clone());
+                (End::PatchFailed, why)
+            }
             Early::CheckFailed(why) => (End::StopUnmet, why),
             Early::RequestFailed(error) => explain_failure(error),
             Early::Declined(model) => (End::Refusal, format!("{model} declined the question.")),
@@ -132,6 +135,9 @@ impl Machine {
     /// Lists the changed files, and gives the diff if changes are tracked.
     fn take_in_change(&mut self, change: Result<Option<TreeChange>, String>) -> Option<String> {
         self.turn.result.files_changed = self.history.state().files_changed.iter().cloned().collect();
+        if let Err(error) = &change {
+            self.turn.result.patch_error = Some(error.clone());
+        }
         match change {
             Ok(Some(change)) => {
                 self.turn.result.files_changed = change.files;

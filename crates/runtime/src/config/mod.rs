@@ -15,6 +15,8 @@ use std::{
 use agent_core::Secrets;
 pub(crate) use layers::{Layer, MANAGED_FOLDER};
 pub use secrets::holds_secret;
+#[cfg(feature = "mcp")]
+pub(crate) use secrets::is_secret_value;
 pub(crate) use settings_file::{Mode, SettingsFile};
 pub(crate) use source::Source;
 

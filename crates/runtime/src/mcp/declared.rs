@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::{
     SettingSource, SetupError,
-    config::{Config, Ignored, Source, holds_secret},
+    config::{Config, Ignored, Source, is_secret_value},
     project::Project,
 };
 
@@ -192,7 +192,7 @@ fn mask_secrets(server: &ServerConfig, config: &Config) {
     for (name, value) in server.given_values().into_iter().filter(|(_, value)| !value.contains("${")) {
         if name.ends_with("authorization") {
             config.secrets.add(name, value.rsplit(' ').next().unwrap_or(value));
-        } else if holds_secret(name) && !value.starts_with('/') {
+        } else if is_secret_value(name, value) && !value.starts_with('/') {
             config.secrets.add(name, value);
         }
     }

@@ -55,10 +55,11 @@ impl Protect {
     async fn start(&self, scope: &Scope) -> Result<&Start, PartError> {
         let starting = || async {
             let (scan, already_changed) = (self.scan().await?, self.tracked_changes(scope).await?);
-            for line in self.patterns.lines.iter().filter(|line| !line.starts_with('!')) {
-                if !scan.patterns.contains(line) {
-                    scope.events.notice(format!("--protect {line} covers no file yet.")).await;
-                }
+            let lines = self.patterns.lines.iter().map(String::as_str);
+            let unused: Vec<_> =
+                lines.filter(|line| !line.starts_with('!') && !scan.patterns.contains(*line)).collect();
+            if !unused.is_empty() {
+                scope.events.notice(format!("--protect covers no file yet with: {}", unused.join(", "))).await;
             }
             Ok(Start { scan, already_changed })
         };

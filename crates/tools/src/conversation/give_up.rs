@@ -53,6 +53,10 @@ impl Tool for GiveUp {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&[])
+    }
+
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         reason(input)?;
         Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))

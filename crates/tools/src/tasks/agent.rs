@@ -120,6 +120,10 @@ impl Tool for AgentTool {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&["isolation"])
+    }
+
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         let (_, kind) = self.read(input)?;
         Ok(Intent::new(Access::Named(kind.name.clone()), Concurrency::Shared))

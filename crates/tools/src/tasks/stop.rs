@@ -40,6 +40,10 @@ impl Tool for TaskStop {
         &self.spec
     }
 
+    fn unlisted_arguments(&self) -> Option<&[&str]> {
+        Some(&["shell_id"])
+    }
+
     fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
         task_id(input)?;
         Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))
