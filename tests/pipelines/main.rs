@@ -7,3 +7,4 @@ mod patch;
 mod protect;
 mod recipes;
 mod until;
+mod work;

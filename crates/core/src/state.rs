@@ -2,10 +2,12 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs::Metadata,
     path::{Path, PathBuf},
+    sync::Arc,
     time::UNIX_EPOCH,
 };
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// What a conversation knows beside its messages. It is the sum of the [`StateChange`]s in the journal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,8 +31,10 @@ pub struct WorkState {
     pub background_tasks: BTreeMap<String, String>,
     /// Names for what has been told once and is not to be told again: instruction files, memories, skills.
     pub told: BTreeSet<String>,
-    /// What a [`ChangeTracker`](crate::ChangeTracker) measures changes from.
+    /// The id of the starting tree, in a session from before the work itself was stored.
     pub baseline: Option<String>,
+    /// What a [`ChangeTracker`](crate::ChangeTracker) has recorded, in order.
+    pub work: Vec<Arc<Value>>,
     /// The call about which somebody was being asked.
     pub asking: Option<String>,
 }
@@ -122,8 +126,10 @@ pub enum StateChange {
     TaskEnded(String),
     /// The model has been told of this.
     Told(String),
-    /// Changes are measured from this.
+    /// Changes were measured from this tree. Only older sessions have it.
     Baseline(String),
+    /// One more record of a [`ChangeTracker`](crate::ChangeTracker), which alone knows its form.
+    Work(Arc<Value>),
     /// Somebody is being asked about the call with this id, which has not started; or no longer is.
     Asking(Option<String>),
 }
@@ -148,6 +154,7 @@ impl WorkState {
             StateChange::TaskEnded(id) => drop(self.background_tasks.remove(id)),
             StateChange::Asking(call) => self.asking.clone_from(call),
             StateChange::Baseline(mark) => self.baseline = Some(mark.clone()),
+            StateChange::Work(record) => self.work.push(record.clone()),
             StateChange::Told(name) => drop(self.told.insert(name.clone())),
         }
     }

@@ -1,10 +1,11 @@
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{PartError, Scope, TurnResult};
+use crate::{PartError, Scope, TurnResult, WorkState};
 
 /// What the journal keeps of a turn beside its messages. No request depends on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -118,11 +119,34 @@ impl CheckRun {
 /// Knows all that a conversation has changed on disk, by whatever means. An error fails the turn.
 #[async_trait]
 pub trait ChangeTracker: Send + Sync {
-    /// Notes how things stand before the first call. What it returns is stored, and comes back as `earlier` on a resume.
-    async fn begin(&self, earlier: Option<&str>, scope: &Scope) -> Result<Option<String>, PartError>;
+    /// Called when a turn begins. The first call notes how things stand, and puts back the work that `earlier` holds
+    /// and the tree lacks. Gives what the model must know of that.
+    async fn begin(&self, earlier: &WorkState, scope: &Scope) -> Result<Option<String>, PartError>;
 
-    /// What has changed since then, if that is known. Asked when a turn has ended, however it did.
-    async fn change(&self, scope: &Scope) -> Result<Option<TreeChange>, PartError>;
+    /// Takes in what has changed since the last call. Called after each round that could have changed a file, around
+    /// the final checks, and when a turn has ended.
+    async fn checkpoint(&self, next: NextWriter, scope: &Scope);
+
+    /// The files that have changed so far, also those that only the checks wrote.
+    async fn files(&self, scope: &Scope) -> Result<Vec<PathBuf>, PartError>;
+
+    /// The records that a conversation lacks which holds this many. They come back as [`WorkState::work`].
+    fn records(&self, held: usize) -> Vec<Arc<Value>>;
+
+    /// The whole change, if it is known. Asked when a turn has ended, however it did. A turn that was stopped is in a
+    /// hurry, and the scope is cancelled when its time is up.
+    async fn change(&self, is_in_hurry: bool, scope: &Scope) -> Result<Option<TreeChange>, PartError>;
+}
+
+/// Who may write to the working tree after a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NextWriter {
+    /// The model's calls and the hooks, whose changes are the work.
+    Session,
+    /// The final checks. A file that only they write is no part of the work.
+    Checks,
+    /// The turn has ended.
+    Nobody,
 }
 
 /// What has changed on disk.

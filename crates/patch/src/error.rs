@@ -13,15 +13,35 @@ pub enum Error {
     /// This file could not be read or written.
     #[error("{0}: {1}")]
     File(PathBuf, io::Error),
+    /// No patch would give the final tree. The text names the files and says why.
+    #[error("{0}")]
+    Inexact(String),
+    /// The run was stopped, and the work was not done in the time that was left.
+    #[error("the run was stopped, and the change is too large for the time that was left")]
+    OutOfTime,
+    /// No snapshot has this id.
+    #[error("there is no snapshot {0:?}")]
+    UnknownSnapshot(String),
 }
 
-/// Runs work on `path` off the async runtime's threads.
-pub(crate) async fn on_file<T: Send + 'static>(
-    path: impl Into<PathBuf>,
-    work: impl FnOnce(&std::path::Path) -> io::Result<T> + Send + 'static,
-) -> Result<T, Error> {
-    let path = path.into();
-    let own = path.clone();
-    let outcome = tokio::task::spawn_blocking(move || work(&own)).await.unwrap_or_else(|error| Err(error.into()));
-    outcome.map_err(|error| Error::File(path, error))
+impl Error {
+    pub(crate) fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::File(path.into(), error)
+    }
+
+    /// Fails if there is any such file.
+    pub(crate) fn if_any<T: ToString>(names: impl IntoIterator<Item = T>, why: &str) -> Result<(), Self> {
+        let names = list(names);
+        if names.is_empty() { Ok(()) } else { Err(Self::Inexact(format!("{names}: {why}"))) }
+    }
+}
+
+/// Names for a message: the first hundred, and how many more there are.
+pub(crate) fn list<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(100).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
 }

@@ -1,72 +1,120 @@
-//! What the private repository borrows from the real one.
+//! What a real repository says of its files.
 
 use std::{
-    fs::{self, File},
-    io,
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use agent_process::Launcher;
+use crate::{
+    Error,
+    git::{self, Git, Runner, items},
+    name::Name,
+    version::{Format, Mode, ObjectId, Version},
+};
 
-use crate::{Error, error::on_file, git};
-
-/// The settings that decide what counts as a change. None of them names a program.
-const BORROWED_SETTINGS: &str = r"^core\.(autocrlf|eol|excludesfile|filemode|ignorecase|precomposeunicode|symlinks)$";
-
+#[derive(Clone, Debug)]
 pub(crate) struct Repository {
     pub top: PathBuf,
-    pub object_format: PathBuf,
-    /// Each as `key=value`.
-    pub settings: Vec<String>,
-    common: PathBuf,
-    own: PathBuf,
+    pub format: Format,
+    pub common: PathBuf,
+    pub own: PathBuf,
+    /// `None` before the first commit.
+    pub head: Option<ObjectId>,
 }
 
-/// Whether this folder or one above it has a `.git`.
-pub(crate) async fn is_in_one(folder: &Path) -> Result<bool, Error> {
-    on_file(folder, |folder| Ok(folder.ancestors().any(|folder| folder.join(".git").exists()))).await
+pub(crate) struct IndexEntry {
+    pub mode: Mode,
+    pub id: ObjectId,
+    /// Whether git has looked at the file on disk and found it to be this.
+    pub is_current: bool,
+    /// Whether a sparse checkout leaves it out.
+    pub is_skipped: bool,
 }
 
 impl Repository {
-    pub(crate) async fn holding(folder: &Path, launcher: &Launcher) -> Result<Option<Self>, Error> {
-        // A job's container often runs as another user than the checkout's, and these two commands only read.
-        let command = || git::command(folder).args(["-c", "safe.directory=*"]);
+    pub(crate) fn holding(folder: &Path, runner: &Runner) -> Result<Option<Self>, Error> {
+        // A job's container often runs as another user than the checkout's, and this command only reads.
+        let command = git::command(folder).args(["-c", "safe.directory=*", "rev-parse"]);
         let places = ["--show-toplevel", "--show-object-format", "--git-common-dir", "--absolute-git-dir"];
-        let found = match git::run(launcher, command().arg("rev-parse").args(places)).await {
+        let output = runner.output(command.args(places).args(["--verify", "--quiet", "HEAD"]))?;
+        let found = match git::printed(&output, &[0, 1]) {
             Err(Error::Git(words)) if words.contains("not a git repository (or any") => return Ok(None),
             found => found?,
         };
-        let Ok([top, object_format, common, own]) = <[_; 4]>::try_from(git::paths(&found, b'\n').collect::<Vec<_>>())
-        else {
+        let mut lines: Vec<_> = items(&found, b'\n').collect();
+        let head = if output.exit.success() { lines.pop().and_then(ObjectId::parse) } else { None };
+        let [top, format, common, own] = lines[..] else {
             return Err(Error::Git("cannot be used in a folder whose name has a line break".to_owned()));
         };
-        let listed =
-            launcher.run(command().args(["config", "-z", "--path", "--get-regexp", BORROWED_SETTINGS])).await?;
-        let settings = listed.stdout.text().split_terminator('\0').map(|pair| pair.replacen('\n', "=", 1)).collect();
-        Ok(Some(Self { top, object_format, settings, common: folder.join(common), own }))
+        let path = |bytes| folder.join(OsStr::from_bytes(bytes));
+        let format = if format == b"sha256" { Format::Sha256 } else { Format::Sha1 };
+        Ok(Some(Self { top: path(top), format, common: path(common), own: path(own), head }))
     }
 
-    /// Gives the private repository this one's objects, its own list of ignored files, and its index, by which
-    /// unchanged files need not be read.
-    pub(crate) fn lend_to(&self, private: &Path) -> io::Result<()> {
-        fs::write(private.join("objects/info/alternates"), self.common.join("objects").as_os_str().as_bytes())?;
-        fs::create_dir_all(private.join("info"))?;
-        copy_if_there(&self.common.join("info/exclude"), &private.join("info/exclude"))?;
-        for name in fs::read_dir(&self.own)?.map(|entry| entry.map(|entry| entry.file_name())) {
-            let name = name?;
-            if name == "index" || name.as_bytes().starts_with(b"sharedindex.") {
-                copy_if_there(&self.own.join(&name), &private.join(&name))?;
-            }
+    /// The repository whose top is exactly this folder.
+    pub(crate) fn at(folder: &Path, runner: &Runner) -> Option<Self> {
+        folder.join(".git").symlink_metadata().ok()?;
+        Self::holding(folder, runner).ok()?.filter(|repository| repository.top == folder)
+    }
+
+    fn list(&self, git: &Git, arguments: &[&str]) -> Result<Vec<u8>, Error> {
+        let view = git.view_of(self)?;
+        view.run(view.command_in(&self.top).args(["-c", "core.filemode=false"]).args(arguments))
+    }
+
+    fn names(&self, git: &Git, arguments: &[&str]) -> Result<BTreeSet<Name>, Error> {
+        Ok(items(&self.list(git, arguments)?, 0).map(Name::new).collect())
+    }
+
+    pub(crate) fn index(&self, git: &Git) -> Result<BTreeMap<Name, IndexEntry>, Error> {
+        let listed = self.list(git, &["ls-files", "-z", "-v", "--stage", "--cached", "--modified"])?;
+        let entries = items(&listed, 0).filter_map(|line| {
+            let ([tag, mode, id, stage], name) = fields(line)?;
+            let (mode, id) = (Mode::parse(mode)?, ObjectId::parse(id)?);
+            let (is_current, is_skipped) = (tag == b"H" && stage == b"0", tag.eq_ignore_ascii_case(b"S"));
+            Some((name, IndexEntry { mode, id, is_current, is_skipped }))
+        });
+        // A modified file is listed a second time, and that line counts.
+        let mut index = BTreeMap::new();
+        index.extend(entries);
+        Ok(index)
+    }
+
+    /// The files whose entries in the index are not those of the last commit.
+    pub(crate) fn staged(&self, git: &Git) -> Result<BTreeSet<Name>, Error> {
+        match &self.head {
+            Some(head) => self.names(git, &["diff-index", "-z", "--cached", "--name-only", &head.to_string(), "--"]),
+            None => self.names(git, &["ls-files", "-z"]),
         }
-        Ok(())
+    }
+
+    pub(crate) fn tracked_but_ignored(&self, git: &Git) -> Result<BTreeSet<Name>, Error> {
+        self.names(git, &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
+    }
+
+    pub(crate) fn modified_or_new(&self, git: &Git) -> Result<BTreeSet<Name>, Error> {
+        self.names(git, &["ls-files", "-z", "--modified", "--others", "--exclude-standard"])
     }
 }
 
-/// Keeps the file's time, by which git tells whose entries in an index it can trust.
-fn copy_if_there(from: &Path, to: &Path) -> io::Result<()> {
-    let Some(source) = fs::metadata(from).ok().filter(fs::Metadata::is_file) else { return Ok(()) };
-    let mut copy = File::create(to)?;
-    io::copy(&mut File::open(from)?, &mut copy)?;
-    copy.set_modified(source.modified()?)
+/// The files of a commit or tree; `None` if git does not have it.
+pub(crate) fn files_of(git: &Git, tree: &ObjectId) -> Result<Option<BTreeMap<Name, Version>>, Error> {
+    let scratch = git.scratch()?;
+    let listed = match scratch.run(scratch.command().args(["ls-tree", "-z", "-r", "--full-tree", &tree.to_string()])) {
+        Err(Error::Git(_)) => return Ok(None),
+        listed => listed?,
+    };
+    let entries = items(&listed, 0).filter_map(|line| {
+        let ([mode, _, id], name) = fields(line)?;
+        Some((name, Version::in_git(Mode::parse(mode)?, ObjectId::parse(id)?)))
+    });
+    Ok(Some(entries.collect()))
+}
+
+/// Splits a line of words, a tab and a name.
+fn fields<const N: usize>(line: &[u8]) -> Option<([&[u8]; N], Name)> {
+    let tab = line.iter().position(|byte| *byte == b'\t')?;
+    Some((items(&line[..tab], b' ').collect::<Vec<_>>().try_into().ok()?, Name::new(&line[tab + 1..])))
 }

@@ -110,6 +110,12 @@ impl EngineBuilder {
         self
     }
 
+    /// Gives the change tracker this long after the deadline, in place of the three seconds that it has after an interrupt.
+    pub fn time_after_deadline(mut self, time: std::time::Duration) -> Self {
+        self.parts.time_after_deadline = time;
+        self
+    }
+
     /// Ends the processes that could change the tree before it is checked, and tells whether commands changed it.
     pub fn working_tree(mut self, tree: Arc<dyn WorkingTree>) -> Self {
         self.parts.tree = Some(tree);

@@ -80,12 +80,13 @@ pub(crate) async fn assemble(
     let mut session = Session::open(&config, extensions.mirror.clone()).await?;
     let fork = UnusedFork::of(&session);
     let (found, outputs) = (project.clone(), session.outputs.clone());
-    let unconfined = launcher.clone();
+    let (unconfined, earlier) = (launcher.clone(), session.history.state());
+    let has_work = !earlier.work.is_empty() || earlier.baseline.is_some();
     let (sandbox, policy, (hooks, hook_notices), declared, tracking) = blocking(&config, move |config| {
         let sandbox = sandbox::build(config, outputs.folder())?;
         let policy = permissions::policy(config, &found, outputs.folder(), sandbox.as_ref())?;
         let declared = Declared::read(config, &found, &unconfined)?;
-        let tracker = checks::tracker(config, &unconfined, sandbox.as_ref(), outputs)?;
+        let tracker = checks::tracker(config, &unconfined, sandbox.as_ref(), outputs, policy.mode(), has_work)?;
         let tracker = tracker.map(|tracker| Arc::new(tracker) as Arc<dyn ChangeTracker>);
         let protect = Protect::new(config, tracker.clone())?;
         let hooks = hooks::runner(config, &found, &policy, unconfined)?;
@@ -212,6 +213,9 @@ fn main_engine(
     }
     if let Some(tracker) = tracker {
         engine = engine.change_tracker(tracker);
+    }
+    if config.options.patch.is_some() {
+        engine = engine.time_after_deadline(checks::PATCH_TIME);
     }
     if config.opted_in(|settings| settings.tool_use_summaries) {
         engine = engine.tool_summaries(small_model);

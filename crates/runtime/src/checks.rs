@@ -1,17 +1,21 @@
 //! What is done about the working tree when the model stops: `--until`, `--protect` and `--patch`.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
-use agent_core::{OutputStore, StopCheck};
+use agent_core::{Id, OutputStore, PermissionMode, StopCheck};
 use agent_hooks::Until;
 use agent_patch::Tracker;
 use agent_process::{Launcher, Sandbox};
-use agent_session::SavedOutputs;
 
-use crate::{SetupError, config::Config, error::About, protect::Protect, workshop::Workshop};
+use crate::{Resume, SetupError, config::Config, error::About, protect::Protect, sessions, workshop::Workshop};
+
+/// How long after the time limit a run may take to write its patch.
+pub(crate) const PATCH_TIME: Duration = Duration::from_secs(20);
 
 /// The checks that must pass for a turn to succeed, in their order.
 pub(crate) fn final_checks(workshop: &Workshop, protect: Option<Protect>) -> Vec<Arc<dyn StopCheck>> {
@@ -36,45 +40,79 @@ pub(crate) fn own_files(config: &Config) -> Vec<PathBuf> {
     named.map(|path| config.locate(path)).chain(sessions).flat_map(|path| [real_path(&path), path]).collect()
 }
 
-/// A snapshot costs several git commands, so only a run whose change somebody will look at takes one.
+/// Tracking costs several git commands at the start, so only a run whose change somebody will want pays for it.
+/// `has_work` says whether the session was tracked before.
 pub(crate) fn tracker(
     config: &Config,
     launcher: &Launcher,
     sandbox: Option<&Sandbox>,
     store: Arc<dyn OutputStore>,
+    mode: PermissionMode,
+    has_work: bool,
 ) -> Result<Option<Tracker>, SetupError> {
     let options = &config.options;
     if options.until.iter().any(|command| command.trim().is_empty()) {
         return Err(SetupError::new("--until", "the command is blank, and would always pass"));
     }
     let is_summarised = options.github_step && config.environment.get("GITHUB_STEP_SUMMARY").is_some();
-    if options.patch.is_none() && options.until.is_empty() && options.protect.is_empty() && !is_summarised {
+    let is_named = options.name.is_some() || matches!(options.resume, Some(Resume::OrStart(_)));
+    let is_checked = !options.until.is_empty() || !options.protect.is_empty();
+    let is_kept = is_named && !options.no_session_persistence;
+    if !(options.patch.is_some() || is_checked || is_summarised || is_kept || has_work) {
         return Ok(None);
     }
-    let tracker = own_files(config).into_iter().fold(beyond_reach(launcher, sandbox, store), Tracker::leave_out);
+    // The tracker leaves out the session's own files wherever they are, and git ignores those of other sessions.
+    let shared = options.session_dir.as_ref().map(|folder| config.locate(folder)).filter(|folder| holds_work(folder));
+    let own = own_files(config).into_iter().filter(|path| shared.as_deref().map(real_path) != Some(real_path(path)));
+    // Where every command may run, a filter can do nothing that the checkout's own scripts could not.
+    let tracker = own
+        .fold(beyond_reach(config, launcher, sandbox, store), Tracker::leave_out)
+        .secrets(config.secrets.clone())
+        .trust_filters(config.trusted || mode == PermissionMode::BypassPermissions);
     let Some(file) = options.patch.as_ref().map(|file| config.locate(file)) else { return Ok(Some(tracker)) };
     let subject = format!("--patch {}", file.display());
     if file.exists() && !file.is_file() {
         return Err(SetupError::new(subject, "not a regular file"));
     }
     let folder = file.parent().unwrap_or(&file);
-    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).about(subject)?;
+    fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).about(&subject)?;
+    if !has_work && file.exists() {
+        // It is another session's, and must not pass for this one's if the run ends before it has begun.
+        fs::remove_file(&file).about(subject)?;
+    }
     Ok(Some(tracker.patch_file(real_path(&file))))
 }
 
+/// Whether a folder of sessions holds anything else.
+fn holds_work(folder: &Path) -> bool {
+    folder.read_dir().into_iter().flatten().flatten().any(|entry| {
+        match entry.file_name().to_string_lossy().split('.').next() {
+            Some("") => entry.path().is_dir(),
+            stem => stem.is_none_or(|stem| stem.parse::<Id>().is_err()),
+        }
+    })
+}
+
 /// Git must not run unconfined on anything that a confined command can replace: its own files, or the program itself.
-fn beyond_reach(launcher: &Launcher, sandbox: Option<&Sandbox>, store: Arc<dyn OutputStore>) -> Tracker {
-    let Some(sandbox) = sandbox else { return Tracker::new(launcher.clone(), store) };
+fn beyond_reach(
+    config: &Config,
+    launcher: &Launcher,
+    sandbox: Option<&Sandbox>,
+    store: Arc<dyn OutputStore>,
+) -> Tracker {
+    let temp = sessions::temporary_folder(config);
+    let Some(sandbox) = sandbox else { return Tracker::new(launcher.clone(), store).temp_in(temp) };
+    let confined = launcher.sandboxed(sandbox.clone());
     let is_in_reach = |path: &Path| path.ancestors().any(|folder| sandbox.may_write(folder));
-    if is_in_reach(store.folder()) {
-        let inside = Arc::new(SavedOutputs::temporary(sandbox.temp_folder()));
-        return Tracker::new(launcher.sandboxed(sandbox.clone()), inside).leave_out(store.folder().to_owned());
-    }
+    let Some(temp) = [temp, store.folder().to_owned()].into_iter().find(|folder| !is_in_reach(folder)) else {
+        return Tracker::new(confined.clone(), store).temp_in(sandbox.temp_folder().to_owned()).confined(confined);
+    };
     let folders =
         launcher.variable("PATH").map(|path| std::env::split_paths(path).filter(|folder| !is_in_reach(folder)));
     let path = folders.and_then(|folders| std::env::join_paths(folders).ok()).map(|path| ("PATH", path));
     let homes = ["HOME", "XDG_CONFIG_HOME"].map(|name| Some((name, launcher.variable(name)?.to_owned())));
-    Tracker::new(Launcher::new(path.into_iter().chain(homes.into_iter().flatten())), store)
+    let unconfined = Launcher::new(path.into_iter().chain(homes.into_iter().flatten()));
+    Tracker::new(unconfined, store).temp_in(temp).confined(confined)
 }
 
 /// Follows the links above a path that need not exist.

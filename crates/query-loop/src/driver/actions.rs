@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CallOutcome, HookEvent, HookedCompaction, HookedStop, Round, Scope, Secrets, ShrinkJob, StartSource,
-    StopVerdict, ToolContext, ToolOutput, TurnVerdict,
+    Attachment, CallOutcome, HookEvent, HookedCompaction, HookedStop, NextWriter, Round, Scope, Secrets, ShrinkJob,
+    StartSource, StopVerdict, ToolContext, ToolOutput, TurnVerdict,
 };
 use futures_util::future::join_all;
 
@@ -28,13 +28,24 @@ impl Driver {
             }
             Action::NextToolResult => Some(self.next_result(work).await),
             _ if scope.cancel.is_cancelled() => None,
-            Action::Gather => scope.cancel.run_until_cancelled(self.gather(scope, work)).await,
+            Action::Gather => {
+                self.checkpoint(NextWriter::Session, scope).await;
+                scope.cancel.run_until_cancelled(self.gather(scope, work)).await
+            }
             Action::Shrink(job) => scope.cancel.run_until_cancelled(self.shrink(*job, scope)).await,
             Action::CallModel(request) => self.call_model(request, scope, work).await,
-            Action::RunCheck(check) => unless_cancelled(scope, self.run_check(check, scope)).await.map(Input::Checked),
+            Action::RunCheck(check) => {
+                if matches!(check, Check::Final(_)) {
+                    self.checkpoint(NextWriter::Checks, scope).await;
+                    // Records that the journal refuses are kept, and the next step reports the error.
+                    let _ = self.commit(Vec::new()).await;
+                }
+                unless_cancelled(scope, self.run_check(check, scope)).await.map(Input::Checked)
+            }
             Action::RunStopHooks { last_message, after_objection } => {
                 let event = HookEvent::Stop(HookedStop::new(&last_message, after_objection));
                 let verdict = unless_cancelled(scope, self.hook(event, scope)).await;
+                self.writes.note();
                 verdict.map(|verdict| Input::StopHooksRan { objection: verdict.objection, stop: verdict.stop })
             }
             Action::StopProcesses => {

@@ -3,6 +3,7 @@
 use std::{sync::PoisonError, time::Duration};
 
 use agent_core::{CancellationToken, End, EndClass, PermissionUpdate, Timestamp};
+use tokio::time::Instant;
 
 use super::{Driver, Work};
 use crate::machine::TurnFacts;
@@ -12,6 +13,13 @@ const SUBAGENTS_END_WITHIN: Duration = Duration::from_secs(3);
 impl Driver {
     pub(super) async fn conclude(&mut self, end: &End, started: Timestamp, work: &mut Work) -> TurnFacts {
         let is_success = end.class() == EndClass::Success;
+        let stopped = work.cancel.is_cancelled().then(|| *work.cancelled_at.get_or_init(Instant::now));
+        let mut stop = work.cancel.clone();
+        if !is_success && stopped.is_none() {
+            // The turn's token is about to fire, so an interrupt needs another to be heard.
+            stop = CancellationToken::new();
+            self.handle.steering().turn = stop.clone();
+        }
         // Only a turn that succeeds has waited for its subagents. What they have spent belongs in this result.
         if !is_success {
             work.cancel.cancel();
@@ -22,11 +30,7 @@ impl Driver {
         work.batch = None;
         self.stop_processes().await;
 
-        // An interrupted turn has a change too, so this scope is not the turn's.
-        let change = match &self.parts.tracker {
-            Some(tracker) => tracker.change(&self.scope(CancellationToken::new())).await.map_err(String::from),
-            None => Ok(None),
-        };
+        let change = self.final_change(&stop, stopped).await;
         let tally = std::mem::take(&mut *self.tally.lock().unwrap_or_else(PoisonError::into_inner));
         let found_changes = match self.parts.tree.as_ref().filter(|_| is_success && tally.needs_search()) {
             Some(tree) => work.cancel.run_until_cancelled(tree.changed_since(started)).await == Some(true),

@@ -2,13 +2,19 @@
 
 use std::{io, pin::pin};
 
-use agent_core::{CostReport, Id, Record, Timestamp};
+use agent_core::{CostReport, Id, NextWriter, Record, StateChange, Timestamp};
 
 use super::Driver;
 
 impl Driver {
-    /// Appends the records, and the meter's totals if they have changed.
+    /// Appends the records, what the change tracker has added, and the meter's totals if they have changed.
     pub(super) async fn commit(&mut self, mut records: Vec<Record>) -> io::Result<()> {
+        // Until the conversation has begun, there is no session to hold the work.
+        if let Some(tracker) = self.parts.tracker.as_ref().filter(|_| self.machine.history().prefix().is_some()) {
+            for work in tracker.records(self.machine.history().state().work.len()) {
+                records.extend(self.machine.record_state(StateChange::Work(work), Timestamp::now()));
+            }
+        }
         let cost = self.cost();
         if self.parts.meter.is_some() && cost != *self.machine.history().cost() {
             records.extend(self.machine.record_cost(cost, Timestamp::now()));
@@ -46,15 +52,20 @@ impl Driver {
         self.commit(records).await
     }
 
-    /// Waits for `work`, and meanwhile records what must outlive a kill: subagents' charges and open permission prompts.
+    /// Waits for `work`, and meanwhile records what must outlive a kill: subagents' charges and work, and open prompts.
     pub(super) async fn recording_during<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let (mut work, charged) = (pin!(work), self.subagent_charged.clone());
+        let (mut work, charged, writes) = (pin!(work), self.subagent_charged.clone(), self.writes.clone());
         loop {
             tokio::select! {
                 biased;
                 outcome = &mut work => return outcome,
                 // Records that the journal refuses are kept, and the next step reports the error.
                 () = charged.notified() => drop(self.commit(Vec::new()).await),
+                () = writes.by_subagent.notified(), if self.writer == NextWriter::Session => {
+                    let cancel = self.handle.steering().turn.clone();
+                    self.checkpoint(NextWriter::Session, &self.scope(cancel)).await;
+                    let _ = self.commit(Vec::new()).await;
+                }
                 Some((change, reply)) = self.state_requests.recv() => if !reply.is_closed() {
                     let records = self.machine.record_state(change, Timestamp::now());
                     let _ = reply.send(self.commit(records).await);

@@ -11,17 +11,18 @@ mod parts;
 mod submit;
 mod tool_summary;
 mod totals;
+mod tracking;
 
 use std::{
     io,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
 use agent_core::{
     CancellationToken, CostReport, EndReason, Entry, EventKind, Events, History, HookEvent, HookVerdict, Id,
-    ModelEvent, Record, Scope, Secrets, StartSource, StateChange, StateRecorder, StateRequest, Timestamp, ToolBatch,
-    TurnResult, estimate_tokens,
+    ModelEvent, NextWriter, Record, Scope, Secrets, StartSource, StateChange, StateRecorder, StateRequest, Timestamp,
+    ToolBatch, TurnResult, estimate_tokens,
 };
 pub(crate) use parts::Parts;
 use tokio::{
@@ -43,6 +44,9 @@ pub(crate) struct Driver {
     events: Events,
     tally: Arc<Mutex<Tally>>,
     subagent_charged: Arc<Notify>,
+    writes: Arc<tracking::Writes>,
+    /// Who has had the tree since the last checkpoint.
+    writer: NextWriter,
     recorder: StateRecorder,
     state_requests: Receiver<StateRequest>,
     default_model: String,
@@ -64,6 +68,7 @@ pub(crate) struct Driver {
 /// What lives as long as one turn's future, and so ends with it when that is dropped.
 struct Work {
     cancel: CancellationToken,
+    cancelled_at: Arc<OnceLock<Instant>>,
     /// Notified whenever the turn is cancelled and none of its subagents still runs.
     subagents_ended: Arc<Notify>,
     prompt_id: Option<Id>,
@@ -89,9 +94,11 @@ impl Work {
 impl Driver {
     pub(crate) fn new(parts: Parts, machine: Machine, handle: Handle, events: Events, source: StartSource) -> Self {
         let (tally, subagent_charged) = (Arc::<Mutex<Tally>>::default(), Arc::<Notify>::default());
-        let (counted, charged) = (tally.clone(), subagent_charged.clone());
+        let writes = Arc::<tracking::Writes>::default();
+        let (counted, charged, written) = (tally.clone(), subagent_charged.clone(), writes.clone());
         let events = events.inspect(move |event| {
             counted.lock().unwrap_or_else(PoisonError::into_inner).count(event);
+            written.see(event);
             if event.parent_call.is_some() && matches!(event.kind, EventKind::Model(ModelEvent::Charged(_))) {
                 charged.notify_one();
             }
@@ -100,6 +107,8 @@ impl Driver {
         let driver = Self {
             tally,
             subagent_charged,
+            writes,
+            writer: NextWriter::Nobody,
             recorder,
             state_requests,
             default_model: machine.settings.model.clone(),
@@ -151,9 +160,10 @@ impl Driver {
         subagents_ended: Arc<Notify>,
     ) -> TurnResult {
         *self.tally.lock().unwrap_or_else(PoisonError::into_inner) = Tally::default();
-        let deadline = self.parts.deadline;
+        let (deadline, cancelled_at) = (self.parts.deadline, Arc::<OnceLock<Instant>>::default());
         let mut work = Work {
             cancel: cancel.clone(),
+            cancelled_at: cancelled_at.clone(),
             subagents_ended,
             prompt_id: prompt.id,
             started: Instant::now(),
@@ -164,10 +174,12 @@ impl Driver {
             has_called_model: false,
         };
         let cancel_at_deadline = async {
-            if let Some(deadline) = deadline {
-                tokio::time::sleep_until(deadline.into()).await;
-                cancel.cancel();
+            match deadline {
+                Some(deadline) => drop(tokio::time::timeout_at(deadline.into(), cancel.cancelled()).await),
+                None => cancel.cancelled().await,
             }
+            cancel.cancel();
+            cancelled_at.get_or_init(Instant::now);
             std::future::pending().await
         };
         let running = async {

@@ -78,13 +78,6 @@ impl Driver {
         }
     }
 
-    pub(super) async fn new_baseline(&self, scope: &Scope) -> Result<Option<Addition>, String> {
-        let Some(tracker) = &self.parts.tracker else { return Ok(None) };
-        let stored = self.machine.history().state().baseline.as_deref();
-        let baseline = tracker.begin(stored, scope).await?.filter(|baseline| Some(baseline.as_str()) != stored);
-        Ok(baseline.map(|baseline| Entry::State(vec![StateChange::Baseline(baseline)]).into()))
-    }
-
     async fn run_start_hooks(&mut self, scope: &Scope) -> Vec<Attachment> {
         if let Some(source) = self.pending_start {
             let event =

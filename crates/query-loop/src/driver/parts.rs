@@ -1,4 +1,9 @@
-use std::{collections::VecDeque, path::PathBuf, sync::Arc, time::Instant};
+use std::{
+    collections::VecDeque,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use agent_core::{
     AttachmentSource, CallOutcome, ChangeTracker, Compactor, ContextSource, CostMeter, End, Hooks, Journal, Model,
@@ -27,6 +32,7 @@ pub(crate) struct Parts {
     pub expanders: Vec<Arc<dyn PromptExpander>>,
     pub secrets: Secrets,
     pub deadline: Option<Instant>,
+    pub time_after_deadline: Duration,
     pub partial_events: bool,
     pub summary_model: Option<String>,
     pub subagent: Option<SubagentIdentity>,
@@ -53,6 +59,7 @@ impl Parts {
             expanders: Vec::new(),
             secrets: Secrets::default(),
             deadline: None,
+            time_after_deadline: Duration::ZERO,
             partial_events: false,
             summary_model: None,
             subagent: None,

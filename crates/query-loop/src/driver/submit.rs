@@ -54,7 +54,7 @@ impl Driver {
         let command = LocalCommand::in_prompt(&prompt);
         // A built-in command changes no file, but its success too depends on the final checks.
         if command.is_none() || !self.parts.final_checks.is_empty() {
-            additions.extend(self.new_baseline(scope).await.map_err(Early::TrackingFailed)?);
+            additions.extend(self.begin_tracking(scope).await.map_err(Early::TrackingFailed)?);
             additions.extend(self.begin_checks(scope).await.map_err(Early::CheckFailed)?);
         }
         if let Some(command) = command {

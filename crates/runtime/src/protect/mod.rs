@@ -74,7 +74,7 @@ impl Protect {
 
     async fn tracked_changes(&self, scope: &Scope) -> Result<BTreeSet<PathBuf>, PartError> {
         let Some(tracker) = &self.tracker else { return Ok(BTreeSet::new()) };
-        let files = tracker.change(scope).await?.unwrap_or_default().files;
+        let files = tracker.files(scope).await?;
         let is_protected = |file: &PathBuf| {
             let cache = file.ancestors().take_while(|above| *above != scope.root).find(|above| is_cache_folder(above));
             self.patterns.protecting(file, cache).is_some()

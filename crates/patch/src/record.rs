@@ -1,0 +1,184 @@
+//! The work as a session holds it: a list of checkpoints, each with what is new since the one before.
+//! Sessions in this form must stay readable for ever.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    contents::Contents,
+    delta::Delta,
+    name::Name,
+    version::{ObjectId, Version, same},
+};
+
+/// A longer checkpoint is split, since the SDKs take no line of more than 1 MiB.
+const MAX_RECORD: usize = 256 << 10;
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Checkpoint {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Start>,
+    /// Whether what changes from now on is the session's own work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<(Name, Change)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub submodules: Vec<(Name, Change)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deltas: Vec<Delta>,
+    /// Ignored files and folders that the session made. They become its work if the rules change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<Name>,
+}
+
+/// The tree in which a process began.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Start {
+    /// Nanoseconds since 1970.
+    pub at: String,
+    pub place: String,
+    /// The last commit of the repository, and of those nested in it.
+    pub commits: Vec<(Name, ObjectId)>,
+    /// The tracked files that differed from those commits; `None` if they were too many to list.
+    pub modified: Option<Vec<(Name, Option<Version>)>>,
+    /// Likewise the untracked files.
+    pub untracked: Option<Vec<(Name, Option<Version>)>>,
+    /// The filters that git's configuration defined.
+    pub filters: Vec<String>,
+}
+
+impl Start {
+    pub(crate) fn time(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_nanos(self.at.parse().unwrap_or(0))
+    }
+}
+
+/// What became of one file. `None` is its absence, and a change from a version to the same one ends the entry.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub base: Option<Version>,
+    pub now: Option<Version>,
+    #[serde(default, skip_serializing_if = "Kind::is_own")]
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    #[default]
+    Own,
+    /// Only the checks wrote the file, so it is no part of the patch.
+    Checks,
+    /// It could not be put back on a resume. A later one tries again.
+    Missing,
+}
+
+impl Kind {
+    pub(crate) fn is_own(&self) -> bool {
+        *self == Self::Own
+    }
+}
+
+impl Change {
+    pub(crate) fn is_none(&self) -> bool {
+        same(self.base.as_ref(), self.now.as_ref())
+    }
+}
+
+impl Checkpoint {
+    pub(crate) fn into_records(self) -> Vec<Arc<Value>> {
+        if self == Self::default() {
+            return Vec::new();
+        }
+        let value = serde_json::to_value(self).expect("a checkpoint has only string keys");
+        let text = value.to_string();
+        if text.len() <= MAX_RECORD {
+            return vec![Arc::new(value)];
+        }
+        drop(value);
+        let (mut parts, mut rest) = (Vec::new(), text.as_str());
+        while !rest.is_empty() {
+            let part;
+            (part, rest) = rest.split_at(rest.floor_char_boundary(MAX_RECORD));
+            parts.push(Arc::new(json!({"part": parts.len(), "last": rest.is_empty(), "text": part})));
+        }
+        parts
+    }
+}
+
+/// What a session's checkpoints come to.
+#[derive(Default)]
+pub(crate) struct Recorded {
+    pub starts: Vec<Start>,
+    /// Whether the last process ended in the middle of its work.
+    pub was_killed: bool,
+    pub files: BTreeMap<Name, Change>,
+    pub submodules: BTreeMap<Name, Change>,
+    pub deltas: Vec<Delta>,
+    pub ignored: BTreeSet<Name>,
+    /// The files that went back to their base since the last start, with that base.
+    pub reverted: BTreeMap<Name, Option<Version>>,
+    /// How many checkpoints cannot be read.
+    pub damaged: usize,
+}
+
+impl Recorded {
+    pub(crate) fn read(records: &[Arc<Value>]) -> Self {
+        let (mut recorded, mut text) = (Self::default(), String::new());
+        for record in records {
+            let checkpoint = match record["text"].as_str() {
+                None => Checkpoint::deserialize(&**record),
+                Some(part) => {
+                    // A checkpoint that a kill cut short has no last part, and is dropped here.
+                    if record["part"] == 0 {
+                        text.clear();
+                    }
+                    text.push_str(part);
+                    if record["last"] != true {
+                        continue;
+                    }
+                    serde_json::from_str(&std::mem::take(&mut text))
+                }
+            };
+            match checkpoint {
+                Ok(checkpoint) => recorded.take_in(checkpoint),
+                Err(_) => recorded.damaged += 1,
+            }
+        }
+        recorded
+    }
+
+    fn take_in(&mut self, checkpoint: Checkpoint) {
+        if let Some(start) = checkpoint.start {
+            self.starts.push(start);
+            self.reverted.clear();
+        }
+        let reverted = checkpoint.files.iter().filter(|(_, change)| change.is_none() && change.kind.is_own());
+        self.reverted.extend(reverted.map(|(name, change)| (name.clone(), change.base.clone())));
+        self.was_killed = checkpoint.working.unwrap_or(self.was_killed);
+        checkpoint.files.into_iter().for_each(|(name, change)| set(&mut self.files, name, change));
+        checkpoint.submodules.into_iter().for_each(|(name, change)| set(&mut self.submodules, name, change));
+        self.deltas.extend(checkpoint.deltas);
+        self.ignored.extend(checkpoint.ignored);
+    }
+
+    pub(crate) fn move_deltas_to(&mut self, contents: &mut Contents) {
+        self.deltas.drain(..).for_each(|delta| contents.add(delta));
+    }
+}
+
+pub(crate) fn set(changes: &mut BTreeMap<Name, Change>, name: Name, change: Change) {
+    if change.is_none() {
+        changes.remove(&name);
+    } else {
+        changes.insert(name, change);
+    }
+}
