@@ -4,6 +4,7 @@
 mod support;
 
 mod aws;
+mod ceiling;
 mod contract;
 mod google;
 mod issuer;

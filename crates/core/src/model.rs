@@ -45,6 +45,8 @@ pub enum ModelEvent {
     Partial(Value),
     /// The attempt's usage so far. The first one shows that the server has taken the request on.
     Usage(Usage),
+    /// What the stream has shown so far that bears on its cost, beside the usage.
+    Received(Received),
     /// A block is complete, and so are all before it. The reply may still fail.
     Block(Block),
     /// An attempt has ended and is paid for.
@@ -53,6 +55,24 @@ pub enum ModelEvent {
     Retrying(RetryNotice),
     /// The request moves to another model. All that was reported is void.
     FellBack(FallbackNotice),
+}
+
+/// What a meter needs to price an attempt whose usage is incomplete, or which another model served.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Received {
+    /// The model that the server says is answering, in the server's own spelling.
+    pub model: Option<Arc<str>>,
+    /// The bytes of content that have arrived, those of unfinished blocks included.
+    pub content_bytes: usize,
+    /// Whether the usage lacks the count of uncached prompt tokens.
+    pub lacks_input: bool,
+    /// Whether it lacks the count of cache reads.
+    pub lacks_cache_read: bool,
+    /// Whether it lacks the count of cache writes.
+    pub lacks_cache_write: bool,
+    /// Whether it lacks the final count of reply tokens. The count at the start of a stream is not final.
+    pub lacks_output: bool,
 }
 
 /// A failed attempt that will be made again.

@@ -1,8 +1,14 @@
 //! Watches one attempt, so that it can be charged even if it never reports its usage.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use agent_core::{Block, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, Tokens, Usage, async_trait};
+use agent_core::{
+    Block, ModelError, ModelErrorKind, ModelEvent, Observer, PromptSize, Received, Reply, Request, StopReason, Tokens,
+    Usage, async_trait, estimate_tokens,
+};
 use tokio::time::Instant;
 
 use crate::{lock, quote::cautious_prompt_tokens};
@@ -16,7 +22,8 @@ const OUTPUT_TOKENS_IN_TRANSIT: u64 = 256;
 pub(crate) struct Attempt<'a> {
     pub(crate) observer: &'a dyn Observer,
     began: Instant,
-    prompt_tokens: u64,
+    size: PromptSize,
+    cautious_prompt: u64,
     max_tokens: u64,
     seen: Mutex<Seen>,
 }
@@ -24,7 +31,9 @@ pub(crate) struct Attempt<'a> {
 #[derive(Default)]
 struct Seen {
     usage: Option<Usage>,
+    received: Received,
     block_tokens: u64,
+    searches: u64,
 }
 
 impl<'a> Attempt<'a> {
@@ -32,7 +41,8 @@ impl<'a> Attempt<'a> {
         Self {
             observer,
             began: Instant::now(),
-            prompt_tokens: cautious_prompt_tokens(request),
+            size: request.size,
+            cautious_prompt: cautious_prompt_tokens(request),
             max_tokens: request.max_tokens,
             seen: Mutex::default(),
         }
@@ -49,30 +59,76 @@ impl<'a> Attempt<'a> {
         seen.usage.is_some() || seen.block_tokens > 0 || (lost_touch && error.status.is_none_or(|status| status < 300))
     }
 
+    /// The model that the server named.
+    pub(crate) fn reported_model(&self) -> Option<Arc<str>> {
+        lock(&self.seen).received.model.clone()
+    }
+
     /// A cautious guess for an attempt that broke off or was dropped.
     pub(crate) fn unfinished_usage(&self) -> Usage {
         let seen = lock(&self.seen);
-        let by_time = (self.elapsed().as_secs_f64() * OUTPUT_TOKENS_A_SECOND) as u64;
-        let output = by_time.max(seen.block_tokens.saturating_mul(2)).saturating_add(OUTPUT_TOKENS_IN_TRANSIT);
-        self.filled_in(seen.usage.clone().unwrap_or_default(), output)
-    }
-
-    /// A cautious guess for a complete reply, if its server counted nothing.
-    pub(crate) fn uncounted_usage(&self, reply: &Reply) -> Option<Usage> {
-        let output = || reply.message.estimated_tokens().saturating_mul(2);
-        (reply.usage.tokens == Tokens::default()).then(|| self.filled_in(reply.usage.clone(), output()))
-    }
-
-    fn filled_in(&self, mut usage: Usage, output: u64) -> Usage {
-        if usage.tokens.prompt() == 0 {
-            usage.tokens.cache_write_5m = self.prompt_tokens;
-        }
-        usage.tokens.output = usage.tokens.output.max(output.min(self.max_tokens));
+        let mut usage = seen.usage.clone().unwrap_or_default();
+        let arrived = seen.block_tokens.max(estimate_tokens(seen.received.content_bytes));
+        let output = self.output_by_time().max(arrived.saturating_mul(2)).saturating_add(OUTPUT_TOKENS_IN_TRANSIT);
+        self.fill_prompt(&mut usage.tokens, &seen.received);
+        self.fill_output(&mut usage.tokens, output, seen.searches);
         usage
     }
 
+    /// A complete reply's usage with a cautious guess for each count that it lacks, or `None` if it lacks none.
+    pub(crate) fn completed_usage(&self, reply: &Reply) -> Option<Usage> {
+        let seen = lock(&self.seen);
+        let mut usage = reply.usage.clone();
+        self.fill_prompt(&mut usage.tokens, &seen.received);
+        if seen.received.lacks_output || (usage.tokens.output == 0 && !reply.message.content().is_empty()) {
+            let written = reply.message.estimated_tokens().saturating_mul(2);
+            let output = match reply.stop_reason {
+                StopReason::MaxTokens => self.max_tokens,
+                _ if reply.message.content().iter().any(Block::is_thinking) => written.max(self.output_by_time()),
+                _ => written,
+            };
+            self.fill_output(&mut usage.tokens, output, seen.searches);
+        }
+        (usage != reply.usage).then_some(usage)
+    }
+
+    /// The conversation's size after a reply with incomplete counts. The next request's price is reckoned from it.
+    pub(crate) fn context_tokens(&self, reply: &Reply, completed: &Usage) -> Option<u64> {
+        let reported = reply.usage.tokens.prompt();
+        let prompt = if completed.tokens.prompt() == reported { reported } else { reported.max(self.size.total()) };
+        // With no count at all, the whole conversation stays an estimate.
+        (reported > 0).then(|| prompt.saturating_add(completed.tokens.output))
+    }
+
+    fn output_by_time(&self) -> u64 {
+        (self.elapsed().as_secs_f64() * OUTPUT_TOKENS_A_SECOND) as u64
+    }
+
+    /// Puts what the counts leave of the prompt into the dearest class that has no count.
+    fn fill_prompt(&self, tokens: &mut Tokens, received: &Received) {
+        let rest = self.cautious_prompt.saturating_sub(tokens.prompt());
+        // A server that has no cache gives no cache counts either, but its input is then the whole prompt.
+        let least_new = self.size.estimated / 2;
+        let omits_new = tokens.input < least_new && tokens.prompt() < self.size.measured.saturating_add(least_new);
+        let is_short = omits_new || tokens.prompt() < self.size.total() / 2;
+        if tokens.prompt() == 0 || (received.lacks_cache_write && (is_short || received.lacks_input)) {
+            tokens.cache_write_5m += rest;
+        } else if received.lacks_input {
+            tokens.input += rest;
+        } else if received.lacks_cache_read && is_short {
+            tokens.cache_read += rest;
+        }
+    }
+
+    fn fill_output(&self, tokens: &mut Tokens, output: u64, searches: u64) {
+        tokens.output = tokens.output.max(output.min(self.max_tokens));
+        tokens.web_searches = tokens.web_searches.max(searches);
+    }
+
     fn note_block(&self, block: &Block) {
-        lock(&self.seen).block_tokens += block.estimated_tokens();
+        let mut seen = lock(&self.seen);
+        seen.block_tokens += block.estimated_tokens();
+        seen.searches += u64::from(matches!(block, Block::Other(fields) if fields["name"] == "web_search"));
     }
 }
 
@@ -81,6 +137,7 @@ impl Observer for Attempt<'_> {
     async fn observe(&self, event: ModelEvent) {
         match &event {
             ModelEvent::Usage(usage) => lock(&self.seen).usage = Some(usage.clone()),
+            ModelEvent::Received(received) => return lock(&self.seen).received = received.clone(),
             ModelEvent::Block(block) => self.note_block(block),
             _ => {}
         }

@@ -6,6 +6,7 @@ mod ledger;
 mod metered;
 mod pricing;
 mod quote;
+mod served;
 
 pub use budget::{Budget, BudgetStore};
 pub use ledger::Ledger;

@@ -1,12 +1,14 @@
 //! The model wrapper through which every attempt passes.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
     task::{Context, Waker},
 };
 
 use agent_core::{
-    Catalog, Charge, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, Usage, async_trait,
+    Catalog, Charge, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Prices, Reply, Request, Usage,
+    async_trait,
 };
 
 use crate::{
@@ -15,11 +17,12 @@ use crate::{
     budget::Hold,
     charges, lock,
     quote::{Quote, Tiers},
-    require_prices,
+    require_prices, served,
 };
 
 /// A model whose every attempt is entered in a [`Ledger`], and kept within a [`Budget`] if it has one.
 ///
+/// A reply is priced as the model that its server names, if the catalog has a price for that.
 /// It sets [`Reply::cost`] and reports each charge as [`ModelEvent::Charged`]. An attempt that breaks off or is
 /// dropped is charged a cautious estimate; one that never connected, or got an HTTP error, is free.
 ///
@@ -37,12 +40,30 @@ struct Books {
     ledger: Ledger,
     budget: Option<Budget>,
     tiers: Mutex<Tiers>,
+    /// The models that have answered in place of each model asked for.
+    substitutes: Mutex<BTreeMap<String, BTreeSet<String>>>,
+}
+
+impl Books {
+    /// A gateway that has served a dearer model once may do so again.
+    fn quote(&self, request: &Request, prices: &Prices) -> Quote {
+        let tiers = *lock(&self.tiers);
+        let substitutes = lock(&self.substitutes);
+        let names = substitutes.get(self.catalog.resolve(&request.model)).into_iter().flatten();
+        let others = names.filter_map(|name| self.catalog.find(name)?.prices.as_ref());
+        others
+            .map(|prices| Quote::new(request, prices, tiers))
+            .fold(Quote::new(request, prices, tiers), Quote::or_dearer)
+    }
 }
 
 impl<M> Metered<M> {
     /// Meters `inner` at the catalog's prices, with no ceiling.
     pub fn new(inner: M, catalog: Arc<Catalog>, ledger: Ledger) -> Self {
-        Self { inner, books: Books { catalog, ledger, budget: None, tiers: Mutex::default() } }
+        Self {
+            inner,
+            books: Books { catalog, ledger, budget: None, tiers: Mutex::default(), substitutes: Mutex::default() },
+        }
     }
 
     /// Sets the ceiling, or with `None` lifts it.
@@ -70,7 +91,7 @@ impl<M: Model> Model for Metered<M> {
             let prices = require_prices(&facts)
                 .map_err(|error| ModelError::new(ModelErrorKind::InvalidRequest, error.to_string()))?;
             request.max_tokens = wanted.min(facts.max_output);
-            let quote = Quote::new(&request, prices, *lock(&self.books.tiers));
+            let quote = self.books.quote(&request, prices);
             request.max_tokens = hold.insert(budget.reserve(quote).await?).max_tokens;
         }
         let limited_by_budget = request.max_tokens < wanted.min(facts.max_output);
@@ -80,10 +101,17 @@ impl<M: Model> Model for Metered<M> {
         let mut result = self.inner.call(request, &attempt).await;
         let charges = match &mut result {
             Ok(reply) => {
-                let charges = match attempt.uncounted_usage(reply) {
-                    Some(guess) => bill.close(Some(&guess), true),
+                let charges = match attempt.completed_usage(reply) {
+                    Some(guess) => {
+                        reply.usage.context_tokens =
+                            reply.usage.context_tokens.or(attempt.context_tokens(reply, &guess));
+                        bill.close(Some(&guess), true)
+                    }
                     None => bill.close(Some(&reply.usage), false),
                 };
+                if let Some(served) = bill.substitute() {
+                    reply.model = served.to_owned();
+                }
                 reply.cost = charges.iter().map(|charge| charge.cost).sum();
                 reply.limited_by_budget |= limited_by_budget;
                 charges
@@ -115,13 +143,22 @@ struct Bill<'a> {
 }
 
 impl Bill<'_> {
+    /// The model that served the attempt, if it is not the one asked for.
+    fn substitute(&self) -> Option<&str> {
+        served::other_model(&self.books.catalog, &self.model, &self.attempt.reported_model()?).map(|facts| &*facts.id)
+    }
+
     fn close(&mut self, usage: Option<&Usage>, estimated: bool) -> Vec<Charge> {
-        let Books { catalog, ledger, tiers, .. } = self.books;
+        let Books { catalog, ledger, tiers, substitutes, .. } = self.books;
         let hold = self.hold.take();
         self.open = false;
         ledger.record_time(self.attempt.elapsed());
         let Some(usage) = usage else { return Vec::new() };
-        let mut charges = charges(catalog, &self.model, usage);
+        let substitute = self.substitute();
+        if let Some(served) = substitute {
+            lock(substitutes).entry(catalog.resolve(&self.model).to_owned()).or_default().insert(served.to_owned());
+        }
+        let mut charges = charges(catalog, substitute.unwrap_or(&self.model), usage);
         for charge in &mut charges {
             charge.estimated = estimated;
             ledger.record(charge, &catalog.facts(&charge.model));

@@ -43,6 +43,12 @@ impl Quote {
         }
     }
 
+    /// A quote that covers both.
+    pub(crate) fn or_dearer(self, other: Self) -> Self {
+        let per_output_token = self.per_output_token.max(other.per_output_token);
+        Self { fixed: self.fixed.max(other.fixed), per_output_token, wanted: self.wanted }
+    }
+
     pub(crate) fn price(&self, max_tokens: u64) -> Money {
         self.fixed + self.per_output_token.times(max_tokens)
     }

@@ -89,6 +89,7 @@ pub(crate) struct Delivery {
     pub(crate) framing: Vec<Framing>,
     pub(crate) chunk_bytes: Option<usize>,
     pub(crate) drip: Option<Duration>,
+    pub(crate) edit_event: Option<fn(&mut Value)>,
 }
 
 /// A way for a stream to end too early.
@@ -313,6 +314,12 @@ impl Answer {
     /// Rewrites the stream in one more way.
     pub fn framed(mut self, framing: Framing) -> Self {
         self.delivery.framing.push(framing);
+        self
+    }
+
+    /// Changes each event of the stream, as a gateway may. The bill stays that of the reply as it was scripted.
+    pub fn edit_events(mut self, edit: fn(&mut Value)) -> Self {
+        self.delivery.edit_event = Some(edit);
         self
     }
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use agent_core::{Block, ModelError, ModelEvent, Reply, StopReason};
+use agent_core::{Block, ModelError, ModelEvent, Received, Reply, StopReason};
 use serde_json::Value;
 
 use super::{block::OpenBlock, usage::Reported};
@@ -28,13 +28,17 @@ pub(super) struct Assembler {
     open: BTreeMap<u64, (usize, OpenBlock)>,
     reported: usize,
     usage: Reported,
+    received: Received,
     stop_reason: Option<StopReason>,
     stop_details: Value,
 }
 
 impl Assembler {
     pub(super) fn new(model: String, partial_events: bool) -> Self {
+        let mut received = Received::default();
+        received.lacks_output = true;
         Self {
+            received,
             model,
             partial_events,
             id: None,
@@ -54,26 +58,41 @@ impl Assembler {
     /// Takes one event, and gives the reply if it was the last.
     pub(super) fn take(
         &mut self,
-        mut event: Value,
+        event: Value,
         rejoined: bool,
         events: &mut Vec<ModelEvent>,
     ) -> Result<Option<Reply>, ModelError> {
         if self.partial_events && event["type"].is_string() && event["type"] != "ping" {
             events.push(ModelEvent::Partial(event.clone()));
         }
+        let before = self.received.clone();
+        let outcome = self.apply(event, rejoined, events);
+        if self.received != before {
+            events.push(ModelEvent::Received(self.received.clone()));
+        }
+        outcome
+    }
+
+    fn apply(
+        &mut self,
+        mut event: Value,
+        rejoined: bool,
+        events: &mut Vec<ModelEvent>,
+    ) -> Result<Option<Reply>, ModelError> {
         let index = event["index"].as_u64().unwrap_or(0);
         match take(&mut event, "type").as_str().unwrap_or_default() {
             "message_start" => self.start(take(&mut event, "message"), events)?,
             "content_block_start" => self.open(index, take(&mut event, "content_block"))?,
             "content_block_delta" => {
+                self.received.content_bytes += content_bytes(&event["delta"]);
                 let (_, block) = self.open.get_mut(&index).ok_or_else(|| out_of_order("a delta of no open block"))?;
                 block.apply(take(&mut event, "delta"), rejoined);
             }
             "content_block_stop" => self.close(index, event["incomplete"] == true, events)?,
             "message_delta" => {
                 self.note_stop(&mut take(&mut event, "delta"));
-                self.usage.update(take(&mut event, "usage"));
-                events.push(ModelEvent::Usage(self.usage.usage()));
+                self.received.lacks_output &= !event["usage"]["output_tokens"].is_u64();
+                self.note_usage(take(&mut event, "usage"), events);
             }
             "message_stop" => return self.finish(events).map(Some),
             _ => {}
@@ -87,8 +106,8 @@ impl Assembler {
         }
         self.id = Some(message["id"].as_str().unwrap_or_default().to_owned());
         self.note_stop(&mut message);
-        self.usage.update(take(&mut message, "usage"));
-        events.push(ModelEvent::Usage(self.usage.usage()));
+        self.received.model = filled(&message["model"]).map(Into::into);
+        self.note_usage(take(&mut message, "usage"), events);
         if let Value::Array(ready) = take(&mut message, "content") {
             for block in ready {
                 self.open(0, block)?;
@@ -96,6 +115,12 @@ impl Assembler {
             }
         }
         Ok(())
+    }
+
+    fn note_usage(&mut self, usage: Value, events: &mut Vec<ModelEvent>) {
+        self.usage.update(usage);
+        self.usage.note_gaps(&mut self.received);
+        events.push(ModelEvent::Usage(self.usage.usage()));
     }
 
     fn note_stop(&mut self, fields: &mut Value) {
@@ -113,6 +138,10 @@ impl Assembler {
             let mut error = failure::broken(format!("the reply has more than {MAX_BLOCKS} blocks"));
             error.should_retry = Some(false);
             return Err(error);
+        }
+        self.received.content_bytes += content_bytes(&fields);
+        if let Some(model) = fallback_model(&fields) {
+            self.received.model = Some(model.into());
         }
         self.open.insert(index, (self.slots.len(), OpenBlock::new(fields)?));
         self.slots.push(Slot::Open);
@@ -157,14 +186,24 @@ impl Assembler {
 
 /// Drops the thinking and calls of a model that the server gave up on, and names the one that took over.
 fn apply_server_fallback(blocks: &mut Vec<Block>) -> Option<String> {
-    let (at, to) = blocks.iter().enumerate().rev().find_map(|(at, block)| match block {
-        Block::Other(fields) if fields["type"] == "fallback" => Some((at, fields["to"].clone())),
+    let (at, model) = blocks.iter().enumerate().rev().find_map(|(at, block)| match block {
+        Block::Other(fields) if fields["type"] == "fallback" => Some((at, fallback_model(fields).map(str::to_owned))),
         _ => None,
     })?;
     let from_there = blocks.split_off(at);
     blocks.retain(|block| !block.is_thinking() && !matches!(block, Block::ToolUse(_)));
     blocks.extend(from_there);
-    filled(&to["model"]).or(filled(&to)).map(str::to_owned)
+    model
+}
+
+fn fallback_model(block: &Value) -> Option<&str> {
+    filled(&block["to"]["model"]).or(filled(&block["to"])).filter(|_| block["type"] == "fallback")
+}
+
+/// The size of what the model wrote in a block or a delta.
+fn content_bytes(fields: &Value) -> usize {
+    let texts = ["text", "thinking", "partial_json", "data", "content"].map(|name| fields[name].as_str());
+    texts.into_iter().flatten().map(str::len).sum()
 }
 
 fn out_of_order(what: &str) -> ModelError {

@@ -1,4 +1,4 @@
-use agent_core::{SideWork, Tokens, Usage};
+use agent_core::{Received, SideWork, Tokens, Usage};
 use serde_json::Value;
 
 /// The API's `usage` object as it stands so far.
@@ -8,10 +8,21 @@ pub(super) struct Reported(Value);
 impl Reported {
     /// Counts are cumulative: a field that is given replaces the earlier one.
     pub(super) fn update(&mut self, newer: Value) {
+        let counts_no_prompt = Tokens::from_api(&newer).prompt() == 0 && Tokens::from_api(&self.0).prompt() > 0;
         let Value::Object(fields) = newer else { return };
-        for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+        // Some gateways end with zeros in place of the counts that they do not repeat.
+        let is_filler = |name: &str| counts_no_prompt && (name.ends_with("input_tokens") || name == "cache_creation");
+        for (name, value) in fields.into_iter().filter(|(name, value)| !value.is_null() && !is_filler(name)) {
             self.0[name] = value;
         }
+    }
+
+    /// Notes which counts of the prompt have not been given.
+    pub(super) fn note_gaps(&self, received: &mut Received) {
+        let lacks = |name: &str| !self.0[name].is_u64();
+        received.lacks_input = lacks("input_tokens");
+        received.lacks_cache_read = lacks("cache_read_input_tokens");
+        received.lacks_cache_write = lacks("cache_creation_input_tokens") && !self.0["cache_creation"].is_object();
     }
 
     pub(super) fn usage(&self) -> Usage {

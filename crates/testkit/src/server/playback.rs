@@ -74,7 +74,13 @@ impl Playback {
                 let encoder = self.dialect.encoder(&self.request, &delivery.framing);
                 let content_type = encoder.content_type();
                 let (sink, body) = Sink::new(&delivery);
-                tokio::spawn(self.stream(beats(&reply), encoder, sink, running));
+                let mut beats = beats(&reply);
+                for beat in &mut beats {
+                    if let (Beat::Event(event), Some(edit)) = (beat, delivery.edit_event) {
+                        edit(event);
+                    }
+                }
+                tokio::spawn(self.stream(beats, encoder, sink, running));
                 response(200, content_type, body)
             }
             Ok(reply) => match self.wait_out(beats(&reply)).await {

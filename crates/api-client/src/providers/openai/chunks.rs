@@ -116,12 +116,15 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    /// `prompt_tokens` includes the cached ones, and `input_tokens` must not.
+    /// `prompt_tokens` includes the cached ones, and `input_tokens` must not. The meter estimates a count of zero.
     fn usage(&self) -> Value {
         let count = |value: &Value| value.as_u64().unwrap_or(0);
-        let cached = count(&self.usage["prompt_tokens_details"]["cached_tokens"]);
+        // Without the total, the cached tokens alone would pass for the whole prompt.
+        let cached =
+            count(&self.usage["prompt_tokens_details"]["cached_tokens"]).min(count(&self.usage["prompt_tokens"]));
         json!({
             "input_tokens": count(&self.usage["prompt_tokens"]).saturating_sub(cached),
+            "cache_creation_input_tokens": 0,
             "cache_read_input_tokens": cached,
             "output_tokens": count(&self.usage["completion_tokens"]),
         })
