@@ -2,12 +2,13 @@
 
 use std::{io::Write, path::PathBuf};
 
+use agent_headless::{defuse, defuse_json};
 use agent_runtime::{Builder, Environment, Options, SessionInfo, SetupError};
 use serde_json::json;
 
 use crate::{
     args::{ReportArgs, ReportFormat},
-    exit, stderr,
+    exit, progress, stderr,
 };
 
 pub(crate) fn version() -> Result<u8, SetupError> {
@@ -55,10 +56,11 @@ fn json_row(session: &SessionInfo) -> String {
         "first_prompt": session.first_prompt,
         "path": session.path.to_string_lossy(),
     });
-    row.to_string()
+    defuse_json(&row.to_string()).into_owned()
 }
 
 pub(crate) fn print(text: &str) -> u8 {
+    let text = if progress::runner_reads_stdout() { defuse(text) } else { text.into() };
     let mut stdout = std::io::stdout().lock();
     if stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok() { exit::SUCCESS } else { exit::FAILURE }
 }

@@ -5,6 +5,7 @@ use std::{io::IsTerminal, time::Duration};
 use agent_core::{Event, EventKind, FallbackNotice, ModelEvent, Money, RequestInfo, Tokens, ToolUse};
 use agent_runtime::Environment;
 use indicatif::ProgressBar;
+use rustix::fs::{FileType, fstat};
 
 use crate::{args::ProgressStyle, failure, stderr};
 
@@ -19,6 +20,17 @@ pub(crate) struct Progress {
 
 pub(crate) fn in_ci(environment: &Environment) -> bool {
     environment.get("CI").is_some_and(|value| !matches!(value, "0" | "false"))
+}
+
+/// Set by runners that obey commands in a job's output. Not all of them set `CI`.
+const RUNNER_VARIABLES: [&str; 6] =
+    ["GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS", "GITLAB_CI", "TF_BUILD", "TEAMCITY_VERSION"];
+
+/// Whether a CI runner may read stdout. A pipe counts, since the job's log is one.
+pub(crate) fn runner_reads_stdout() -> bool {
+    let environment = Environment::of_process();
+    let has_runner = in_ci(&environment) || RUNNER_VARIABLES.iter().any(|name| environment.get(name).is_some());
+    has_runner && !fstat(std::io::stdout()).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_file())
 }
 
 pub(crate) fn style(chosen: Option<ProgressStyle>, in_ci: bool) -> ProgressStyle {

@@ -123,7 +123,8 @@ impl Output {
             OutputFormat::Json => Format::Json,
             OutputFormat::StreamJson => Format::StreamJson,
         };
-        let printer = Printer::new(tokio::io::stdout(), format, Encoder::new(session, io.messages()));
+        let printer = Printer::new(tokio::io::stdout(), format, Encoder::new(session, io.messages()))
+            .defuse_text(progress::runner_reads_stdout());
         Self { printer, progress: Progress::new(io.progress, in_ci), failure: None }
     }
 

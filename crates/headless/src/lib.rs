@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod conversation;
+mod defuse;
 mod encoder;
 #[cfg(feature = "host")]
 mod host;
@@ -11,6 +12,7 @@ mod result;
 mod system;
 mod tasks;
 
+pub use defuse::{defuse, defuse_json};
 pub use encoder::{Encoder, Options};
 #[cfg(feature = "host")]
 pub use host::{HostEnding, HostOptions, HostSession, StateMessages};

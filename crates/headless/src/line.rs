@@ -1,18 +1,28 @@
 //! A message as one line of output.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use serde_json::Value;
+
+use crate::defuse_json;
 
 /// The longest line that the Python SDK reads by default, less room for the fields that every message gets.
 pub(crate) const MAX_LINE: usize = (1 << 20) - 4096;
 
 /// Compact JSON that holds no line break, by Unicode's wider definition too: some readers split at those.
+/// It holds no command to a CI runner either.
 pub(crate) fn to_line(message: &Value) -> String {
     let breaks = [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")];
-    breaks.into_iter().fold(message.to_string(), |line, (character, escape)| {
-        if line.contains(character) { line.replace(character, escape) } else { line }
-    })
+    let mut json = message.to_string();
+    if let Cow::Owned(defused) = defuse_json(&json) {
+        json = defused;
+    }
+    breaks.into_iter().fold(
+        json,
+        |line, (character, escape)| {
+            if line.contains(character) { line.replace(character, escape) } else { line }
+        },
+    )
 }
 
 /// The head and tail of `text`, `max_bytes` in all, around a note of what is missing.

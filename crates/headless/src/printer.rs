@@ -6,7 +6,7 @@ use agent_core::{Event, EventKind};
 use serde_json::Value;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use crate::{Encoder, line::to_line, result::final_text};
+use crate::{Encoder, defuse, line::to_line, result::final_text};
 
 /// The shape of a run's output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +33,7 @@ pub struct Printer<W> {
     encoder: Encoder,
     unwritten: VecDeque<u8>,
     array: TurnArray,
+    defuses_text: bool,
 }
 
 /// Writes a turn's messages as one JSON array while they come, so that a long turn is not held in memory.
@@ -64,7 +65,14 @@ impl TurnArray {
 impl<W: AsyncWrite + Unpin> Printer<W> {
     /// A printer of what `encoder` gives.
     pub fn new(writer: W, format: Format, encoder: Encoder) -> Self {
-        Self { writer, format, encoder, unwritten: VecDeque::new(), array: TurnArray::default() }
+        Self { writer, format, encoder, unwritten: VecDeque::new(), array: TurnArray::default(), defuses_text: false }
+    }
+
+    /// Says whether a CI runner reads the output, so that text must pass through [`defuse`]. JSON is always safe.
+    #[must_use]
+    pub fn defuse_text(mut self, wanted: bool) -> Self {
+        self.defuses_text = wanted;
+        self
     }
 
     /// The encoder, whose facts and options can be replaced.
@@ -93,7 +101,7 @@ impl<W: AsyncWrite + Unpin> Printer<W> {
             (Format::Text, Some(result)) => {
                 let text = final_text(result);
                 if result.is_success() || !text.is_empty() {
-                    self.queue_line(&text);
+                    self.queue_line(&if self.defuses_text { defuse(&text) } else { text.as_str().into() });
                 }
             }
             _ => {}
