@@ -1,5 +1,8 @@
 //! Each bound of the sandbox, for commands and for file tools, on each kind of host.
 
+mod git;
+mod variables;
+
 use std::{
     env,
     net::TcpListener,

@@ -114,12 +114,17 @@ impl Family {
         let mut state = self.state();
         let is_due = !std::mem::replace(&mut state.ended, true) && state.commands > 0;
         let groups: Vec<_> = state.groups().collect();
-        let sandboxes = std::mem::take(&mut state.sandboxes);
+        let sandboxes = state.sandboxes.clone();
         drop(state);
         if is_due {
             self.kill(&groups, |_| true);
+            sandboxes.iter().for_each(Sandbox::kill_processes);
         }
-        sandboxes.iter().for_each(Sandbox::remove_temp_folder);
+        sandboxes.iter().for_each(Sandbox::close);
+    }
+
+    pub(crate) fn sandboxes(&self) -> Vec<Sandbox> {
+        self.state().sandboxes.clone()
     }
 
     /// The sweep comes first: a dead parent no longer shows whose children are whose.

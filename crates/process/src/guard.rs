@@ -1,4 +1,19 @@
-use std::{ffi::OsStr, io};
+use std::{
+    ffi::OsStr,
+    io::{self, Write},
+    os::unix::net::UnixStream,
+    sync::{Mutex, OnceLock, PoisonError},
+};
+
+/// Leads to the watchdog, if a guard is installed.
+static WATCHDOG: OnceLock<Mutex<UnixStream>> = OnceLock::new();
+
+pub(crate) fn tell_watchdog(line: &str) {
+    if let Some(stream) = WATCHDOG.get() {
+        // A watchdog that is gone cannot be replaced, and this process still cleans up after itself.
+        let _ = writeln!(stream.lock().unwrap_or_else(PoisonError::into_inner), "{line}");
+    }
+}
 
 /// Protects a whole program: its secrets from its children, and the host from children that it leaves behind.
 /// For a binary to install, never a library. It does nothing on systems other than Linux.
@@ -6,6 +21,7 @@ use std::{ffi::OsStr, io};
 /// A small watchdog process waits until the guard is dropped or the program ends, by SIGKILL too. It then kills
 /// every process that descends from the program, also those that changed session, parent and environment.
 /// It knows them by the resource limit on file locks, which is inherited and which Linux does not use.
+/// Then it restores git's hooks and settings for each [`Sandbox`](crate::Sandbox) that the program left open.
 /// The program does not become a subreaper, so it gets no zombies and loses no exit status.
 #[derive(Debug)]
 #[must_use = "dropping the guard kills all descendants"]
@@ -34,9 +50,10 @@ mod linux {
     use std::{
         ffi::{CString, OsStr},
         fs,
-        io::{self, Read},
+        io::{self, BufReader, Read},
         net::Shutdown,
         os::{fd::AsRawFd, unix::net::UnixStream},
+        sync::Mutex,
         time::Duration,
     };
 
@@ -47,6 +64,7 @@ mod linux {
 
     use crate::{
         family::random,
+        sandbox::follow_sandboxes,
         sweep::{self, Process},
     };
 
@@ -77,6 +95,7 @@ mod linux {
             id => Watchdog { id: Pid::from_raw(id), line },
         };
         drop(far_end);
+        let _ = super::WATCHDOG.set(Mutex::new(watchdog.line.try_clone()?));
         setrlimit(Resource::Locks, Rlimit { current: Some(mark), ..getrlimit(Resource::Locks) })?;
         Ok(watchdog)
     }
@@ -100,7 +119,7 @@ mod linux {
         }
     }
 
-    fn watch(program: &Process, mark: u64, mut line: UnixStream) -> ! {
+    fn watch(program: &Process, mark: u64, line: UnixStream) -> ! {
         // Out of reach of signals to the program's group, and of the guard of an outer program.
         let _ = setsid();
         let limit = getrlimit(Resource::Locks);
@@ -115,9 +134,10 @@ mod linux {
             unsafe { libc::close(descriptor) };
         }
 
-        let _ = line.read_to_end(&mut Vec::new());
+        let restore_git = follow_sandboxes(BufReader::new(&line));
         let mark = format!(" {mark} ");
         sweep::kill_all(program, |process| process.text_of("limits").contains(&mark));
+        restore_git();
         // SAFETY: ends this copy of the program without running the original's exit handlers.
         unsafe { libc::_exit(0) }
     }

@@ -19,6 +19,8 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// The least time that a program has to start, however short its timeout.
 const START_GRACE: Duration = Duration::from_secs(5);
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(2);
+/// A sandbox's folders are searched at its end, which takes longer in a large tree.
+const SANDBOX_SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
 
 /// Starts child processes and answers for them: [`shutdown`](Self::shutdown), or dropping the
 /// last clone, ends all that are left. Cheap to clone.
@@ -53,7 +55,9 @@ impl Launcher {
     #[must_use]
     pub fn sandboxed(&self, sandbox: Sandbox) -> Self {
         self.owner.0.add_sandbox(sandbox.clone());
-        Self { sandbox: Some(sandbox), ..self.clone() }
+        let mut environment = BTreeMap::clone(&self.environment);
+        environment.retain(|name, _| !sandbox.withheld().iter().any(|withheld| name == withheld.as_str()));
+        Self { sandbox: Some(sandbox), environment: Arc::new(environment), owner: self.owner.clone() }
     }
 
     /// The sandbox that children run in, if there is one.
@@ -110,18 +114,24 @@ impl Launcher {
     /// Kills every process that this launcher or a clone started, and refuses to start more.
     /// On Linux that includes those that left their group, parent and environment.
     pub async fn shutdown(&self) {
-        self.sweep(Family::end).await;
+        let wait = if self.owner.0.sandboxes().is_empty() { SHUTDOWN_WAIT } else { SANDBOX_SHUTDOWN_WAIT };
+        self.sweep(Family::end, wait).await;
+    }
+
+    /// What the user should know after [`shutdown`](Self::shutdown): the git hooks and settings that sandboxes restored.
+    pub fn shutdown_notices(&self) -> Vec<String> {
+        self.owner.0.sandboxes().iter().flat_map(Sandbox::notices).collect()
     }
 
     /// Kills the processes that commands left running when they exited. Running commands and servers keep theirs.
     pub async fn end_leftovers(&self) {
-        self.sweep(Family::end_leftovers).await;
+        self.sweep(Family::end_leftovers, SHUTDOWN_WAIT).await;
     }
 
-    async fn sweep(&self, sweep: fn(&Family)) {
+    async fn sweep(&self, sweep: fn(&Family), wait: Duration) {
         let family = self.owner.0.clone();
         // Reading about a process that is stuck in the kernel can get stuck too.
-        let _ = tokio::time::timeout(SHUTDOWN_WAIT, tokio::task::spawn_blocking(move || sweep(&family))).await;
+        let _ = tokio::time::timeout(wait, tokio::task::spawn_blocking(move || sweep(&family))).await;
     }
 
     /// Starting a program waits for the disk, for ever if that is a dead mount. A child that comes too late is dropped.

@@ -149,6 +149,9 @@ impl Agent {
         };
         tokio::join!(self.controls.hooks.finish(ASYNC_HOOK_GRACE), closing_servers);
         self.launcher.shutdown().await;
+        for notice in self.launcher.shutdown_notices() {
+            on_event(Event::now(EventKind::Notice(notice)));
+        }
         if let Some(telemetry) = self.watcher.telemetry.take() {
             for notice in telemetry.flush().await {
                 on_event(Event::now(EventKind::Notice(notice)));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_process::{Sandbox, SandboxError};
+use agent_process::{Launcher, Sandbox, SandboxError};
 
 use crate::{
     Resume, SandboxMode, SetupError, SetupErrorKind,
@@ -35,6 +35,9 @@ const CREDENTIALS: [(&str, &str); 20] = [
     ("XDG_RUNTIME_DIR", "containers/auth.json"),
 ];
 
+/// Commands get these even if a secret is a part of the value, as when a password is also a folder's name.
+const ESSENTIAL_VARIABLES: [&str; 3] = ["HOME", "PATH", "PWD"];
+
 pub(crate) fn mode(config: &Config) -> Option<SandboxMode> {
     let by_setting = config.setting(|settings| settings.sandbox.enabled).unwrap_or(false);
     config.options.sandbox.or(by_setting.then_some(SandboxMode::Workspace))
@@ -59,6 +62,11 @@ pub(crate) fn build(config: &Config, saved_outputs: &Path) -> Result<Option<Sand
     builder =
         reference_folders(config, saved_outputs).into_iter().fold(builder, |builder, folder| builder.readable(folder));
     builder = working_folders(config)?.into_iter().fold(builder, |builder, folder| builder.writable(folder));
+    builder = secret_variables(config).into_iter().fold(builder, |builder, name| builder.withhold(name));
+    builder = builder.git_config(config.home.clone(), git_config_files(config));
+    if let Some(folder) = &config.user_folder {
+        builder = builder.share_state_in(config.locate(folder));
+    }
     builder.build().map(Some).map_err(|error| {
         let problem = match &error {
             SandboxError::HiddenInWritable { hidden, .. } => {
@@ -68,6 +76,46 @@ pub(crate) fn build(config: &Config, saved_outputs: &Path) -> Result<Option<Sand
         };
         SetupError::new("--sandbox", problem).of_kind(SetupErrorKind::Sandbox)
     })
+}
+
+/// Names the variables that commands lack because of the sandbox. The engine's own credentials reach no child in any
+/// run, so they are not worth a line.
+pub(crate) fn withheld_notice(unconfined: &Launcher, confined: &Launcher) -> Option<String> {
+    let names = confined.sandbox()?.withheld().iter().filter(|name| unconfined.variable(name).is_some());
+    let names = names.map(String::as_str).collect::<Vec<_>>().join(", ");
+    (!names.is_empty()).then(|| format!("the sandbox withholds {names} from commands; --pass-env NAME passes one on"))
+}
+
+/// A mask does not survive `base64`, so a command must not have a secret at all.
+fn secret_variables(config: &Config) -> Vec<String> {
+    let secrets = config.secret_values();
+    let is_secret = |name: &str, value: &str| {
+        let is_copy = || !ESSENTIAL_VARIABLES.contains(&name) && config.secrets.mask(value) != value;
+        secrets.iter().any(|(holder, secret)| holder == name && !secret.is_empty()) || is_copy()
+    };
+    let variables =
+        config.environment.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_string_lossy())));
+    let mut names: Vec<_> =
+        variables.filter(|(name, value)| is_secret(name, value)).map(|(name, _)| name.to_owned()).collect();
+    names.retain(|name| !config.options.pass_env.contains(name));
+    // Git refuses to run if a setting that this variable counts is missing.
+    if names.iter().any(|name| name.starts_with("GIT_CONFIG_KEY_") || name.starts_with("GIT_CONFIG_VALUE_")) {
+        names.push("GIT_CONFIG_COUNT".to_owned());
+    }
+    names
+}
+
+fn git_config_files(config: &Config) -> impl Iterator<Item = PathBuf> {
+    let in_home = |path: &str| config.home.as_ref().map(|home| home.join(path));
+    let files = [
+        Some("/etc/gitconfig".into()),
+        config.environment.path("GIT_CONFIG_SYSTEM"),
+        config.environment.path("GIT_CONFIG_GLOBAL"),
+        config.environment.path("XDG_CONFIG_HOME").map(|folder| folder.join("git/config")),
+        in_home(".config/git/config"),
+        in_home(".gitconfig"),
+    ];
+    files.into_iter().flatten().map(|file| config.locate(&file))
 }
 
 fn moved_credentials(config: &Config) -> impl Iterator<Item = PathBuf> {

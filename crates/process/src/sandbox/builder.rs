@@ -9,6 +9,7 @@ use super::{
     Enforcer, Parts, Sandbox, SandboxError, SandboxMode,
     bounds::{Bounds, holder, resolve},
     credentials,
+    git::{GitWatch, UserConfig},
 };
 
 /// The settings of a [`Sandbox`]. Relative paths start at the workspace.
@@ -20,6 +21,9 @@ pub struct SandboxBuilder {
     readable: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     credentials: Vec<PathBuf>,
+    withheld: Vec<String>,
+    git_config: UserConfig,
+    state_folder: Option<PathBuf>,
     network: bool,
     namespaces: bool,
     temp_parent: PathBuf,
@@ -32,6 +36,9 @@ impl SandboxBuilder {
             readable: vec![".".into()],
             hidden: Vec::new(),
             credentials: credentials::IN_SYSTEM.iter().map(PathBuf::from).collect(),
+            withheld: Vec::new(),
+            git_config: UserConfig::default(),
+            state_folder: None,
             network: false,
             namespaces: true,
             temp_parent: "/tmp".into(),
@@ -74,6 +81,27 @@ impl SandboxBuilder {
         self
     }
 
+    /// Keeps this variable from commands, though their launcher has it.
+    pub fn withhold(mut self, variable: impl Into<String>) -> Self {
+        self.withheld.push(variable.into());
+        self
+    }
+
+    /// Names git's configuration files outside repositories by absolute paths, and the folder that `~` means in any.
+    /// Where these files, or the hooks that they name, lie in a writable folder, they are restored like a repository's.
+    pub fn git_config(mut self, home: Option<PathBuf>, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.git_config = UserConfig { home, files: files.into_iter().collect() };
+        self
+    }
+
+    /// Lets sandboxes with the same writable folders run at once: through a file in this folder, they agree on which
+    /// git hooks and settings are the user's. The folder is hidden, since a command must not change that file.
+    pub fn share_state_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        let folder = folder.into();
+        self.state_folder = Some(folder.clone());
+        self.hide(folder)
+    }
+
     /// Gives commands the host's network. Its Unix sockets stay out of reach.
     pub fn network(mut self, allowed: bool) -> Self {
         self.network = allowed;
@@ -92,7 +120,8 @@ impl SandboxBuilder {
         self
     }
 
-    /// Makes the sandbox and proves on a child process that the kernel enforces it. Blocks for a few milliseconds.
+    /// Makes the sandbox and proves on a child process that the kernel enforces it. Blocks while it searches the
+    /// writable folders for git repositories.
     pub fn build(self) -> Result<Sandbox, SandboxError> {
         self.build_for(i32::MAX)
     }
@@ -129,7 +158,9 @@ impl SandboxBuilder {
         refuse_covered(&bounds, |path| path == Path::new("/dev") || holds_writable(path))?;
         let enforcer = Enforcer::new(&bounds, self.namespaces.then_some(scratch.path()), newest_abi)?;
         refuse_covered(&bounds, |_| !enforcer.has_namespaces())?;
-        Ok(Sandbox(Arc::new(Parts { bounds, enforcer, temp_folder, scratch })))
+        let state_folder = self.state_folder.map(|folder| workspace.join(folder));
+        let git = GitWatch::start(&bounds, scratch.path(), &self.git_config, state_folder.as_deref());
+        Ok(Sandbox(Arc::new(Parts { bounds, enforcer, withheld: self.withheld, git, temp_folder, scratch })))
     }
 }
 

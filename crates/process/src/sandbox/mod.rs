@@ -3,6 +3,7 @@
 mod bounds;
 mod builder;
 mod credentials;
+mod git;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(not(target_os = "linux"))]
@@ -17,10 +18,14 @@ use std::{
 
 use bounds::Bounds;
 pub use builder::SandboxBuilder;
+use git::GitWatch;
+pub(crate) use git::follow_sandboxes;
 #[cfg(target_os = "linux")]
 use linux::Enforcer;
 #[cfg(not(target_os = "linux"))]
 use unsupported::Enforcer;
+
+use crate::sweep::{self, Process};
 
 /// Variables that are pointed into the temporary folder, for tools that cannot work without writing there.
 const SCRATCH_VARIABLES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("npm_config_cache", "npm")];
@@ -90,12 +95,17 @@ pub enum SandboxError {
 
 /// Limits where commands write, what they read and whom they reach. Cheap to clone.
 /// [`Launcher::sandboxed`](crate::Launcher::sandboxed) applies it.
+///
+/// When the launcher shuts down or the last clone is dropped, git's hooks in the writable folders are restored, as are
+/// all of its settings that are not known to be harmless.
 #[derive(Clone)]
 pub struct Sandbox(Arc<Parts>);
 
 struct Parts {
     bounds: Bounds,
     enforcer: Enforcer,
+    withheld: Vec<String>,
+    git: GitWatch,
     temp_folder: PathBuf,
     /// Holds the temporary folder and the private `/dev/shm`.
     scratch: tempfile::TempDir,
@@ -129,6 +139,19 @@ impl Sandbox {
         self.0.enforcer.has_namespaces()
     }
 
+    /// The variables that [`SandboxBuilder::withhold`] named.
+    pub fn withheld(&self) -> &[String] {
+        &self.0.withheld
+    }
+
+    /// Also finds a process that has dropped its launcher's tags, since it cannot drop the sandbox's mark. Blocks.
+    pub(crate) fn kill_processes(&self) {
+        let mark = format!(" {} ", self.0.enforcer.mark());
+        if let Some(own) = Process::own() {
+            sweep::kill_all(&own, |other| other.text_of("limits").contains(&mark));
+        }
+    }
+
     pub(crate) fn confine(&self, process: &mut std::process::Command) -> io::Result<()> {
         let temp = self.temp_folder();
         process.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temp)));
@@ -136,7 +159,16 @@ impl Sandbox {
         self.0.enforcer.confine(&self.0.bounds, process)
     }
 
-    pub(crate) fn remove_temp_folder(&self) {
+    /// What the user should know once the sandbox is closed.
+    pub(crate) fn notices(&self) -> Vec<String> {
+        let unfinished =
+            || vec!["git's hooks and settings are not restored yet, so check them before you run git".to_owned()];
+        self.0.git.notices().map_or_else(unfinished, <[String]>::to_vec)
+    }
+
+    /// Cleans up after the commands, which must have ended. Blocks.
+    pub(crate) fn close(&self) {
+        self.0.git.restore();
         if let Err(error) = std::fs::remove_dir_all(self.0.scratch.path()) {
             tracing::debug!(%error, "the sandbox's temporary folder was not removed");
         }

@@ -15,6 +15,10 @@ impl Enforcer {
         match *self {}
     }
 
+    pub(super) fn mark(&self) -> u64 {
+        match *self {}
+    }
+
     pub(super) fn confine(&self, _: &Bounds, _: &mut Command) -> io::Result<()> {
         match *self {}
     }

@@ -17,8 +17,11 @@ use std::{
     sync::Arc,
 };
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use self::{files::FileRules, namespaces::Namespaces};
 use super::{Bounds, SandboxError};
+use crate::family::random;
 
 /// `CHOWN`, `DAC_OVERRIDE`, `FOWNER` and `NET_BIND_SERVICE`: root in a container often works in another user's checkout.
 const KEPT_CAPABILITIES: u32 = 1 << 0 | 1 << 1 | 1 << 3 | 1 << 10;
@@ -32,6 +35,8 @@ pub(super) struct Enforcer {
 struct Entry {
     namespaces: Option<Namespaces>,
     filter: seccompiler::BpfProgram,
+    /// The hard limit on file locks, which Linux does not use and the filter fixes. It is above the guard's soft limit.
+    mark: u64,
 }
 
 impl Enforcer {
@@ -45,7 +50,7 @@ impl Enforcer {
         });
         let filter = syscalls::filter(abi, bounds.network, namespaces.is_some())
             .map_err(|error| unsupported("seccomp", io::Error::other(error)))?;
-        let enforcer = Self { files, entry: Arc::new(Entry { namespaces, filter }) };
+        let enforcer = Self { files, entry: Arc::new(Entry { namespaces, filter, mark: random() >> 2 | 1 << 62 }) };
 
         let ruleset = enforcer.ruleset(bounds).map_err(|error| unsupported("Landlock", error))?;
         // Not this process's own working folder, which may be gone.
@@ -59,6 +64,10 @@ impl Enforcer {
 
     pub(super) fn has_namespaces(&self) -> bool {
         self.entry.namespaces.is_some()
+    }
+
+    pub(super) fn mark(&self) -> u64 {
+        self.entry.mark
     }
 
     #[allow(unsafe_code)]
@@ -80,6 +89,9 @@ impl Entry {
             sys::keeping_folder(|| namespaces.enter())?;
         }
         sys::close_extra_descriptors_on_exec()?;
+        let soft = getrlimit(Resource::Locks).current.map_or(self.mark, |soft| soft.min(self.mark));
+        // This is refused inside another sandbox, whose mark then stays.
+        let _ = setrlimit(Resource::Locks, Rlimit { current: Some(soft), maximum: Some(self.mark) });
         // The filter comes first because installing it forbids new privileges, which Landlock requires
         // and which keeps root from regaining its capabilities at exec.
         seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())?;
