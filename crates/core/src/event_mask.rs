@@ -37,7 +37,7 @@ impl Event {
             | EventKind::CompactionEnded(_)
             | EventKind::Cleared(_)
             | EventKind::HookStarted(_)
-            | EventKind::Model(ModelEvent::Usage(_) | ModelEvent::Charged(_)) => Vec::new(),
+            | EventKind::Model(ModelEvent::Usage(_) | ModelEvent::Received(_) | ModelEvent::Charged(_)) => Vec::new(),
         };
         texts.into_iter().for_each(|text| secrets.mask_string(text));
         self
