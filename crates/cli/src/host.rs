@@ -24,7 +24,7 @@ pub(crate) async fn serve(prompt: Option<String>, io: &IoArgs, mut options: Opti
         return Err(SetupError::new(FLAG, "prompts come on stdin, so none may be given as an argument"));
     }
     let log_secrets = logging::start(io)?;
-    let stop = Stop::listen(options.timeout)?;
+    let stop = Stop::listen(&options)?;
     let environment = Environment::of_process();
     let host = host_options(io, &options, &environment);
     let (interrupt, gone) = (host.stop.clone(), host.host_gone.clone());

@@ -17,7 +17,7 @@ use crate::{
 
 pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Options) -> Result<u8, SetupError> {
     let log_secrets = logging::start(io)?;
-    let stop = Stop::listen(options.timeout)?;
+    let stop = Stop::listen(&options)?;
     let environment = Environment::of_process();
     let session = options.session_id.unwrap_or_else(Id::random);
     let in_ci = progress::in_ci(&environment);

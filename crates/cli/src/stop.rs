@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agent_runtime::SetupError;
+use agent_runtime::{Options, PATCH_TIME, SetupError};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
@@ -30,14 +30,18 @@ impl Cause {
 }
 
 #[derive(Clone)]
-pub(crate) struct Stop(watch::Receiver<Option<Cause>>);
+pub(crate) struct Stop {
+    cause: watch::Receiver<Option<Cause>>,
+    /// What the time limit leaves for a patch. A signal leaves no more than the grace, since a kill may follow.
+    patch_time: Duration,
+}
 
 impl Stop {
-    pub(crate) fn listen(timeout: Option<Duration>) -> Result<Self, SetupError> {
+    pub(crate) fn listen(options: &Options) -> Result<Self, SetupError> {
         let signal = |kind| signal(kind).map_err(|error| SetupError::new("cannot listen for signals", error));
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let mut hangup = (!agent_process::ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
-        let deadline = timeout.map(|timeout| Instant::now() + timeout);
+        let deadline = options.timeout.map(|timeout| Instant::now() + timeout);
         let (sender, receiver) = watch::channel(None);
         tokio::spawn(async move {
             let cause = tokio::select! {
@@ -49,15 +53,15 @@ impl Stop {
             sender.send_replace(Some(cause));
             sender.closed().await;
         });
-        Ok(Self(receiver))
+        Ok(Self { cause: receiver, patch_time: if options.patch.is_some() { PATCH_TIME } else { Duration::ZERO } })
     }
 
     pub(crate) fn cause(&self) -> Option<Cause> {
-        *self.0.borrow()
+        *self.cause.borrow()
     }
 
     pub(crate) async fn requested(&self) -> Cause {
-        let cause = self.0.clone().wait_for(Option::is_some).await.ok().and_then(|cause| *cause);
+        let cause = self.cause.clone().wait_for(Option::is_some).await.ok().and_then(|cause| *cause);
         cause.expect("the sender lives as long as any receiver")
     }
 
@@ -68,7 +72,7 @@ impl Stop {
 
     pub(crate) async fn overdue_after(&self, grace: Duration) -> Cause {
         let cause = self.requested().await;
-        sleep(grace).await;
+        sleep(if cause == Cause::Timeout { grace + self.patch_time } else { grace }).await;
         cause
     }
 }

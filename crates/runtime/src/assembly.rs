@@ -98,6 +98,7 @@ pub(crate) async fn assemble(
     mcp.await_required(deadline).await?;
     let source = mcp.extension().map(|servers| servers as Arc<dyn ToolSource>);
     let confined = sandbox.map_or_else(|| launcher.clone(), |sandbox| launcher.sandboxed(sandbox));
+    session.notices.extend(sandbox::withheld_notice(&launcher, &confined));
 
     let (tasks, hooks) = (Tasks::new(), Arc::new(hooks));
     let mut built_in = built_in_tools::shell(&config, &confined, session.outputs.clone(), &tasks)?;

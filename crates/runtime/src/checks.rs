@@ -15,7 +15,7 @@ use agent_process::{Launcher, Sandbox};
 use crate::{Resume, SetupError, config::Config, error::About, protect::Protect, sessions, workshop::Workshop};
 
 /// How long after the time limit a run may take to write its patch.
-pub(crate) const PATCH_TIME: Duration = Duration::from_secs(20);
+pub const PATCH_TIME: Duration = Duration::from_secs(20);
 
 /// The checks that must pass for a turn to succeed, in their order.
 pub(crate) fn final_checks(workshop: &Workshop, protect: Option<Protect>) -> Vec<Arc<dyn StopCheck>> {

@@ -43,6 +43,7 @@ pub use agent_query_loop::{ContextUsage, Handle, Prompt};
 pub use agent_report::Report;
 pub use agent_session::SessionInfo;
 pub use builder::{Builder, ask};
+pub use checks::PATCH_TIME;
 pub use config::holds_secret;
 pub use controls::{Controls, Inventory, PluginInfo};
 pub use environment::Environment;

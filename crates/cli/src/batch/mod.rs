@@ -38,7 +38,7 @@ async fn run(file: &Path, args: BatchArgs) -> Result<u8, Error> {
     let tasks = Tasks::read(file)?;
     let (environment, mut options) = (Environment::of_process(), args.engine.into_options()?);
     options.own_files = args::redirections().collect();
-    let (stop, out) = (Stop::listen(options.timeout)?, args::output_folder(args.out, file));
+    let (stop, out) = (Stop::listen(&options)?, args::output_folder(args.out, file));
     let progress = BatchProgress::new(args.progress, &environment);
     let batch = Batch::new(tasks, ".", &out, environment).options(options);
     let batch = batch.jobs(args.jobs).shard(args.shard).retry_failed(args.retry_failed);
@@ -54,7 +54,7 @@ async fn run(file: &Path, args: BatchArgs) -> Result<u8, Error> {
     let running = batch.run(signalled, move |event| {
         progress.show(event);
         if let Progress::Skipped(result) | Progress::Ended(result) = event {
-            let _ = lines.send(result.to_line());
+            let _ = lines.send(agent_headless::defuse_json(&result.to_line()).into_owned());
         }
     });
     let (summary, printed) = tokio::select! {

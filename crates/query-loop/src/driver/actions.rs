@@ -117,8 +117,9 @@ impl Driver {
         if !verdict.context.is_empty() {
             job.focus = Some(job.focus.into_iter().chain(verdict.context).collect::<Vec<_>>().join("\n"));
         }
-        let Some(compactor) = &self.parts.compactor else { return Input::Shrunk(Ok(None)) };
-        let outcome = compactor.shrink(job, &*self.parts.model, &CostsOnly(&self.events)).await;
+        let Some(compactor) = self.parts.compactor.clone() else { return Input::Shrunk(Ok(None)) };
+        let (model, events) = (self.parts.model.clone(), self.events.clone());
+        let outcome = self.recording_during(compactor.shrink(job, &*model, &CostsOnly(&events))).await;
         self.just_compacted |= matches!(outcome, Ok(Some(_)));
         Input::Shrunk(outcome)
     }

@@ -111,6 +111,7 @@ impl Bash {
 
         let mut notes = Vec::from_iter(collected.note);
         notes.extend(self.launcher.sandbox().and_then(|sandbox| blocked::note(sandbox, &collected.text)));
+        notes.extend(blocked::withheld_note(self.launcher.sandbox(), [&input.command, &collected.text]));
         let mut folder = context.cwd().to_path_buf();
         let interrupted = matches!(exit, Exit::TimedOut | Exit::Cancelled);
         if let Some(reported) = script::reported_folder(&reports.bytes()).filter(|_| !read_only && !interrupted) {

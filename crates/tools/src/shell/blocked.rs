@@ -29,3 +29,15 @@ pub(super) fn note(sandbox: &Sandbox, output: &str) -> Option<String> {
     let has_sign = SIGNS.iter().any(|sign| output.match_indices(sign).any(|(start, _)| is_word_at(start)));
     has_sign.then(|| format!("The sandbox may have blocked this. {sandbox} Work within it, or report what you need."))
 }
+
+/// Explains a missing variable where the command or its output names it.
+pub(super) fn withheld_note(sandbox: Option<&Sandbox>, texts: [&str; 2]) -> Option<String> {
+    let is_named = |name: &&str| {
+        let mut words = texts.iter().flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+        texts.iter().any(|text| text.contains(name)) && words.any(|word| word == *name)
+    };
+    let names = sandbox?.withheld().iter().map(String::as_str).filter(is_named).collect::<Vec<_>>().join(", ");
+    (!names.is_empty()).then(|| {
+        format!("The sandbox withholds {names} from commands. Only the user can change that, with --pass-env.")
+    })
+}
