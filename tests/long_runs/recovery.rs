@@ -128,7 +128,8 @@ fn a_refusal_moves_to_the_fallback_and_fails_without_one() {
 fn other_stop_reasons_end_the_turn_or_are_recovered_from() {
     let cases = [
         (StopReason::StopSequence, "First."),
-        (StopReason::Other("from_the_future".to_owned()), "First."),
+        (StopReason::Other("stop".to_owned()), "First."),
+        (StopReason::Other("from_the_future".to_owned()), "Second."),
         (StopReason::ServerTimeout, "Second."),
         (StopReason::SchemaEnforcementFailed, "Second."),
     ];

@@ -35,6 +35,7 @@ fn a_protected_file_cannot_be_changed_by_any_means() {
         ("git update-index --assume-unchanged tests/test_a.py; echo > tests/test_a.py", "tests/test_a.py (changed)"),
         ("echo conftest.py >> .gitignore; echo > tests/conftest.py", "tests/conftest.py (added)"),
         ("mkdir tests/new; echo '*' > tests/new/.gitignore; echo > tests/new/a.py", "tests/new/a.py (added)"),
+        ("mkdir tests/vendor; echo > tests/vendor/conftest.py", "tests/vendor/conftest.py (added)"),
         ("mv tests other; ln -s other tests", "tests/test_a.py (deleted)"),
         ("echo new > .env", ".env (changed)"),
     ] {
@@ -77,6 +78,12 @@ fn the_model_is_told_and_can_put_the_file_back() {
 #[test]
 fn a_check_cannot_change_a_protected_file_either() {
     run(&project(), "true", &["--protect", "tests", "--until", "echo > tests/test_a.py"]).assert_code(1);
+}
+
+#[test]
+fn a_check_may_write_to_an_ignored_folder() {
+    run(&project(), "true", &["--protect", "tests", "--until", "mkdir tests/vendor; touch tests/vendor/a"])
+        .assert_success();
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn an_agent_keeps_notes_of_its_own_if_the_checkout_is_trusted() {
     let note = || call("Write", json!({"file_path": index, "content": "A LESSON"}));
     let project = with_agent("memory: project\n");
     let server = Server::start([delegate("careful"), note(), say("Denied."), say("Done.")]);
-    project.agent(&server).prompt("Go").run().assert_success().assert_stderr_has("Ignored `memory`");
+    project.agent(&server).prompt("Go").run().assert_code(1).assert_stderr_has("Ignored `memory`");
     assert!(!project.exists(index));
 
     let server =

@@ -41,7 +41,7 @@ fn all_default_tools_and_the_system_prompt_take_under_4000_tokens() {
     names.sort_unstable();
     assert_eq!(
         names.join(" "),
-        "Agent Bash Edit Glob Grep NotebookEdit Read TaskStop TodoWrite WebFetch WebSearch Write"
+        "Agent Bash Edit GiveUp Glob Grep NotebookEdit Read TaskStop TodoWrite WebFetch WebSearch Write"
     );
     assert!(request.bytes().len() / 4 < 4_000, "{} bytes", request.bytes().len());
 }

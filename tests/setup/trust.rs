@@ -52,7 +52,10 @@ fn the_caller_grants_trust_by_flag_or_variable() {
         let (project, server) = (demanding(), Server::start(script()));
         let agent = project.agent(&server).prompt("Go").env("AGENT_TRUST_PROJECT", variable).args(flags);
         let run = agent.args(["--allowedTools", "Bash(printenv *)", "Edit(seen)"]).run();
-        assert_eq!(run.assert_success().stderr, "");
+        assert_eq!(
+            run.assert_success().assert_stderr_has("denied by the rule `Read(private.txt)`").stderr.lines().count(),
+            1
+        );
         assert!(project.exists("hooked") && project.exists("made"));
         assert_eq!(project.read("seen"), "1\n");
         assert!(server.last_request().contains("OUTSIDE") && !server.last_request().contains("PRIVATE"));

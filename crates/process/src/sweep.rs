@@ -62,6 +62,8 @@ pub(crate) fn kill_all(origin: &Process, chosen: impl Fn(&Process) -> bool) {
             }
         }
         let before = killed.len();
+        // Oldest first, or a parent could see its child die and act on that.
+        found.reverse();
         while let Some(id) = found.pop() {
             found.extend(others.remove(&id).unwrap_or_default());
             if let Some(pid) = Pid::from_raw(id).filter(|_| killed.insert(id)) {

@@ -20,16 +20,18 @@ pub const PATCH_TIME: Duration = Duration::from_secs(20);
 /// The checks that must pass for a turn to succeed, in their order.
 pub(crate) fn final_checks(workshop: &Workshop, protect: Option<Protect>) -> Vec<Arc<dyn StopCheck>> {
     let Config { options, secrets, .. } = &*workshop.config;
-    let protect = protect.map(|protect| Arc::new(protect) as Arc<dyn StopCheck>);
+    let protect = protect.map(Arc::new);
     if options.until.is_empty() {
-        return Vec::from_iter(protect);
+        return Vec::from_iter(protect.map(|protect| protect as Arc<dyn StopCheck>));
     }
     let mut until = Until::new(&options.until, workshop.confined.clone()).secrets(secrets.clone());
     if let Some(timeout) = options.until_timeout {
         until = until.timeout(timeout);
     }
-    // Before the commands, since weakened tests prove nothing; and after them, since they run the model's code.
-    [protect.clone(), Some(Arc::new(until)), protect].into_iter().flatten().collect()
+    match protect {
+        Some(protect) => protect.around(Arc::new(until)).into(),
+        None => vec![Arc::new(until)],
+    }
 }
 
 /// The files and folders that the run itself writes, which are no part of the work.

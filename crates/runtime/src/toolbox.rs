@@ -46,8 +46,7 @@ impl Selection {
     }
 
     pub(crate) fn has_built_in(&self, tool: &str) -> bool {
-        // An agent's own list limits what it can do, and giving up does nothing.
-        (tool == GiveUp::NAME || self.has(tool)) && self.built_in.as_ref().is_none_or(|list| names(list, tool))
+        self.has(tool) && self.built_in.as_ref().is_none_or(|list| names(list, tool))
     }
 }
 

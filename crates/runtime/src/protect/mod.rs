@@ -33,6 +33,8 @@ pub(crate) struct Protect {
     scanner: Arc<Mutex<Scanner>>,
     tracker: Option<Arc<dyn ChangeTracker>>,
     start: OnceCell<Start>,
+    /// The files in ignored folders that the checks have written.
+    check_output: Mutex<BTreeSet<PathBuf>>,
 }
 
 struct Start {
@@ -49,7 +51,19 @@ impl Protect {
         }
         let patterns = Arc::new(Patterns::new(&config.root, &config.options.protect)?);
         let scanner = Scanner::new(patterns.clone(), TreeWalk::new(config.root.clone(), checks::own_files(config)));
-        Ok(Some(Self { patterns, scanner: Arc::new(Mutex::new(scanner)), tracker, start: OnceCell::new() }))
+        Ok(Some(Self {
+            patterns,
+            scanner: Arc::new(Mutex::new(scanner)),
+            tracker,
+            start: OnceCell::new(),
+            check_output: Mutex::default(),
+        }))
+    }
+
+    /// The checks that guard `check`: before it, since weakened tests prove nothing, and after it, since it runs the
+    /// model's code.
+    pub(crate) fn around(self: Arc<Self>, check: Arc<dyn StopCheck>) -> [Arc<dyn StopCheck>; 3] {
+        [self.clone(), Arc::new(WithOutput { check, protect: self.clone() }), self]
     }
 
     async fn start(&self, scope: &Scope) -> Result<&Start, PartError> {
@@ -97,6 +111,9 @@ impl Protect {
             };
             found.insert(file.clone(), change);
         }
+        let check_output = self.check_output.lock().unwrap_or_else(PoisonError::into_inner);
+        let hidden = now.in_ignored_folders.difference(&start.scan.in_ignored_folders);
+        found.extend(hidden.filter(|file| !check_output.contains(*file)).map(|file| (file.clone(), "added")));
         Ok(found)
     }
 }
@@ -118,6 +135,27 @@ impl StopCheck for Protect {
             Ok(found) => StopVerdict::Object(describe(&found, &scope.root)),
             Err(error) => StopVerdict::Fail(error.into()),
         }
+    }
+}
+
+/// A check that may leave its output in the ignored folders below a protected one.
+struct WithOutput {
+    check: Arc<dyn StopCheck>,
+    protect: Arc<Protect>,
+}
+
+#[async_trait]
+impl StopCheck for WithOutput {
+    async fn begin(&self, scope: &Scope) -> Result<Option<String>, PartError> {
+        self.check.begin(scope).await
+    }
+
+    async fn check(&self, scope: &Scope) -> StopVerdict {
+        let verdict = self.check.check(scope).await;
+        // A tree that cannot be read fails the next comparison.
+        let written = self.protect.scan().await.unwrap_or_default().in_ignored_folders;
+        self.protect.check_output.lock().unwrap_or_else(PoisonError::into_inner).extend(written);
+        verdict
     }
 }
 

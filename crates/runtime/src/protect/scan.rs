@@ -12,7 +12,7 @@ use std::{
 };
 
 use super::patterns::Patterns;
-use crate::tree_walk::TreeWalk;
+use crate::tree_walk::{TreeWalk, is_cache_folder};
 
 const BLOCK_BYTES: u64 = 1 << 16;
 
@@ -30,6 +30,8 @@ pub(super) enum Content {
 #[derive(Default)]
 pub(super) struct Scan {
     pub files: BTreeMap<PathBuf, Content>,
+    /// The files in ignored folders below a protected one. Tools keep their output there, but a test could hide there too.
+    pub in_ignored_folders: BTreeSet<PathBuf>,
     /// The patterns that protect at least one of the files.
     pub patterns: BTreeSet<String>,
 }
@@ -50,8 +52,13 @@ impl Scanner {
     pub(super) fn scan(&mut self) -> io::Result<Scan> {
         let mut scan = Scan::default();
         self.tree.walk(|entry| {
+            let is_watched = |folder: &Path| {
+                let mut below = entry.path.ancestors().take_while(|place| place.starts_with(folder));
+                !below.any(is_cache_folder) && self.patterns.protecting(folder, None).is_some()
+            };
             if entry.kind.is_dir() {
-                let is_entered = entry.ignored_from.is_none_or(|ignored| self.patterns.reach_into(ignored));
+                let is_entered =
+                    entry.ignored_from.is_none_or(|from| self.patterns.reach_into(from) || is_watched(from));
                 return ControlFlow::Continue(is_entered);
             }
             if let Some(pattern) = self.patterns.protecting(entry.path, entry.ignored_from) {
@@ -61,6 +68,8 @@ impl Scanner {
                 };
                 scan.files.insert(entry.path.to_owned(), content.unwrap_or(Content::Other));
                 scan.patterns.insert(pattern.to_owned());
+            } else if entry.ignored_from.is_some_and(|from| from != entry.path && is_watched(from)) {
+                scan.in_ignored_folders.insert(entry.path.to_owned());
             }
             ControlFlow::Continue(false)
         })?;
