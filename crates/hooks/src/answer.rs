@@ -4,7 +4,7 @@ use agent_core::{Approval, Behavior, HookPoint, HookReport, HookVerdict, Secrets
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{OnFailure, hook::Hook};
+use crate::{OnFailure, hook::Hook, refusal::Refusal};
 
 /// The most characters of any one text that a hook gives the model or the user.
 const MAX_TEXT: usize = 10_000;
@@ -61,21 +61,23 @@ impl Answer {
         let mut answer = Self::default();
         let mut failure = report.failure.clone();
         let stdout = report.stdout.trim_start_matches('\u{feff}').trim();
+        let takes_context = matches!(hook.point, HookPoint::SessionStart | HookPoint::UserPromptSubmit);
         if stdout.starts_with('{') {
             let printed = serde_json::from_str(stdout).and_then(|printed| answer.take_in(hook, printed, secrets));
             if let (Err(error), false) = (printed, report.exit_code == Some(OBJECTION_CODE)) {
                 failure.get_or_insert(format!("printed JSON that cannot be used ({error})"));
             }
-        } else if report.exit_code == Some(0)
-            && matches!(hook.point, HookPoint::SessionStart | HookPoint::UserPromptSubmit)
-        {
+        } else if report.exit_code == Some(0) && takes_context {
             answer.verdict.context.extend(text(stdout));
         }
+        answer.take_in_refusal(hook, &Refusal::find(stdout, &report.stderr, takes_context), secrets);
 
         if report.exit_code == Some(OBJECTION_CODE) {
             if can_object(hook.point) {
                 let reason = answer.verdict.objection.take().filter(|reason| *reason != no_reason(hook));
                 answer.verdict.objection = reason.or(text(&report.stderr)).or(Some(no_reason(hook)));
+            } else if hook.point == HookPoint::PermissionRequest {
+                answer.deny_request(text(&report.stderr).unwrap_or_else(|| no_reason(hook)));
             } else {
                 failure = Some(format!("exited with code {OBJECTION_CODE}"));
             }
@@ -125,10 +127,43 @@ impl Answer {
         Ok(())
     }
 
+    /// Makes the verdict as strict as the output tried to be, and tells the user if that changed it.
+    fn take_in_refusal(&mut self, hook: &Hook, refusal: &Refusal, secrets: &Secrets) {
+        let before = self.verdict.clone();
+        let given = refusal.reason.as_deref().and_then(|reason| shown(reason, secrets));
+        let reason = || given.clone().unwrap_or_else(|| no_reason(hook));
+        let is_guard = hook.point == HookPoint::PreToolUse;
+        let defers = refusal.defers && is_guard;
+        if refusal.denies && hook.point == HookPoint::PermissionRequest {
+            self.deny_request(reason());
+        } else if (refusal.denies && can_object(hook.point)) || defers {
+            self.verdict.objection.get_or_insert_with(reason);
+        } else if refusal.asks && is_guard {
+            self.verdict.permission = Some(Behavior::Ask);
+        }
+        // From a stop hook, `"continue": false` accepts the turn, so only a well-formed answer may say it.
+        if defers || (refusal.stops && !matches!(hook.point, HookPoint::Stop | HookPoint::SubagentStop)) {
+            self.verdict.stop.get_or_insert_with(|| given.unwrap_or_else(|| format!("{hook} ended the turn.")));
+        }
+        if self.verdict != before {
+            let notice = format!(
+                "{hook} refused, and that was obeyed, but its answer is malformed: \
+                 print one JSON object with the documented fields, and nothing else, on standard output."
+            );
+            self.message = Some(self.message.take().map_or(notice.clone(), |own| format!("{own}\n{notice}")));
+        }
+    }
+
+    fn deny_request(&mut self, reason: String) {
+        if !matches!(self.verdict.approval, Some(Approval::Deny { .. })) {
+            self.verdict.approval = Some(Approval::deny(reason));
+        }
+    }
+
     fn fail(&mut self, hook: &Hook, sentence: String) {
         if hook.on_failure == OnFailure::Block {
             if hook.point == HookPoint::PermissionRequest {
-                self.verdict.approval = Some(Approval::deny(sentence.clone()));
+                self.deny_request(sentence.clone());
             } else if can_object(hook.point) && self.verdict.objection.is_none() {
                 self.verdict.objection = Some(sentence.clone());
                 self.verdict.guard_failed = true;

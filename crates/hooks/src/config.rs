@@ -1,14 +1,14 @@
 //! The `hooks` value of settings.
 
-use std::{ffi::OsString, sync::Arc, time::Duration};
+use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
 
-use agent_core::HookPoint;
+use agent_core::{HookPoint, HookedCall};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
     OnFailure,
-    hook::{Action, Hook},
+    hook::{Action, Hook, Project},
     matcher::{Matcher, concerns_a_call},
 };
 
@@ -101,6 +101,20 @@ impl HookConfig {
     pub fn variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
         let value = value.into();
         self.hooks.iter_mut().for_each(|hook| hook.variables.push((name.to_owned(), value.clone())));
+        self
+    }
+
+    /// Makes these the hooks of the project in `folder`, such as a repository above the conversation's folder. They start
+    /// there and get it as `CLAUDE_PROJECT_DIR`, and `rule_matcher` decides their `if` in place of the
+    /// [runner's](crate::HookRunner::rule_matcher).
+    #[must_use]
+    pub fn of_project(
+        mut self,
+        folder: impl Into<PathBuf>,
+        rule_matcher: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let project = Project { folder: folder.into(), rule_matcher: Arc::new(rule_matcher) };
+        self.hooks.iter_mut().for_each(|hook| hook.project = Some(project.clone()));
         self
     }
 

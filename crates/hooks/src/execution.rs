@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsString,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -47,8 +48,13 @@ impl Job {
         answer
     }
 
+    /// Not the shell's folder, so that a `cd` cannot swap or lose a guard's script.
+    fn folder<'a>(&'a self, hook: &'a Hook) -> &'a Path {
+        hook.project.as_ref().map_or(&self.scope.root, |project| &project.folder)
+    }
+
     fn variables(&self, hook: &Hook) -> Vec<(String, OsString)> {
-        let project = (PROJECT_VARIABLE.to_owned(), self.scope.root.clone().into());
+        let project = (PROJECT_VARIABLE.to_owned(), self.folder(hook).into());
         [project].into_iter().chain(hook.variables.iter().cloned()).collect()
     }
 
@@ -56,7 +62,11 @@ impl Job {
         match tokio::time::timeout(hook.timeout, callback.call(self.input.clone())).await {
             Ok(Ok(Value::Null)) => HookReport::default(),
             Ok(Ok(answer @ Value::Object(_))) => printed(answer.to_string(), String::new()),
-            Ok(Ok(_)) => failed("gave an answer that is not an object".to_owned()),
+            Ok(Ok(other)) => {
+                let mut report = failed("gave an answer that is not an object".to_owned());
+                report.stdout = other.to_string();
+                report
+            }
             Ok(Err(cause)) => failed(format!("failed: {cause}")),
             Err(_) => failed(timed_out(hook)),
         }
@@ -92,10 +102,9 @@ impl Job {
         report
     }
 
-    /// Hooks start in the conversation's folder and not the shell's, so that a `cd` cannot swap or lose a guard's script.
     async fn launch(&self, hook: &Hook, run: &HookRun, command: Command) -> Result<(Exit, Capture, Capture), Error> {
         let command = command
-            .current_dir(&self.scope.root)
+            .current_dir(self.folder(hook))
             .envs(self.scope.child_variables())
             .envs(self.variables(hook))
             .stdin(format!("{}\n", self.input))

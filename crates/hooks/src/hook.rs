@@ -3,11 +3,12 @@
 use std::{
     ffi::OsString,
     fmt,
+    path::PathBuf,
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
 
-use agent_core::{HookPoint, PartError, async_trait};
+use agent_core::{HookPoint, HookedCall, PartError, async_trait};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -77,6 +78,22 @@ pub(crate) struct Hook {
     /// For a hook that runs only once, whether it has.
     pub(crate) has_run: Option<Arc<AtomicBool>>,
     pub(crate) variables: Vec<(String, OsString)>,
+    pub(crate) project: Option<Project>,
+}
+
+pub(crate) type RuleMatcher = dyn Fn(&str, HookedCall<'_>) -> bool + Send + Sync;
+
+/// The project that a hook was written for, where that is not the conversation's folder.
+#[derive(Clone)]
+pub(crate) struct Project {
+    pub(crate) folder: PathBuf,
+    pub(crate) rule_matcher: Arc<RuleMatcher>,
+}
+
+impl fmt::Debug for Project {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.folder.fmt(formatter)
+    }
 }
 
 #[derive(Clone)]
@@ -107,6 +124,7 @@ impl Hook {
             is_async: false,
             has_run: None,
             variables: Vec::new(),
+            project: None,
         }
     }
 
@@ -117,6 +135,7 @@ impl Hook {
     pub(crate) fn duplicates(&self, other: &Self) -> bool {
         self.is_async == other.is_async
             && self.variables == other.variables
+            && self.project.as_ref().map(|ours| &ours.folder) == other.project.as_ref().map(|theirs| &theirs.folder)
             && match (&self.action, &other.action) {
                 (Action::Command { command, args }, Action::Command { command: theirs, args: their_args }) => {
                     command == theirs && args == their_args

@@ -6,6 +6,7 @@ mod execution;
 mod hook;
 mod input;
 mod matcher;
+mod refusal;
 mod runner;
 mod until;
 

@@ -11,12 +11,16 @@ use agent_process::Launcher;
 use futures_util::future::join_all;
 use tokio::task::JoinSet;
 
-use crate::{CallbackHook, HookConfig, answer::join, execution::Job, hook::Hook, input::Occasion};
+use crate::{
+    CallbackHook, HookConfig,
+    answer::join,
+    execution::Job,
+    hook::{Hook, RuleMatcher},
+    input::Occasion,
+};
 
 /// The most `async` hooks that may run at a time.
 const MAX_ASYNC: usize = 64;
-
-type RuleMatcher = dyn Fn(&str, HookedCall<'_>) -> bool + Send + Sync;
 
 /// Runs the hooks of the settings and those that are registered. Dropping it ends the `async` ones that still run.
 pub struct HookRunner {
@@ -112,7 +116,8 @@ impl HookRunner {
     }
 
     async fn condition_holds(&self, hook: &Hook, call: Option<HookedCall<'_>>) -> bool {
-        let (Some(rule), Some(matches), Some(call)) = (hook.condition.clone(), self.rule_matcher.clone(), call) else {
+        let matcher = hook.project.as_ref().map(|project| &project.rule_matcher).or(self.rule_matcher.as_ref());
+        let (Some(rule), Some(matches), Some(call)) = (hook.condition.clone(), matcher.cloned(), call) else {
             return true;
         };
         let (call, access, cwd) = (call.call.clone(), call.access.clone(), call.cwd.to_path_buf());

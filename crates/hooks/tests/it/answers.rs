@@ -77,8 +77,10 @@ async fn of_answers_to_a_permission_request_a_denial_wins() {
     let setup = Setup::new();
     let event = HookEvent::PermissionRequest(setup.call());
     let answer = |behavior: &str| specific(json!({"decision": {"behavior": behavior, "message": "No."}}));
-    let verdict = on("PermissionRequest", [answer("allow"), shell("exit 2")]).run(event, &setup.scope).await;
+    let verdict = on("PermissionRequest", [answer("allow"), shell("exit 1")]).run(event, &setup.scope).await;
     assert!(matches!(verdict.approval, Some(Approval::Allow { .. })) && verdict.objection.is_none());
+    let hooks = on("PermissionRequest", [answer("allow"), shell("echo No. >&2; exit 2")]);
+    assert_eq!(hooks.run(event, &setup.scope).await.approval, Some(Approval::deny("No.")));
     let verdict = on("PermissionRequest", [answer("allow"), answer("deny")]).run(event, &setup.scope).await;
     assert_eq!(verdict.approval, Some(Approval::deny("No.")));
 }

@@ -3,5 +3,6 @@
 mod answers;
 mod callbacks;
 mod config;
+mod refusals;
 mod running;
 mod setup;
