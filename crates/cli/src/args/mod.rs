@@ -3,13 +3,15 @@
 mod batch;
 mod engine;
 mod host;
+mod lost_prompt;
+mod mistyped;
 mod refused;
 mod values;
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 pub(crate) use batch::{BatchArgs, BatchCommand, output_folder};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use engine::EngineArgs;
 use host::HostArgs;
 pub(crate) use host::{InputFormat, PermissionPrompts};
@@ -34,7 +36,6 @@ Exit codes:
 #[command(
     name = "agent",
     after_help = EXAMPLES,
-    disable_help_subcommand = true,
     args_conflicts_with_subcommands = true,
     args_override_self = true
 )]
@@ -180,6 +181,31 @@ pub(crate) enum ProgressStyle {
 impl Cli {
     /// Prints the help or the error and exits, if the command line asks for no run.
     pub(crate) fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|error| refused::explain(error).exit())
+        Self::from_arguments(&std::env::args_os().collect::<Vec<_>>()).unwrap_or_else(|error| error.exit())
+    }
+
+    fn from_arguments(arguments: &[OsString]) -> Result<Self, clap::Error> {
+        let mut command = Self::command();
+        let marks_prompt = arguments.iter().any(|argument| ["-p", "--print", "--"].iter().any(|mark| argument == mark));
+        // Before parsing, since the flags of the subcommand that was meant would fail first.
+        if let Some(first) = arguments.get(1).and_then(|first| first.to_str()).filter(|_| !marks_prompt)
+            && !first.starts_with('-')
+            && first != "help"
+            && command.find_subcommand(first).is_none()
+        {
+            mistyped::refuse(&command, first)?;
+        }
+        let matches = command.try_get_matches_from_mut(arguments).map_err(refused::explain)?;
+        let cli = Self::from_arg_matches(&matches)?;
+        if let Some(word) = cli.prompt.as_ref().filter(|_| !marks_prompt && !cli.print) {
+            mistyped::refuse(&command, word)?;
+        }
+        match matches.subcommand() {
+            Some((_, matches)) => lost_prompt::refuse(matches, false)?,
+            None => {
+                lost_prompt::refuse(&matches, cli.prompt.is_none() && cli.io.host.input_format == InputFormat::Text)?
+            }
+        }
+        Ok(cli)
     }
 }

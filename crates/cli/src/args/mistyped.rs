@@ -1,0 +1,28 @@
+//! Refuses a bare word that was meant as a subcommand, which would otherwise be paid for as a prompt.
+
+use clap::{Command, Error, error::ErrorKind};
+
+/// Subcommands of `claude` that have no counterpart here.
+const ABSENT: [&str; 8] = ["auth", "doctor", "install", "login", "mcp", "plugin", "setup-token", "update"];
+
+pub(super) fn refuse(command: &Command, word: &str) -> Result<(), Error> {
+    let lower = word.to_lowercase();
+    let mut names = command.get_subcommands().map(Command::get_name).chain(["help"]);
+    let problem = match names.find(|name| is_close(&lower, name)) {
+        Some(name) if name == word => format!("the subcommand must come first, as in `agent {name}`."),
+        Some(name) => format!("there is no subcommand `{word}`; did you mean `agent {name}`?"),
+        None if word == "version" => "there is no subcommand `version`; did you mean `agent --version`?".to_owned(),
+        None if ABSENT.contains(&word) => {
+            format!("there is no subcommand `{word}`; `agent help` lists those there are.")
+        }
+        None => return Ok(()),
+    };
+    let message = format!("{problem}\nTo send the word as a prompt, write `agent -p {word}`.\n");
+    Err(Error::raw(ErrorKind::InvalidSubcommand, message))
+}
+
+fn is_close(word: &str, name: &str) -> bool {
+    let slips = if name.len() < 6 { 1 } else { 2 };
+    let is_one_word = word.len() <= 2 * name.len() && !word.contains([' ', '/']);
+    is_one_word && (strsim::osa_distance(word, name) <= slips || (word.len() >= 4 && name.starts_with(word)))
+}
