@@ -6,6 +6,7 @@ mod definitions;
 mod faults;
 mod fixture;
 mod library;
+mod restrictions;
 #[path = "../support/mod.rs"]
 mod support;
 mod together;

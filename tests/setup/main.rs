@@ -1,14 +1,18 @@
 //! A team's existing set-up, through the binary: settings, hooks, commands, skills, subagents and the further tools.
 
+mod arguments;
 mod commands;
 mod definitions;
 mod encodings;
 mod hooks;
 mod memory;
 mod mentions;
+mod refusals;
+mod restrictions;
 mod settings;
 mod structured_output;
 mod subagents;
+mod subfolder;
 #[path = "../support/mod.rs"]
 mod support;
 mod switching;

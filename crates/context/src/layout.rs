@@ -1,15 +1,32 @@
 use std::{
+    collections::BTreeMap,
     fmt,
     path::{Path, PathBuf},
 };
 
 use agent_core::ReadFilter;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::Deserialize;
 
 use crate::{Error, files::Reach};
 
 const MAX_GLOBS: usize = 1_000;
 const MAX_GLOB_BYTES: usize = 1_024;
+
+/// How far a skill is on offer, from the most to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum SkillOverride {
+    /// As its front matter says.
+    On,
+    /// The model is told its name without its description.
+    NameOnly,
+    /// Only the user can start it.
+    UserInvocableOnly,
+    /// Nobody can start it.
+    Off,
+}
 
 /// Where a project's files are, which of them apply, and how far they are trusted.
 ///
@@ -24,6 +41,10 @@ pub struct Layout {
     pub(crate) extra_folders: Vec<PathBuf>,
     pub(crate) plugin_folders: Vec<PathBuf>,
     pub(crate) model_skills: Option<Vec<String>>,
+    pub(crate) skill_overrides: BTreeMap<String, SkillOverride>,
+    pub(crate) inline_commands: bool,
+    pub(crate) own_skills: bool,
+    pub(crate) own_agents: bool,
     pub(crate) user_source: bool,
     pub(crate) project_source: bool,
     pub(crate) local_source: bool,
@@ -43,6 +64,10 @@ impl Layout {
             extra_folders: Vec::new(),
             plugin_folders: Vec::new(),
             model_skills: None,
+            skill_overrides: BTreeMap::new(),
+            inline_commands: true,
+            own_skills: true,
+            own_agents: true,
             user_source: true,
             project_source: true,
             local_source: true,
@@ -81,6 +106,28 @@ impl Layout {
     /// The user can still call the others.
     pub fn model_skills(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { model_skills: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Limits the skill or command of this name. Of several limits for one name, the strictest holds.
+    pub fn skill_override(mut self, name: impl Into<String>, limit: SkillOverride) -> Self {
+        let held = self.skill_overrides.entry(name.into()).or_insert(limit);
+        *held = limit.max(*held);
+        self
+    }
+
+    /// Whether skills and commands may run their inline commands.
+    pub fn inline_commands(self, on: bool) -> Self {
+        Self { inline_commands: on, ..self }
+    }
+
+    /// Whether the user's and the project's skills and commands apply, beside those of plugins and the managed folder.
+    pub fn own_skills(self, on: bool) -> Self {
+        Self { own_skills: on, ..self }
+    }
+
+    /// The same for agents.
+    pub fn own_agents(self, on: bool) -> Self {
+        Self { own_agents: on, ..self }
     }
 
     /// Whether the user folder's files apply.
@@ -190,7 +237,7 @@ impl Places {
 }
 
 /// The nearest folder at or above this one that holds `.git`.
-pub(crate) fn repository_top(folder: &Path) -> Option<&Path> {
+pub fn repository_top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 

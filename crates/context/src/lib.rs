@@ -20,7 +20,7 @@ pub use context::{Context, SUBAGENT_PROMPT, SYSTEM_PROMPT};
 pub use error::Error;
 pub use git::current_branch;
 pub use jobs::{consolidate_memories, extract_memories, suggest_prompt};
-pub use layout::Layout;
+pub use layout::{Layout, SkillOverride, repository_top};
 pub use library::{Library, Plugin};
 pub use mentions::FileMentions;
 pub use recall::Recall;

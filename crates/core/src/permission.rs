@@ -237,7 +237,7 @@ impl PermissionUpdate {
         }
         let written = |rules: Vec<Rule>| {
             let write = |rule: Rule| match rule.rule_content {
-                Some(content) => format!("{}({content})", rule.tool_name),
+                Some(content) => format!("{}({})", rule.tool_name, escape_rule_content(&content)),
                 None => rule.tool_name,
             };
             rules.into_iter().map(write).collect()
@@ -309,9 +309,12 @@ impl Approval {
 
 /// Splits a list of tools or rules at commas and white space, leaving whatever is in parentheses whole.
 pub fn split_rule_list(list: &str) -> Vec<String> {
-    let mut depth = 0_usize;
+    let (mut depth, mut after_backslash) = (0_usize, false);
     let at_separator = |character: char| {
+        let is_escaped = std::mem::take(&mut after_backslash);
         match character {
+            _ if is_escaped => {}
+            '\\' => after_backslash = true,
             '(' => depth += 1,
             ')' => depth = depth.saturating_sub(1),
             _ => {}
@@ -319,4 +322,44 @@ pub fn split_rule_list(list: &str) -> Vec<String> {
         depth == 0 && (character == ',' || character.is_whitespace())
     };
     list.split(at_separator).filter(|rule| !rule.is_empty()).map(str::to_owned).collect()
+}
+
+/// The characters that a backslash escapes between a rule's parentheses.
+const ESCAPED: [char; 3] = ['(', ')', '\\'];
+
+/// What the text between a rule's parentheses stands for: `\(`, `\)` and `\\` are undone, and any other backslash stays.
+pub fn unescape_rule_content(written: &str) -> String {
+    let mut characters = written.chars().peekable();
+    let next = || match characters.next()? {
+        '\\' => characters.next_if(|next| ESCAPED.contains(next)).or(Some('\\')),
+        other => Some(other),
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// The reverse of [`unescape_rule_content`]. Parentheses that pair up need no escape, so they get none.
+pub fn escape_rule_content(content: &str) -> String {
+    let depth = content.chars().try_fold(0_usize, |depth, character| match character {
+        '(' => Some(depth + 1),
+        ')' => depth.checked_sub(1),
+        _ => Some(depth),
+    });
+    let (mut written, mut characters) = (String::new(), content.chars().peekable());
+    while let Some(character) = characters.next() {
+        let needs_escape = match character {
+            '(' | ')' => depth != Some(0),
+            '\\' => characters.peek().is_none_or(|next| ESCAPED.contains(next)),
+            _ => false,
+        };
+        written.extend(needs_escape.then_some('\\').into_iter().chain([character]));
+    }
+    written
+}
+
+/// Whether `text` fits a pattern in which `*` stands for any run of characters.
+pub fn wildcard(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(text) = text.strip_prefix(first).and_then(|text| text.strip_suffix(last)) else { return false };
+    middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)).is_some()
 }

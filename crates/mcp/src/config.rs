@@ -1,6 +1,6 @@
 //! One entry of `mcpServers`.
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU32, time::Duration};
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -20,7 +20,7 @@ pub struct ServerConfig {
 
 #[derive(Clone)]
 pub(crate) enum Endpoint {
-    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String>, folder: Option<PathBuf> },
     Http { url: Uri, headers: HeaderMap },
     Hosted,
 }
@@ -90,6 +90,7 @@ impl ServerConfig {
                 command: fill(&entry.command.ok_or_else(|| invalid("it has no `command`"))?),
                 args: entry.args.iter().flatten().map(|arg| fill(&arg.0)).collect(),
                 env: entry.env.into_iter().flatten().map(|(name, value)| (name, fill(&value.0))).collect(),
+                folder: None,
             },
             "http" | "streamable-http" => Endpoint::Http {
                 url: url(&fill(&entry.url.ok_or_else(|| invalid("it has no `url`"))?))?,
@@ -107,6 +108,15 @@ impl ServerConfig {
             other => return Err(invalid(format!("the type `{other}` is not supported; use `stdio` or `http`"))),
         };
         Ok(Self { endpoint, call_timeout: entry.call_timeout })
+    }
+
+    /// Starts the server's program in this folder, in place of the [builder's](crate::McpBuilder::folder).
+    #[must_use]
+    pub fn in_folder(mut self, path: impl Into<PathBuf>) -> Self {
+        if let Endpoint::Stdio { folder, .. } = &mut self.endpoint {
+            *folder = Some(path.into());
+        }
+        self
     }
 
     /// Whether the server is reached through an [`McpHost`](crate::McpHost).
@@ -183,7 +193,7 @@ fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), McpError
 }
 
 /// What a variable holds is never expanded in turn.
-fn expand(mut text: &str, variable: &mut impl FnMut(&str) -> Option<String>) -> String {
+pub(crate) fn expand(mut text: &str, variable: &mut impl FnMut(&str) -> Option<String>) -> String {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("${")
         && let Some((inner, after)) = rest.split_once('}')

@@ -7,7 +7,7 @@ use std::{
 use agent_core::{Behavior, PermissionMode};
 
 use crate::{
-    Policy, RuleError,
+    McpPrefixes, Policy, RuleError,
     place::Folder,
     rule::{Anchors, Rule},
     state::{Bound, Setup, State},
@@ -16,19 +16,33 @@ use crate::{
 /// Where a list of rules was written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RuleSource {
-    place: String,
+    pub(crate) place: String,
     folder: Option<PathBuf>,
+    root: Option<PathBuf>,
 }
 
 impl RuleSource {
     /// A source that errors call `place`, such as a flag or a file. Its `/x` patterns start at the root folder.
     pub fn new(place: impl Into<String>) -> Self {
-        Self { place: place.into(), folder: None }
+        Self { place: place.into(), folder: None, root: None }
     }
 
     /// Makes its `/x` patterns start at this folder.
     pub fn relative_to(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Reads its patterns as if this were the root folder, as for a repository's rules in a run that starts below it.
+    pub fn rooted_at(self, folder: impl Into<PathBuf>) -> Self {
+        Self { root: Some(folder.into()), ..self }
+    }
+
+    /// Calls `read` with the folders that this source's patterns start from.
+    pub(crate) fn with_anchors<T>(&self, setup: &Setup, read: impl FnOnce(&Anchors) -> T) -> T {
+        let folder = |path: &PathBuf| Folder::new(&setup.root.named.join(path));
+        let (root, source) = (self.root.as_ref().map(folder), self.folder.as_ref().map(folder));
+        let root = root.as_ref().unwrap_or(&setup.root);
+        read(&Anchors { root, source: source.as_ref().unwrap_or(root), ..setup.anchors() })
     }
 }
 
@@ -53,6 +67,10 @@ pub struct PolicyBuilder {
     may_read: Option<Bound>,
     may_write: Option<Bound>,
     commands_are_contained: bool,
+    bounds_grant_nothing: bool,
+    blocks_outside_reads: bool,
+    allow_rules_are_fixed: bool,
+    mcp_prefixes: McpPrefixes,
 }
 
 impl PolicyBuilder {
@@ -121,6 +139,26 @@ impl PolicyBuilder {
         Self { commands_are_contained, ..self }
     }
 
+    /// Makes a sandbox's bounds only deny: files inside them need the rules that they would need without a sandbox.
+    pub fn bounds_grant_nothing(self, bounds_grant_nothing: bool) -> Self {
+        Self { bounds_grant_nothing, ..self }
+    }
+
+    /// Denies reading outside the working, readable and writable folders, in every mode and whatever the allow rules say.
+    pub fn block_outside_reads(self, blocks_outside_reads: bool) -> Self {
+        Self { blocks_outside_reads, ..self }
+    }
+
+    /// Lets no update add an allow rule.
+    pub fn fix_allow_rules(self, allow_rules_are_fixed: bool) -> Self {
+        Self { allow_rules_are_fixed, ..self }
+    }
+
+    /// The run's MCP servers, so that an allow rule for `db` does not reach the tools of `db__prod`.
+    pub fn mcp_prefixes(self, mcp_prefixes: McpPrefixes) -> Self {
+        Self { mcp_prefixes, ..self }
+    }
+
     /// Reads the rules and follows the links in the folders' names.
     pub fn build(self) -> Result<Policy, RuleError> {
         let folder = |path: &PathBuf| Folder::new(&self.root.join(path));
@@ -133,14 +171,17 @@ impl PolicyBuilder {
             may_read: self.may_read,
             may_write: self.may_write,
             commands_are_contained: self.commands_are_contained,
+            bounds_grant_nothing: self.bounds_grant_nothing,
+            blocks_outside_reads: self.blocks_outside_reads,
+            allow_rules_are_fixed: self.allow_rules_are_fixed,
+            mcp_prefixes: self.mcp_prefixes,
         };
         let mut state = State { mode: Some(self.mode), ..State::default() };
         state.folders.extend(self.working.iter().map(|path| setup.folder(path)));
         let mut notices = Vec::new();
         for (behavior, texts, source) in &self.lists {
-            let start = source.folder.as_ref().map(folder);
-            let anchors = Anchors { source: start.as_ref().unwrap_or(&setup.root), ..setup.anchors() };
-            let rules = Rule::parse_list(texts, *behavior, &anchors, &source.place)?;
+            let rules =
+                source.with_anchors(&setup, |anchors| Rule::parse_list(texts, *behavior, anchors, &source.place))?;
             notices.extend(rules.iter().filter_map(|rule| {
                 Some(format!("the permission rule `{}` in {} has no effect: {}", rule.text, source.place, rule.flaw()?))
             }));

@@ -9,6 +9,7 @@ mod place;
 mod policy;
 mod programs;
 mod rule;
+mod servers;
 mod shell;
 mod state;
 
@@ -17,3 +18,4 @@ pub use builder::{PolicyBuilder, RuleSource};
 pub use error::RuleError;
 pub use matcher::RuleMatcher;
 pub use policy::Policy;
+pub use servers::McpPrefixes;

@@ -9,7 +9,7 @@ use agent_core::{
 };
 
 use crate::{
-    PolicyBuilder, RuleError, RuleMatcher, judge,
+    PolicyBuilder, RuleError, RuleMatcher, RuleSource, judge,
     rule::Rule,
     state::{Setup, State, View},
 };
@@ -51,8 +51,13 @@ impl Policy {
 
     /// Reads one rule to test calls against, with this policy's folders. Errors say that it is in `place`.
     pub fn matcher(&self, rule: &str, place: &str) -> Result<RuleMatcher, RuleError> {
-        let parsed = Rule::parse(rule, Behavior::Deny, &self.0.setup.anchors());
-        let rule = parsed.map_err(|problem| RuleError::new(rule, place, problem))?;
+        self.matcher_from(rule, &place.into())
+    }
+
+    /// The same, for a rule whose paths start where its source says.
+    pub fn matcher_from(&self, rule: &str, source: &RuleSource) -> Result<RuleMatcher, RuleError> {
+        let parsed = source.with_anchors(&self.0.setup, |anchors| Rule::parse(rule, Behavior::Deny, anchors));
+        let rule = parsed.map_err(|problem| RuleError::new(rule, &source.place, problem))?;
         Ok(RuleMatcher::new(rule, Arc::clone(&self.0.setup)))
     }
 
@@ -82,7 +87,10 @@ impl Policy {
         };
         match update {
             // A skill still runs in a subagent, with what the parent allows.
-            TurnRules(Behavior::Allow, _) if is_subagent => {}
+            TurnRules(Behavior::Allow, _) if is_subagent || setup.allow_rules_are_fixed => {}
+            AddRules(Behavior::Allow, _) | ReplaceRules(Behavior::Allow, _) if setup.allow_rules_are_fixed => {
+                return Err("only managed settings may give allow rules in this run".to_owned());
+            }
             AddRules(Behavior::Allow, _)
             | ReplaceRules(Behavior::Allow, _)
             | AddDirectories(_)
@@ -131,7 +139,7 @@ impl PermissionPolicy for Policy {
 
     fn read_filter(&self) -> Option<ReadFilter> {
         let view = self.view();
-        let is_needed = view.setup.may_read.is_some() || view.refuses_some_reads();
+        let is_needed = view.setup.may_read.is_some() || view.setup.blocks_outside_reads || view.refuses_some_reads();
         is_needed.then(|| Arc::new(move |path: &Path| view.may_show(path)) as ReadFilter)
     }
 

@@ -5,6 +5,7 @@ use std::{path::Path, sync::Arc};
 use agent_core::{Behavior, PermissionMode};
 
 use crate::{
+    McpPrefixes,
     place::Folder,
     rule::{Anchors, Rule},
 };
@@ -21,6 +22,11 @@ pub(crate) struct Setup {
     pub(crate) may_read: Option<Bound>,
     pub(crate) may_write: Option<Bound>,
     pub(crate) commands_are_contained: bool,
+    /// Whether the sandbox's bounds only deny, so that what lies inside them still needs its rule.
+    pub(crate) bounds_grant_nothing: bool,
+    pub(crate) blocks_outside_reads: bool,
+    pub(crate) allow_rules_are_fixed: bool,
+    pub(crate) mcp_prefixes: McpPrefixes,
 }
 
 impl Setup {

@@ -2,13 +2,14 @@
 
 use std::{
     collections::HashSet,
+    path::Path,
     sync::{Arc, Mutex, PoisonError},
 };
 
 use agent_context::{Plugin, SkillHooks};
-use agent_core::{AgentDefinition, PartError};
+use agent_core::{AgentDefinition, HookedCall, PartError};
 use agent_hooks::{HookConfig, HookRunner};
-use agent_permissions::Policy;
+use agent_permissions::{Policy, RuleSource};
 use agent_process::Launcher;
 use serde_json::Value;
 
@@ -27,11 +28,18 @@ pub(crate) fn runner(
     launcher: Launcher,
 ) -> Result<(HookRunner, Vec<String>), SetupError> {
     let all_disabled = config.managed(|settings| settings.disable_all_hooks) == Some(true);
-    let layers = config.layers.iter().filter(|layer| !all_disabled && (layer.managed || !is_managed_only(config)));
-    let of_layers = layers.filter_map(|layer| Some(parse(layer.settings.hooks.as_ref()?, &layer.name, policy)));
+    let managed_only = is_managed_only(config) || config.is_plugin_only("hooks");
+    let layers = config.layers.iter().filter(|layer| !all_disabled && (layer.managed || !managed_only));
+    let of_layers = layers.filter_map(|layer| {
+        let read = parse(layer.settings.hooks.as_ref()?, &layer.name, policy);
+        Some(read.map(|(hooks, notices)| match layer.folder == config.root {
+            true => (hooks, notices),
+            false => (hooks.of_project(&layer.folder, rule_matcher(policy, &layer.folder)), notices),
+        }))
+    });
     let of_plugins = project.library.plugins().iter().flat_map(|plugin| {
         plugin.hooks.iter().map(move |written| {
-            let read = unmanaged(config, written, &format!("the plugin {}", plugin.name), policy);
+            let read = unmanaged(config, written, &format!("the plugin {}", plugin.name), true, policy);
             read.map(|(hooks, notices)| (in_plugin(hooks, plugin), notices))
         })
     });
@@ -43,17 +51,23 @@ pub(crate) fn runner(
         hooks.merge(more);
         notices.extend(said);
     }
-    let policy = policy.clone();
-    let runner = HookRunner::new(hooks, launcher).secrets(config.secrets.clone()).rule_matcher(move |rule, hooked| {
-        policy.matcher(rule, CONDITION).ok().is_none_or(|rule| rule.matches(hooked.call, hooked.access, hooked.cwd))
-    });
-    Ok((runner, notices))
+    let runner = HookRunner::new(hooks, launcher).secrets(config.secrets.clone());
+    Ok((runner.rule_matcher(rule_matcher(policy, &config.root)), notices))
+}
+
+/// Decides a hook's `if`, whose paths start at this folder.
+fn rule_matcher(policy: &Policy, folder: &Path) -> impl Fn(&str, HookedCall<'_>) -> bool + use<> {
+    let (policy, source) = (policy.clone(), RuleSource::new(CONDITION).rooted_at(folder));
+    move |rule, hooked| {
+        policy.matcher_from(rule, &source).ok().is_none_or(|rule| rule.matches(hooked.call, hooked.access, hooked.cwd))
+    }
 }
 
 pub(crate) fn of_agent(config: &Config, project: &Project, agent: &AgentDefinition, policy: &Policy) -> Read {
     let Some(written) = &agent.hooks else { return Ok(Default::default()) };
-    let (hooks, notices) = unmanaged(config, written, &format!("the agent {}", agent.name), policy)?;
-    Ok((project.plugin_of(agent).into_iter().fold(hooks, in_plugin), notices))
+    let plugin = project.plugin_of(agent);
+    let (hooks, notices) = unmanaged(config, written, &format!("the agent {}", agent.name), plugin.is_some(), policy)?;
+    Ok((plugin.into_iter().fold(hooks, in_plugin), notices))
 }
 
 /// Adds a skill's hooks to a conversation's runner when it first uses the skill.
@@ -64,7 +78,8 @@ pub(crate) fn on_skill_use(
 ) -> impl Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> {
     let started = Mutex::new(HashSet::new());
     move |used| {
-        let read = unmanaged(&config, used.hooks, &format!("the skill {}", used.skill), &policy);
+        let in_plugin = used.variables().any(|(name, _)| name == "CLAUDE_PLUGIN_ROOT");
+        let read = unmanaged(&config, used.hooks, &format!("the skill {}", used.skill), in_plugin, &policy);
         let (hooks, notices) = read.map_err(|error| error.problem)?;
         if !started.lock().unwrap_or_else(PoisonError::into_inner).insert(used.skill.to_owned()) {
             return Ok(Vec::new());
@@ -80,8 +95,8 @@ fn is_managed_only(config: &Config) -> bool {
         || config.setting(|settings| settings.disable_all_hooks) == Some(true)
 }
 
-fn unmanaged(config: &Config, written: &Value, owner: &str, policy: &Policy) -> Read {
-    if is_managed_only(config) {
+fn unmanaged(config: &Config, written: &Value, owner: &str, in_plugin: bool, policy: &Policy) -> Read {
+    if is_managed_only(config) || (!in_plugin && config.is_plugin_only("hooks")) {
         return Ok((HookConfig::default(), vec![format!("Ignored the hooks of {owner}: a setting turns them off.")]));
     }
     parse(written, owner, policy)

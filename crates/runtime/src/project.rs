@@ -93,7 +93,13 @@ fn layout(config: &Config, extra_folders: &[PathBuf]) -> Result<Layout, SetupErr
         .user_source(config.reads(SettingSource::User))
         .project_source(config.reads(SettingSource::Project))
         .local_source(config.reads(SettingSource::Local))
+        .inline_commands(!config.restricts(|settings| settings.disable_skill_shell_execution))
+        .own_skills(!config.is_plugin_only("skills"))
+        .own_agents(!config.is_plugin_only("agents"))
         .trusted(config.trusted);
+    for (name, limit) in config.layers.iter().flat_map(|layer| layer.settings.skill_overrides.iter().flatten()) {
+        layout = layout.skill_override(name, *limit);
+    }
     if !config.options.bare {
         layout = layout.managed_folder(Path::new(MANAGED_FOLDER));
     }
@@ -106,7 +112,21 @@ fn layout(config: &Config, extra_folders: &[PathBuf]) -> Result<Layout, SetupErr
     if let Some(folder) = &config.user_folder {
         layout = layout.user_folder(folder);
     }
-    layout.excludes(config.listed(|settings| &settings.claude_md_excludes)).about("claudeMdExcludes")
+    let excludes = config.layers.iter().flat_map(|layer| {
+        layer.settings.claude_md_excludes.iter().map(|glob| match layer.folder == config.root {
+            true => glob.clone(),
+            false => glob_from(&layer.folder, glob),
+        })
+    });
+    layout.excludes(excludes).about("claudeMdExcludes")
+}
+
+/// The glob, made absolute from this folder unless it is so already or fits at any depth.
+fn glob_from(folder: &Path, glob: &str) -> String {
+    if glob.starts_with('/') || glob.starts_with("**") {
+        return glob.to_owned();
+    }
+    format!("{}/{glob}", globset::escape(folder.to_string_lossy().trim_end_matches('/')))
 }
 
 impl Project {

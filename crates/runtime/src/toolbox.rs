@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agent_core::{AttachmentSource, PromptExpander, Tool, ToolSource, async_trait, current_tool_name};
-use agent_permissions::Policy;
+use agent_permissions::{McpPrefixes, Policy};
 use agent_tools::{FileTools, GiveUp};
 
 use crate::config::Config;
@@ -27,13 +27,19 @@ pub(crate) struct Selection {
     any: Vec<Vec<String>>,
     /// The tool that decides about calls. A model that could call it might talk it round.
     permission_tool: Option<String>,
+    mcp_prefixes: McpPrefixes,
 }
 
 impl Selection {
     pub(crate) fn of(config: &Config) -> Self {
         let when_bare = || config.options.bare.then(|| BARE_TOOLS.map(str::to_owned).into());
         let permission_tool = permission_tool(config).map(str::to_owned);
-        Self { built_in: config.options.tools.clone().or_else(when_bare), any: Vec::new(), permission_tool }
+        Self {
+            built_in: config.options.tools.clone().or_else(when_bare),
+            any: Vec::new(),
+            permission_tool,
+            mcp_prefixes: config.mcp_prefixes.clone(),
+        }
     }
 
     pub(crate) fn narrowed(mut self, tools: Option<&[String]>) -> Self {
@@ -42,22 +48,23 @@ impl Selection {
     }
 
     fn has(&self, tool: &str) -> bool {
-        self.any.iter().all(|list| names(list, tool)) && self.permission_tool.as_deref() != Some(tool)
+        self.any.iter().all(|list| names(list, tool, &self.mcp_prefixes))
+            && self.permission_tool.as_deref() != Some(tool)
     }
 
     pub(crate) fn has_built_in(&self, tool: &str) -> bool {
-        self.has(tool) && self.built_in.as_ref().is_none_or(|list| names(list, tool))
+        self.has(tool) && self.built_in.as_ref().is_none_or(|list| names(list, tool, &self.mcp_prefixes))
     }
 }
 
 /// An entry may be a rule such as `Bash(git *)`, a whole MCP server, or `*`.
-fn names(list: &[String], tool: &str) -> bool {
+fn names(list: &[String], tool: &str, servers: &McpPrefixes) -> bool {
     list.iter().filter_map(|entry| entry.split('(').next()).any(|name| {
         let server_prefix = name.starts_with("mcp__").then(|| format!("{}__", name.trim_end_matches("__*")));
         name == tool
             || name == "*"
             || current_tool_name(name) == tool
-            || server_prefix.is_some_and(|prefix| tool.starts_with(&prefix))
+            || server_prefix.is_some_and(|prefix| tool.starts_with(&prefix) && servers.is_same_server(name, tool))
     })
 }
 

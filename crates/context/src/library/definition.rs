@@ -42,6 +42,8 @@ pub(crate) struct Skill {
     pub(crate) overrides: TurnOverrides,
     pub(crate) for_model: bool,
     pub(crate) for_user: bool,
+    /// Whether a setting turns it off. It is kept so that a use of it can be told why it fails.
+    pub(crate) is_off: bool,
     pub(crate) forks: bool,
     pub(crate) agent: Option<String>,
     pub(crate) hooks: Option<Value>,
@@ -107,6 +109,7 @@ impl Definition<'_> {
             overrides,
             for_model: !self.switch("disable-model-invocation").unwrap_or(front.has("disable-model-invocation")),
             for_user: self.switch("user-invocable").unwrap_or(true),
+            is_off: false,
             forks: front.word("context").is_some_and(|context| context.eq_ignore_ascii_case("fork")),
             agent: front.word("agent"),
             hooks: self.code("hooks")?,

@@ -11,7 +11,7 @@ use agent_core::off_thread;
 
 pub(crate) use self::definition::Skill;
 pub use self::plugin::Plugin;
-use crate::{Error, Layout};
+use crate::{Error, Layout, SkillOverride};
 
 /// The skills, commands, agents and output styles of a project, as they were at the start. Cheap to clone.
 #[derive(Clone, Default)]
@@ -25,16 +25,26 @@ struct Contents {
     output_styles: BTreeMap<String, String>,
     plugins: Vec<Plugin>,
     notices: Vec<String>,
+    forbids_inline_commands: bool,
 }
 
 impl Library {
     /// Reads every definition. Only a plugin that cannot be used is an error; for the rest see [`notices`](Self::notices).
     pub async fn discover(layout: &Layout) -> Result<Self, Error> {
-        let (layout, for_model) = (layout.clone(), &layout.model_skills);
-        let mut contents = off_thread(move || scan::scan(&layout.resolve())).await?;
+        let scanned = layout.clone();
+        let mut contents = off_thread(move || scan::scan(&scanned.resolve())).await?;
+        contents.forbids_inline_commands = !layout.inline_commands;
         for (name, skill) in &mut contents.skills {
             let is_named = |given: &String| given == name || name.ends_with(&format!(":{given}"));
-            skill.for_model &= for_model.as_ref().is_none_or(|names| names.iter().any(is_named));
+            skill.for_model &= layout.model_skills.as_ref().is_none_or(|names| names.iter().any(is_named));
+            let names =
+                [name.as_str(), name.rsplit(':').next().unwrap_or(name)].into_iter().chain(skill.alias.as_deref());
+            match names.filter_map(|name| layout.skill_overrides.get(name)).max() {
+                None | Some(SkillOverride::On) => {}
+                Some(SkillOverride::NameOnly) => skill.description.clear(),
+                Some(SkillOverride::UserInvocableOnly) => skill.for_model = false,
+                Some(SkillOverride::Off) => (skill.for_model, skill.for_user, skill.is_off) = (false, false, true),
+            }
         }
         Ok(Self(Arc::new(contents)))
     }
@@ -51,12 +61,12 @@ impl Library {
 
     /// The names of the skills, less the commands, in order.
     pub fn skill_names(&self) -> impl Iterator<Item = &str> {
-        self.skills().filter(|skill| !skill.is_command).map(|skill| skill.name.as_str())
+        self.skills().filter(|skill| !skill.is_command && !skill.is_off).map(|skill| skill.name.as_str())
     }
 
     /// A skill's text for a subagent that starts with it: no arguments, and no inline command is run.
     pub fn skill_text(&self, name: &str) -> Option<String> {
-        self.skill(name).map(crate::skills::without_running)
+        self.skill(name).filter(|skill| !skill.is_off).map(crate::skills::without_running)
     }
 
     /// The names of the output styles, in order.
@@ -74,6 +84,10 @@ impl Library {
     /// The plugins, in the order given.
     pub fn plugins(&self) -> &[Plugin] {
         &self.0.plugins
+    }
+
+    pub(crate) fn forbids_inline_commands(&self) -> bool {
+        self.0.forbids_inline_commands
     }
 
     pub(crate) fn skills(&self) -> impl Iterator<Item = &Skill> {

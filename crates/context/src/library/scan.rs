@@ -41,12 +41,16 @@ pub(super) fn scan(places: &Places) -> Result<Contents, Error> {
 
     let mut scan = Scan { root: &layout.root, contents: Contents::default(), taken: BTreeMap::new(), bytes: 0 };
     let plugins = layout.plugin_folders.iter().map(|folder| scan.plugin(folder)).collect::<Result<Vec<_>, _>>()?;
-    for (folder, source) in [&managed, &user, &project, &plugins].into_iter().flatten() {
+    let own_skills = user.iter().chain(&project).filter(|_| layout.own_skills);
+    for (folder, source) in managed.iter().chain(own_skills).chain(&plugins) {
         scan.skills(&folder.join("skills"), source);
         scan.commands(&folder.join("commands"), source);
     }
-    for (folder, source) in [&managed, &project, &user, &plugins].into_iter().flatten() {
+    let own_agents = project.iter().chain(&user).filter(|_| layout.own_agents);
+    for (folder, source) in managed.iter().chain(own_agents).chain(&plugins) {
         scan.agents(&folder.join("agents"), source);
+    }
+    for (folder, source) in [&managed, &project, &user, &plugins].into_iter().flatten() {
         scan.output_styles(&folder.join("output-styles"), source);
     }
     Ok(Contents { notices: abridged(scan.contents.notices), ..scan.contents })

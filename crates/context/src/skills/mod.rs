@@ -176,11 +176,9 @@ impl Skills {
         if commands.is_empty() {
             return Ok(Vec::new());
         }
-        if !skill.source.trusted {
-            scope
-                .events
-                .notice(format!("The inline commands of /{} were not run: the project is not trusted.", skill.name))
-                .await;
+        let forbidden = self.library.forbids_inline_commands().then_some("disableSkillShellExecution is set");
+        if let Some(cause) = forbidden.or((!skill.source.trusted).then_some("the project is not trusted")) {
+            scope.events.notice(format!("The inline commands of /{} were not run: {cause}.", skill.name)).await;
             return Ok(Vec::new());
         }
         if commands.len() > MAX_INLINE_COMMANDS {
@@ -250,6 +248,9 @@ impl PromptExpander for Skills {
     async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, PartError> {
         let Some((name, arguments)) = parse_slash_command(text) else { return Ok(None) };
         let Some(skill) = self.library.skill(name) else { return Ok(None) };
+        if skill.is_off {
+            return Err(format!("/{name} is turned off by the setting skillOverrides").into());
+        }
         if !skill.for_user {
             return Err(format!("/{name} is for the model alone: its front matter says `user-invocable: false`").into());
         }

@@ -44,6 +44,7 @@ impl SkillTool {
         let arguments = if input["args"].is_null() { Some("") } else { input["args"].as_str() };
         match self.skills.library.skill(name) {
             Some(skill) if skill.for_model => Ok((skill, arguments.ok_or("`args` must be one string.")?)),
+            Some(skill) if skill.is_off => Err(format!("`{name}` is turned off. Go on without it.")),
             Some(_) => Err(format!("Only the user may start `{name}`. Go on without it.")),
             None => {
                 Err(format!("There is no skill `{}`. Use a name from this tool's description.", one_line(name, 128)))

@@ -37,8 +37,8 @@ pub(crate) async fn open(
     process: &mut Option<Process>,
 ) -> Result<Session, Failure> {
     match endpoint {
-        Endpoint::Stdio { command, args, env } => {
-            let (child, transport) = stdio::spawn(command, args, env, shared).await?;
+        Endpoint::Stdio { command, args, env, folder } => {
+            let (child, transport) = stdio::spawn(command, args, env, folder.as_deref(), shared).await?;
             tokio::select! {
                 biased;
                 session = shake_hands(handler, transport) => session,

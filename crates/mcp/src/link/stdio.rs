@@ -1,6 +1,6 @@
 //! A server that is a child process.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use agent_core::{CancellationToken, Secrets};
 use agent_process::{Capture, Child, Command, Exit};
@@ -33,10 +33,11 @@ pub(super) async fn spawn(
     program: &str,
     args: &[String],
     env: &BTreeMap<String, String>,
+    folder: Option<&Path>,
     shared: &Shared,
 ) -> Result<(Process, impl Transport<RoleClient> + use<>), Failure> {
     let mut command = Command::new(program).args(args).envs(shared.variables.clone());
-    if let Some(folder) = &shared.folder {
+    if let Some(folder) = folder.or(shared.folder.as_deref()) {
         command = command.current_dir(folder).env("CLAUDE_PROJECT_DIR", folder);
     }
     let (child, pipes) = shared.launcher.spawn(command.envs(env)).await.map_err(Failure::other)?;

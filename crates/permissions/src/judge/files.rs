@@ -38,11 +38,20 @@ impl View {
         let place = Place::new(&self.setup.root.named.join(path));
         !place.is_too_deep
             && self.is_in_read_bounds(&place)
+            && !self.is_blocked_outside(&place)
             && !self.refusing_rules().any(|rule| rule.covers_path("Read", &place))
     }
 
     fn is_granted(&self, place: &Place) -> bool {
         place.is_within(self.setup.readable.iter().chain(&self.setup.writable))
+    }
+
+    fn is_in_open_folder(&self, place: &Place) -> bool {
+        place.is_within(self.working_folders().chain(&self.setup.readable).chain(&self.setup.writable))
+    }
+
+    fn is_blocked_outside(&self, place: &Place) -> bool {
+        self.setup.blocks_outside_reads && !self.is_in_open_folder(place)
     }
 
     fn is_in_read_bounds(&self, place: &Place) -> bool {
@@ -53,6 +62,10 @@ impl View {
         guard_depth(place, findings);
         if let Some(rule) = self.refusing_rules().find(|rule| rule.covers_path("Read", place)) {
             findings.rule(rule, &format!("Reading {}", shown(place)), Some(&place.typed));
+        }
+        if self.is_blocked_outside(place) {
+            let reason = format!("A setting forbids reading {}, which is outside the working folders.", shown(place));
+            findings.deny(reason, Some(&place.typed));
         }
     }
 
@@ -106,14 +119,14 @@ impl View {
 
     /// Whether reading it needs no further allow rule. What lies outside a sandbox's bounds is denied elsewhere.
     pub(super) fn is_readable(&self, place: &Place) -> bool {
-        self.setup.may_read.is_some()
-            || place.is_within(self.working_folders().chain(&self.setup.readable).chain(&self.setup.writable))
+        (self.setup.may_read.is_some() && !self.setup.bounds_grant_nothing)
+            || self.is_in_open_folder(place)
             || self.allows("Read", place)
             || self.allows("Edit", place)
     }
 
     pub(super) fn is_writable(&self, place: &Place) -> bool {
-        self.setup.may_write.is_some()
+        (self.setup.may_write.is_some() && !self.setup.bounds_grant_nothing)
             || (self.mode() == PermissionMode::AcceptEdits && place.is_within(self.working_folders()))
             || place.is_within(self.setup.writable.iter())
             || self.allows("Edit", place)

@@ -104,7 +104,7 @@ impl CommandJudge<'_> {
             let verb = if writes { "Changing" } else { "Reading" };
             self.findings.rule(rule, &format!("{verb} {}", shown(&word.text)), None);
         }
-        let may_be_refused = shows_content && view.refuses_some_reads();
+        let may_be_refused = shows_content && (view.setup.blocks_outside_reads || view.refuses_some_reads());
         let may_be_out_of_bounds = keeps_bounds && view.setup.may_read.is_some();
         if !(writes || may_be_refused || may_be_out_of_bounds) {
             return;

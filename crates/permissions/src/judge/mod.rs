@@ -29,7 +29,8 @@ pub(crate) fn call(view: &View, call: &ToolUse, access: &Access, cwd: &Path) -> 
     if let Some(rule) = view.refusing_rules().find(|rule| matches(rule)) {
         findings.rule(rule, &format!("This call of {tool}"), None);
     }
-    let is_allowed = view.mode() == PermissionMode::BypassPermissions || view.rules(Behavior::Allow).any(matches);
+    let allows = |rule: &Rule| matches(rule) && view.setup.mcp_prefixes.is_same_server(&rule.tool, tool);
+    let is_allowed = view.mode() == PermissionMode::BypassPermissions || view.rules(Behavior::Allow).any(allows);
     match access {
         Access::Read(path) => {
             let place = Place::new(&cwd.join(path));

@@ -5,11 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agent_core::wildcard;
+
 use super::CommandJudge;
-use crate::{
-    rule::wildcard,
-    shell::{Shape, Word},
-};
+use crate::shell::{Shape, Word};
 
 /// The paths that a word may stand for.
 pub(super) struct Paths {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agent_core::Behavior;
+use agent_core::{Behavior, escape_rule_content};
 
 use crate::{place::Place, rule::Rule, shell::Word, state::Setup};
 
@@ -15,17 +15,18 @@ pub(super) fn for_path(tool: &str, place: &Place, setup: &Setup) -> String {
             Some(rest) => ("./", rest),
             None => ("//", path.strip_prefix("/").ok()?),
         };
-        let mut text = format!("{tool}({start}");
+        let mut pattern = start.to_owned();
         for letter in rest.to_str()?.chars() {
             match letter {
-                '*' | '?' | '[' | ']' | '{' | '}' | '\\' => text.extend(['\\', letter]),
-                // These would confuse a list of rules on a command line.
-                '(' | ')' | '\n' => text.push('?'),
-                _ => text.push(letter),
+                '*' | '?' | '[' | ']' | '{' | '}' | '\\' => pattern.extend(['\\', letter]),
+                // A rule is shown on one line.
+                '\n' => pattern.push('?'),
+                _ => pattern.push(letter),
             }
         }
-        let ending = if rest.as_os_str().is_empty() { "**)" } else { "/**)" };
-        text.push_str(if path == place.target && !path.is_dir() { ")" } else { ending });
+        let ending = if rest.as_os_str().is_empty() { "**" } else { "/**" };
+        pattern.push_str(if path == place.target && !path.is_dir() { "" } else { ending });
+        let text = format!("{tool}({})", escape_rule_content(&pattern));
         Rule::parse(&text, Behavior::Allow, &setup.anchors()).ok()?.covers_path(tool, place).then_some(text)
     };
     let short_enough = place.target.ancestors().filter(|path| path.as_os_str().len() < 4096);
@@ -39,10 +40,9 @@ fn is_literal(text: &str) -> bool {
 
 /// A rule for exactly this command.
 pub(super) fn exact(typed: &str) -> Option<String> {
-    let is_balanced = typed.matches('(').count() == typed.matches(')').count();
     let reads_as_prefix = typed.ends_with(":*") || typed.ends_with(" *");
-    let is_usable = is_balanced && typed == typed.trim() && !reads_as_prefix && !matches!(typed, "" | "*");
-    (is_usable && typed.len() <= 10 * MAX_EXACT_BYTES).then(|| format!("Bash({typed})"))
+    let is_usable = typed == typed.trim() && !reads_as_prefix && !matches!(typed, "" | "*");
+    (is_usable && typed.len() <= 10 * MAX_EXACT_BYTES).then(|| format!("Bash({})", escape_rule_content(typed)))
 }
 
 /// A rule for this command: exact if it is short and simple, or else for its program and subcommand.
@@ -54,5 +54,5 @@ pub(super) fn for_command(typed: &str, assignments: &[Word], words: &[Word]) -> 
     let start = assignments.iter().chain(words.first()).chain(words.get(1).filter(is_subcommand));
     let prefix = start.map(Word::canonical).collect::<Vec<_>>().join(" ");
     let is_usable = !words.is_empty() && is_literal(&prefix) && prefix.len() <= MAX_EXACT_BYTES;
-    if is_usable { Some(format!("Bash({prefix} *)")) } else { exact(typed) }
+    if is_usable { Some(format!("Bash({} *)", escape_rule_content(&prefix))) } else { exact(typed) }
 }

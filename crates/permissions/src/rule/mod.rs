@@ -5,11 +5,11 @@ mod text;
 
 use std::sync::Arc;
 
-use agent_core::{Behavior, ToolUse, current_tool_name};
+use agent_core::{Behavior, ToolUse, current_tool_name, unescape_rule_content, wildcard};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-pub(crate) use self::text::{Phrase, wildcard};
+pub(crate) use self::text::Phrase;
 use self::{path::PathPattern, text::Domain};
 use crate::{
     RuleError,
@@ -50,8 +50,8 @@ enum Content {
     Other,
 }
 
-/// A rule that refuses also stands for the texts that look the same, so that it cannot miss unseen: `é` is one
-/// character or two, and text that is copied from a page has no-break spaces.
+/// The rule's text, and for a rule that refuses, the others that its author may have meant: `é` is one character or
+/// two, text that is copied from a page has no-break spaces, and the `\(` of a pasted command is no escape.
 fn spellings(text: &str, behavior: Behavior) -> Vec<String> {
     let mut all = vec![text.to_owned()];
     if behavior != Behavior::Allow && !text.is_ascii() {
@@ -61,6 +61,9 @@ fn spellings(text: &str, behavior: Behavior) -> Vec<String> {
                 all.push(other);
             }
         }
+    }
+    if behavior != Behavior::Allow && unescape_rule_content(text) != text {
+        all.push(text.replace('\\', r"\\"));
     }
     all
 }
@@ -74,12 +77,17 @@ impl Rule {
         place: &str,
     ) -> Result<Vec<Arc<Self>>, RuleError> {
         let mut rules: Vec<Self> = Vec::with_capacity(texts.len());
-        for (text, spelling) in
-            texts.iter().flat_map(|text| spellings(text, behavior).into_iter().map(move |one| (text, one)))
+        for (text, (index, spelling)) in
+            texts.iter().flat_map(|text| spellings(text, behavior).into_iter().enumerate().map(move |one| (text, one)))
         {
-            let rule =
-                Self::parse(&spelling, behavior, anchors).map_err(|problem| RuleError::new(text, place, problem))?;
-            let rule = Self { text: text.trim().to_owned(), ..rule };
+            let mut rule = match Self::parse(&spelling, behavior, anchors) {
+                Ok(rule) => Self { text: text.trim().to_owned(), ..rule },
+                Err(problem) if index == 0 => return Err(RuleError::new(text, place, problem)),
+                Err(_) => continue,
+            };
+            if behavior != Behavior::Allow {
+                rule.widen_to_all_file_tools();
+            }
             if let Content::Exception(pattern) = &rule.content {
                 let earlier = rules.iter_mut().filter(|earlier| earlier.tool == rule.tool);
                 earlier.for_each(|earlier| earlier.exceptions.push(Arc::clone(pattern)));
@@ -92,7 +100,8 @@ impl Rule {
     pub(crate) fn parse(text: &str, behavior: Behavior, anchors: &Anchors) -> Result<Self, String> {
         let text = text.trim();
         let (tool, inside) = split(text)?;
-        let tool = current_tool_name(tool);
+        let (tool, inside) = (current_tool_name(tool), inside.map(unescape_rule_content));
+        let inside = inside.as_deref();
         let refuses = behavior != Behavior::Allow;
         let parameter = inside
             .and_then(|inside| inside.split_once(':'))
@@ -117,6 +126,13 @@ impl Rule {
         Ok(Self { text: text.to_owned(), behavior, tool: tool.to_owned(), content, parameter, exceptions: Vec::new() })
     }
 
+    /// Paths are judged by `Read` and `Edit` rules alone, so a refusal such as `Write(.env)` becomes one of those.
+    fn widen_to_all_file_tools(&mut self) {
+        if matches!(self.content, Content::Path(_) | Content::Exception(_)) && self.parameter.is_none() {
+            self.tool = if matches!(&*self.tool, "Read" | "Glob" | "Grep") { "Read" } else { "Edit" }.to_owned();
+        }
+    }
+
     /// Why it can match no call, if that is so.
     pub(crate) fn flaw(&self) -> Option<&'static str> {
         match &self.content {
@@ -137,9 +153,8 @@ impl Rule {
 
     pub(crate) fn names_tool(&self, tool: &str) -> bool {
         let tool = current_tool_name(tool);
-        // `mcp__a__b` is one tool of the server `a`, or all of the server `a__b`. A rule that refuses stands for both.
-        let refuses = self.behavior != Behavior::Allow;
-        let is_server = self.tool.strip_prefix("mcp__").is_some_and(|server| refuses || !server.contains("__"));
+        // `mcp__a__b` is one tool of the server `a`, or all of the server `a__b`. `McpPrefixes` narrows an allow rule.
+        let is_server = self.tool.starts_with("mcp__");
         let serves = is_server && tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"));
         serves || (wildcard(&self.tool, tool) && !self.is_too_wide())
     }
@@ -194,6 +209,9 @@ fn split(text: &str) -> Result<(&str, Option<&str>), &'static str> {
         Some((tool, rest)) => (tool, Some(rest.strip_suffix(')').ok_or("it does not end in a closing parenthesis")?)),
         None => (text, None),
     };
+    if inside.is_some_and(|inside| (inside.len() - inside.trim_end_matches('\\').len()) % 2 == 1) {
+        return Err(r"its closing parenthesis is escaped; write `\\` for a backslash");
+    }
     if tool.is_empty() {
         return Err("it names no tool");
     }

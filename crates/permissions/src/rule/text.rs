@@ -1,12 +1,6 @@
 //! Patterns for commands, names and hosts.
 
-/// Whether `text` fits a pattern in which `*` stands for any run of characters.
-pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let Some(text) = text.strip_prefix(first).and_then(|text| text.strip_suffix(last)) else { return false };
-    middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)).is_some()
-}
+use agent_core::wildcard;
 
 /// What stands between the parentheses of a `Bash`, `Agent` or `Skill` rule.
 #[derive(Debug)]

@@ -113,3 +113,46 @@ fn rules_hold_under_a_relative_root() {
         assert_eq!(verdict(&policy.judge(&call("Read"), &Access::Read(file.into()), cwd)), expected);
     }
 }
+
+#[test]
+fn every_short_text_survives_its_escape_in_a_list_of_rules() {
+    let letters = ['a', '(', ')', '\\', ' ', ','];
+    let mut texts = vec![String::new()];
+    for _ in 0..5 {
+        texts = texts.iter().flat_map(|text| letters.map(|letter| format!("{text}{letter}"))).collect();
+        for text in &texts {
+            let written = agent_core::escape_rule_content(text);
+            assert_eq!(&agent_core::unescape_rule_content(&written), text);
+            let rule = format!("Bash({written})");
+            assert_eq!(agent_core::split_rule_list(&format!("{rule} Read")), [&rule, "Read"]);
+        }
+    }
+}
+
+#[test]
+fn an_allow_rule_means_its_unescaped_text_alone_and_a_deny_rule_both() {
+    let world = World::new();
+    let run = |text: &str| [("Bash", Access::Command(text.to_owned()))];
+    let allowing = world.allowing(&[r"Bash(make \\; deploy)"]);
+    world.check(&allowing, Allow, run(r"make \; deploy"));
+    world.check(&allowing, Ask, run(r"make \\; deploy"));
+    let denying = world.with(BypassPermissions, &[], &[r"Bash(grep 'a\(b\)' *)"]);
+    world.check(&denying, Deny, run("grep 'a(b)' x"));
+    world.check(&denying, Deny, run(r"grep 'a\(b\)' x"));
+    assert!(world.allowing(&[r"Bash(make \)"]).build().is_err());
+}
+
+#[test]
+fn a_suggested_rule_allows_a_call_that_needs_escapes() {
+    let world = World::new();
+    let commands = [r"make a\\b", r"find . \( -name a \) -delete", "find . -name ')(' -delete"];
+    let commands = commands.map(|text| ("Bash", Access::Command(text.to_owned())));
+    let files = [r"a\b", "(a)/b)", r"[a]\("].map(|name| ("Write", Access::Write(world.root.join(name))));
+    for (tool, access) in commands.into_iter().chain(files) {
+        let decision = world.builder().build().unwrap().judge(&call(tool), &access, &world.root);
+        let agent_core::Decision::Ask(question) = decision else { panic!("{access:?}: {decision:?}") };
+        let rules = agent_core::split_rule_list(&question.allow_rules.join(" "));
+        assert!(rules.iter().all(|rule| rule.ends_with(')') && !rule.contains("**")), "{rules:?}");
+        world.check(&world.builder().rules(Behavior::Allow, rules, "a test"), Allow, [(tool, access)]);
+    }
+}

@@ -4,7 +4,7 @@ use agent_core::{AgentDefinition, DEFAULT_MODEL, ThinkingChoice};
 use agent_query_loop::Settings;
 
 use super::{Config, settings_file::OneOrMany};
-use crate::SetupError;
+use crate::{SetupError, models::Limits};
 
 const STRUCTURED_OUTPUT_TRIES: u32 = 5;
 const SMALLEST_TASK_BUDGET: u64 = 20_000;
@@ -19,7 +19,8 @@ impl Config {
             (self.environment.get("ANTHROPIC_MODEL"), "ANTHROPIC_MODEL"),
             (self.setting(|settings| settings.model.as_deref()), "settings"),
         ];
-        choices.into_iter().find_map(|(name, source)| Some((plain_model_name(name?), source)))
+        let chosen = choices.into_iter().find_map(|(name, source)| Some((plain_model_name(name?), source)));
+        chosen.or_else(|| Some((Limits::in_place_of_default(self)?, "availableModels")))
     }
 
     pub(crate) fn fallback_models(&self) -> Vec<String> {

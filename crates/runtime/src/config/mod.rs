@@ -3,6 +3,7 @@
 mod conflicts;
 mod layers;
 mod loop_settings;
+mod restrictions;
 mod secrets;
 mod settings_file;
 mod source;
@@ -13,11 +14,12 @@ use std::{
 };
 
 use agent_core::Secrets;
+use agent_permissions::McpPrefixes;
 pub(crate) use layers::{Layer, MANAGED_FOLDER};
 pub use secrets::holds_secret;
 #[cfg(feature = "mcp")]
 pub(crate) use secrets::is_secret_value;
-pub(crate) use settings_file::{Mode, SettingsFile};
+pub(crate) use settings_file::{Mode, ModelMatch, SettingsFile};
 pub(crate) use source::Source;
 
 use crate::{Environment, Options, SettingSource, SetupError, error::About};
@@ -29,13 +31,20 @@ pub(crate) struct Config {
     pub environment: Environment,
     /// The secret values among them, and any credential that is issued later.
     pub secrets: Secrets,
+    /// The MCP servers that have been started, the subagents' too.
+    pub mcp_prefixes: McpPrefixes,
     pub root: PathBuf,
+    /// The top of the repository that holds `root`, or `root` itself.
+    pub checkout: PathBuf,
     pub home: Option<PathBuf>,
     /// `~/.claude`, or what `CLAUDE_CONFIG_DIR` names.
     pub user_folder: Option<PathBuf>,
     pub trusted: bool,
     /// Strongest first.
     pub layers: Vec<Layer>,
+    /// `managed-mcp.json`. Where it exists, no other MCP server starts.
+    #[cfg(feature = "mcp")]
+    pub managed_mcp: Option<Source>,
     pub ignored: Vec<Ignored>,
 }
 
@@ -79,14 +88,20 @@ impl Config {
             options,
             environment,
             secrets: Secrets::default(),
+            mcp_prefixes: McpPrefixes::default(),
+            checkout: agent_context::repository_top(&root).unwrap_or(&root).to_owned(),
             root,
             home,
             user_folder,
             trusted,
             layers: Vec::new(),
+            #[cfg(feature = "mcp")]
+            managed_mcp: Source::discovered(&Path::new(MANAGED_FOLDER).join("managed-mcp.json"), None)?,
             ignored: Vec::new(),
         };
         config.load_layers()?;
+        config.refuse_forbidden()?;
+        config.note_unused_rules();
         for layer in config.layers.iter().rev() {
             for (name, value) in &layer.settings.env {
                 let value = value.to_text();
@@ -98,6 +113,11 @@ impl Config {
         }
         config.secrets = Secrets::new(config.secret_values());
         Ok(config)
+    }
+
+    /// The folders whose settings and `.mcp.json` apply: the working folder, then each above it in the checkout.
+    pub(crate) fn project_folders(&self) -> Vec<PathBuf> {
+        self.root.ancestors().take_while(|folder| folder.starts_with(&self.checkout)).map(Path::to_owned).collect()
     }
 
     /// Whether this source's files are discovered.
@@ -116,6 +136,7 @@ impl Config {
     }
 
     /// Every layer's entries of a list.
+    #[cfg(feature = "mcp")]
     pub(crate) fn listed<'a>(&'a self, key: impl Fn(&'a SettingsFile) -> &'a Vec<String>) -> Vec<String> {
         self.layers.iter().flat_map(|layer| key(&layer.settings)).cloned().collect()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use agent_context::SkillOverride;
 use agent_core::{Effort, Extra, ModelFacts, PermissionMode};
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,6 +31,24 @@ pub(crate) struct SettingsFile {
     pub extract_memories: Option<bool>,
     pub consolidate_memories: Option<bool>,
     pub tool_use_summaries: Option<bool>,
+    pub disable_skill_shell_execution: Option<bool>,
+    pub skill_overrides: Option<BTreeMap<String, SkillOverride>>,
+    pub denied_mcp_servers: Option<Vec<Value>>,
+    pub allowed_mcp_servers: Option<Vec<Value>>,
+    pub allow_managed_mcp_servers_only: Option<bool>,
+    pub allow_managed_permission_rules_only: Option<bool>,
+    pub strict_plugin_only_customization: Option<PluginOnly>,
+    pub disable_sideload_flags: Option<bool>,
+    pub available_models: Option<Vec<String>>,
+    pub available_models_match: Option<ModelMatch>,
+    /// Accepted only: `availableModels` always covers the default model.
+    #[serde(rename = "enforceAvailableModels")]
+    _enforce_available_models: Option<bool>,
+    pub denied_models: Option<Vec<String>>,
+    pub allowed_providers: Option<Vec<String>>,
+    pub max_effort_level: Option<Effort>,
+    /// The old spelling of `Read(…)` deny rules.
+    pub ignore_patterns: Option<Vec<String>>,
     #[serde(flatten)]
     pub unknown: Extra,
 }
@@ -43,6 +62,7 @@ pub(crate) struct Permissions {
     pub default_mode: Option<Mode>,
     pub additional_directories: Vec<String>,
     pub disable_bypass_permissions_mode: Option<Value>,
+    pub block_reads_outside_working_directories: Option<bool>,
     #[serde(flatten)]
     pub unknown: Extra,
 }
@@ -64,11 +84,49 @@ impl TryFrom<String> for Mode {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, expecting = "a JSON object such as {\"enabled\": true}")]
+#[serde(default, rename_all = "camelCase", expecting = "a JSON object such as {\"enabled\": true}")]
 pub(crate) struct Sandbox {
     pub enabled: Option<bool>,
+    pub auto_allow_bash_if_sandboxed: Option<bool>,
+    pub filesystem: SandboxFiles,
     #[serde(flatten)]
     pub unknown: Extra,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a JSON object of lists of paths")]
+pub(crate) struct SandboxFiles {
+    pub deny_read: Option<Vec<String>>,
+    pub allow_read: Option<Vec<String>>,
+    pub deny_write: Option<Vec<String>>,
+    #[serde(flatten)]
+    pub unknown: Extra,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ModelMatch {
+    Prefix,
+    Exact,
+}
+
+/// Which of `skills`, `agents`, `hooks` and `mcp` may come only from plugins and managed files.
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a boolean, or a list such as [\"skills\", \"hooks\"]")]
+pub(crate) enum PluginOnly {
+    All(bool),
+    Listed(Vec<String>),
+    Each(BTreeMap<String, bool>),
+}
+
+impl PluginOnly {
+    pub(crate) fn covers(&self, kind: &str) -> bool {
+        match self {
+            Self::All(on) => *on,
+            Self::Listed(kinds) => kinds.iter().any(|listed| listed == kind),
+            Self::Each(kinds) => kinds.get(kind) == Some(&true),
+        }
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use agent_context::Plugin;
@@ -12,6 +12,7 @@ use agent_process::Launcher;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::gate::Gate;
 use crate::{
     SettingSource, SetupError,
     config::{Config, Ignored, Source, is_secret_value},
@@ -51,84 +52,123 @@ struct FoundFile {
     projects: HashMap<PathBuf, FoundFile>,
 }
 
+/// The servers of one file, flag, plugin or agent.
+struct Group<'a> {
+    source: String,
+    servers: Extra,
+    plugin: Option<&'a Plugin>,
+    /// Where its programs start, if not in the working folder.
+    folder: Option<PathBuf>,
+}
+
+impl Group<'_> {
+    fn new(source: String, servers: Extra) -> Self {
+        Self { source, servers, plugin: None, folder: None }
+    }
+}
+
 impl Declared {
     /// Reads files, so it runs off the async runtime's threads. Variables come from what `launcher` gives to children,
     /// so that an entry cannot hand a server the engine's own credentials.
     pub(crate) fn read(config: &Config, project: &Project, launcher: &Launcher) -> Result<Self, SetupError> {
-        let mut declared = Self::default();
+        let (mut declared, gate) = (Self::default(), Gate::of(config, launcher)?);
+        let mut groups = Vec::new();
         if !config.options.strict_mcp_config {
             let without = config.options.plugin_dirs_without_mcp.iter();
             let without: Vec<_> = without.filter_map(|folder| config.locate(folder).canonicalize().ok()).collect();
             for plugin in project.library.plugins().iter().filter(|plugin| !without.contains(&plugin.path)) {
                 let qualified = |(name, entry)| (format!("plugin:{}:{name}", plugin.name), entry);
                 let servers = plugin.mcp_servers.clone().into_iter().map(qualified).collect();
-                declared.add(config, launcher, (format!("the plugin {}", plugin.name), servers), Some(plugin));
+                groups
+                    .push(Group { plugin: Some(plugin), ..Group::new(format!("the plugin {}", plugin.name), servers) });
             }
-            for source in declared.discover(config)? {
-                declared.add(config, launcher, source, None);
-            }
+            groups.extend(declared.discover(config)?);
         }
-        if let Some(agent) = &project.persona {
-            declared.servers.append(&mut Self::of_agent(config, project, agent, launcher).servers);
-        }
+        groups.extend(project.persona.iter().map(|agent| group_of(project, agent)));
         for value in &config.options.mcp_configs {
             let source = Source::of_flag("--mcp-config", value, &config.root)?;
             let servers = source.parse::<FlagFile>()?.mcp_servers;
-            declared.add(config, launcher, (source.name, servers), None);
+            // The SDKs name their own in-process servers with this flag.
+            if servers.values().any(|entry| entry["type"] != "sdk") {
+                config.refuse_sideload("--mcp-config")?;
+            }
+            groups.push(Group::new(source.name, servers));
         }
+        if let Some(source) = config.managed_mcp.as_ref().filter(|_| !config.options.strict_mcp_config) {
+            groups.push(Group::new(source.name.clone(), source.parse::<FoundFile>()?.mcp_servers));
+        }
+        groups.into_iter().for_each(|group| declared.add(config, launcher, &gate, group));
         Ok(declared)
     }
 
     /// The servers that this agent declares for itself.
-    pub(crate) fn of_agent(config: &Config, project: &Project, agent: &AgentDefinition, launcher: &Launcher) -> Self {
-        let servers = entries_of(agent).filter_map(Value::as_object).flat_map(Extra::clone).collect();
+    pub(crate) fn of_agent(
+        config: &Config,
+        project: &Project,
+        agent: &AgentDefinition,
+        launcher: &Launcher,
+    ) -> Result<Self, SetupError> {
         let mut declared = Self::default();
-        declared.add(config, launcher, (format!("the agent {}", agent.name), servers), project.plugin_of(agent));
-        declared
+        declared.add(config, launcher, &Gate::of(config, launcher)?, group_of(project, agent));
+        Ok(declared)
     }
 
-    fn add(
-        &mut self,
-        config: &Config,
-        launcher: &Launcher,
-        (source, servers): (String, Extra),
-        plugin: Option<&Plugin>,
-    ) {
+    fn add(&mut self, config: &Config, launcher: &Launcher, gate: &Gate<'_>, group: Group<'_>) {
+        let Group { source, servers, plugin, folder } = group;
+        let folder = folder.as_ref().unwrap_or(&config.root);
         for (name, entry) in servers {
             let variable = |name: &str| match (name, plugin) {
-                ("CLAUDE_PROJECT_DIR", _) => config.root.to_str().map(str::to_owned),
+                ("CLAUDE_PROJECT_DIR", _) => folder.to_str().map(str::to_owned),
                 ("CLAUDE_PLUGIN_ROOT", Some(plugin)) => plugin.path.to_str().map(str::to_owned),
                 _ => launcher.variable(name)?.to_str().map(str::to_owned),
             };
-            let (parsed, required) = (ServerConfig::parse(&entry, variable), entry["required"] == true);
+            let mut parsed = ServerConfig::parse(&entry, variable).map(|server| server.in_folder(folder));
+            let required = entry["required"] == true;
             parsed.iter().for_each(|server| mask_secrets(server, config));
+            let objection = parsed.as_ref().ok().and_then(|server| gate.objection(&name, server, &source, plugin));
+            match objection {
+                // The run must fail without it, so it stays as a server that cannot start.
+                Some(why) if required => parsed = Err(McpError::Config(why.to_owned())),
+                Some(why) => {
+                    self.ignored.push(Ignored::loudly(&source, format!("the MCP server {name}"), why));
+                    continue;
+                }
+                None => {}
+            }
             self.servers.insert(name, Entry { config: parsed, required, source: source.clone() });
         }
     }
 
     /// The servers of each file, weakest first.
-    fn discover(&mut self, config: &Config) -> Result<Vec<(String, Extra)>, SetupError> {
+    fn discover(&mut self, config: &Config) -> Result<Vec<Group<'static>>, SetupError> {
         let (user_path, mut user) = self.user_file(config);
-        let local = user.projects.remove(&config.root).unwrap_or_default();
-        let mut sources = Vec::new();
+        let folders: Vec<_> = config.project_folders().into_iter().rev().collect();
+        let local: Vec<_> = folders.iter().map(|folder| user.projects.remove(folder).unwrap_or_default()).collect();
+        let mut groups = Vec::new();
         if config.reads(SettingSource::User) {
-            sources.push((user_path.clone(), user.mcp_servers));
+            groups.push(Group::new(user_path.clone(), user.mcp_servers));
         }
         if config.reads(SettingSource::Project) {
             let mut disabled = config.listed(|settings| &settings.disabled_mcpjson_servers);
-            disabled.extend(local.disabled_mcpjson_servers);
-            if let Some(mut source) = self.project_file(config)? {
-                self.drop_servers(&mut source, &disabled, "disabledMcpjsonServers names it");
-                sources.push(source);
+            disabled.extend(local.iter().flat_map(|local| local.disabled_mcpjson_servers.clone()));
+            for folder in &folders {
+                if let Some(mut group) = self.project_file(config, folder)? {
+                    self.drop_servers(&mut group, &disabled, "disabledMcpjsonServers names it");
+                    groups.push(group);
+                }
             }
         }
+        let disabled: Vec<_> = local.iter().flat_map(|local| local.disabled_mcp_servers.clone()).collect();
         if config.reads(SettingSource::Local) {
-            sources.push((user_path, local.mcp_servers));
+            groups.extend(folders.into_iter().zip(local).map(|(folder, local)| Group {
+                folder: Some(folder),
+                ..Group::new(user_path.clone(), local.mcp_servers)
+            }));
         }
-        for source in &mut sources {
-            self.drop_servers(source, &local.disabled_mcp_servers, "disabledMcpServers names it");
+        for group in &mut groups {
+            self.drop_servers(group, &disabled, "disabledMcpServers names it");
         }
-        Ok(sources)
+        Ok(groups)
     }
 
     /// Another program rewrites this file as it runs, so one that cannot be read does not stop us.
@@ -147,18 +187,18 @@ impl Declared {
         (path.display().to_string(), file.unwrap_or_default())
     }
 
-    fn project_file(&mut self, config: &Config) -> Result<Option<(String, Extra)>, SetupError> {
-        let path = config.root.join(".mcp.json");
+    fn project_file(&mut self, config: &Config, folder: &Path) -> Result<Option<Group<'static>>, SetupError> {
+        let path = folder.join(".mcp.json");
         if !config.trusted {
             self.ignored.extend(path.exists().then(|| Ignored::loudly(path.display(), "its MCP servers", UNTRUSTED)));
             return Ok(None);
         }
         let Some(source) = Source::discovered(&path, None)? else { return Ok(None) };
         let servers = source.parse::<FoundFile>()?.mcp_servers;
-        Ok(Some((source.name, servers)))
+        Ok(Some(Group { folder: Some(folder.to_owned()), ..Group::new(source.name, servers) }))
     }
 
-    fn drop_servers(&mut self, (source, servers): &mut (String, Extra), names: &[String], why: &str) {
+    fn drop_servers(&mut self, Group { source, servers, .. }: &mut Group<'_>, names: &[String], why: &str) {
         for name in names.iter().filter(|name| servers.shift_remove(*name).is_some()) {
             self.ignored.push(Ignored::quietly(&source, format!("the MCP server {name}"), why));
         }
@@ -172,6 +212,11 @@ impl Declared {
         };
         self.servers.iter().map(line).collect()
     }
+}
+
+fn group_of<'a>(project: &'a Project, agent: &AgentDefinition) -> Group<'a> {
+    let servers = entries_of(agent).filter_map(Value::as_object).flat_map(Extra::clone).collect();
+    Group { plugin: project.plugin_of(agent), ..Group::new(format!("the agent {}", agent.name), servers) }
 }
 
 fn entries_of(agent: &AgentDefinition) -> impl Iterator<Item = &Value> {

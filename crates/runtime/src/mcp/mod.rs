@@ -1,6 +1,7 @@
 //! MCP servers, from flags and files.
 
 mod declared;
+mod gate;
 
 use std::{sync::Arc, time::Instant};
 
@@ -83,6 +84,7 @@ impl Mcp {
             builder = builder.elicitor(elicitor.clone());
         }
         for (name, entry) in &declared.servers {
+            config.mcp_prefixes.add(McpServers::tool_prefix(name));
             builder = match entry.config.clone() {
                 Ok(config) => builder.server(name, config),
                 Err(error) => builder.unusable(name, error),
@@ -106,7 +108,7 @@ impl Mcp {
         agent: &AgentDefinition,
         starter: &Starter,
     ) -> Result<Self, SetupError> {
-        Self::start(config, Declared::of_agent(config, project, agent, &starter.launcher), starter)
+        Self::start(config, Declared::of_agent(config, project, agent, &starter.launcher)?, starter)
     }
 
     pub(crate) async fn close(&self) {

@@ -5,7 +5,7 @@ use agent_core::{Catalog, ModelFacts, Money, Prices};
 use super::Lineup;
 use crate::{Provider, config::Config};
 
-const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
+pub(super) const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
 /// Bedrock's regional inference profiles, which cost a tenth more than `global`.
 const BEDROCK_REGIONS: [&str; 6] = ["us", "eu", "apac", "jp", "au", "ca"];
 

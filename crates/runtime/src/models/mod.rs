@@ -3,6 +3,7 @@
 mod catalog;
 mod clouds;
 mod key_helper;
+mod limits;
 mod network;
 mod provider;
 
@@ -11,6 +12,7 @@ use std::{sync::Arc, time::Instant};
 use agent_api_client::{BackoffGate, Fallback, FallbackModels, Retry, Router};
 use agent_core::{AgentDefinition, Catalog, DEFAULT_MODEL, Model, SMALL_MODEL};
 use agent_cost_tracker::{Budget, Ledger, Metered, require_prices};
+pub(crate) use limits::Limits;
 pub(crate) use network::Network;
 pub(crate) use provider::{Connection, Connector};
 
@@ -53,10 +55,13 @@ impl Lineup {
         std::iter::once(self.provider).chain(self.prefixed_providers()).collect()
     }
 
-    /// The model for small jobs. A server of other models has no `haiku`.
+    /// The model for small jobs. A server of other models has no `haiku`, and settings may forbid it.
     pub(crate) fn small_model(&self, config: &Config) -> String {
         let unnamed = config.environment.get("ANTHROPIC_DEFAULT_HAIKU_MODEL").is_none();
-        if self.provider == Provider::OpenAi && unnamed { self.model.clone() } else { SMALL_MODEL.to_owned() }
+        let limits = Limits::of(config);
+        let is_forbidden = limits.limits_models() && limits.objection(&self.catalog(config), SMALL_MODEL).is_some();
+        let is_missing = self.provider == Provider::OpenAi && unnamed;
+        if is_missing || is_forbidden { self.model.clone() } else { SMALL_MODEL.to_owned() }
     }
 
     pub(crate) fn catalog(&self, config: &Config) -> Arc<Catalog> {
@@ -101,6 +106,8 @@ impl Stack {
         lineup: &Lineup,
         config: &Config,
     ) -> Result<Arc<dyn Model>, SetupError> {
+        let limits = Limits::of(config);
+        limits.check(config, lineup, &self.catalog)?;
         for name in lineup.names().filter(|_| self.budget.is_some()) {
             require_prices(&self.catalog.facts(name)).map(drop).map_err(|error| {
                 SetupError::new("--max-budget-usd", format!("{error} (--model-price also prices the main model)"))
@@ -110,7 +117,7 @@ impl Stack {
         let first = self.catalog.resolve(&lineup.model);
         let others = lineup.fallbacks.iter().filter(|name| self.catalog.resolve(name) != first);
         let fallbacks = FallbackModels::new(self.catalog.clone(), others);
-        let metered = Metered::new(providers, self.catalog, self.ledger).budget(self.budget);
+        let metered = Metered::new(providers, self.catalog.clone(), self.ledger).budget(self.budget);
         let mut retry = Retry::new(metered).fallbacks(fallbacks.clone()).gate(self.gate);
         if let Some(retries) = config.environment.parse("CLAUDE_CODE_MAX_RETRIES")? {
             retry = retry.max_retries(retries);
@@ -118,6 +125,6 @@ impl Stack {
         if let Some(deadline) = self.deadline {
             retry = retry.deadline(deadline);
         }
-        Ok(Arc::new(Fallback::new(retry, fallbacks)))
+        Ok(limits.around(Arc::new(Fallback::new(retry, fallbacks)), self.catalog))
     }
 }

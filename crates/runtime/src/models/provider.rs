@@ -130,9 +130,10 @@ impl Connector<'_> {
 
     fn key_helper(&self, script: String) -> Result<KeyHelper, SetupError> {
         let lifetime = self.config.environment.milliseconds("CLAUDE_CODE_API_KEY_HELPER_TTL_MS")?;
+        let layer = self.config.layers.iter().find(|layer| layer.settings.api_key_helper.is_some());
         Ok(KeyHelper {
             script,
-            folder: self.config.root.clone(),
+            folder: layer.map_or(&self.config.root, |layer| &layer.folder).clone(),
             lifetime: lifetime.unwrap_or(DEFAULT_LIFETIME),
             launcher: self.launcher.clone(),
             secrets: self.config.secrets.clone(),
