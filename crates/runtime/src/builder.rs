@@ -18,6 +18,7 @@ pub async fn ask(prompt: impl Into<Prompt>, options: Options) -> Result<TurnResu
 #[must_use]
 pub struct Builder {
     root: PathBuf,
+    original: Option<PathBuf>,
     environment: Environment,
     options: Options,
     extensions: Extensions,
@@ -40,7 +41,13 @@ pub(crate) struct Extensions {
 impl Builder {
     /// An agent that works in this folder and sees these variables alone, as do its children.
     pub fn new(root: impl Into<PathBuf>, environment: Environment) -> Self {
-        Self { root: root.into(), environment, options: Options::default(), extensions: Extensions::default() }
+        Self {
+            root: root.into(),
+            original: None,
+            environment,
+            options: Options::default(),
+            extensions: Extensions::default(),
+        }
     }
 
     /// What flags would choose.
@@ -52,6 +59,13 @@ impl Builder {
     /// The options so far, to change some of them.
     pub fn options_mut(&mut self) -> &mut Options {
         &mut self.options
+    }
+
+    /// Says that the working folder is in a clone of this repository. Local settings are not committed, so they are read
+    /// from there, and their paths apply to the clone.
+    pub fn clone_of(mut self, repository: impl Into<PathBuf>) -> Self {
+        self.original = Some(repository.into());
+        self
     }
 
     /// Sends requests here in place of any provider. They are still metered, retried and moved to fallbacks.
@@ -118,8 +132,9 @@ impl Builder {
     }
 
     pub(crate) async fn resolve(self) -> Result<Arc<Config>, SetupError> {
-        let resolving =
-            tokio::task::spawn_blocking(move || Config::resolve(self.options, self.environment, &self.root));
+        let resolving = tokio::task::spawn_blocking(move || {
+            Config::resolve(self.options, self.environment, &self.root, self.original.as_deref())
+        });
         resolving.await.about("the settings")?.map(Arc::new)
     }
 }

@@ -37,7 +37,7 @@ pub(crate) struct Layer {
 
 impl Config {
     /// Strongest first.
-    pub(super) fn load_layers(&mut self) -> Result<(), SetupError> {
+    pub(super) fn load_layers(&mut self, original: Option<&Path>) -> Result<(), SetupError> {
         let root = self.root.clone();
         for file in managed_files(Path::new(MANAGED_FOLDER)) {
             if let Some(source) = Source::discovered(&file, None)? {
@@ -55,15 +55,18 @@ impl Config {
             }
         }
         let standing = if self.trusted { Standing::Trusted } else { Standing::Untrusted };
+        let original = original.map(|top| top.canonicalize().about(top.display())).transpose()?;
+        let of_original = original.map(|top| (SettingSource::Local, top, "settings.local.json"));
         let in_checkout = [(SettingSource::Local, "settings.local.json"), (SettingSource::Project, "settings.json")];
+        let in_checkout = in_checkout.map(|(source, name)| (source, self.checkout.clone(), name));
+        let files: Vec<_> =
+            of_original.into_iter().chain(in_checkout).filter(|(source, ..)| self.reads(*source)).collect();
         for folder in self.project_folders() {
-            let files = folder.join(".claude");
-            // In the home folder, the project's file is the user's own.
-            let is_users = self.user_folder.as_ref() == Some(&files);
-            for (source, name) in in_checkout {
-                if !is_users
-                    && self.reads(source)
-                    && let Some(source) = self.checkout_file(&files.join(name))?
+            let below = folder.strip_prefix(&self.checkout).unwrap_or(&folder).join(".claude");
+            for (_, top, name) in &files {
+                // In the home folder, the project's file is the user's own.
+                if self.user_folder != Some(top.join(&below))
+                    && let Some(source) = self.checkout_file(top, &top.join(&below).join(name))?
                 {
                     self.add_layer(&source, &folder, &folder, standing)?;
                 }
@@ -77,8 +80,8 @@ impl Config {
         Ok(())
     }
 
-    fn checkout_file(&mut self, path: &Path) -> Result<Option<Source>, SetupError> {
-        if !self.trusted && path.canonicalize().is_ok_and(|target| !target.starts_with(&self.checkout)) {
+    fn checkout_file(&mut self, top: &Path, path: &Path) -> Result<Option<Source>, SetupError> {
+        if !self.trusted && path.canonicalize().is_ok_and(|target| !target.starts_with(top)) {
             self.ignored.push(Ignored::loudly(path.display(), "the whole file, a link out of the checkout", UNTRUSTED));
             return Ok(None);
         }

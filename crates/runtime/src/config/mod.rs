@@ -74,8 +74,14 @@ impl fmt::Display for Ignored {
 }
 
 impl Config {
-    /// Reads files, so it runs off the async runtime's threads.
-    pub(crate) fn resolve(options: Options, environment: Environment, root: &Path) -> Result<Self, SetupError> {
+    /// Reads files, so it runs off the async runtime's threads. `original` is the repository that the checkout is a
+    /// clone of.
+    pub(crate) fn resolve(
+        options: Options,
+        environment: Environment,
+        root: &Path,
+        original: Option<&Path>,
+    ) -> Result<Self, SetupError> {
         conflicts::refuse(&options)?;
         let root = root.canonicalize().about(format_args!("the working folder {}", root.display()))?;
         let real = |path: PathBuf| root.join(&path).canonicalize().unwrap_or_else(|_| root.join(path));
@@ -99,7 +105,7 @@ impl Config {
             managed_mcp: Source::discovered(&Path::new(MANAGED_FOLDER).join("managed-mcp.json"), None)?,
             ignored: Vec::new(),
         };
-        config.load_layers()?;
+        config.load_layers(original)?;
         config.refuse_forbidden()?;
         config.note_unused_rules();
         for layer in config.layers.iter().rev() {
