@@ -65,7 +65,7 @@ fn config_names_as_ignored_the_settings_and_events_that_the_page_calls_absent() 
         let names = listed(heading, states);
         for name in &names {
             let path = format!("{prefix}{name}");
-            let is_list = ["allow", "ask", "deny", "Directories", "Excludes", "Servers", "models"]
+            let is_list = ["allow", "ask", "deny", "additionalDirectories", "Excludes", "Servers", "models"]
                 .iter()
                 .any(|end| name.ends_with(end));
             *path.split('.').fold(&mut settings, |value, key| &mut value[key]) = match name.as_str() {
