@@ -161,3 +161,14 @@ fn a_restriction_that_cannot_be_enforced_gets_a_notice() {
     let (project, server) = (checkout_with(json!({"forceLoginOrgUUID": "x"})), Server::start([say("Done.")]));
     project.agent(&server).prompt("Go").run().assert_success().assert_stderr_has("forceLoginOrgUUID");
 }
+
+#[test]
+fn the_kernel_hides_what_the_sandboxs_settings_deny() {
+    let project = checkout_with(json!({"sandbox": {"filesystem": {"denyRead": ["~/private"]}}}));
+    project.write_home("private/notes", "PRIVATE");
+    project.write_home("public/notes", "PUBLIC");
+    project.write_script("show.sh", "cat ~/private/notes ~/public/notes");
+    let server = Server::start([bash("./show.sh"), say("Done.")]);
+    project.agent(&server).prompt("Go").args(["--sandbox", "workspace"]).run().assert_success();
+    assert!(server.last_request().contains("PUBLIC") && !server.last_request().contains("PRIVATE"));
+}

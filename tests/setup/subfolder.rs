@@ -74,10 +74,12 @@ fn a_batch_task_in_a_subfolder_keeps_the_repositorys_rules() {
         project.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(./app/private)"]}}"#);
         project.write("app/private", "PRIVATE");
         project.commit("Start");
+        project.write(".claude/settings.local.json", r#"{"permissions": {"deny": ["Read(./app/local)"]}}"#);
         let task = json!({"id": "one", "prompt": "Go", "dir": project.path("app"), "worktree": worktree});
         let tasks = project.write(project.outside("tasks.jsonl"), task.to_string());
-        let server = Server::start([read("private"), say("Done.")]);
+        let server = Server::start([read("private"), read("local"), say("Done.")]);
         project.agent(&server).arg("batch").arg(tasks).arg("--out").arg(project.outside("out")).run().assert_success();
         assert_has(&server.request(1).result_texts()[0], "Read(./app/private)");
+        assert_has(&server.request(2).result_texts()[0], "Read(./app/local)");
     }
 }

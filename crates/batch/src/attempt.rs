@@ -87,6 +87,10 @@ impl Attempt<'_> {
         let holds_sessions = sessions.starts_with(&root);
         (options.session_dir, options.patch) = (Some(sessions), Some(self.patch.clone()));
         let builder = Builder::new(root, self.run.environment.clone()).options(options).shared(self.run.shared.clone());
+        let builder = match self.place {
+            Place::Folder { .. } => builder,
+            Place::Worktree(source) => builder.clone_of(&source.repository),
+        };
         let agent = builder.build().await.map_err(|mut error| {
             if holds_sessions && error.kind == SetupErrorKind::Sandbox {
                 error.problem.push_str(" A batch keeps its sessions in the folder that --out names.");

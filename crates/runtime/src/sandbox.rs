@@ -58,6 +58,7 @@ pub(crate) fn build(config: &Config, saved_outputs: &Path) -> Result<Option<Sand
         builder = builder.hide_home_credentials(home);
     }
     builder = moved_credentials(config).fold(builder, |builder, path| builder.hide_credential(config.locate(&path)));
+    builder = denied_reads(config).fold(builder, |builder, path| builder.hide_credential(path));
     builder = engine_files(config, saved_outputs).into_iter().fold(builder, |builder, path| builder.hide(path));
     builder =
         reference_folders(config, saved_outputs).into_iter().fold(builder, |builder, folder| builder.readable(folder));
@@ -128,6 +129,20 @@ fn moved_credentials(config: &Config) -> impl Iterator<Item = PathBuf> {
     // Where other runs keep their sessions, if `CLAUDE_CONFIG_DIR` has moved ours.
     let usual = config.home.as_ref().map(|home| home.join(".claude"));
     moved.chain(usual.filter(|folder| !folder.starts_with(&config.root)))
+}
+
+/// The paths of `sandbox.filesystem.denyRead` that can be hidden whole. Permission rules cover the others.
+fn denied_reads(config: &Config) -> impl Iterator<Item = PathBuf> {
+    config.layers.iter().flat_map(move |layer| {
+        let locate = move |path: &String| match path.starts_with('~') {
+            true => config.locate(Path::new(path)),
+            false => layer.anchor.join(path),
+        };
+        let files = &layer.settings.sandbox.filesystem;
+        let open: Vec<_> = files.allow_read.iter().flatten().map(locate).chain([config.root.clone()]).collect();
+        let plain = files.deny_read.iter().flatten().filter(|path| !path.contains(['*', '?', '[']));
+        plain.map(locate).filter(move |path| !open.iter().any(|open| open.starts_with(path)))
+    })
 }
 
 /// What the engine writes, or obeys in a later run. A command that could change these could act through it.

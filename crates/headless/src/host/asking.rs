@@ -69,7 +69,7 @@ fn fit_entry(entry: &mut Value, max_bytes: usize) {
 
 fn suggestions(allow_rules: &[String]) -> Value {
     let rule = |rule: &String| match rule.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
-        Some((tool, content)) => json!({"toolName": tool, "ruleContent": content}),
+        Some((tool, content)) => json!({"toolName": tool, "ruleContent": agent_core::unescape_rule_content(content)}),
         None => json!({"toolName": rule}),
     };
     let rules: Vec<_> = allow_rules.iter().map(rule).collect();
