@@ -6,7 +6,6 @@ mod bench;
 mod demo;
 mod dist;
 mod exec;
-mod hot_functions;
 mod install;
 mod interop;
 mod lint;
@@ -31,8 +30,6 @@ enum Task {
     Demo,
     /// Make an archive of the binary, its man page, completions and licences
     Dist(dist::Arguments),
-    /// List the functions that ordinary runs call, which the release build lays out together
-    HotFunctions(hot_functions::Arguments),
     /// Run the binary against real programs on loopback
     Interop(interop::Arguments),
     /// Check formatting, lints, docs, layers, dependencies and the snapshots of what is public
@@ -53,7 +50,6 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Bench(arguments) => bench::run(&workspace, &arguments),
         Task::Demo => demo::run(&workspace),
         Task::Dist(arguments) => dist::run(&workspace, &arguments),
-        Task::HotFunctions(arguments) => hot_functions::run(&workspace, &arguments),
         Task::Interop(arguments) => interop::run(&workspace, &arguments),
         Task::Lint(arguments) => lint::run(&workspace, &arguments),
         Task::Simulate(arguments) => simulate::run(&workspace, &arguments),

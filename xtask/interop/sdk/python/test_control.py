@@ -75,7 +75,7 @@ async def test_a_task_is_stopped() -> None:
 
 async def test_an_external_server_is_listed_toggled_and_reconnected() -> None:
     case = Case(call("mcp__sh__ping"), say("One."), say("Two."))
-    servers = {"sh": {"command": "sh", "args": [str(REPOSITORY / "tests/mcp/server.sh"), "sh"]}}
+    servers = {"sh": {"command": "sh", "args": [str(REPOSITORY / "crates/cli/tests/e2e/mcp/server.sh"), "sh"]}}
     async with case.client(mcp_servers=servers, allowed_tools=["mcp__sh"]) as client:
         await turn(client, "First")
         first = (case.project / "sh.pid").read_text()

@@ -68,7 +68,7 @@ test("a subagent is stopped, and the turn goes on", async () => {
 
 test("an external server is listed, toggled and reconnected", async () => {
   const run = new Case(call("mcp__sh__ping"), say("One."), say("Two."));
-  const sh = { command: "sh", args: [join(variable("REPOSITORY"), "tests/mcp/server.sh"), "sh"] };
+  const sh = { command: "sh", args: [join(variable("REPOSITORY"), "crates/cli/tests/e2e/mcp/server.sh"), "sh"] };
   const conversation = run.converse({ mcpServers: { sh }, allowedTools: ["mcp__sh"] });
   const status = async (): Promise<string> => (await conversation.query.mcpServerStatus())[0].status;
   await conversation.turn("First");

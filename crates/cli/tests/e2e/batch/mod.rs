@@ -1,0 +1,11 @@
+//! `agent batch` and `agent batch merge`.
+
+mod budget;
+mod fleet;
+mod input;
+mod job;
+mod merge;
+mod outcomes;
+mod places;
+mod resume;
+mod sharing;

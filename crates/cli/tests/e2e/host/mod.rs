@@ -1,0 +1,11 @@
+//! `--input-format stream-json`: the test is the host. `cargo xtask interop sdk` has the real SDKs take its place.
+
+mod callbacks;
+mod faults;
+mod host;
+mod input;
+mod library;
+mod permissions;
+mod requests;
+mod setup;
+mod turns;

@@ -1,0 +1,7 @@
+//! What pipelines rely on: checks, patches and the recipes in the manual.
+
+mod patch;
+mod protect;
+mod recipes;
+mod until;
+mod work;
