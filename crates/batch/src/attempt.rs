@@ -11,7 +11,8 @@ use agent_runtime::{Agent, Builder, Resume, SetupError, SetupErrorKind};
 
 use crate::{
     Check, Progress, Status, TaskResult, disk,
-    folder::{Start, patch_name},
+    fingerprint::Fingerprint,
+    folder::{Start, patch_name, worktree_name},
     options,
     plan::{Place, Planned},
     result::{Cause, Halt},
@@ -39,7 +40,7 @@ struct Attempt<'a> {
 }
 
 pub(crate) async fn run<'a>(run: &'a Run<'a>, Planned { task, place }: &'a Planned) -> Outcome {
-    let (tree, patch) = (run.folder.worktrees().join(&task.id), run.folder.path.join(patch_name(&task.id)));
+    let (tree, patch) = (run.folder.path.join(worktree_name(&task.id)), run.folder.path.join(patch_name(&task.id)));
     let attempt = Attempt { run, task, place, tree, patch };
     let (agent, start) = tokio::select! {
         ready = attempt.set_up() => match ready {
@@ -57,6 +58,7 @@ pub(crate) async fn run<'a>(run: &'a Run<'a>, Planned { task, place }: &'a Plann
     // Otherwise the tree may hold work that the patch does not.
     let is_done_with_tree = halt.is_none() && !matches!(turn.end, End::PatchFailed | End::JournalFailed);
     result.patch = attempt.put_away(is_done_with_tree).await;
+    result.worktree = (halt.is_none() && attempt.tree.exists()).then(|| worktree_name(&task.id));
     match halt {
         Some(halt) => Outcome::CutOff(result, halt),
         None => Outcome::Ended(result),
@@ -106,11 +108,14 @@ impl Attempt<'_> {
             Place::Folder { .. } => None,
             Place::Worktree(source) => Some(source.commit.clone()),
         };
-        let (folder, id, tree) = (self.run.folder.clone(), self.task.id.clone(), self.tree.clone());
-        let new = Start::new(self.task, commit);
+        let (folder, id) = (self.run.folder.clone(), self.task.id.clone());
+        let new = Start::new(Fingerprint::under(self.task, &self.run.conditions), commit);
         off_thread(move || match folder.start_of(&id)? {
             Some(earlier) if earlier.fingerprint == new.fingerprint => Ok(earlier),
-            _ => worktree::remove(&tree).and_then(|()| folder.set_start(&id, &new)).map(|()| new),
+            Some(earlier) if earlier.fingerprint.matches(&new.fingerprint) => {
+                folder.complete_fingerprint(&id, &new.fingerprint).map(|()| earlier)
+            }
+            _ => folder.supersede_work(&id).and_then(|()| folder.set_start(&id, &new)).map(|()| new),
         })
         .await
     }

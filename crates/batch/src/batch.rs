@@ -1,7 +1,7 @@
 //! A batch from its tasks to its summary.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     num::NonZeroUsize,
     path::PathBuf,
     sync::Arc,
@@ -14,12 +14,13 @@ use agent_runtime::{Budget, BudgetStore, Environment, Options, SetupError, Share
 
 use crate::{
     Error, Shard, Summary, TaskResult, Tasks,
+    backlog::Backlog,
+    fingerprint::Conditions,
     folder::{self, Folder},
     options,
     plan::{self, Lane},
     result::{Cause, Halt},
     run::{Course, Run},
-    task::Task,
     worktree::Git,
 };
 
@@ -55,17 +56,6 @@ pub enum Progress<'a> {
     Ended(&'a TaskResult),
     /// Something for the user to know.
     Notice(&'a str),
-}
-
-/// The tasks, sorted by what earlier runs made of them.
-#[derive(Default)]
-struct Backlog {
-    finished: Vec<TaskResult>,
-    pending: Vec<Task>,
-    /// The last results of pending tasks, by id.
-    earlier: HashMap<String, TaskResult>,
-    /// The results of tasks that the batch no longer has.
-    others: Vec<TaskResult>,
 }
 
 impl Batch {
@@ -125,28 +115,37 @@ impl Batch {
         let git = Git::new(&self.environment);
         git.check().await.map_err(|error| SetupError::new("a batch needs git for its patches", error))?;
 
+        let (given, environment, start) = (options.clone(), self.environment.clone(), base.clone());
+        let conditions = off_thread(move || Conditions::new(given, &environment, &start)).await;
         let (folder, stored) = off_thread(move || Folder::open(&out, shard)).await?;
         let mut tasks = self.tasks.0;
         tasks.retain(|task| shard.is_none_or(|shard| shard.holds(&task.id)));
         let order: HashMap<_, _> = tasks.iter().map(|task| (task.id.clone(), task.line)).collect();
-        let Backlog { finished: mut results, pending, earlier, others } = Backlog::of(tasks, stored, self.retry_failed);
-        let lanes = plan::lanes(pending, &base, &git).await?;
-        let (folder, kept) = (Arc::new(folder), [&results[..], &others].concat());
+        let mut backlog = Backlog::of(tasks, stored, &conditions, self.retry_failed);
+        let lanes = plan::lanes(std::mem::take(&mut backlog.pending), &base, &git).await?;
+        let folder = Arc::new(folder);
         let opened = folder.clone();
-        off_thread(move || opened.begin_with(&kept).map_err(|error| Error::about(&opened.path, error))).await?;
+        let storing = move || backlog.store(&opened).map(|()| backlog).map_err(|e| Error::about(&opened.path, e));
+        let Backlog { finished: mut results, earlier, others, superseded, .. } = off_thread(storing).await?;
+        let (skipped, lost_to_kills) = (results.len(), folder.account.lost_to_kills);
 
         report(Progress::Planned(order.len()));
         results.iter().map(Progress::Skipped).for_each(report);
+        if !superseded.is_empty() {
+            let count = superseded.len();
+            let notice = format!("Tasks that start over, since they or the flags have changed: {count}.");
+            report(Progress::Notice(&format!("{notice} Their results and patches have moved to superseded/.")));
+        }
         if let Some(notice) = turns_notice(&lanes).filter(|_| self.jobs.get() > 1) {
             report(Progress::Notice(&notice));
         }
         let limit = total.map(|total| shard.map_or(total, |shard| shard.share_of(total)));
         let budget = limit.map(|limit| Budget::stored(limit, folder.spent, Arc::new(folder.account.clone())));
         let (shared, environment) = (Shared::default().budget(budget.clone()), self.environment);
-        let run = Run { folder, options, environment, shared, budget, git, earlier, course, report };
+        let run = Run { folder, options, conditions, environment, shared, budget, git, earlier, course, report };
         results.extend(run.all(lanes, self.jobs).await);
         results.sort_by_key(|result| order[&result.id]);
-        finish(&run, Summary { results }, others).await
+        finish(&run, Summary { results, skipped, lost_to_kills }, others).await
     }
 }
 
@@ -161,24 +160,6 @@ async fn finish(run: &Run<'_>, summary: Summary, others: Vec<TaskResult>) -> Res
         (Some(error), _) => Err(error.into()),
         (None, Some(error)) => Err(Error::Unsaved(error)),
         (None, None) => written.map_err(Error::Unsaved),
-    }
-}
-
-impl Backlog {
-    fn of(tasks: Vec<Task>, stored: Vec<TaskResult>, retry_failed: bool) -> Self {
-        let mut stored: BTreeMap<_, _> = stored.into_iter().map(|result| (result.id.clone(), result)).collect();
-        let mut backlog = Self::default();
-        for task in tasks {
-            match stored.remove(&task.id).filter(|result| result.answers(&task)) {
-                Some(result) if result.stands(retry_failed) => backlog.finished.push(result),
-                earlier => {
-                    backlog.earlier.extend(earlier.map(|result| (task.id.clone(), result)));
-                    backlog.pending.push(task);
-                }
-            }
-        }
-        backlog.others.extend(stored.into_values());
-        backlog
     }
 }
 

@@ -13,18 +13,24 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Shard, Summary, TaskResult,
     account::Account,
-    disk, junit,
+    disk,
+    fingerprint::Fingerprint,
+    junit,
     result::{FORMAT, decode},
-    task::Task,
 };
 
-const ACCOUNT: &str = "batch.json";
+pub(crate) const ACCOUNT: &str = "batch.json";
 const RESULTS: &str = "results.jsonl";
 const JUNIT: &str = "junit.xml";
 pub(crate) const PATCHES: &str = "patches";
 const SESSIONS: &str = "sessions";
 const STARTED: &str = "started";
+const SUPERSEDED: &str = "superseded";
 const WORKTREES: &str = "worktrees";
+const LOCK: &str = "lock";
+const GIT_IGNORE: &str = ".gitignore";
+const CONTENTS: [&str; 10] =
+    [ACCOUNT, RESULTS, JUNIT, PATCHES, SESSIONS, STARTED, SUPERSEDED, WORKTREES, LOCK, GIT_IGNORE];
 
 /// An output folder that this run alone is using.
 pub(crate) struct Folder {
@@ -41,14 +47,14 @@ pub(crate) struct Folder {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Start {
     format: u32,
-    pub fingerprint: String,
+    pub fingerprint: Fingerprint,
     pub session_id: Id,
     pub base_commit: Option<String>,
 }
 
 impl Start {
-    pub(crate) fn new(task: &Task, base_commit: Option<String>) -> Self {
-        Self { format: FORMAT, fingerprint: task.fingerprint(), session_id: Id::random(), base_commit }
+    pub(crate) fn new(fingerprint: Fingerprint, base_commit: Option<String>) -> Self {
+        Self { format: FORMAT, fingerprint, session_id: Id::random(), base_commit }
     }
 }
 
@@ -64,11 +70,12 @@ impl Folder {
         if let Some(name) = taken.filter(|_| !is_a_runs(&path)) {
             return Err(Error::about(&path, format!("it holds `{name}` but no {ACCOUNT}; name another --out")));
         }
-        let lock = File::create(path.join("lock")).map_err(unusable)?;
+        let lock = File::create(path.join(LOCK)).map_err(unusable)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Busy(path.clone()),
             TryLockError::Error(error) => unusable(error),
         })?;
+        ignore_in_git(&path);
         let results = read_results(&path)?;
         // A run with no budget keeps no account, but its results tell.
         let known_cost = results.iter().filter_map(|result| Money::from_dollars(result.total_cost_usd?)).sum();
@@ -106,10 +113,44 @@ impl Folder {
         read().map_err(disk::at(&path))
     }
 
-    /// Records a new start, after which no patch of an earlier one may be left.
     pub(crate) fn set_start(&self, id: &str, start: &Start) -> io::Result<()> {
-        disk::if_there(fs::remove_file(self.path.join(patch_name(id))))?;
         disk::replace(&self.start_file(id), serde_json::to_string(start)? + "\n")
+    }
+
+    /// Gives the task's start this fuller form of its fingerprint, so that a later change of options shows.
+    pub(crate) fn complete_fingerprint(&self, id: &str, fingerprint: &Fingerprint) -> io::Result<()> {
+        match self.start_of(id)?.filter(|start| start.fingerprint.matches(fingerprint)) {
+            Some(start) => self.set_start(id, &Start { fingerprint: fingerprint.clone(), ..start }),
+            None => Ok(()),
+        }
+    }
+
+    /// Moves the patch and the working tree of a task that starts over to `superseded`.
+    pub(crate) fn supersede_work(&self, id: &str) -> io::Result<()> {
+        let session = self.start_of(id)?.map_or_else(Id::random, |start| start.session_id);
+        let mut name = format!("{id}-{session}");
+        let (patch, tree) = (self.path.join(patch_name(id)), self.path.join(worktree_name(id)));
+        if [&name, &format!("{name}.patch")].iter().any(|name| self.path.join(SUPERSEDED).join(name).exists()) {
+            name = format!("{name}-{}", Id::random());
+        }
+        for (path, name) in [(patch, format!("{name}.patch")), (tree, name)] {
+            if path.exists() {
+                fs::rename(&path, self.superseded()?.join(name)).map_err(disk::at(&path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps a result that no longer answers its task, with its work.
+    pub(crate) fn supersede(&self, result: &TaskResult) -> io::Result<()> {
+        let mut file = File::options().create(true).append(true).open(self.superseded()?.join(RESULTS))?;
+        file.write_all(result.to_line().as_bytes())?;
+        self.supersede_work(&result.id)
+    }
+
+    fn superseded(&self) -> io::Result<PathBuf> {
+        let folder = self.path.join(SUPERSEDED);
+        fs::create_dir_all(&folder).map(|()| folder)
     }
 
     fn start_file(&self, id: &str) -> PathBuf {
@@ -119,14 +160,27 @@ impl Folder {
     pub(crate) fn sessions(&self) -> PathBuf {
         self.path.join(SESSIONS)
     }
-
-    pub(crate) fn worktrees(&self) -> PathBuf {
-        self.path.join(WORKTREES)
-    }
 }
 
 pub(crate) fn patch_name(id: &str) -> String {
     format!("{PATCHES}/{id}.patch")
+}
+
+pub(crate) fn worktree_name(id: &str) -> String {
+    format!("{WORKTREES}/{id}")
+}
+
+/// Keeps `git clean` and `git stash -u` away from the folder. One that holds other files is the user's, and so is its
+/// `.gitignore`.
+pub(crate) fn ignore_in_git(folder: &Path) {
+    let is_ours = |name: &str| CONTENTS.contains(&name) || Shard::of_folder_name(name).is_some();
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    if entries.all(|entry| is_ours(&entry.file_name().to_string_lossy())) {
+        // With `*`, tools that read the ignore files above them would find nothing in a working tree.
+        let patterns = CONTENTS.map(|name| format!("/{name}\n")).concat();
+        // The batch can run without it.
+        let _ = File::create_new(folder.join(GIT_IGNORE)).and_then(|mut file| file.write_all(patterns.as_bytes()));
+    }
 }
 
 /// Whether a run, and not only a merge, has written this folder.

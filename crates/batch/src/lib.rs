@@ -2,9 +2,11 @@
 
 mod account;
 mod attempt;
+mod backlog;
 mod batch;
 mod disk;
 mod error;
+mod fingerprint;
 mod folder;
 mod junit;
 mod merge;

@@ -7,8 +7,9 @@ use std::{
 };
 
 use crate::{
-    Error, Shard, Summary, TaskResult, Tasks, disk,
-    folder::{self, PATCHES, is_a_runs, patch_name},
+    Error, Shard, Summary, TaskResult, Tasks, account, disk,
+    fingerprint::Fingerprint,
+    folder::{self, ACCOUNT, PATCHES, is_a_runs, patch_name},
     task::Task,
 };
 
@@ -40,10 +41,13 @@ pub fn merge(tasks: &Tasks, folders: &[PathBuf], out: &Path) -> Result<Summary, 
     }
     let count = shards.iter().find_map(|path| Shard::of_folder_name(path.file_name()?.to_str()?)).map(|it| it.count);
 
+    let lost_to_kills = shards.iter().map(|shard| account::lost_to_kills(&shard.join(ACCOUNT))).sum::<Result<_, _>>()?;
+
     let mut write = || {
         fs::create_dir_all(out.join(PATCHES))?;
+        folder::ignore_in_git(out);
         let take = |task: &Task| take_best(task, found.remove(&task.id).unwrap_or_default(), count, out);
-        let summary = Summary { results: tasks.0.iter().map(take).collect::<io::Result<_>>()? };
+        let summary = Summary { results: tasks.0.iter().map(take).collect::<io::Result<_>>()?, skipped: 0, lost_to_kills };
         folder::write_summary(out, &summary, &[]).map(|()| summary)
     };
     write().map_err(|error| Error::about(out, error))
@@ -75,7 +79,7 @@ fn take_best(task: &Task, found: Found, shard_count: Option<u32>, out: &Path) ->
     let usable = found.into_iter().filter(|(shard, result)| result.answers(task) && is_whole(shard, result));
     disk::if_there(fs::remove_file(out.join(&patch)))?;
     let Some((shard, mut result)) = usable.max_by_key(|(_, result)| result.status) else {
-        return Ok(TaskResult::missing(task, why_missing));
+        return Ok(TaskResult::missing(task, Fingerprint::of(task), why_missing));
     };
     if result.patch.is_some() {
         fs::copy(shard.join(&patch), out.join(&patch))?;

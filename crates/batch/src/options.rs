@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_runtime::{Options, SetupError};
+use agent_runtime::{Input, Options, SetupError};
 
 use crate::task::Task;
 
@@ -26,20 +26,25 @@ pub(crate) fn for_all(mut options: Options, base: &Path) -> Result<Options, Setu
         return Err(SetupError::new(flag, format!("not for a batch, since {why}")));
     }
 
-    let files = [&mut options.ca_file, &mut options.system_prompt_file, &mut options.append_system_prompt_file];
-    let folders = options.add_dirs.iter_mut().chain(&mut options.plugin_dirs);
-    for path in files.into_iter().flatten().chain(folders).filter(|path| !path.starts_with("~")) {
-        *path = lasting(base, path)?;
-    }
-    let values = [&mut options.settings, &mut options.managed_settings, &mut options.agents, &mut options.json_schema];
-    let is_json = |value: &str| value.trim_start().starts_with('{');
-    for value in values.into_iter().flatten().chain(&mut options.mcp_configs).filter(|value| !is_json(value)) {
-        *value = lasting(base, Path::new(value))?.display().to_string();
+    for (_, input) in options.inputs() {
+        match input {
+            Input::File(path) | Input::Folder(path) | Input::OtherPath(path) if !path.starts_with("~") => {
+                *path = lasting(base, path)?;
+            }
+            Input::FileOrJson(value) if !is_json(value) => {
+                *value = lasting(base, Path::new(value))?.display().to_string();
+            }
+            _ => {}
+        }
     }
     options.own_files = options.own_files.iter().map(|path| base.join(path)).collect();
     // These two bound the whole batch.
     (options.max_budget, options.timeout) = (None, None);
     Ok(options)
+}
+
+pub(crate) fn is_json(value: &str) -> bool {
+    value.trim_start().starts_with('{')
 }
 
 /// A pipe would give its settings to the first task alone, and leave the others without their rules.

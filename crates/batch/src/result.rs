@@ -4,7 +4,7 @@ use agent_core::{EndClass, Id};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::task::Task;
+use crate::{fingerprint::Fingerprint, task::Task};
 
 /// The version of all that an output folder holds. A field may be added without raising it.
 pub(crate) const FORMAT: u32 = 1;
@@ -43,9 +43,12 @@ pub struct TaskResult {
     pub patch: Option<String>,
     /// The commit from which its working tree was made, if it had one.
     pub base_commit: Option<String>,
+    /// Its working tree, from the folder of the results, if that was kept because no patch could be made.
+    #[serde(default)]
+    pub worktree: Option<String>,
     /// Its session, if it began.
     pub session_id: Option<Id>,
-    fingerprint: String,
+    pub(crate) fingerprint: Fingerprint,
 }
 
 /// How a task stands, from worst to best.
@@ -115,7 +118,7 @@ impl Status {
 }
 
 impl TaskResult {
-    pub(crate) fn missing(task: &Task, why: String) -> Self {
+    pub(crate) fn missing(task: &Task, fingerprint: Fingerprint, why: String) -> Self {
         Self {
             format: FORMAT,
             id: task.id.clone(),
@@ -133,7 +136,8 @@ impl TaskResult {
             patch: None,
             base_commit: None,
             session_id: None,
-            fingerprint: task.fingerprint(),
+            worktree: None,
+            fingerprint,
         }
     }
 
@@ -147,7 +151,7 @@ impl TaskResult {
 
     /// Whether it is of this task as the task now reads.
     pub(crate) fn answers(&self, task: &Task) -> bool {
-        self.id == task.id && self.fingerprint == task.fingerprint()
+        self.id == task.id && self.fingerprint.matches(&Fingerprint::of(task))
     }
 
     /// Whether a run leaves it as it is. Setting a task up costs nothing, so that is always tried again.

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Progress, TaskResult,
     attempt::{self, Outcome},
+    fingerprint::{Conditions, Fingerprint},
     folder::Folder,
     plan::{Lane, Planned},
     result::{Cause, Halt},
@@ -31,6 +32,7 @@ const OUTAGES_IN_A_ROW: usize = 5;
 pub(crate) struct Run<'a> {
     pub folder: Arc<Folder>,
     pub options: Options,
+    pub conditions: Conditions,
     pub environment: Environment,
     pub shared: Shared,
     pub budget: Option<Budget>,
@@ -141,7 +143,8 @@ impl Run<'_> {
 
     /// What is known of a task before this run's attempt.
     pub(crate) fn so_far(&self, task: &Task) -> TaskResult {
-        self.earlier.get(&task.id).cloned().unwrap_or_else(|| TaskResult::missing(task, String::new()))
+        let missing = || TaskResult::missing(task, Fingerprint::under(task, &self.conditions), String::new());
+        self.earlier.get(&task.id).cloned().unwrap_or_else(missing)
     }
 
     /// If an empty folder gives the same error, the fault is not the task's, and every other would fail so too.

@@ -10,6 +10,10 @@ use crate::{Status, TaskResult};
 pub struct Summary {
     /// Exactly one for each task, in the order of the tasks.
     pub results: Vec<TaskResult>,
+    /// How many of them an earlier run had finished.
+    pub skipped: usize,
+    /// What was set aside for requests when runs were killed. It counts against the budget, and is in no task's cost.
+    pub lost_to_kills: Money,
 }
 
 impl Summary {
@@ -41,6 +45,13 @@ impl fmt::Display for Summary {
                 count => write!(formatter, ", {count} {}", status.name())?,
             }
         }
-        write!(formatter, "; {}", self.cost().map_or("cost unknown".to_owned(), |cost| cost.to_string()))
+        if self.skipped > 0 {
+            write!(formatter, " ({} skipped as finished earlier)", self.skipped)?;
+        }
+        write!(formatter, "; {}", self.cost().map_or("cost unknown".to_owned(), |cost| cost.to_string()))?;
+        if self.lost_to_kills > Money::ZERO {
+            write!(formatter, ", and {} of the budget for requests that a kill cut off", self.lost_to_kills)?;
+        }
+        Ok(())
     }
 }

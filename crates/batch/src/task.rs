@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use agent_core::Money;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use uuid::Uuid;
 
 const MAX_ID: usize = 100;
@@ -69,14 +69,6 @@ impl Task {
             max_budget: fields.max_budget_usd.map(dollars).transpose()?,
             timeout: fields.timeout.map(duration).transpose()?,
         })
-    }
-
-    /// Changes with what is asked and where, but not with the model or the limits.
-    pub(crate) fn fingerprint(&self) -> String {
-        let mut asked =
-            vec![json!(self.prompt), json!(self.dir.to_string_lossy()), json!(self.worktree), json!(self.until)];
-        asked.extend(self.protect.iter().map(|pattern| json!(pattern)));
-        format!("{:016x}", stable_hash(&Value::from(asked).to_string()))
     }
 }
 

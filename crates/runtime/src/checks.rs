@@ -63,8 +63,8 @@ pub(crate) fn tracker(
     if !(options.patch.is_some() || is_checked || is_summarised || is_kept || has_work) {
         return Ok(None);
     }
-    // The tracker leaves out the session's own files wherever they are, and git ignores those of other sessions.
-    let shared = options.session_dir.as_ref().map(|folder| config.locate(folder)).filter(|folder| holds_work(folder));
+    // The tracker leaves out the session's own files wherever they are, so a folder that also holds work can stay in.
+    let shared = options.session_dir.as_ref().map(|folder| config.locate(folder)).filter(|folder| agent_session::holds_other_files(folder));
     let own = own_files(config).into_iter().filter(|path| shared.as_deref().map(real_path) != Some(real_path(path)));
     // Where every command may run, a filter can do nothing that the checkout's own scripts could not.
     let tracker = own
@@ -83,16 +83,6 @@ pub(crate) fn tracker(
         fs::remove_file(&file).about(subject)?;
     }
     Ok(Some(tracker.patch_file(real_path(&file))))
-}
-
-/// Whether a folder of sessions holds anything else.
-fn holds_work(folder: &Path) -> bool {
-    folder.read_dir().into_iter().flatten().flatten().any(|entry| {
-        match entry.file_name().to_string_lossy().split('.').next() {
-            Some("") => entry.path().is_dir(),
-            stem => stem.is_none_or(|stem| stem.parse::<Id>().is_err()),
-        }
-    })
 }
 
 /// Git must not run unconfined on anything that a confined command can replace: its own files, or the program itself.

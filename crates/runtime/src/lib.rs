@@ -17,6 +17,7 @@ mod hooks;
 mod mcp;
 mod models;
 mod open_question;
+mod inputs;
 mod options;
 mod permissions;
 mod project;
@@ -50,5 +51,6 @@ pub use environment::Environment;
 pub use error::{SetupError, SetupErrorKind};
 #[cfg(feature = "mcp")]
 pub use mcp::*;
+pub use inputs::Input;
 pub use options::{Options, Provider, Resume, SettingSource};
 pub use shared::Shared;

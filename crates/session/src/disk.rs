@@ -2,12 +2,14 @@
 
 use std::{
     fs::{DirBuilder, File, OpenOptions, TryLockError},
-    io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    io::{self, Seek},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::Path,
 };
 
-use crate::Error;
+use agent_core::Id;
+
+use crate::{Error, git_ignore, names::id_of_file};
 
 pub(crate) fn make_folder(folder: &Path) -> Result<(), Error> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::at(folder))
@@ -38,6 +40,9 @@ pub(crate) fn open_to_read(path: &Path) -> Result<File, Error> {
 /// Opens or makes a file as its only writer. The lock ends with the process, however that ends.
 pub(crate) fn open_locked(path: &Path) -> Result<File, Error> {
     make_folder(folder_of(path))?;
+    if id_of_file(path).is_some() {
+        git_ignore::add_to(folder_of(path));
+    }
     let file =
         OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path).map_err(Error::at(path))?;
     match file.try_lock() {
@@ -45,4 +50,27 @@ pub(crate) fn open_locked(path: &Path) -> Result<File, Error> {
         Err(TryLockError::Error(cause)) if cause.kind() != io::ErrorKind::Unsupported => Err(Error::at(path)(cause)),
         _ => Ok(file),
     }
+}
+
+/// Whether the path still leads to this open file.
+pub(crate) fn is_at(file: &File, path: &Path) -> bool {
+    match (file.metadata(), path.metadata()) {
+        (Ok(open), Ok(found)) => (open.dev(), open.ino()) == (found.dev(), found.ino()),
+        (_, found) => !found.is_err_and(|error| error.kind() == io::ErrorKind::NotFound),
+    }
+}
+
+/// Writes an open file to its path again, after a command has removed or replaced it.
+pub(crate) fn restore(mut file: &File, path: &Path) -> Result<File, Error> {
+    // Another run may have started a session under the same name since.
+    let _held = has_content(path).then(|| open_locked(path)).transpose()?;
+    let draft = folder_of(path).join(format!(".restored-{}", Id::random()));
+    let mut copy = open_locked(&draft)?;
+    git_ignore::add_to(folder_of(path));
+    let written = file.rewind().and_then(|()| io::copy(&mut file, &mut copy)).and_then(|_| copy.sync_data());
+    if let Err(error) = written.and_then(|()| std::fs::rename(&draft, path)) {
+        let _ = std::fs::remove_file(&draft);
+        return Err(Error::at(path)(error));
+    }
+    Ok(copy)
 }

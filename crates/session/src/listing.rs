@@ -21,6 +21,8 @@ pub(crate) const LISTED_BYTES: u64 = 64 * 1024;
 /// How far the first prompt is looked for, past the system prompt, the tools and the rules.
 const MAX_HEAD: u64 = 16 << 20;
 const TAIL: u64 = 4 * LISTED_BYTES;
+/// Every writer of a name puts the line's `type` first.
+const TYPE_BYTES: usize = 24;
 const EXCERPT_CHARACTERS: usize = 200;
 
 /// A session in a listing.
@@ -48,7 +50,7 @@ pub(crate) struct Found {
     pub(crate) id: Id,
     pub(crate) path: PathBuf,
     modified: SystemTime,
-    length: u64,
+    pub(crate) length: u64,
 }
 
 /// What is in a folder; nothing if there is no such folder.
@@ -80,6 +82,22 @@ pub(crate) fn excerpt(message: &Message) -> Option<String> {
 }
 
 impl Found {
+    /// Its name alone, for which no message is parsed.
+    pub(crate) fn name(&self) -> Option<String> {
+        let file = File::open(&self.path).ok()?;
+        let last_name_from = |start: u64| {
+            let (mut lines, mut name) = (Lines::within(&file, start, LISTED_BYTES).ok()?, None);
+            while let Ok(Some(line)) = lines.next() {
+                let start = &line.bytes[..line.bytes.len().min(TYPE_BYTES)];
+                if str::from_utf8(start).is_ok_and(|start| start.contains("custom-title")) {
+                    name = Envelope::parse(line.bytes).ok().and_then(|line| line.custom_title).or(name);
+                }
+            }
+            name
+        };
+        self.length.checked_sub(LISTED_BYTES).and_then(last_name_from).or_else(|| last_name_from(0))
+    }
+
     pub(crate) fn describe(self) -> SessionInfo {
         let modified = Timestamp::try_from(self.modified).unwrap_or_default();
         let mut info = SessionInfo {

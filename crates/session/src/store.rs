@@ -13,11 +13,12 @@ use crate::{
     disk::{create_empty, has_content, make_folder},
     encode::Origin,
     listing::{Found, entries, newest_first},
+    name_cache,
     names::{id_of_name, project_key, session_file},
     writer::{Mirror, Settings, Writer},
 };
 
-/// A folder of sessions, as one project sees it. Making one touches no file, and it keeps no index.
+/// A folder of sessions, as one project sees it. Making one touches no file.
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
@@ -144,8 +145,7 @@ impl Store {
         if let Some(path) = self.by_id(self.id_for(query))? {
             return Ok(Some(path));
         }
-        let mut sessions = self.sessions()?.into_iter().map(Found::describe);
-        Ok(sessions.find(|session| session.name.as_deref() == Some(query)).map(|session| session.path))
+        Ok(name_cache::find(&self.project_folder(), self.sessions()?, query))
     }
 
     fn by_id(&self, id: Id) -> Result<Option<PathBuf>, Error> {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::{
     Error,
-    disk::{create_empty, folder_of, open_locked},
+    disk::{self, create_empty, folder_of, open_locked},
     encode::{Batch, Chain, Origin},
     listing::{LISTED_BYTES, excerpt},
 };
@@ -94,6 +94,7 @@ impl Writer {
         if let Some(prompt) = self.prompt.take().filter(|_| self.settings.origin.subagent.is_none()) {
             self.write(&[], Some(&prompt))?;
         }
+        self.restore_if_gone()?;
         let Some(file) = &self.file else { return Ok(()) };
         file.sync_data().map_err(Error::at(&self.path))?;
         if !std::mem::replace(&mut self.folder_is_synced, true) {
@@ -104,6 +105,7 @@ impl Writer {
     }
 
     fn write(&mut self, records: &[Record], last_prompt: Option<&str>) -> Result<(), Error> {
+        self.restore_if_gone()?;
         let file = self.file.take().map_or_else(|| self.create(), Ok)?;
         let last = self.chain.last;
         let written = self.write_to(&file, records, last_prompt).map_err(Error::at(&self.path));
@@ -114,15 +116,28 @@ impl Writer {
         written
     }
 
+    /// A command such as `git clean -fdx` can remove the file, which is then only in our hands.
+    fn restore_if_gone(&mut self) -> Result<(), Error> {
+        if let Some(file) = self.file.as_ref().filter(|file| !disk::is_at(file, &self.path)) {
+            self.file = Some(disk::restore(file, &self.path)?);
+            self.folder_is_synced = false;
+            self.write_meta()?;
+        }
+        Ok(())
+    }
+
+    fn write_meta(&self) -> Result<(), Error> {
+        let Some(meta) = &self.meta else { return Ok(()) };
+        let path = self.path.with_extension("meta.json");
+        create_empty(&path)?.write_all(meta.to_string().as_bytes()).map_err(Error::at(&path))
+    }
+
     fn create(&self) -> Result<File, Error> {
         let file = open_locked(&self.path)?;
         if file.metadata().map_err(Error::at(&self.path))?.len() > 0 {
             return Err(Error::IdInUse(self.session));
         }
-        if let Some(meta) = &self.meta {
-            let path = self.path.with_extension("meta.json");
-            create_empty(&path)?.write_all(meta.to_string().as_bytes()).map_err(Error::at(&path))?;
-        }
+        self.write_meta()?;
         Ok(file)
     }
 
