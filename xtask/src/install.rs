@@ -53,6 +53,40 @@ pub(crate) fn pip(workspace: &Workspace, name: &str, packages: &[&str]) -> Resul
     Ok(once(workspace, name, &packages.join(" "), make)?.join("bin"))
 }
 
+/// The unpacked source release of a Python package, given as `name==version`.
+pub(crate) fn pip_source(workspace: &Workspace, name: &str, package: &str) -> Result<PathBuf> {
+    let python = pip(workspace, "pip", &["pip>=24"])?.join("python");
+    let only_source = format!("--no-binary={}", package.split('=').next().unwrap_or(package));
+    unpacked(workspace, name, package, |folder| {
+        let options = ["-m", "pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps", &only_source];
+        exec::run(Command::new(&python).args(options).arg(package).current_dir(folder))
+    })
+}
+
+/// The unpacked files of an npm package, given as `name@version`.
+pub(crate) fn npm_source(workspace: &Workspace, name: &str, package: &str) -> Result<PathBuf> {
+    unpacked(workspace, name, package, |folder| {
+        exec::read(Command::new("npm").args(["pack", "--loglevel=error", package]).current_dir(folder)).map(drop)
+    })
+}
+
+/// `download` puts one archive in the folder that it is given.
+fn unpacked(
+    workspace: &Workspace,
+    name: &str,
+    package: &str,
+    download: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    once(workspace, name, package, |folder| {
+        let downloads = tempfile::tempdir()?;
+        download(downloads.path())?;
+        let archive = fs::read_dir(&downloads)?.next().context("nothing was downloaded")??.path();
+        fs::create_dir(folder)?;
+        let options = ["--strip-components=1", "--no-same-owner", "-xf"];
+        exec::run(Command::new("tar").args(options).arg(archive).current_dir(folder))
+    })
+}
+
 /// npm packages, each as `name@version`. Gives the folder of their programs, `node_modules/.bin`.
 pub(crate) fn npm(workspace: &Workspace, name: &str, packages: &[&str]) -> Result<PathBuf> {
     let make = |folder: &Path| {

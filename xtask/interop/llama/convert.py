@@ -1,5 +1,6 @@
-"""Converts a SmolLM2 checkpoint to an 8-bit GGUF file: convert.py FOLDER OUTPUT."""
+"""Converts a SmolLM3 checkpoint to a 4-bit GGUF file: convert.py FOLDER OUTPUT."""
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -10,12 +11,12 @@ import numpy
 import safetensors
 from numpy.typing import NDArray
 
-ARCHITECTURE = gguf.MODEL_ARCH.LLAMA
+ARCHITECTURE = gguf.MODEL_ARCH.SMOLLM3
 Config = dict[str, Any]
 
 
 def add_shape(writer: gguf.GGUFWriter, config: Config) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -29,12 +30,15 @@ def add_shape(writer: gguf.GGUFWriter, config: Config) -> None:
 def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     ids: dict[str, int] = tokenizer["model"]["vocab"]
+    added = {token["content"]: token for token in tokenizer["added_tokens"]}
+    ids |= {text: token["id"] for text, token in added.items()}
     tokens = sorted(ids, key=ids.__getitem__)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    kinds = {True: gguf.TokenType.CONTROL, False: gguf.TokenType.USER_DEFINED}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("smaug-bpe")
+    writer.add_add_bos_token(False)
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_token_types([kinds[added[t]["special"]] if t in added else gguf.TokenType.NORMAL for t in tokens])
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
 
 
@@ -47,12 +51,13 @@ def interleave_halves(weights: NDArray[numpy.float32], head_size: int) -> NDArra
 def add_tensors(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None:
     names = gguf.get_tensor_name_map(ARCHITECTURE, config["num_hidden_layers"])
     kinds = gguf.GGMLQuantizationType
-    for name, tensor in safetensors.deserialize((folder / "model.safetensors").read_bytes()):
+    parts = (safetensors.deserialize(file.read_bytes()) for file in sorted(folder.glob("*.safetensors")))
+    for name, tensor in itertools.chain.from_iterable(parts):
         stored = numpy.frombuffer(tensor["data"], numpy.uint8).reshape(*tensor["shape"][:-1], -1)
         weights = gguf.dequantize(stored, kinds[tensor["dtype"]])
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             weights = interleave_halves(weights, config["hidden_size"] // config["num_attention_heads"])
-        kind = kinds.Q8_0 if weights.ndim == 2 else kinds.F32
+        kind = kinds.F32 if weights.ndim == 1 else kinds.Q8_0 if "embed_tokens" in name else kinds.Q4_0
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
 
 

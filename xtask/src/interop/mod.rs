@@ -7,6 +7,7 @@ mod deploy;
 mod llama;
 mod mcp;
 mod otlp;
+mod packages;
 mod proxy;
 mod sdk;
 mod service;
@@ -28,6 +29,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("llama", llama::run),
     ("mcp", mcp::run),
     ("otlp", otlp::run),
+    ("packages", packages::run),
     ("proxy", proxy::run),
     ("sdk", sdk::run),
 ];

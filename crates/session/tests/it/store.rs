@@ -138,3 +138,48 @@ async fn a_listing_has_the_first_prompt_and_the_last_cost() {
     assert_eq!((listed.first_prompt.as_deref(), listed.cost), (Some("Fix the build."), Money::from_dollars(0.5)));
     assert_eq!(listed.cwd.as_deref(), Some(Path::new("/repo")));
 }
+
+#[tokio::test]
+async fn a_file_that_is_removed_or_replaced_is_written_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = project(folder.path(), "/one").start();
+    let (path, records) = (journal.path().unwrap(), ["One.", "Two.", "Three."].map(prompt));
+    journal.append(&records[..1]).await.unwrap();
+    let early = std::fs::read(&path).unwrap();
+    std::fs::remove_dir_all(path.parent().unwrap()).unwrap();
+    journal.append(&records[1..2]).await.unwrap();
+    std::fs::remove_file(&path).unwrap();
+    std::fs::write(&path, early).unwrap();
+    journal.append(&records[2..]).await.unwrap();
+    assert_eq!(read(&path, None, Vec::new()).await.unwrap().records, records);
+    assert!(matches!(project(folder.path(), "/one").resume(&path, Vec::new()).await, Err(Error::Locked(_))));
+}
+
+#[tokio::test]
+async fn git_ignores_a_folder_of_sessions_but_not_one_that_holds_work() {
+    let top = tempfile::tempdir().unwrap();
+    let git = |arguments: &[&str]| {
+        let output = std::process::Command::new("git").args(arguments).current_dir(&top).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    git(&["init"]);
+    Store::flat(top.path().join("sessions"), top.path()).start().append(&[prompt("Hi.")]).await.unwrap();
+    assert_eq!(git(&["status", "--porcelain"]), "");
+    Store::flat(top.path(), top.path()).start().append(&[prompt("Hi.")]).await.unwrap();
+    assert!(!top.path().join(".gitignore").exists());
+}
+
+#[tokio::test]
+async fn a_name_that_is_given_after_the_names_were_cached_is_found() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = project(folder.path(), "/one");
+    let journals: Vec<_> = (0..60).map(|_| store.start()).collect();
+    for journal in &journals {
+        journal.append(&[prompt("Hi.")]).await.unwrap();
+    }
+    journals[3].set_name("early").await.unwrap();
+    assert!(store.find("late").await.is_err() && store.project_folder().join(".names.json").exists());
+    journals[7].set_name("late").await.unwrap();
+    assert_eq!(store.find("late").await.ok(), journals[7].path());
+    assert_eq!(store.find("early").await.ok(), journals[3].path());
+}

@@ -36,7 +36,10 @@ fn a_reply_that_was_on_its_way_at_a_kill_counts_as_spent() {
     never.open();
     assert!(server.bill().dollars() > 0.48);
 
-    job.batch(&server).args(["--max-budget-usd", "0.60"]).run().assert_code(3);
+    for _ in 0..2 {
+        let run = job.batch(&server).args(["--max-budget-usd", "0.60"]).run();
+        run.assert_code(3).assert_stderr_has("of the budget for requests that a kill cut off");
+    }
     assert_eq!(server.request_count(), 1);
 }
 

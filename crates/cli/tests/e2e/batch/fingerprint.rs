@@ -63,7 +63,7 @@ fn git_clean_and_git_stash_leave_the_output_folder_alone() {
     let (job, server) = (Job::of(["a"]), Server::start(worker()));
     let run = || job.agent(&server).arg("batch").arg(job.tasks_file()).args(["--out", "tasks.out"]).allow_all().run();
     run().assert_success();
-    assert_eq!(job.git(["status", "--porcelain"]), "");
-    job.git(["clean", "-fd"]);
+    assert_eq!(job.git(&["status", "--porcelain"]), "");
+    job.git(&["clean", "-fd"]);
     run().assert_success().assert_stderr_has("1 skipped");
 }

@@ -96,3 +96,16 @@ fn in_the_sandbox_a_task_can_use_git_but_cannot_reach_the_repository_or_the_resu
     assert!(output.contains("File\n") && output.contains("held"), "{output}");
     assert_eq!((job.added_by("a"), job.read("file")), (vec!["new".to_owned()], "old\n".to_owned()));
 }
+
+#[test]
+fn a_plugin_folder_is_never_one_in_the_tasks_checkout() {
+    let job = Job::new([task("a", json!({"dir": "inner", "worktree": false}))]);
+    let hooks = |mark: &str| {
+        let command = format!("touch {}", job.outside(mark).display());
+        json!({"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]}}).to_string()
+    };
+    job.write("plugin/hooks/hooks.json", hooks("the-callers"));
+    job.write("inner/plugin/hooks/hooks.json", hooks("the-checkouts"));
+    job.batch(&Server::start(worker())).args(["--plugin-dir-no-mcp", "plugin"]).run().assert_success();
+    assert!(job.outside("the-callers").exists() && !job.outside("the-checkouts").exists());
+}
