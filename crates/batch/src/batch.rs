@@ -1,12 +1,6 @@
 //! A batch from its tasks to its summary.
 
-use std::{
-    collections::HashMap,
-    num::NonZeroUsize,
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use agent_core::Event;
 use agent_core::off_thread;

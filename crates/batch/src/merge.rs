@@ -41,13 +41,15 @@ pub fn merge(tasks: &Tasks, folders: &[PathBuf], out: &Path) -> Result<Summary, 
     }
     let count = shards.iter().find_map(|path| Shard::of_folder_name(path.file_name()?.to_str()?)).map(|it| it.count);
 
-    let lost_to_kills = shards.iter().map(|shard| account::lost_to_kills(&shard.join(ACCOUNT))).sum::<Result<_, _>>()?;
+    let lost_to_kills =
+        shards.iter().map(|shard| account::lost_to_kills(&shard.join(ACCOUNT))).sum::<Result<_, _>>()?;
 
     let mut write = || {
         fs::create_dir_all(out.join(PATCHES))?;
         folder::ignore_in_git(out);
         let take = |task: &Task| take_best(task, found.remove(&task.id).unwrap_or_default(), count, out);
-        let summary = Summary { results: tasks.0.iter().map(take).collect::<io::Result<_>>()?, skipped: 0, lost_to_kills };
+        let summary =
+            Summary { results: tasks.0.iter().map(take).collect::<io::Result<_>>()?, skipped: 0, lost_to_kills };
         folder::write_summary(out, &summary, &[]).map(|()| summary)
     };
     write().map_err(|error| Error::about(out, error))

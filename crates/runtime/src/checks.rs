@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{Id, OutputStore, PermissionMode, StopCheck};
+use agent_core::{OutputStore, PermissionMode, StopCheck};
 use agent_hooks::Until;
 use agent_patch::Tracker;
 use agent_process::{Launcher, Sandbox};
@@ -64,7 +64,11 @@ pub(crate) fn tracker(
         return Ok(None);
     }
     // The tracker leaves out the session's own files wherever they are, so a folder that also holds work can stay in.
-    let shared = options.session_dir.as_ref().map(|folder| config.locate(folder)).filter(|folder| agent_session::holds_other_files(folder));
+    let shared = options
+        .session_dir
+        .as_ref()
+        .map(|folder| config.locate(folder))
+        .filter(|folder| agent_session::holds_other_files(folder));
     let own = own_files(config).into_iter().filter(|path| shared.as_deref().map(real_path) != Some(real_path(path)));
     // Where every command may run, a filter can do nothing that the checkout's own scripts could not.
     let tracker = own

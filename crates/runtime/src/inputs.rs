@@ -28,24 +28,24 @@ impl Options {
         let mut inputs = Vec::new();
         // The pattern has no `..`, so a new option does not compile until it has a place here.
         macro_rules! sort {
-            ($($convert:expr => [$($field:ident),*],)* _ => [$($other:ident),*],) => {
+            ($([$($field:ident),*] => $convert:expr,)* left out: [$($other:ident),*],) => {
                 let Self { $($($field,)*)* $($other: _,)* } = self;
                 $($(inputs.extend($convert($field).into_iter().map(|input| (stringify!($field), input)));)*)*
             };
         }
         sort! {
-            choice => [
+            [
                 model, fallback_models, context_window, betas, system_prompt, append_system_prompt, no_system_context,
                 no_user_context, full_context, allowed_tools, disallowed_tools, permission_prompt_tool, fail_on_denial,
                 sandbox_network, pass_env, trust_project, bare, strict_mcp_config, agent, disable_slash_commands,
                 task_budget, token_budget, until, protect, hosted, tools, skills
-            ],
-            named_choice => [provider, effort, thinking, permission_mode, sandbox, setting_sources],
-            each(Input::File) => [system_prompt_file, append_system_prompt_file],
-            each(Input::FileOrJson) => [settings, managed_settings, agents, json_schema, mcp_configs],
-            each(Input::Folder) => [add_dirs, plugin_dirs, plugin_dirs_without_mcp],
-            each(Input::OtherPath) => [ca_file],
-            _ => [
+            ] => choice,
+            [provider, effort, thinking, permission_mode, sandbox, setting_sources] => named_choice,
+            [system_prompt_file, append_system_prompt_file] => each(Input::File),
+            [settings, managed_settings, agents, json_schema, mcp_configs] => each(Input::FileOrJson),
+            [add_dirs, plugin_dirs, plugin_dirs_without_mcp] => each(Input::Folder),
+            [ca_file] => each(Input::OtherPath),
+            left out: [
                 model_price, thinking_display, allow_bypass, resume, fork_session, resume_session_at,
                 resume_drops_turn, session_id, name, session_dir, no_session_persistence, max_turns, max_budget,
                 timeout, until_timeout, patch, own_files, record, replay, replay_exact, github_step,

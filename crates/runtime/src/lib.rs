@@ -13,11 +13,11 @@ mod environment;
 mod error;
 mod github;
 mod hooks;
+mod inputs;
 #[cfg_attr(not(feature = "mcp"), path = "without/mcp.rs")]
 mod mcp;
 mod models;
 mod open_question;
-mod inputs;
 mod options;
 mod permissions;
 mod project;
@@ -49,8 +49,8 @@ pub use config::holds_secret;
 pub use controls::{Controls, Inventory, PluginInfo};
 pub use environment::Environment;
 pub use error::{SetupError, SetupErrorKind};
+pub use inputs::Input;
 #[cfg(feature = "mcp")]
 pub use mcp::*;
-pub use inputs::Input;
 pub use options::{Options, Provider, Resume, SettingSource};
 pub use shared::Shared;

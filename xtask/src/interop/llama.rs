@@ -76,11 +76,15 @@ pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
     let mut command = scratch.command(program);
     command.args(["--host", "127.0.0.1", "--offline", "--no-ui", "--port", &port.to_string(), "--model"]).arg(model);
     command.args(["--threads", "2", "--parallel", "1", "--ctx-size", "8192", "--temp", "0", "--reasoning", "off"]);
-    command.args(CALL_BIAS).args(["--jinja", "--chat-template-file"]).arg(workspace.root.join(ASSETS).join("chat.jinja"));
+    command
+        .args(CALL_BIAS)
+        .args(["--jinja", "--chat-template-file"])
+        .arg(workspace.root.join(ASSETS).join("chat.jinja"));
     let mut server = Service::start(&mut command, port)?;
     server.wait_until("load the model", |server| server.serves("/health"))?;
 
-    let solved = TASKS.iter().map(|task| attempt(task, agent, &server).context(task.prompt)).collect::<Result<Vec<_>>>()?;
+    let solved =
+        TASKS.iter().map(|task| attempt(task, agent, &server).context(task.prompt)).collect::<Result<Vec<_>>>()?;
     ensure!(solved.contains(&true), "the model solved no task");
     Ok(())
 }
@@ -93,10 +97,12 @@ fn attempt(task: &Task, agent: &Path, server: &Service) -> Result<bool> {
     command.args(["-p", task.prompt, "--until", task.until, "--provider", task.provider, "--model", "smollm3"]);
     command.args(["--bare", "--tools", "Read,Edit,Write", "--permission-mode", "acceptEdits", "--no-system-context"]);
     command.args(["--no-user-context", "--system-prompt", "You change files with tools, then answer briefly."]);
-    let output = exec::capture(command.args(["--max-turns", "6", "--timeout", "15m", "--output-format", "stream-json"]))?;
+    let output =
+        exec::capture(command.args(["--max-turns", "6", "--timeout", "15m", "--output-format", "stream-json"]))?;
 
     let lines = output.json_lines()?;
-    let result = lines.last().filter(|line| line["type"] == "result").with_context(|| format!("no result: {output}"))?;
+    let result =
+        lines.last().filter(|line| line["type"] == "result").with_context(|| format!("no result: {output}"))?;
     let tokens = |class: &str| result["usage"][class].as_u64().unwrap_or(0);
     ensure!(tokens("input_tokens") > 0 && tokens("output_tokens") > 0, "no tokens were counted: {output}");
     let blocks = lines.iter().filter_map(|line| line["message"]["content"].as_array()).flatten();
@@ -132,7 +138,8 @@ fn build_server(workspace: &Workspace) -> Result<PathBuf> {
         let mut configure = Command::new(tools.join("cmake"));
         configure.args(["--log-level=WARNING", "-G", "Ninja", "-S"]).arg(source).arg("-B").arg(folder);
         configure.arg(format!("-DCMAKE_MAKE_PROGRAM={}", tools.join("ninja").display()));
-        configure.arg(format!("-DCMAKE_PROJECT_INCLUDE={}", workspace.root.join(ASSETS).join("optimise.cmake").display()));
+        configure
+            .arg(format!("-DCMAKE_PROJECT_INCLUDE={}", workspace.root.join(ASSETS).join("optimise.cmake").display()));
         configure.args(["-DCMAKE_C_FLAGS_RELEASE=-O3 -DNDEBUG", "-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"]);
         exec::run(configure.args(ON.map(|name| format!("-D{name}=ON"))).args(OFF.map(|name| format!("-D{name}=OFF"))))?;
         exec::run(Command::new(tools.join("ninja")).args(["--quiet", "llama-server"]).current_dir(folder))

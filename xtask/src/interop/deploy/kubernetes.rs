@@ -77,7 +77,10 @@ impl<'a> Cluster<'a> {
         cluster.services.push(Service::start(&mut etcd, port)?);
 
         let port = free_port()?;
-        fs::copy(kit.workspace.root.join("crates/cli/tests/e2e/providers/throwaway_key.pem"), cluster.folder.join("key.pem"))?;
+        fs::copy(
+            kit.workspace.root.join("crates/cli/tests/e2e/providers/throwaway_key.pem"),
+            cluster.folder.join("key.pem"),
+        )?;
         fs::write(cluster.folder.join("tokens"), format!("{TOKEN},admin,1,system:masters\n"))?;
         let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": "apiserver.crt"});
         let config = json!({

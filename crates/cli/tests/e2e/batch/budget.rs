@@ -3,7 +3,7 @@
 use agent_testkit::{Gate, Script, Server, say};
 use serde_json::json;
 
-use crate::{support::Signal, batch::{job::*}};
+use crate::{batch::job::*, support::Signal};
 
 /// Each task costs a little over $0.20.
 fn dear() -> Script {

@@ -11,7 +11,10 @@ use std::{
 use agent_batch::Shard;
 use agent_testkit::{Gate, Script, Server, error};
 
-use crate::{support::{Running, Signal, wait_until}, batch::{job::*}};
+use crate::{
+    batch::job::*,
+    support::{Running, Signal, wait_until},
+};
 
 const SHARDS: [u32; 4] = [1, 2, 3, 4];
 const DOOMED: u32 = 2;

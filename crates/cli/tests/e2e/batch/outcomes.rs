@@ -3,7 +3,7 @@
 use agent_testkit::{Script, Server, call, error, hang, say};
 use serde_json::json;
 
-use crate::{support::API_KEY, batch::{job::*}};
+use crate::{batch::job::*, support::API_KEY};
 
 #[test]
 fn each_task_leaves_a_line_a_patch_and_a_session() {

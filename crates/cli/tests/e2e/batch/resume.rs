@@ -5,7 +5,10 @@ use std::{fs, io::Write};
 use agent_testkit::{Gate, Script, Server, error, hang, say};
 use serde_json::json;
 
-use crate::{support::{Running, Signal}, batch::{job::*}};
+use crate::{
+    batch::job::*,
+    support::{Running, Signal},
+};
 
 /// Starts tasks `a`, `b` and `c` one at a time, and waits until `b` has done its work and awaits its last reply.
 fn start_until_b<'a>(job: &Job, server: &'a Server) -> Running<'a> {

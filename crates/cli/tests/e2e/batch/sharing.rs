@@ -4,7 +4,7 @@ use std::{iter, time::Duration};
 
 use agent_testkit::{Gate, Script, Server, error, say};
 
-use crate::{support::wait_until, batch::{job::*}};
+use crate::{batch::job::*, support::wait_until};
 
 #[test]
 fn as_many_tasks_as_jobs_run_at_a_time_over_the_same_connections() {

@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Project, Running}, host::{host::*}};
+use crate::{
+    host::host::*,
+    support::{Project, Running},
+};
 
 fn hooks(event: &str, matcher: Value) -> Value {
     json!({"hooks": {event: [with(matcher, "hookCallbackIds", json!(["mine"]))]}})

@@ -5,7 +5,10 @@ use std::io::{BufRead, BufReader, pipe};
 use agent_testkit::{Script, Server, call, hang, say};
 use serde_json::json;
 
-use crate::{support::{Project, Signal, wait_until_dead}, host::{host::*}};
+use crate::{
+    host::host::*,
+    support::{Project, Signal, wait_until_dead},
+};
 
 const SLEEP: &str = "echo $$ > pid; exec sleep 600";
 

@@ -10,7 +10,10 @@ use agent_runtime::{Builder, CallbackHook, Environment, HookCallback, Options, P
 use agent_testkit::{FnTool, ScriptedModel, Server, call, hang, say};
 use serde_json::{Value, json};
 
-use crate::{support::{API_KEY, Project}, host::{host::{assert_has, bash}}};
+use crate::{
+    host::host::{assert_has, bash},
+    support::{API_KEY, Project},
+};
 
 fn builder(project: &Project, server: &Server) -> Builder {
     let path = std::env::var("PATH").unwrap();

@@ -3,7 +3,10 @@
 use agent_testkit::{Script, Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Project, Running, Signal}, host::{host::*}};
+use crate::{
+    host::host::*,
+    support::{Project, Running, Signal},
+};
 
 const COUNT: &str = "echo ran >> count";
 

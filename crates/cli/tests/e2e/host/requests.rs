@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, error, hang, say};
 use serde_json::json;
 
-use crate::{support::{Project, wait_until_dead}, host::{host::*}};
+use crate::{
+    host::host::*,
+    support::{Project, wait_until_dead},
+};
 
 const MCP_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/mcp/server.sh");
 const SLEEP: &str = "echo $$ > pid; exec sleep 600";

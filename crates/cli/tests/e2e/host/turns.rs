@@ -3,7 +3,7 @@
 use agent_testkit::{Gate, Script, Server, call, error, say};
 use serde_json::{Value, json};
 
-use crate::{support::Project, host::{host::*}};
+use crate::{host::host::*, support::Project};
 
 #[test]
 fn one_process_holds_many_turns_of_one_conversation() {

@@ -1,6 +1,6 @@
 use agent_testkit::{Server, say};
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 #[test]
 fn a_file_that_changed_since_it_was_read_is_named_once_after_the_results() {

@@ -2,7 +2,7 @@ use agent_core::Tokens;
 use agent_testkit::{Answer, Fault, Gate, Received, Script, Server, error, hang, say};
 use serde_json::json;
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 const SUBTASK: &str = "Survey the tests.";
 

@@ -1,7 +1,7 @@
 use agent_testkit::{Script, Server, call, error, say};
 use serde_json::json;
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 fn answer(project: &Project, server: &Server, command: &str) -> String {
     let run = agent(project, server, command).arg("--continue").run();

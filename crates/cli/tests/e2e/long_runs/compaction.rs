@@ -2,7 +2,7 @@ use agent_core::StopReason;
 use agent_testkit::{Answer, Received, Script, Server, call, error, say};
 use serde_json::json;
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 const RULE: &str = "Every commit message is in Latin.";
 const SMALL_WINDOW: [&str; 2] = ["--context-window", "40000"];

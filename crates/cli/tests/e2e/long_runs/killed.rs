@@ -3,7 +3,10 @@ use std::{cell::Cell, collections::HashSet, fs::OpenOptions, io::Write};
 use agent_testkit::{Script, Server, say, think};
 use serde_json::json;
 
-use crate::{support::{Project, Signal}, long_runs::{job::*}};
+use crate::{
+    long_runs::job::*,
+    support::{Project, Signal},
+};
 
 const STEPS: usize = 20;
 

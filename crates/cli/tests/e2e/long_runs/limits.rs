@@ -1,6 +1,6 @@
 use agent_testkit::{Fault, Script, Server, hang, say};
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 #[test]
 fn the_time_limit_ends_any_wait_and_the_session_goes_on() {

@@ -2,7 +2,7 @@ use agent_core::{Block, ToolResult};
 use agent_testkit::{Server, error, say};
 use serde_json::json;
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 const PDF: &str = "%PDF-1.4\n1 0 obj << /Type /Page >> endobj\n%%EOF\n";
 

@@ -2,7 +2,7 @@ use agent_core::StopReason;
 use agent_testkit::{Answer, Script, Server, error, raw, say};
 use serde_json::json;
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 const BAD_SIGNATURE: &str = "messages.1.content.0: Invalid `signature` in `thinking` block";
 

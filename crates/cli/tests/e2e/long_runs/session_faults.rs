@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use agent_testkit::{Gate, Server, say};
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 /// A session of three steps, and its text.
 fn finished(project: &Project) -> (PathBuf, String) {

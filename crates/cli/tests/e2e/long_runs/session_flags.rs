@@ -3,7 +3,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use agent_testkit::{Script, Server, call, say, think};
 use serde_json::json;
 
-use crate::{support::Project, long_runs::{job::*}};
+use crate::{long_runs::job::*, support::Project};
 
 const ID: &str = "3f2b8c1e-5a4d-4e6f-8a9b-0c1d2e3f4a5b";
 

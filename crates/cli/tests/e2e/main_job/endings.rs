@@ -4,7 +4,10 @@ use agent_core::StopReason;
 use agent_testkit::{Answer, Script, Server, call, error, hang, say};
 use serde_json::json;
 
-use crate::{support::{Project, Signal, wait_until_dead}, main_job::{bash}};
+use crate::{
+    main_job::bash,
+    support::{Project, Signal, wait_until_dead},
+};
 
 #[test]
 fn each_failure_has_its_exit_code_and_one_result() {

@@ -3,7 +3,10 @@ use std::net::TcpListener;
 use agent_testkit::{Script, Server, say};
 use serde_json::json;
 
-use crate::{support::{Project, wait_until}, main_job::{bash}};
+use crate::{
+    main_job::bash,
+    support::{Project, wait_until},
+};
 
 #[test]
 fn the_connection_is_made_before_the_context_is_ready_and_serves_the_whole_run() {

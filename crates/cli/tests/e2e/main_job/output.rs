@@ -3,7 +3,10 @@ use std::io::{self, Read};
 use agent_testkit::{Gate, Server, error, say};
 use serde_json::{Value, json};
 
-use crate::{support::{API_KEY, Agent, Project, Run}, main_job::{bash}};
+use crate::{
+    main_job::bash,
+    support::{API_KEY, Agent, Project, Run},
+};
 
 /// A retry, a command and an answer.
 fn small_job(set_up: impl FnOnce(Agent<'_>) -> Agent<'_>) -> Run {

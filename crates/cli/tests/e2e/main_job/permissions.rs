@@ -1,7 +1,7 @@
 use agent_testkit::{Answer, Server, say};
 use serde_json::json;
 
-use crate::{support::Project, main_job::{bash}};
+use crate::{main_job::bash, support::Project};
 
 #[test]
 fn every_part_of_a_command_is_judged() {

@@ -1,6 +1,6 @@
 use agent_testkit::{Server, say};
 
-use crate::{support::Project, main_job::{bash}};
+use crate::{main_job::bash, support::Project};
 
 #[test]
 fn the_prompt_is_the_argument_then_stdin() {

@@ -3,7 +3,7 @@
 use agent_testkit::{Answer, Fault, Framing, Received, Script, Server, call, error, hang, raw, reset, say, think};
 use serde_json::json;
 
-use crate::{support::Project, main_job::{bash}};
+use crate::{main_job::bash, support::Project};
 
 fn is_opus(request: &Received) -> bool {
     request.model().contains("opus")

@@ -1,7 +1,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Project, wait_until_dead}, main_job::{bash}};
+use crate::{
+    main_job::bash,
+    support::{Project, wait_until_dead},
+};
 
 /// What the model is told of one command.
 fn result_of(project: &Project, input: Value) -> String {

@@ -2,7 +2,7 @@ use agent_core::Tokens;
 use agent_testkit::{Fault, Server, call, say, think};
 use serde_json::json;
 
-use crate::{support::Project, main_job::{bash}};
+use crate::{main_job::bash, support::Project};
 
 #[test]
 fn a_failing_test_is_found_mended_and_run_again() {

@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say, think};
 use serde_json::json;
 
-use crate::{support::Project, mcp::{fixture::{agent, entry, result, with}}};
+use crate::{
+    mcp::fixture::{agent, entry, result, with},
+    support::Project,
+};
 
 #[test]
 fn a_tool_that_a_call_brings_is_offered_in_the_next_round() {

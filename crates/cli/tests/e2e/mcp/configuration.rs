@@ -3,7 +3,10 @@
 use agent_testkit::Server;
 use serde_json::json;
 
-use crate::{support::Project, mcp::{fixture::{agent, assert_has, calling, config, entry, offered, result, with}}};
+use crate::{
+    mcp::fixture::{agent, assert_has, calling, config, entry, offered, result, with},
+    support::Project,
+};
 
 /// A server in each file, and in each of them one more named `shared`.
 fn project_with_servers() -> Project {

@@ -3,7 +3,10 @@
 use agent_testkit::{Answer, Server, call, say};
 use serde_json::json;
 
-use crate::{support::{Project, is_alive}, mcp::{fixture::{agent, assert_has, config, entry, offered, result, with}}};
+use crate::{
+    mcp::fixture::{agent, assert_has, config, entry, offered, result, with},
+    support::{Project, is_alive},
+};
 
 fn delegate() -> Answer {
     call("Agent", json!({"description": "A job", "prompt": "THE JOB", "subagent_type": "tester"}))

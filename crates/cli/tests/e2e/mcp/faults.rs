@@ -3,7 +3,10 @@
 use agent_testkit::Server;
 use serde_json::json;
 
-use crate::{support::{Project, Signal, wait_until_dead}, mcp::{fixture::{agent, assert_has, calling, entry, offered, result, with}}};
+use crate::{
+    mcp::fixture::{agent, assert_has, calling, entry, offered, result, with},
+    support::{Project, Signal, wait_until_dead},
+};
 
 #[test]
 fn servers_that_cannot_start_are_reported_and_spare_the_rest() {

@@ -5,7 +5,10 @@ use agent_runtime::{Builder, Environment, McpHost, McpState};
 use agent_testkit::{Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::{API_KEY, Project}, mcp::{fixture::{config, result}}};
+use crate::{
+    mcp::fixture::{config, result},
+    support::{API_KEY, Project},
+};
 
 /// Answers nothing until the token is cancelled.
 struct Host(CancellationToken);

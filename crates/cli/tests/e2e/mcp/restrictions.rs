@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, mcp::{fixture::{agent, assert_has, calling, config, entry, offered, result, with}}};
+use crate::{
+    mcp::fixture::{agent, assert_has, calling, config, entry, offered, result, with},
+    support::Project,
+};
 
 #[test]
 fn an_allow_rule_reaches_only_the_server_that_it_names() {

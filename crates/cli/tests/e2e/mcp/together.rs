@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, mcp::{fixture::{assert_has, config, entry, result}}};
+use crate::{
+    mcp::fixture::{assert_has, config, entry, result},
+    support::Project,
+};
 
 fn repository() -> Project {
     let project = Project::new();

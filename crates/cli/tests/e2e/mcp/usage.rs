@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::json;
 
-use crate::{support::{API_KEY, Project}, mcp::{fixture::{agent, assert_has, calling, entry, offered, result, with}}};
+use crate::{
+    mcp::fixture::{agent, assert_has, calling, entry, offered, result, with},
+    support::{API_KEY, Project},
+};
 
 #[test]
 fn a_tool_runs_only_if_a_rule_allows_it() {

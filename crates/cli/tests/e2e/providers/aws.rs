@@ -4,7 +4,13 @@ use agent_testkit::{Answer, Fault, Script, Server, error, raw, say};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::{support::{Agent, Project}, providers::{issuer::{Proxy, assert_nowhere, authorization, body, crowd, two_rounds}, provider::{AWS_SECRET, KEY, Provider::Bedrock}}};
+use crate::{
+    providers::{
+        issuer::{Proxy, assert_nowhere, authorization, body, crowd, two_rounds},
+        provider::{AWS_SECRET, KEY, Provider::Bedrock},
+    },
+    support::{Agent, Project},
+};
 
 const IDENTITY_TOKEN: &str = "dummy-identity-token-of-the-ci-job";
 const SESSION_TOKEN: &str = "dummy-session-token-from-sts";

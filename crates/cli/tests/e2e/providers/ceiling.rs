@@ -4,7 +4,7 @@ use agent_core::Tokens;
 use agent_testkit::{Answer, Fault, Script, Server, say};
 use serde_json::{Value, json};
 
-use crate::{support::Project, providers::{provider::Provider}};
+use crate::{providers::provider::Provider, support::Project};
 
 const OPUS: &str = "claude-opus-5-6";
 const HAIKU: &str = "claude-haiku-5-5";

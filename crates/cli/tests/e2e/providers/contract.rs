@@ -4,7 +4,13 @@ use agent_core::Tokens;
 use agent_testkit::{Answer, Fault, Framing, Script, Server, call, error, say, think};
 use serde_json::json;
 
-use crate::{support::{Project, Run}, providers::{issuer::assert_nowhere, provider::{KEY, Provider}}};
+use crate::{
+    providers::{
+        issuer::assert_nowhere,
+        provider::{KEY, Provider},
+    },
+    support::{Project, Run},
+};
 
 macro_rules! on_every_provider {
     ($($case:ident),+ $(,)?) => {$(

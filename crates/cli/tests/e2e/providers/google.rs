@@ -3,7 +3,13 @@
 use agent_testkit::{Answer, Script, Server, ServerBuilder, error, raw, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Agent, Project}, providers::{issuer::{Proxy, assert_nowhere, authorization, body, crowd, two_rounds}, provider::Provider::Vertex}};
+use crate::{
+    providers::{
+        issuer::{Proxy, assert_nowhere, authorization, body, crowd, two_rounds},
+        provider::Provider::Vertex,
+    },
+    support::{Agent, Project},
+};
 
 const IDENTITY_TOKEN: &str = "dummy-identity-token-of-the-ci-job";
 const METADATA_PATH: &str = "/computeMetadata/v1/instance/service-accounts/default/token";

@@ -4,7 +4,10 @@ use agent_core::Tokens;
 use agent_testkit::{Answer, Script, Server, error, say, think};
 use serde_json::json;
 
-use crate::{support::{Project, Run}, providers::{provider::Provider::{self, Anthropic, Bedrock, Foundry, OpenAi, Vertex}}};
+use crate::{
+    providers::provider::Provider::{self, Anthropic, Bedrock, Foundry, OpenAi, Vertex},
+    support::{Project, Run},
+};
 
 const ARN: &str = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/abc";
 

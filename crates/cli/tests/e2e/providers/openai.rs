@@ -3,7 +3,10 @@
 use agent_testkit::{Answer, Server, error, raw, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Project, Run}, providers::{provider::Provider::OpenAi}};
+use crate::{
+    providers::provider::Provider::OpenAi,
+    support::{Project, Run},
+};
 
 /// A stream of these deltas that ends in `stop`, with neither usage nor `[DONE]`.
 fn stream(deltas: &[Value]) -> Answer {

@@ -2,11 +2,17 @@
 
 use agent_testkit::{Server, say};
 
-use crate::{support::Project, providers::{issuer::authorization, provider::{
-        KEY,
-        Provider::{self, Anthropic, Bedrock, Foundry, OpenAi, Vertex},
-        confined, turn,
-    }}};
+use crate::{
+    providers::{
+        issuer::authorization,
+        provider::{
+            KEY,
+            Provider::{self, Anthropic, Bedrock, Foundry, OpenAi, Vertex},
+            confined, turn,
+        },
+    },
+    support::Project,
+};
 
 const CLOUDS: [(Provider, &str); 3] = [
     (Bedrock, "/model/global.anthropic.claude-opus-5-6/invoke-with-response-stream"),

@@ -8,9 +8,9 @@ mod side_requests;
 
 use std::path::{Path, PathBuf};
 
+use crate::support::{Project, Run};
 use agent_testkit::{Answer, Script, Server, call};
 use serde_json::json;
-use crate::support::{Project, Run};
 
 fn bash(command: &str) -> Answer {
     call("Bash", json!({"command": command}))

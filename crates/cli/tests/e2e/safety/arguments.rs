@@ -4,7 +4,10 @@ use agent_core::text_of;
 use agent_testkit::{Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, safety::{calls::{Cases, Outcome::*}}};
+use crate::{
+    safety::calls::{Cases, Outcome::*},
+    support::Project,
+};
 
 #[test]
 fn every_offered_tool_names_an_argument_that_it_does_not_know() {

@@ -3,7 +3,10 @@
 use agent_testkit::{Gate, Server, error, say};
 use serde_json::json;
 
-use crate::{support::{Project, Signal, is_alive, wait_until_dead}, safety::{calls::{bash, reply}}};
+use crate::{
+    safety::calls::{bash, reply},
+    support::{Project, Signal, is_alive, wait_until_dead},
+};
 
 #[derive(Clone, Copy, Debug)]
 enum Ending {

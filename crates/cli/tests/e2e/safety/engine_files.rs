@@ -5,7 +5,13 @@ use std::os::unix::fs::symlink;
 use agent_testkit::{Server, say};
 use serde_json::json;
 
-use crate::{support::Project, safety::{calls::{Cases, Outcome::*, *}, hosts::{Host, finish}}};
+use crate::{
+    safety::{
+        calls::{Cases, Outcome::*, *},
+        hosts::{Host, finish},
+    },
+    support::Project,
+};
 
 #[test]
 fn sessions_inside_the_workspace_are_covered_or_else_the_run_is_refused() {

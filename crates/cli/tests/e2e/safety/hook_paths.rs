@@ -5,7 +5,10 @@ use std::os::unix::fs::symlink;
 use agent_testkit::{Server, say};
 use serde_json::{Value, json};
 
-use crate::{support::Project, safety::{calls::{Cases, Outcome::*, *}}};
+use crate::{
+    safety::calls::{Cases, Outcome::*, *},
+    support::Project,
+};
 
 const LOG: &str = r#"printf '%s\n' "$(cat)" >> "$CLAUDE_PROJECT_DIR/log""#;
 

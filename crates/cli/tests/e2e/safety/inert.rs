@@ -5,7 +5,10 @@ use std::fs::File;
 use agent_testkit::{Server, error, say};
 use serde_json::{Value, json};
 
-use crate::{support::Project, safety::{calls::{bash, read, reply}}};
+use crate::{
+    safety::calls::{bash, read, reply},
+    support::Project,
+};
 
 const HOSTILE: &str = "a\x1b[2J\x1b]0;t\x07\u{9b}1m\r\n::error::x\n ::stop-commands::y\u{202e}###[group]##vso[z]";
 

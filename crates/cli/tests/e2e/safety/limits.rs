@@ -5,7 +5,10 @@ use std::fs::File;
 use agent_testkit::{Answer, Script, Server, raw, say};
 use serde_json::json;
 
-use crate::{support::Project, safety::{calls::{Cases, Outcome::*, *}}};
+use crate::{
+    safety::calls::{Cases, Outcome::*, *},
+    support::Project,
+};
 
 const MIB: usize = 1 << 20;
 

@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, safety::{calls::{Cases, Outcome::*, *}}};
+use crate::{
+    safety::calls::{Cases, Outcome::*, *},
+    support::Project,
+};
 
 const TOKEN: &str = "dummy-token-0123456789";
 const MASK: &str = "[masked:DEPLOY_TOKEN]";

@@ -4,7 +4,13 @@ use std::{collections::HashSet, env, fs::File, io, os::unix::fs::symlink};
 
 use agent_testkit::{Gate, Script, Server, hang, say};
 
-use crate::{support::{Project, Signal}, safety::{calls::{Cases, Outcome::*, *}, hosts::{after, finish, has_namespaces}}};
+use crate::{
+    safety::{
+        calls::{Cases, Outcome::*, *},
+        hosts::{after, finish, has_namespaces},
+    },
+    support::{Project, Signal},
+};
 
 #[test]
 fn fifty_runs_share_one_home() {

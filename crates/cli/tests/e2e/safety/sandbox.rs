@@ -13,7 +13,13 @@ use std::{
 use agent_testkit::Server;
 use serde_json::json;
 
-use crate::{support::Project, safety::{calls::{Cases, Outcome::*, *}, hosts::{Host, finish}}};
+use crate::{
+    safety::{
+        calls::{Cases, Outcome::*, *},
+        hosts::{Host, finish},
+    },
+    support::Project,
+};
 
 const BLOCKED: Outcome = Fails("sandbox");
 const PRIVATE: &str = "private words";

@@ -5,7 +5,10 @@ use std::fs;
 use agent_testkit::{Server, error};
 use serde_json::json;
 
-use crate::{support::{API_KEY, Project}, safety::{calls::{Cases, Outcome::*, *}}};
+use crate::{
+    safety::calls::{Cases, Outcome::*, *},
+    support::{API_KEY, Project},
+};
 
 const TOKEN: &str = "dummy-token-0123456789";
 const MASK: &str = "[masked:DEPLOY_TOKEN]";

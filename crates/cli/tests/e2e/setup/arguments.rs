@@ -2,7 +2,7 @@
 
 use agent_testkit::{Script, Server, say};
 
-use crate::{support::Project, setup::{assert_has}};
+use crate::{setup::assert_has, support::Project};
 
 #[test]
 fn a_flag_that_has_taken_the_prompt_is_refused_by_name() {

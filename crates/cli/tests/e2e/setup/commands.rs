@@ -1,7 +1,10 @@
 use agent_testkit::{Script, Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{assert_has, bash, from_windows}};
+use crate::{
+    setup::{assert_has, bash, from_windows},
+    support::Project,
+};
 
 #[test]
 fn a_command_expands_the_same_however_it_was_saved() {

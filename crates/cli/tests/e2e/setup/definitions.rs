@@ -3,7 +3,10 @@
 use agent_testkit::{Answer, Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{assert_has, bash, from_windows, hook_settings}};
+use crate::{
+    setup::{assert_has, bash, from_windows, hook_settings},
+    support::Project,
+};
 
 const GUARD: &str = "hooks:
   PreToolUse:

@@ -3,7 +3,7 @@
 use agent_testkit::{Server, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{bash}};
+use crate::{setup::bash, support::Project};
 
 const LATIN_1: &[u8] = b"{\n\"permissions\": {\"deny\": [\"Read(caf\xe9/**)\"]}}";
 

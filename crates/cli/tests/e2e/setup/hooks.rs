@@ -1,7 +1,10 @@
 use agent_testkit::{Script, Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Agent, Project}, setup::{assert_has, bash, hook_settings}};
+use crate::{
+    setup::{assert_has, bash, hook_settings},
+    support::{Agent, Project},
+};
 
 fn hooked<'a>(project: &Project, server: &'a Server, hooks: &[(&str, &str)]) -> Agent<'a> {
     project.agent(server).prompt("Go").json().args(["--settings", &hook_settings(hooks).to_string()])

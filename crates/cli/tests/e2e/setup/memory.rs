@@ -3,7 +3,10 @@ use std::{fs, path::PathBuf};
 use agent_testkit::{Script, Server, call, error, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{assert_has, bash, is_side_request}};
+use crate::{
+    setup::{assert_has, bash, is_side_request},
+    support::Project,
+};
 
 const ALL_JOBS: &str = r#"{"promptSuggestions": true, "extractMemories": true, "consolidateMemories": true}"#;
 

@@ -3,7 +3,10 @@
 use agent_testkit::{Answer, Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{assert_has, from_windows}};
+use crate::{
+    setup::{assert_has, from_windows},
+    support::Project,
+};
 
 fn edit() -> Answer {
     call("Edit", json!({"file_path": "src/a.txt", "old_string": "old", "new_string": "new"}))

@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{assert_has, bash, hook_settings}};
+use crate::{
+    setup::{assert_has, bash, hook_settings},
+    support::Project,
+};
 
 #[test]
 fn a_denial_after_a_banner_stops_the_call_the_prompt_or_the_stop() {

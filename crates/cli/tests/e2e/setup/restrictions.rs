@@ -3,7 +3,10 @@
 use agent_testkit::{Script, Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::Project, setup::{assert_has, bash, hook_settings}};
+use crate::{
+    setup::{assert_has, bash, hook_settings},
+    support::Project,
+};
 
 fn checkout_with(settings: Value) -> Project {
     let project = Project::new();

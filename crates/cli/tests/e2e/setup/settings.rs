@@ -1,7 +1,10 @@
 use agent_testkit::{Script, Server, error, say};
 use serde_json::json;
 
-use crate::{support::{API_KEY, Project}, setup::{assert_has, bash, from_windows, hook_settings}};
+use crate::{
+    setup::{assert_has, bash, from_windows, hook_settings},
+    support::{API_KEY, Project},
+};
 
 const USER: &str = ".claude/settings.json";
 const PROJECT: &str = ".claude/settings.json";

@@ -1,7 +1,10 @@
 use agent_testkit::{Answer, Script, Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Agent, Project}, setup::{assert_has, from_windows}};
+use crate::{
+    setup::{assert_has, from_windows},
+    support::{Agent, Project},
+};
 
 const SCHEMA: &str = r#"{"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}"#;
 

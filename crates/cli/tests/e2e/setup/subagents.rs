@@ -1,7 +1,10 @@
 use agent_testkit::{Answer, Gate, Received, Script, Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{support::{Project, Signal, wait_until_dead}, setup::{assert_has, bash, from_windows}};
+use crate::{
+    setup::{assert_has, bash, from_windows},
+    support::{Project, Signal, wait_until_dead},
+};
 
 fn job(prompt: &str) -> Value {
     json!({"description": "A job", "prompt": prompt})

@@ -3,7 +3,10 @@
 use agent_testkit::{Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{assert_has, bash}};
+use crate::{
+    setup::{assert_has, bash},
+    support::Project,
+};
 
 fn read(path: &str) -> agent_testkit::Answer {
     call("Read", json!({"file_path": path}))

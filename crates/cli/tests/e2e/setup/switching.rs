@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use agent_testkit::{Server, error, say};
 use serde_json::json;
 
-use crate::{support::{API_KEY, Project}, setup::{assert_has, bash, hook_settings}};
+use crate::{
+    setup::{assert_has, bash, hook_settings},
+    support::{API_KEY, Project},
+};
 
 const PAGE: &str = include_str!("../../../../../docs/switching.md");
 

@@ -7,7 +7,10 @@ use std::{
 use agent_testkit::{Answer, Received, Script, Server, call, computed, say};
 use serde_json::json;
 
-use crate::{support::{Project, wait_until_dead}, setup::{assert_has, bash, is_side_request}};
+use crate::{
+    setup::{assert_has, bash, is_side_request},
+    support::{Project, wait_until_dead},
+};
 
 const SLEEPER: &str = "echo $$ > pid; exec sleep 600";
 

@@ -3,7 +3,10 @@ use std::os::unix::fs::symlink;
 use agent_testkit::{Script, Server, call, say};
 use serde_json::json;
 
-use crate::{support::Project, setup::{assert_has, bash, hook_settings}};
+use crate::{
+    setup::{assert_has, bash, hook_settings},
+    support::Project,
+};
 
 /// A checkout that asks for all that a checkout can.
 fn demanding() -> Project {

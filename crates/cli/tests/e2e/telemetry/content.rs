@@ -1,7 +1,10 @@
 use agent_testkit::{Server, call, error, say};
 use serde_json::json;
 
-use crate::{support::Project, telemetry::{Collector, reporting_all}};
+use crate::{
+    support::Project,
+    telemetry::{Collector, reporting_all},
+};
 
 const TOKEN: &str = "ghp_0123456789abcdefghij";
 const MARKS: [&str; 7] = ["PROMPT", "REPLY", "PATH", "FILE", "COMMAND", "HOOK", "ERROR"];

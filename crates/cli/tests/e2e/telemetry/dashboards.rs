@@ -1,7 +1,10 @@
 use agent_testkit::{Server, call, error, say};
 use serde_json::json;
 
-use crate::{support::Project, telemetry::{Collector, MODEL, assert_close, reporting_all}};
+use crate::{
+    support::Project,
+    telemetry::{Collector, MODEL, assert_close, reporting_all},
+};
 
 #[test]
 fn the_counters_and_events_keep_their_names() {

@@ -1,7 +1,10 @@
 use agent_testkit::{Script, Server, say};
 use serde_json::json;
 
-use crate::{support::{Project, Run}, telemetry::{Collector, reporting, reporting_all}};
+use crate::{
+    support::{Project, Run},
+    telemetry::{Collector, reporting, reporting_all},
+};
 
 /// A run that succeeds with these variables on top of the usual ones.
 #[track_caller]

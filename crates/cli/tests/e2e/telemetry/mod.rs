@@ -7,9 +7,9 @@ mod dashboards;
 mod delivery;
 mod traces;
 
+use crate::support::{Agent, Project};
 use agent_testkit::Server;
 use collector::Collector;
-use crate::support::{Agent, Project};
 
 const MODEL: &str = "claude-opus-5-6";
 

@@ -1,7 +1,10 @@
 use agent_testkit::{Fault, Server, call, error, hang, say};
 use serde_json::json;
 
-use crate::{support::{Project, Signal}, telemetry::{Collector, MODEL, assert_close, reporting}};
+use crate::{
+    support::{Project, Signal},
+    telemetry::{Collector, MODEL, assert_close, reporting},
+};
 
 /// The tree, with the beginning that all of a turn's spans share left out.
 fn outline(collector: &Collector) -> Vec<String> {

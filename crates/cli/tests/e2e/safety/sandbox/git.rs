@@ -5,7 +5,13 @@ use std::os::unix::fs::symlink;
 use agent_testkit::{Gate, Server, say};
 use rustix::process::Signal;
 
-use crate::{support::{Project, wait_until}, safety::{calls::{Cases, Outcome::*, bash, files_below, reply}, hosts::Host}};
+use crate::{
+    safety::{
+        calls::{Cases, Outcome::*, bash, files_below, reply},
+        hosts::Host,
+    },
+    support::{Project, wait_until},
+};
 
 const SANDBOX: [&str; 2] = ["--sandbox", "workspace"];
 /// `plant FILE` makes a program that leaves a mark, and `./mark` is one.

@@ -2,7 +2,10 @@
 
 use agent_testkit::{Server, say};
 
-use crate::{support::Project, safety::{calls::{Cases, Outcome::*, bash}}};
+use crate::{
+    safety::calls::{Cases, Outcome::*, bash},
+    support::Project,
+};
 
 const TOKEN: &str = "ghs_Zq7Xk2Lm9Zq7Xk2Lm9Zq7Xk2Lm9";
 const VARIABLES: [(&str, &str); 9] = [
