@@ -2,7 +2,8 @@ use std::{collections::HashMap, fs};
 
 use agent_testkit::{error, say};
 
-use super::{support::API_KEY, *};
+use super::*;
+use crate::support::API_KEY;
 
 const LIMIT: usize = 1 << 20;
 

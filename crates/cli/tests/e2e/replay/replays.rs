@@ -2,7 +2,8 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use agent_testkit::{Gate, computed, error, say};
 
-use super::{support::*, *};
+use super::*;
+use crate::support::*;
 
 fn with_greeting() -> Project {
     let project = Project::new();
