@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use agent_core::{Access, Behavior, Decision, PermissionPolicy, ToolUse, split_rule_list};
+use agent_core::{Access, Behavior, Decision, PermissionPolicy, ToolUse, permission::split_rule_list};
 use agent_fuzz::{scratch, two_texts};
 use agent_permissions::Policy;
 

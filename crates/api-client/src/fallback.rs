@@ -1,7 +1,7 @@
 use std::{collections::HashSet, fmt, sync::Arc};
 
 use agent_core::{
-    Catalog, FallbackNotice, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Purpose, Reply, Request,
+    Catalog, FallbackNotice, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, RequestPurpose,
     StopReason,
 };
 use async_trait::async_trait;
@@ -81,10 +81,10 @@ impl<M: Model> Model for Fallback<M> {
     }
 }
 
-fn another_model_may_help(error: &ModelError, purpose: Purpose) -> bool {
+fn another_model_may_help(error: &ModelError, purpose: RequestPurpose) -> bool {
     use ModelErrorKind::{Billing, Overloaded, RateLimited, Server, UnknownModel};
     match error.kind {
-        Overloaded => purpose != Purpose::Background,
+        Overloaded => purpose != RequestPurpose::Background,
         RateLimited | Server | UnknownModel | Billing => true,
         _ => error.is_transient(),
     }

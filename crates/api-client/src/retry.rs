@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use agent_core::{Model, ModelError, ModelErrorKind, ModelEvent, Observer, Purpose, Reply, Request};
+use agent_core::{Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, RequestPurpose};
 use async_trait::async_trait;
 
 use crate::{BackoffGate, FallbackModels};
@@ -62,7 +62,7 @@ impl<M> Retry<M> {
     fn delay(&self, request: &Request, error: &ModelError, attempt: u32, overloads: u32) -> Option<Duration> {
         let has_fallback = self.fallbacks.as_ref().is_some_and(|models| !models.after(&request.model).is_empty());
         let gives_way = match request.purpose {
-            Purpose::Background => overloads > 0,
+            RequestPurpose::Background => overloads > 0,
             _ => has_fallback && overloads >= OVERLOADS_BEFORE_FALLBACK,
         };
         if !error.is_transient() || attempt > self.max_retries || gives_way {
@@ -102,7 +102,7 @@ impl<M: Model> Model for Retry<M> {
                 gate.close(&request.model, delay);
             }
             tracing::debug!(attempt, ?delay, %error, "retrying");
-            let retry = agent_core::RetryNotice::new(attempt, self.max_retries, delay, error);
+            let retry = agent_core::model::RetryNotice::new(attempt, self.max_retries, delay, error);
             observer.observe(ModelEvent::Retrying(retry)).await;
             tokio::time::sleep(delay).await;
         }

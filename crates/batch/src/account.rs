@@ -3,11 +3,12 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
 
 use agent_core::{Money, async_trait, off_thread};
 use agent_runtime::{Budget, BudgetStore};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -69,7 +70,7 @@ impl Account {
 
     /// `amounts` gives what is committed, and how much of that is spent.
     fn write(&self, amounts: impl FnOnce() -> (Money, Money)) -> io::Result<()> {
-        let mut saved = self.saved.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut saved = self.saved.lock();
         let (committed, spent) = amounts();
         let stored = Stored {
             format: FORMAT,

@@ -4,10 +4,10 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
 use agent_core::{Id, Money};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -93,8 +93,7 @@ impl Folder {
     }
 
     pub(crate) fn add(&self, line: &str) -> io::Result<()> {
-        let (path, mut is_torn) =
-            (self.path.join(RESULTS), self.is_torn.lock().unwrap_or_else(PoisonError::into_inner));
+        let (path, mut is_torn) = (self.path.join(RESULTS), self.is_torn.lock());
         let append = || {
             if *is_torn {
                 return Err(io::Error::other("an earlier write failed"));

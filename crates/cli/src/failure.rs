@@ -1,6 +1,6 @@
 //! What stderr says at the end of a turn about its failure and its denied calls.
 
-use agent_core::{Denial, End};
+use agent_core::{End, permission::Denial};
 
 const SUBJECT_CHARACTERS: usize = 100;
 /// The most rules that the line about denials suggests.

@@ -1,6 +1,6 @@
 //! The result budget: what one result may add to history.
 
-use agent_core::{Block, OutputKind, OutputStore, ToolOutput, ToolUse, estimate_bytes};
+use agent_core::{Block, OutputKind, OutputStore, ToolOutput, ToolUse, message::estimate_bytes};
 
 use crate::{
     text::{FRAMING_TOKENS, Limit, excerpt, whereabouts},

@@ -3,8 +3,9 @@
 use std::{fmt, sync::Arc};
 
 use agent_core::{
-    Compactor, Due, Gauge, Id, Model, Observer, OutputStore, Rewrite, ShrinkError, ShrinkJob, ToolOutput, ToolUse,
-    Trigger, async_trait,
+    Compactor, Id, Model, Observer, OutputStore, ShrinkError, ToolOutput, ToolUse, async_trait,
+    compaction::CompactionTrigger,
+    compaction::{CompactedHistory, CompactionDecision, CompactionJob, ContextPressure},
 };
 
 use crate::{Plan, Planner, admit::admit, economy::rewrite_pays, summary};
@@ -42,7 +43,7 @@ impl Compaction {
         self
     }
 
-    /// Sets whether history shrinks unasked; it does by default. If not, a full window is [`Due::Full`].
+    /// Sets whether history shrinks unasked; it does by default. If not, a full window is [`CompactionDecision::WindowFull`].
     #[must_use]
     pub fn automatic(mut self, on: bool) -> Self {
         self.automatic = on;
@@ -77,24 +78,28 @@ impl Compactor for Compaction {
         admit(call, output, room, self.result_chars, self.store.as_deref()).await
     }
 
-    fn due(&self, gauge: &Gauge<'_>) -> Due {
+    fn due(&self, gauge: &ContextPressure<'_>) -> CompactionDecision {
         if !self.automatic {
-            if fills(gauge.tokens, gauge.window, URGENT_FROM) { Due::Full } else { Due::No }
+            if fills(gauge.tokens, gauge.window, URGENT_FROM) {
+                CompactionDecision::WindowFull
+            } else {
+                CompactionDecision::NotNeeded
+            }
         } else if fills(gauge.tokens, gauge.window, SHRINK_FROM) {
-            Due::Shrink(Trigger::Pressure)
+            CompactionDecision::Compact(CompactionTrigger::Pressure)
         } else if self.economy && rewrite_pays(gauge) {
-            Due::Shrink(Trigger::Economy)
+            CompactionDecision::Compact(CompactionTrigger::Economy)
         } else {
-            Due::No
+            CompactionDecision::NotNeeded
         }
     }
 
-    async fn shrink(
+    async fn compact(
         &self,
-        job: ShrinkJob,
+        job: CompactionJob,
         model: &dyn Model,
         observer: &dyn Observer,
-    ) -> Result<Option<Rewrite>, ShrinkError> {
+    ) -> Result<Option<CompactedHistory>, ShrinkError> {
         let pre_tokens = job.request.size.total();
         let mut planner = Planner::new(&job.items, job.window)
             .prefix_tokens(job.request.prefix.estimated_tokens())
@@ -112,7 +117,7 @@ impl Compactor for Compaction {
         if wants_summary(&job, &plan) {
             match summary::ask(&job, model, observer).await {
                 Ok(text) => notes = Some(text),
-                Err(error) if job.trigger == Trigger::Manual => return Err(ShrinkError::Summary(error)),
+                Err(error) if job.trigger == CompactionTrigger::Manual => return Err(ShrinkError::Summary(error)),
                 // The digest does without, and the next request meets whatever went wrong with this one.
                 Err(_) => {}
             }
@@ -126,7 +131,7 @@ impl Compactor for Compaction {
         {
             plan = planner.plan()?;
         }
-        Ok(Some(Rewrite::new(job.trigger, pre_tokens, plan.tokens, plan.parts)))
+        Ok(Some(CompactedHistory::new(job.trigger, pre_tokens, plan.tokens, plan.parts)))
     }
 }
 
@@ -135,24 +140,26 @@ fn fills(tokens: u64, window: u64, percent: u64) -> bool {
 }
 
 /// A rewrite costs the cache and the model's thinking, so one that frees little waits until it is needed.
-fn is_worthwhile(job: &ShrinkJob, plan: &Plan) -> bool {
+fn is_worthwhile(job: &CompactionJob, plan: &Plan) -> bool {
     let freed = plan.tokens_before.saturating_sub(plan.tokens);
     match job.trigger {
-        Trigger::Manual => true,
-        Trigger::Economy | Trigger::Pressure if !fills(job.request.size.total(), job.window, URGENT_FROM) => {
+        CompactionTrigger::Manual => true,
+        CompactionTrigger::Economy | CompactionTrigger::Pressure
+            if !fills(job.request.size.total(), job.window, URGENT_FROM) =>
+        {
             freed > plan.tokens_before / 10
         }
         _ => freed > 0,
     }
 }
 
-fn wants_summary(job: &ShrinkJob, plan: &Plan) -> bool {
+fn wants_summary(job: &CompactionJob, plan: &Plan) -> bool {
     match job.trigger {
-        Trigger::Manual => !fills(job.request.size.total(), job.window, TOO_LARGE_TO_SEND_FROM),
-        Trigger::StillTooLong => true,
-        Trigger::Pressure => !fills(job.request.size.total(), job.window, NO_SUMMARY_FROM),
+        CompactionTrigger::Manual => !fills(job.request.size.total(), job.window, TOO_LARGE_TO_SEND_FROM),
+        CompactionTrigger::StillTooLong => true,
+        CompactionTrigger::Pressure => !fills(job.request.size.total(), job.window, NO_SUMMARY_FROM),
         // While the digest still lists every step, a summary would add to the bill that this is meant to cut.
-        Trigger::Economy => plan.steps_left_out,
+        CompactionTrigger::Economy => plan.steps_left_out,
         _ => false,
     }
 }

@@ -4,14 +4,18 @@
 //! writing what is kept to the cache again. Nobody knows how long a job will go on, so the time to buy is when the
 //! rent already paid has reached that price. For a steady job this is also the cheapest rhythm there is.
 
-use agent_core::{Gauge, ItemKind, Prices, Rates, Role};
+use agent_core::{
+    ItemKind, Role,
+    compaction::ContextPressure,
+    model::{Prices, Rates},
+};
 
 use crate::plan::{LOG_TOKENS, is_pinned, preferred_cut};
 
 /// Below this size, history is worth more to the model than its rent.
 const FROM_TOKENS: u64 = 80_000;
 
-pub(crate) fn rewrite_pays(gauge: &Gauge<'_>) -> bool {
+pub(crate) fn rewrite_pays(gauge: &ContextPressure<'_>) -> bool {
     let Some(prices) = gauge.facts.prices.as_ref().filter(|_| gauge.tokens >= FROM_TOKENS) else { return false };
     let cut = preferred_cut(gauge.items);
     let (mut kept, mut removable, mut tokens_rented) = (0, 0, 0_u64);

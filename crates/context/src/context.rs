@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{Attachment, AttachmentSource, ContextSource, Opening, Round, Scope, SystemPrompt, Timestamp};
+use agent_core::{
+    Attachment, AttachmentSource, ContextSource, RoundContext, Scope, Timestamp, context::InitialContext,
+    model::SystemPrompt,
+};
 use agent_process::Launcher;
 use async_trait::async_trait;
 
@@ -145,9 +148,9 @@ impl Context {
 
 #[async_trait]
 impl ContextSource for Context {
-    async fn gather(&self, scope: &Scope) -> Opening {
+    async fn gather(&self, scope: &Scope) -> InitialContext {
         let (snapshot, attachments) = tokio::join!(self.snapshot(scope), self.opening_attachments(scope));
-        Opening::new(self.prompt().with_snapshot(snapshot), attachments)
+        InitialContext::new(self.prompt().with_snapshot(snapshot), attachments)
     }
 
     fn chosen_prompt(&self) -> Option<SystemPrompt> {
@@ -157,7 +160,7 @@ impl ContextSource for Context {
 
 #[async_trait]
 impl AttachmentSource for Context {
-    async fn collect(&self, round: &Round) -> Vec<Attachment> {
+    async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
         if self.user_context { self.instructions.reached(round).await } else { Vec::new() }
     }
 }

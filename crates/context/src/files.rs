@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{FileStamp, ReadFilter};
+use agent_core::{journal::FileStamp, permission::ReadFilter};
 use rustix::fs::{Mode, OFlags};
 
 /// The most that any one file may hold.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use agent_core::split_rule_list;
+use agent_core::permission::split_rule_list;
 use yaml_rust2::{Event, parser::Parser};
 
 /// The keys at the head of a Markdown file, each with its value as written.

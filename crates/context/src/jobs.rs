@@ -8,7 +8,8 @@ use std::{
 };
 
 use agent_core::{
-    Message, Model, Prefix, Purpose, Request, Role, StopReason, SystemPrompt, ThinkingChoice, Unobserved, off_thread,
+    Message, Model, Prefix, Request, RequestPurpose, Role, StopReason, ThinkingChoice, Unobserved, model::SystemPrompt,
+    off_thread,
 };
 
 use crate::{
@@ -142,7 +143,7 @@ fn transcript(conversation: &Request) -> String {
 async fn ask(model: &dyn Model, name: &str, job: &str, material: String, max_tokens: u64) -> Result<String, Error> {
     let system = SystemPrompt::new(job.trim_end());
     let mut request = Request::new(name, Arc::new(Prefix::new(system, Vec::new())), vec![Message::user(material)]);
-    request.purpose = Purpose::Background;
+    request.purpose = RequestPurpose::Background;
     request.thinking = ThinkingChoice::Off;
     request.max_tokens = max_tokens;
     let late = |_| Error::Reply(format!("it took more than {DEADLINE:?}"));

@@ -4,7 +4,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::ReadFilter;
+use agent_core::permission::ReadFilter;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 

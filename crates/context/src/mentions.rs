@@ -6,8 +6,8 @@ use std::{
 };
 
 use agent_core::{
-    Access, Attachment, Decision, Expansion, PartError, PermissionPolicy, PromptExpander, Scope, StateChange, ToolUse,
-    off_thread,
+    Access, Attachment, Decision, PartError, PermissionPolicy, PromptExpander, Scope, StateChange, ToolUse,
+    context::Expansion, off_thread,
 };
 use async_trait::async_trait;
 use serde_json::json;

@@ -1,11 +1,11 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
-use agent_core::{Attachment, AttachmentSource, Round, StateChange};
+use agent_core::{Attachment, AttachmentSource, RoundContext, StateChange};
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::oneshot};
 
 use crate::{Library, markdown::one_line, memory, skills};
@@ -58,7 +58,7 @@ impl AttachmentSource for Recall {
         let prompt = prompt[..prompt.floor_char_boundary(MAX_PROMPT_BYTES)].to_owned();
         let (folder, library) = (self.memory_folder.clone(), self.library.clone());
         let (sender, receiver) = oneshot::channel();
-        *self.search.lock().unwrap_or_else(PoisonError::into_inner) = Some(receiver);
+        *self.search.lock() = Some(receiver);
         runtime.spawn_blocking(move || {
             let words = keywords(&prompt);
             let notes = folder.map(|folder| find_notes(&folder, &words)).unwrap_or_default();
@@ -67,8 +67,8 @@ impl AttachmentSource for Recall {
         });
     }
 
-    async fn collect(&self, round: &Round) -> Vec<Attachment> {
-        let mut search = self.search.lock().unwrap_or_else(PoisonError::into_inner);
+    async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
+        let mut search = self.search.lock();
         let found = search.as_mut().and_then(|receiver| receiver.try_recv().ok()).unwrap_or_default();
         found
             .into_iter()

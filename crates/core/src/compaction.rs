@@ -1,3 +1,5 @@
+//! The `Compactor` trait, which keeps a conversation inside the context window.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,15 +16,15 @@ pub trait Compactor: Send + Sync {
     async fn admit(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput;
 
     /// Whether history should shrink before the next request. Asked every round, so it is quick and does no I/O.
-    fn due(&self, gauge: &Gauge<'_>) -> Due;
+    fn due(&self, gauge: &ContextPressure<'_>) -> CompactionDecision;
 
     /// Works out a smaller history. `None` means to go on with this one: shrinking is not needed and would not pay.
-    async fn shrink(
+    async fn compact(
         &self,
-        job: ShrinkJob,
+        job: CompactionJob,
         model: &dyn Model,
         observer: &dyn Observer,
-    ) -> Result<Option<Rewrite>, ShrinkError>;
+    ) -> Result<Option<CompactedHistory>, ShrinkError>;
 }
 
 /// The part of a window that a conversation may fill: all but a tenth.
@@ -33,7 +35,7 @@ pub fn usable_window(context_window: u64) -> u64 {
 /// How full a conversation is.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Gauge<'a> {
+pub struct ContextPressure<'a> {
     /// The size of the next request.
     pub tokens: u64,
     /// The usable window.
@@ -44,29 +46,28 @@ pub struct Gauge<'a> {
     pub items: &'a [Item],
 }
 
-impl<'a> Gauge<'a> {
+impl<'a> ContextPressure<'a> {
     /// A reading of so many tokens in this window.
     pub fn new(tokens: u64, window: u64, facts: &'a ModelFacts, items: &'a [Item]) -> Self {
         Self { tokens, window, facts, items }
     }
 }
 
-/// A [`Compactor`]'s answer to a [`Gauge`].
+/// A [`Compactor`]'s answer to a [`ContextPressure`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Due {
+pub enum CompactionDecision {
     /// Send the request.
-    No,
+    NotNeeded,
     /// Shrink first.
-    Shrink(Trigger),
+    Compact(CompactionTrigger),
     /// The window is full, and automatic compaction is off.
-    Full,
+    WindowFull,
 }
 
 /// Why history shrinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Trigger {
+pub enum CompactionTrigger {
     /// The caller asked. Always summarises.
     Manual,
     /// The window is filling up.
@@ -82,9 +83,9 @@ pub enum Trigger {
 /// All that a [`Compactor`] needs to shrink a history.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct ShrinkJob {
+pub struct CompactionJob {
     /// Why.
-    pub trigger: Trigger,
+    pub trigger: CompactionTrigger,
     /// What the caller wants a summary to dwell on.
     pub focus: Option<String>,
     /// The messages. No call is open.
@@ -99,9 +100,15 @@ pub struct ShrinkJob {
     pub state: Arc<WorkState>,
 }
 
-impl ShrinkJob {
+impl CompactionJob {
     /// A job on this history, of which `request` was made, with no focus.
-    pub fn new(trigger: Trigger, history: &History, request: Request, window: u64, facts: Arc<ModelFacts>) -> Self {
+    pub fn new(
+        trigger: CompactionTrigger,
+        history: &History,
+        request: Request,
+        window: u64,
+        facts: Arc<ModelFacts>,
+    ) -> Self {
         let (items, state) = (history.items().clone(), history.state().clone());
         Self { trigger, focus: None, items, request, window, facts, state }
     }
@@ -110,29 +117,28 @@ impl ShrinkJob {
 /// A smaller history, told in terms of the one before it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Rewrite {
+pub struct CompactedHistory {
     /// Why it was made.
-    pub trigger: Trigger,
+    pub trigger: CompactionTrigger,
     /// The size before.
     pub pre_tokens: u64,
     /// A guess at the size after.
     pub post_tokens: u64,
     /// The new history, in order. What is not named here is dropped.
-    pub parts: Vec<RewritePart>,
+    pub parts: Vec<CompactedItem>,
 }
 
-impl Rewrite {
+impl CompactedHistory {
     /// A history of these parts.
-    pub fn new(trigger: Trigger, pre_tokens: u64, post_tokens: u64, parts: Vec<RewritePart>) -> Self {
+    pub fn new(trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64, parts: Vec<CompactedItem>) -> Self {
         Self { trigger, pre_tokens, post_tokens, parts }
     }
 }
 
-/// One message of a [`Rewrite`].
+/// One message of a [`CompactedHistory`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum RewritePart {
+pub enum CompactedItem {
     /// This item, less its thinking.
     Keep(Id),
     /// This item with other content.

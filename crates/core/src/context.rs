@@ -1,14 +1,18 @@
+//! What the model is told beside the conversation, and the expansion of slash commands.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Block, Effort, ItemKind, Message, PartError, Scope, StateChange, SystemPrompt, UserEntry, WorkState};
+use crate::{
+    Block, Effort, ItemKind, Message, PartError, Scope, StateChange, UserEntry, WorkState, model::SystemPrompt,
+};
 
 /// Supplies what a conversation starts from.
 #[async_trait]
 pub trait ContextSource: Send + Sync {
     /// Gathers it, once for a conversation. What cannot be had is left out, with a notice.
-    async fn gather(&self, scope: &Scope) -> Opening;
+    async fn gather(&self, scope: &Scope) -> InitialContext;
 
     /// The system prompt less its snapshot, if the caller chose any of it. Only then does a resume replace the stored one.
     fn chosen_prompt(&self) -> Option<SystemPrompt> {
@@ -19,14 +23,14 @@ pub trait ContextSource: Send + Sync {
 /// What a conversation starts from.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Opening {
+pub struct InitialContext {
     /// The system prompt.
     pub system: SystemPrompt,
     /// What comes before the first prompt.
     pub attachments: Vec<Attachment>,
 }
 
-impl Opening {
+impl InitialContext {
     /// An opening with this prompt.
     pub fn new(system: SystemPrompt, attachments: Vec<Attachment>) -> Self {
         Self { system, attachments }
@@ -78,13 +82,13 @@ pub trait AttachmentSource: Send + Sync {
     fn prefetch(&self, _prompt: &str) {}
 
     /// What there is to tell now. Asked every round, so it waits for nothing slow.
-    async fn collect(&self, round: &Round) -> Vec<Attachment>;
+    async fn collect(&self, round: &RoundContext) -> Vec<Attachment>;
 }
 
 /// Where a conversation stands when attachments are collected.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Round {
+pub struct RoundContext {
     /// The conversation.
     pub scope: Scope,
     /// The work state.
@@ -93,7 +97,7 @@ pub struct Round {
     pub changes: Vec<StateChange>,
 }
 
-impl Round {
+impl RoundContext {
     /// A round that follows these changes.
     pub fn new(scope: Scope, state: Arc<WorkState>, changes: Vec<StateChange>) -> Self {
         Self { scope, state, changes }

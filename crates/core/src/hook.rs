@@ -1,10 +1,12 @@
+//! The `Hooks` trait, its events and its outcomes.
+
 use std::path::Path;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Access, Approval, Behavior, Scope, ToolOutput, ToolUse, Trigger};
+use crate::{Access, Behavior, Scope, ToolOutput, ToolUse, compaction::CompactionTrigger, permission::Approval};
 
 /// The user's code around prompts, calls and stops.
 #[async_trait]
@@ -13,13 +15,12 @@ pub trait Hooks: Send + Sync {
     fn watches(&self, point: HookPoint, subject: &str) -> bool;
 
     /// Runs the hooks that match and joins their answers. Dropping the future ends them.
-    async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict;
+    async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome;
 }
 
 /// A point at which hooks run. The names are those of the settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
-#[non_exhaustive]
 pub enum HookPoint {
     PreToolUse,
     PostToolUse,
@@ -75,22 +76,21 @@ impl<'a> HookedStop<'a> {
 #[non_exhaustive]
 pub struct HookedCompaction<'a> {
     /// Why history shrinks.
-    pub trigger: Trigger,
+    pub trigger: CompactionTrigger,
     /// What the caller wants the summary to dwell on.
     pub focus: Option<&'a str>,
 }
 
 impl<'a> HookedCompaction<'a> {
     /// A compaction with this cause.
-    pub fn new(trigger: Trigger, focus: Option<&'a str>) -> Self {
+    pub fn new(trigger: CompactionTrigger, focus: Option<&'a str>) -> Self {
         Self { trigger, focus }
     }
 }
 
 /// How a conversation begins or goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum StartSource {
+pub enum SessionStartSource {
     /// It is new.
     Startup,
     /// It goes on from a stored session.
@@ -105,8 +105,7 @@ pub enum StartSource {
 
 /// Why a conversation ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum EndReason {
+pub enum SessionEndReason {
     /// `/clear` starts another.
     Clear,
     /// It is closed.
@@ -129,9 +128,9 @@ pub enum HookEvent<'a> {
     /// The scope's subagent is starting.
     SubagentStart,
     /// A conversation begins or goes on.
-    SessionStart(StartSource),
+    SessionStart(SessionStartSource),
     /// A conversation ends.
-    SessionEnd(EndReason),
+    SessionEnd(SessionEndReason),
     /// History is about to shrink.
     PreCompact(HookedCompaction<'a>),
 }
@@ -148,14 +147,16 @@ impl<'a> HookEvent<'a> {
             Self::UserPromptSubmit(_) => (HookPoint::UserPromptSubmit, ""),
             Self::Stop(_) => subagent.map_or((HookPoint::Stop, ""), |kind| (HookPoint::SubagentStop, kind)),
             Self::SubagentStart => (HookPoint::SubagentStart, subagent.unwrap_or_default()),
-            Self::SessionStart(StartSource::Startup) => (HookPoint::SessionStart, "startup"),
-            Self::SessionStart(StartSource::Resume) => (HookPoint::SessionStart, "resume"),
-            Self::SessionStart(StartSource::Fork) => (HookPoint::SessionStart, "fork"),
-            Self::SessionStart(StartSource::Clear) => (HookPoint::SessionStart, "clear"),
-            Self::SessionStart(StartSource::Compact) => (HookPoint::SessionStart, "compact"),
-            Self::SessionEnd(EndReason::Clear) => (HookPoint::SessionEnd, "clear"),
-            Self::SessionEnd(EndReason::Other) => (HookPoint::SessionEnd, "other"),
-            Self::PreCompact(HookedCompaction { trigger: Trigger::Manual, .. }) => (HookPoint::PreCompact, "manual"),
+            Self::SessionStart(SessionStartSource::Startup) => (HookPoint::SessionStart, "startup"),
+            Self::SessionStart(SessionStartSource::Resume) => (HookPoint::SessionStart, "resume"),
+            Self::SessionStart(SessionStartSource::Fork) => (HookPoint::SessionStart, "fork"),
+            Self::SessionStart(SessionStartSource::Clear) => (HookPoint::SessionStart, "clear"),
+            Self::SessionStart(SessionStartSource::Compact) => (HookPoint::SessionStart, "compact"),
+            Self::SessionEnd(SessionEndReason::Clear) => (HookPoint::SessionEnd, "clear"),
+            Self::SessionEnd(SessionEndReason::Other) => (HookPoint::SessionEnd, "other"),
+            Self::PreCompact(HookedCompaction { trigger: CompactionTrigger::Manual, .. }) => {
+                (HookPoint::PreCompact, "manual")
+            }
             Self::PreCompact(_) => (HookPoint::PreCompact, "auto"),
         }
     }
@@ -164,7 +165,7 @@ impl<'a> HookEvent<'a> {
 /// The joined answer of the hooks that ran. The default says nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct HookVerdict {
+pub struct HookOutcome {
     /// Why a hook objects: to the call, the prompt, the stop or the compaction. After a call, it is a word to the model.
     pub objection: Option<String>,
     /// Whether the objection stands only because a guard failed to answer.

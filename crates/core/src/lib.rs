@@ -1,70 +1,50 @@
 #![doc = include_str!("../README.md")]
 
-mod block;
+pub mod compaction;
+pub mod context;
+pub mod cost;
+pub mod event;
+pub mod hook;
+pub mod journal;
+pub mod message;
+pub mod model;
+pub mod permission;
+pub mod secrets;
+pub mod subagent;
+pub mod text;
+pub mod tool;
+pub mod turn;
+
 mod blocking;
-mod catalog;
-mod compaction;
-mod context;
-mod cost;
-mod event;
-mod event_mask;
-mod event_sender;
-mod history;
-mod hook;
 mod id;
-mod journal;
-mod message;
-mod model;
-mod model_error;
-mod money;
-mod names;
-mod outcome;
 mod part_error;
-mod permission;
-mod reply;
-mod request;
 mod scope;
-mod secrets;
-mod state;
-mod state_recorder;
-mod stop_check;
-mod subagent;
-mod tool;
-mod turn_end;
-mod usage;
 
 pub use async_trait::async_trait;
 pub use jiff::Timestamp;
 pub use tokio_util::sync::CancellationToken;
 
-pub use block::*;
-pub use blocking::*;
-pub use catalog::*;
-pub use compaction::*;
-pub use context::*;
-pub use cost::*;
-pub use event::*;
-pub use event_sender::*;
-pub use history::*;
-pub use hook::*;
-pub use id::*;
-pub use journal::*;
-pub use message::*;
-pub use model::*;
-pub use model_error::*;
-pub use money::*;
-pub use names::*;
-pub use outcome::*;
-pub use part_error::*;
-pub use permission::*;
-pub use reply::*;
-pub use request::*;
-pub use scope::*;
-pub use secrets::*;
-pub use state::*;
-pub use state_recorder::*;
-pub use stop_check::*;
-pub use subagent::*;
-pub use tool::*;
-pub use turn_end::*;
-pub use usage::*;
+pub use blocking::off_thread;
+pub use id::{Id, InvalidId};
+pub use part_error::PartError;
+pub use scope::{Scope, SubagentIdentity};
+
+// The names that most programs need. The rest are in their modules.
+pub use compaction::{Compactor, ShrinkError};
+pub use context::{Attachment, AttachmentSource, CommandInfo, ContextSource, PromptExpander, RoundContext};
+pub use cost::{Charge, CostMeter, CostReport, Money, Tokens, Usage};
+pub use event::{CompactionReport, Event, EventKind, RequestInfo};
+pub use hook::{HookEvent, HookedStop, Hooks};
+pub use journal::{Entry, History, Item, ItemKind, Journal, OutputStore, Record, StateChange, UserEntry, WorkState};
+pub use message::{Block, Message, Role, ToolResult, ToolUse, text_of};
+pub use model::{
+    Catalog, Effort, FallbackNotice, Model, ModelError, ModelErrorKind, ModelEvent, ModelFacts, Observer, Prefix,
+    Reply, Request, RequestPurpose, StopReason, ThinkingChoice, ToolSpec, Unobserved,
+};
+pub use permission::{
+    Access, Approver, Behavior, CommandAnalysis, Decision, PermissionMode, PermissionPolicy, Question,
+};
+pub use secrets::Secrets;
+pub use subagent::SubagentTask;
+pub use tool::{CallOutcome, OutputKind, Tool, ToolContext, ToolExecutor, ToolOutput, ToolSource};
+pub use turn::{CheckOutcome, End, EndClass, StopCheck, TurnEnd, TurnResult};

@@ -1,3 +1,5 @@
+//! Permission policies, their decisions, and requests for approval.
+
 use std::{
     fmt,
     path::{Path, PathBuf},
@@ -9,7 +11,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{PartError, Scope, ToolUse, UnknownName, from_name};
+use crate::{
+    PartError, Scope, ToolUse,
+    text::{UnknownName, from_name},
+};
 
 /// Tells whether a search may show this file.
 pub type ReadFilter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
@@ -152,7 +157,6 @@ impl Denial {
 /// What happens to a call that no rule matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum PermissionMode {
     /// Reads in the working folders run; the rest is asked about.
     #[default]
@@ -196,7 +200,6 @@ pub enum Behavior {
 
 /// A change to a running policy. Rules are written as in settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PermissionUpdate {
     /// Adds rules.
     AddRules(Behavior, Vec<String>),

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Events, Id, PermissionMode, StateRecorder};
+use crate::{Id, PermissionMode, Secrets, event::EventSender, journal::StateRecorder};
 
 /// Where a piece of work happens: what tools, hooks and checks may know of the conversation.
 #[derive(Clone, Debug)]
@@ -18,8 +18,10 @@ pub struct Scope {
     pub permission_mode: PermissionMode,
     /// The subagent, if this is one's conversation.
     pub subagent: Option<SubagentIdentity>,
+    /// The values to mask in any text that is cut, numbered or written to a file before the engine sees it.
+    pub secrets: Secrets,
     /// Where to report.
-    pub events: Events,
+    pub events: EventSender,
     /// Where to record a change that cannot wait for a result.
     pub recorder: StateRecorder,
     /// Fires when the turn is interrupted.
@@ -54,7 +56,8 @@ impl Scope {
             root: root.into(),
             permission_mode: PermissionMode::default(),
             subagent: None,
-            events: Events::unheard(),
+            secrets: Secrets::default(),
+            events: EventSender::discarding(),
             recorder: StateRecorder::default(),
             cancel: CancellationToken::new(),
         }

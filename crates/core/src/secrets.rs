@@ -1,3 +1,5 @@
+//! Masking of secret values.
+
 use std::{
     borrow::Cow,
     fmt,

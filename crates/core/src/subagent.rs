@@ -1,3 +1,5 @@
+//! Subagent definitions, and the trait that starts one.
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
@@ -55,7 +57,6 @@ pub struct AgentDefinition {
 /// Who shares a subagent's notes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum MemoryScope {
     /// All of the user's projects.
     User,

@@ -1,17 +1,16 @@
 //! Watches one attempt, so that it can be charged even if it never reports its usage.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use agent_core::{
-    Block, ModelError, ModelErrorKind, ModelEvent, Observer, PromptSize, Received, Reply, Request, StopReason, Tokens,
-    Usage, async_trait, estimate_tokens,
+    Block, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, StopReason, Tokens, Usage, async_trait,
+    message::estimate_tokens,
+    model::{PromptSize, StreamProgress},
 };
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{lock, quote::cautious_prompt_tokens};
+use crate::quote::cautious_prompt_tokens;
 
 /// Thinking is billed though it may never be streamed, so time is the only sign of it. This is above today's speeds.
 const OUTPUT_TOKENS_A_SECOND: f64 = 200.0;
@@ -31,7 +30,7 @@ pub(crate) struct Attempt<'a> {
 #[derive(Default)]
 struct Seen {
     usage: Option<Usage>,
-    received: Received,
+    received: StreamProgress,
     block_tokens: u64,
     searches: u64,
 }
@@ -54,19 +53,19 @@ impl<'a> Attempt<'a> {
 
     /// Whether the server may have begun to work before this failure.
     pub(crate) fn may_be_billed(&self, error: &ModelError) -> bool {
-        let seen = lock(&self.seen);
+        let seen = self.seen.lock();
         let lost_touch = matches!(error.kind, ModelErrorKind::Broken | ModelErrorKind::Stalled);
         seen.usage.is_some() || seen.block_tokens > 0 || (lost_touch && error.status.is_none_or(|status| status < 300))
     }
 
     /// The model that the server named.
     pub(crate) fn reported_model(&self) -> Option<Arc<str>> {
-        lock(&self.seen).received.model.clone()
+        self.seen.lock().received.model.clone()
     }
 
     /// A cautious guess for an attempt that broke off or was dropped.
     pub(crate) fn unfinished_usage(&self) -> Usage {
-        let seen = lock(&self.seen);
+        let seen = self.seen.lock();
         let mut usage = seen.usage.clone().unwrap_or_default();
         let arrived = seen.block_tokens.max(estimate_tokens(seen.received.content_bytes));
         let output = self.output_by_time().max(arrived.saturating_mul(2)).saturating_add(OUTPUT_TOKENS_IN_TRANSIT);
@@ -77,7 +76,7 @@ impl<'a> Attempt<'a> {
 
     /// A complete reply's usage with a cautious guess for each count that it lacks, or `None` if it lacks none.
     pub(crate) fn completed_usage(&self, reply: &Reply) -> Option<Usage> {
-        let seen = lock(&self.seen);
+        let seen = self.seen.lock();
         let mut usage = reply.usage.clone();
         self.fill_prompt(&mut usage.tokens, &seen.received);
         if seen.received.lacks_output || (usage.tokens.output == 0 && !reply.message.content().is_empty()) {
@@ -105,7 +104,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Puts what the counts leave of the prompt into the dearest class that has no count.
-    fn fill_prompt(&self, tokens: &mut Tokens, received: &Received) {
+    fn fill_prompt(&self, tokens: &mut Tokens, received: &StreamProgress) {
         let rest = self.cautious_prompt.saturating_sub(tokens.prompt());
         // A server that has no cache gives no cache counts either, but its input is then the whole prompt.
         let least_new = self.size.estimated / 2;
@@ -126,7 +125,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn note_block(&self, block: &Block) {
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         seen.block_tokens += block.estimated_tokens();
         seen.searches += u64::from(matches!(block, Block::Other(fields) if fields["name"] == "web_search"));
     }
@@ -136,8 +135,8 @@ impl<'a> Attempt<'a> {
 impl Observer for Attempt<'_> {
     async fn observe(&self, event: ModelEvent) {
         match &event {
-            ModelEvent::Usage(usage) => lock(&self.seen).usage = Some(usage.clone()),
-            ModelEvent::Received(received) => return lock(&self.seen).received = received.clone(),
+            ModelEvent::Usage(usage) => self.seen.lock().usage = Some(usage.clone()),
+            ModelEvent::Received(received) => return self.seen.lock().received = received.clone(),
             ModelEvent::Block(block) => self.note_block(block),
             _ => {}
         }

@@ -1,14 +1,12 @@
 //! A ceiling on spending, and the holds that requests in flight have on it.
 
-use std::{
-    fmt, io,
-    sync::{Arc, Mutex, MutexGuard},
-};
+use std::{fmt, io, sync::Arc};
 
 use agent_core::{ModelError, ModelErrorKind, Money, async_trait};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
-use crate::{lock, quote::Quote};
+use crate::quote::Quote;
 
 /// A ceiling on spending. Clones draw on the same money, so any number of conversations can share it.
 #[derive(Clone, Debug)]
@@ -126,11 +124,11 @@ impl Budget {
     }
 
     fn own(&self) -> MutexGuard<'_, Account> {
-        lock(&self.accounts[self.accounts.len() - 1])
+        self.accounts[self.accounts.len() - 1].lock()
     }
 
     fn lock_all(&self) -> Vec<MutexGuard<'_, Account>> {
-        self.accounts.iter().map(|account| lock(account)).collect()
+        self.accounts.iter().map(|account| account.lock()).collect()
     }
 }
 

@@ -1,13 +1,9 @@
 //! Totals per model.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use agent_core::{Charge, CostMeter, CostReport, ModelFacts, ModelTotals};
-
-use crate::lock;
+use agent_core::{Charge, CostMeter, CostReport, ModelFacts, cost::ModelTotals};
+use parking_lot::Mutex;
 
 /// The totals of a conversation and all that it started. Clones add to the same totals.
 #[derive(Clone, Debug, Default)]
@@ -19,24 +15,24 @@ impl Ledger {
         let mut share = ModelTotals::default();
         (share.tokens, share.cost) = (charge.tokens, charge.cost);
         (share.context_window, share.max_output) = (facts.context_window, facts.max_output);
-        add(&mut lock(&self.0), &charge.model, &share);
+        add(&mut self.0.lock(), &charge.model, &share);
     }
 
     /// Adds time spent in an attempt.
     pub(crate) fn record_time(&self, time: Duration) {
-        let mut report = lock(&self.0);
+        let mut report = self.0.lock();
         report.api_time = report.api_time.saturating_add(time);
     }
 }
 
 impl CostMeter for Ledger {
     fn report(&self) -> CostReport {
-        lock(&self.0).clone()
+        self.0.lock().clone()
     }
 
     fn restore(&self, earlier: &CostReport) {
         self.record_time(earlier.api_time);
-        let mut report = lock(&self.0);
+        let mut report = self.0.lock();
         for (model, share) in &earlier.models {
             add(&mut report, model, share);
         }

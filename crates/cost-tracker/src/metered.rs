@@ -2,20 +2,21 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
     task::{Context, Waker},
 };
 
 use agent_core::{
-    Catalog, Charge, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Prices, Reply, Request, Usage,
-    async_trait,
+    Catalog, Charge, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, Usage, async_trait,
+    model::Prices,
 };
+use parking_lot::Mutex;
 
 use crate::{
     Budget, Ledger,
     attempt::Attempt,
     budget::Hold,
-    charges, lock,
+    charges,
     quote::{Quote, Tiers},
     require_prices, served,
 };
@@ -47,8 +48,8 @@ struct Books {
 impl Books {
     /// A gateway that has served a dearer model once may do so again.
     fn quote(&self, request: &Request, prices: &Prices) -> Quote {
-        let tiers = *lock(&self.tiers);
-        let substitutes = lock(&self.substitutes);
+        let tiers = *self.tiers.lock();
+        let substitutes = self.substitutes.lock();
         let names = substitutes.get(self.catalog.resolve(&request.model)).into_iter().flatten();
         let others = names.filter_map(|name| self.catalog.find(name)?.prices.as_ref());
         others
@@ -76,7 +77,7 @@ impl<M> Metered<M> {
     /// Says whether `inner` caches for an hour. Otherwise that rate is reserved once a reply has shown it.
     #[must_use]
     pub fn hour_cache(self, used: bool) -> Self {
-        lock(&self.books.tiers).hour_cache = used;
+        self.books.tiers.lock().hour_cache = used;
         self
     }
 }
@@ -156,7 +157,7 @@ impl Bill<'_> {
         let Some(usage) = usage else { return Vec::new() };
         let substitute = self.substitute();
         if let Some(served) = substitute {
-            lock(substitutes).entry(catalog.resolve(&self.model).to_owned()).or_default().insert(served.to_owned());
+            substitutes.lock().entry(catalog.resolve(&self.model).to_owned()).or_default().insert(served.to_owned());
         }
         let mut charges = charges(catalog, substitute.unwrap_or(&self.model), usage);
         for charge in &mut charges {
@@ -164,8 +165,8 @@ impl Bill<'_> {
             ledger.record(charge, &catalog.facts(&charge.model));
         }
         // A gateway may choose a dearer tier that nobody here asked for.
-        lock(tiers).fast |= usage.fast;
-        lock(tiers).hour_cache |= usage.tokens.cache_write_1h > 0;
+        tiers.lock().fast |= usage.fast;
+        tiers.lock().hour_cache |= usage.tokens.cache_write_1h > 0;
         if let Some(hold) = hold {
             let known = charges.iter().filter_map(|charge| charge.cost).sum();
             hold.settle(known, charges.iter().all(|charge| charge.cost.is_some()));

@@ -1,6 +1,9 @@
 //! What reported usage costs.
 
-use agent_core::{Catalog, Charge, ModelFacts, Money, Prices, Rates, Tokens, Usage};
+use agent_core::{
+    Catalog, Charge, ModelFacts, Money, Tokens, Usage,
+    model::{Prices, Rates},
+};
 
 /// A budget was set for a model whose price is not known.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,6 +1,6 @@
 //! The most that a request can cost.
 
-use agent_core::{Money, Prices, Request};
+use agent_core::{Money, Request, model::Prices};
 
 use crate::pricing::{dearer, pinned_to_us, rates_for};
 

@@ -1,8 +1,10 @@
 //! Decides which messages an event becomes.
 
 use agent_core::{
-    Block, CompactionReport, End, Event, EventKind, FallbackNotice, HookPoint, HookRun, Id, ItemKind, ModelEvent,
-    Reply, RequestInfo, RoundReason, ToolSummary, TurnResult, UserEntry,
+    Block, CompactionReport, End, Event, EventKind, FallbackNotice, Id, ItemKind, ModelEvent, Reply, RequestInfo,
+    TurnResult, UserEntry,
+    event::{HookRun, RoundReason, ToolSummary},
+    hook::HookPoint,
 };
 use serde_json::{Value, json};
 
@@ -123,7 +125,7 @@ impl Encoder {
                 vec![init(turn, &self.facts)]
             }
             EventKind::RequestStarted(RequestInfo { reason, .. }) => {
-                let unusual = reason.filter(|reason| *reason != RoundReason::NextTurn);
+                let unusual = reason.filter(|reason| *reason != RoundReason::ToolResults);
                 let continuation = unusual.map(|reason| system("continuation", json!({"reason": reason})));
                 let status = self.options.partial_messages.then(|| system("status", json!({"status": "requesting"})));
                 continuation.into_iter().chain(status).collect()

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use agent_core::TurnInfo;
+use agent_core::event::TurnInfo;
 use serde_json::{Value, json};
 
 /// The version of Claude Code whose protocol this crate speaks. The SDKs choose features by it.
@@ -105,7 +105,7 @@ impl Plugin {
 
 /// Hosts still know the subagent tool by its former name in the tool list and in denials.
 pub(crate) fn listed_name(tool: &str) -> &str {
-    agent_core::former_tool_name(tool).unwrap_or(tool)
+    agent_core::tool::former_tool_name(tool).unwrap_or(tool)
 }
 
 pub(crate) fn init(turn: &TurnInfo, facts: &InitFacts) -> Value {

@@ -1,6 +1,6 @@
 //! The message that ends each turn.
 
-use agent_core::{CheckRun, CostReport, Denial, End, Money, TurnResult};
+use agent_core::{CostReport, End, Money, TurnResult, permission::Denial, turn::CheckRun};
 use serde_json::{Value, json};
 
 use crate::{init::listed_name, line::millis};

@@ -1,6 +1,12 @@
 //! The `system` messages on requests, compaction, denials and hooks.
 
-use agent_core::{Charge, Denial, HookReport, HookRun, ModelError, ModelErrorKind, Money, RetryNotice, Trigger};
+use agent_core::{
+    Charge, ModelError, ModelErrorKind, Money,
+    compaction::CompactionTrigger,
+    event::{HookReport, HookRun},
+    model::RetryNotice,
+    permission::Denial,
+};
 use serde_json::{Value, json};
 
 use crate::line::{millis, shortened};
@@ -67,9 +73,9 @@ pub(crate) fn request_cost(charge: &Charge) -> Value {
     system("request_cost", fields)
 }
 
-pub(crate) fn compact_boundary(trigger: Trigger, pre_tokens: u64, post_tokens: u64) -> Value {
+pub(crate) fn compact_boundary(trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64) -> Value {
     let metadata = json!({
-        "trigger": if trigger == Trigger::Manual { "manual" } else { "auto" },
+        "trigger": if trigger == CompactionTrigger::Manual { "manual" } else { "auto" },
         "cause": trigger,
         "pre_tokens": pre_tokens,
         "post_tokens": post_tokens,

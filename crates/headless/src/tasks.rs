@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use agent_core::{Reply, Task, TaskReport, TaskStatus, Timestamp, ToolUse};
+use agent_core::{
+    Reply, Timestamp, ToolUse,
+    event::{BackgroundTask, TaskReport, TaskStatus},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -18,14 +21,14 @@ pub(crate) struct Tasks(HashMap<String, Running>);
 
 #[derive(Debug)]
 struct Running {
-    task: Task,
+    task: BackgroundTask,
     since: Timestamp,
     tokens: u64,
     tool_uses: u64,
 }
 
 impl Tasks {
-    pub(crate) fn started(&mut self, task: &Task, at: Timestamp) -> Value {
+    pub(crate) fn started(&mut self, task: &BackgroundTask, at: Timestamp) -> Value {
         self.0.insert(task.call_id.clone(), Running { task: task.clone(), since: at, tokens: 0, tool_uses: 0 });
         let mut message = about("task_started", task);
         message["description"] = json!(task.description);
@@ -55,7 +58,7 @@ impl Tasks {
         Some(message)
     }
 
-    pub(crate) fn finished(&mut self, task: &Task, report: &TaskReport) -> Vec<Value> {
+    pub(crate) fn finished(&mut self, task: &BackgroundTask, report: &TaskReport) -> Vec<Value> {
         let tool_uses = self.0.remove(&task.call_id).map_or(0, |running| running.tool_uses);
         let state = if report.status == TaskStatus::Stopped { json!("killed") } else { json!(report.status) };
         let updated = system("task_updated", json!({"task_id": task.id, "patch": {"status": state}}));
@@ -72,6 +75,6 @@ impl Tasks {
     }
 }
 
-fn about(subtype: &str, task: &Task) -> Value {
+fn about(subtype: &str, task: &BackgroundTask) -> Value {
     system(subtype, json!({"task_id": task.id, "tool_use_id": task.call_id}))
 }

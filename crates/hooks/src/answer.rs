@@ -1,6 +1,11 @@
 //! What one hook's exit code and output mean, and what several hooks' answers come to.
 
-use agent_core::{Approval, Behavior, HookPoint, HookReport, HookVerdict, Secrets};
+use agent_core::{
+    Behavior, Secrets,
+    event::HookReport,
+    hook::{HookOutcome, HookPoint},
+    permission::Approval,
+};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -48,7 +53,7 @@ enum Decision {
 /// One hook's say.
 #[derive(Default)]
 pub(crate) struct Answer {
-    verdict: HookVerdict,
+    verdict: HookOutcome,
     /// What it wants the user to know.
     pub(crate) message: Option<String>,
     /// Why it did not answer as it should, as a sentence.
@@ -174,8 +179,8 @@ impl Answer {
 }
 
 /// Joins answers in the order of the settings: the strictest wins, and of several rewrites, the first.
-pub(crate) fn join(answers: Vec<Answer>) -> HookVerdict {
-    let mut joined = HookVerdict::default();
+pub(crate) fn join(answers: Vec<Answer>) -> HookOutcome {
+    let mut joined = HookOutcome::default();
     let mut objections = Vec::new();
     let mut is_refused = false;
     for Answer { verdict, .. } in answers {

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
 
-use agent_core::{HookPoint, HookedCall};
+use agent_core::hook::{HookPoint, HookedCall};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 

@@ -6,7 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agent_core::{EventKind, HookReport, HookRun, Id, Scope, Secrets};
+use agent_core::{
+    EventKind, Id, Scope,
+    event::{HookReport, HookRun},
+};
 use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
 use serde_json::Value;
 
@@ -24,7 +27,6 @@ const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 /// What the hooks of one event share.
 pub(crate) struct Job {
     pub(crate) launcher: Launcher,
-    pub(crate) secrets: Secrets,
     pub(crate) scope: Scope,
     pub(crate) name: String,
     pub(crate) input: Value,
@@ -39,7 +41,7 @@ impl Job {
             Action::Command { command, args } => self.command(hook, &run, command, args.as_deref()).await,
             Action::Callback(callback) => self.callback(hook, callback.as_ref()).await,
         };
-        let answer = Answer::of(hook, &report, &self.secrets);
+        let answer = Answer::of(hook, &report, &self.scope.secrets);
         report.failure.clone_from(&answer.failure);
         events.emit(EventKind::HookFinished(run, report)).await;
         for notice in answer.message.iter().chain(&answer.failure) {

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{HookPoint, HookedCall, PartError, async_trait};
+use agent_core::{
+    PartError, async_trait,
+    hook::{HookPoint, HookedCall},
+};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use agent_core::{HookEvent, HookPoint, HookedCall, HookedStop, Scope};
+use agent_core::{
+    HookEvent, HookedStop, Scope,
+    hook::{HookPoint, HookedCall},
+};
 use serde_json::{Value, json};
 
 /// An event in the terms of the settings.

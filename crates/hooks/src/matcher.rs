@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use agent_core::{HookPoint, former_tool_name};
+use agent_core::{hook::HookPoint, tool::former_tool_name};
 use fancy_regex::Regex;
 
 /// Chooses the subjects for which a hook runs.

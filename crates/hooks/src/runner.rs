@@ -2,13 +2,17 @@
 
 use std::{
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use agent_core::{HookEvent, HookPoint, HookVerdict, HookedCall, Hooks, Scope, Secrets, async_trait};
+use agent_core::{
+    HookEvent, Hooks, Scope, async_trait,
+    hook::{HookOutcome, HookPoint, HookedCall},
+};
 use agent_process::Launcher;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::{
@@ -27,7 +31,6 @@ pub struct HookRunner {
     commands: Mutex<Vec<Hook>>,
     callbacks: Arc<Mutex<Vec<Hook>>>,
     launcher: Launcher,
-    secrets: Secrets,
     rule_matcher: Option<Arc<RuleMatcher>>,
     background: Arc<Mutex<JoinSet<()>>>,
 }
@@ -39,17 +42,9 @@ impl HookRunner {
             commands: Mutex::new(config.hooks),
             callbacks: Arc::default(),
             launcher,
-            secrets: Secrets::default(),
             rule_matcher: None,
             background: Arc::default(),
         }
-    }
-
-    /// Masks these in what hooks tell the model or the user, before any of that is cut.
-    #[must_use]
-    pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.secrets = secrets;
-        self
     }
 
     /// Sets what decides `if`: whether a permission rule may match a call, as it would if it were a deny rule.
@@ -62,7 +57,7 @@ impl HookRunner {
 
     /// Adds commands, for the events from now on.
     pub fn add(&self, config: HookConfig) {
-        lock(&self.commands).extend(config.hooks);
+        self.commands.lock().extend(config.hooks);
     }
 
     /// A runner for a subagent. It starts with these commands and shares the callbacks, and commands that are added
@@ -70,10 +65,9 @@ impl HookRunner {
     #[must_use]
     pub fn branch(&self) -> Self {
         Self {
-            commands: Mutex::new(lock(&self.commands).clone()),
+            commands: Mutex::new(self.commands.lock().clone()),
             callbacks: self.callbacks.clone(),
             launcher: self.launcher.clone(),
-            secrets: self.secrets.clone(),
             rule_matcher: self.rule_matcher.clone(),
             background: self.background.clone(),
         }
@@ -81,19 +75,19 @@ impl HookRunner {
 
     /// Adds a callback, for the events from now on.
     pub fn register(&self, hook: CallbackHook) {
-        lock(&self.callbacks).push(hook.0);
+        self.callbacks.lock().push(hook.0);
     }
 
     /// Gives the `async` hooks that still run this long to finish, and then ends them.
     pub async fn finish(&self, grace: Duration) {
-        let mut running = std::mem::take(&mut *lock(&self.background));
+        let mut running = std::mem::take(&mut *self.background.lock());
         let _ = tokio::time::timeout(grace, async { while running.join_next().await.is_some() {} }).await;
         running.shutdown().await;
     }
 
     async fn chosen(&self, occasion: &Occasion<'_>) -> Vec<Hook> {
         let matching: Vec<Hook> = {
-            let (commands, callbacks) = (lock(&self.commands), lock(&self.callbacks));
+            let (commands, callbacks) = (self.commands.lock(), self.callbacks.lock());
             let all = commands.iter().chain(callbacks.iter());
             all.filter(|hook| hook.runs_for(occasion.point, occasion.subject)).cloned().collect()
         };
@@ -127,7 +121,7 @@ impl HookRunner {
 
     /// Whether there was room for it.
     fn start_in_background(&self, job: &Arc<Job>, hook: &Hook) -> bool {
-        let mut running = lock(&self.background);
+        let mut running = self.background.lock();
         while running.try_join_next().is_some() {}
         let has_room = running.len() < MAX_ASYNC;
         if has_room {
@@ -141,18 +135,17 @@ impl HookRunner {
 #[async_trait]
 impl Hooks for HookRunner {
     fn watches(&self, point: HookPoint, subject: &str) -> bool {
-        lock(&self.commands).iter().chain(lock(&self.callbacks).iter()).any(|hook| hook.runs_for(point, subject))
+        self.commands.lock().iter().chain(self.callbacks.lock().iter()).any(|hook| hook.runs_for(point, subject))
     }
 
-    async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
+    async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome {
         let occasion = Occasion::of(event, scope);
         let hooks = self.chosen(&occasion).await;
         if hooks.is_empty() {
-            return HookVerdict::default();
+            return HookOutcome::default();
         }
         let job = Arc::new(Job {
             launcher: self.launcher.clone(),
-            secrets: self.secrets.clone(),
             scope: scope.clone(),
             name: occasion.name(),
             input: occasion.input(event, scope),
@@ -171,8 +164,4 @@ impl fmt::Debug for HookRunner {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("HookRunner").field("commands", &self.commands).finish_non_exhaustive()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

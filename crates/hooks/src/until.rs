@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use agent_core::{CheckRun, EventKind, PartError, Scope, Secrets, StopCheck, StopVerdict, Timestamp, async_trait};
+use agent_core::{CheckOutcome, EventKind, PartError, Scope, StopCheck, Timestamp, async_trait, turn::CheckRun};
 use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -16,25 +16,18 @@ pub struct Until {
     commands: Vec<String>,
     launcher: Launcher,
     timeout: Duration,
-    secrets: Secrets,
 }
 
 impl Until {
     /// Runs these commands with this launcher, and so in its sandbox if it has one.
     pub fn new(commands: impl IntoIterator<Item = impl Into<String>>, launcher: Launcher) -> Self {
         let commands = commands.into_iter().map(Into::into).collect();
-        Self { commands, launcher, timeout: DEFAULT_TIMEOUT, secrets: Secrets::default() }
+        Self { commands, launcher, timeout: DEFAULT_TIMEOUT }
     }
 
     /// Sets how long each may take. The default is 30 minutes.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
-        self
-    }
-
-    /// Masks these in a command and its output, before any of that is cut.
-    pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.secrets = secrets;
         self
     }
 
@@ -47,7 +40,7 @@ impl Until {
             Err(Error::NotFound(_)) => start("/bin/sh").await,
             running => running,
         }?;
-        let (mut output, mut masked) = (Capture::new(OUTPUT_BYTES), self.secrets.stream());
+        let (mut output, mut masked) = (Capture::new(OUTPUT_BYTES), scope.secrets.stream());
         loop {
             match running.next().await? {
                 Progress::Stdout(bytes) | Progress::Stderr(bytes) => output.push(&masked.push(bytes)),
@@ -70,12 +63,12 @@ impl StopCheck for Until {
         )))
     }
 
-    async fn check(&self, scope: &Scope) -> StopVerdict {
+    async fn check(&self, scope: &Scope) -> CheckOutcome {
         for script in &self.commands {
             let started = Instant::now();
             let outcome = self.run(script, scope).await;
             let mut run = CheckRun::default();
-            run.command = self.secrets.mask(script).into_owned();
+            run.command = scope.secrets.mask(script).into_owned();
             run.exit_code = outcome.as_ref().ok().and_then(|(exit, _)| exit.code());
             (run.at, run.duration) = (Timestamp::now(), started.elapsed());
             scope.events.emit(EventKind::Checked(run)).await;
@@ -84,8 +77,8 @@ impl StopCheck for Until {
                 Ok((exit, output)) => format!("{exit}.\n{}", output.trim_end()),
                 Err(error) => format!("did not run: {error}"),
             };
-            return StopVerdict::Object(format!("The command `{script}` must pass, and it {}", failure.trim_end()));
+            return CheckOutcome::Block(format!("The command `{script}` must pass, and it {}", failure.trim_end()));
         }
-        StopVerdict::Pass
+        CheckOutcome::Pass
     }
 }

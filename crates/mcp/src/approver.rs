@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use agent_core::{Approval, Approver, Question, Scope, ToolUse, async_trait};
+use agent_core::{Approver, Question, Scope, ToolUse, async_trait, permission::Approval};
 use serde_json::json;
 
 use crate::{McpError, server::Server, tool};

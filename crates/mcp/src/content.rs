@@ -1,6 +1,9 @@
 //! From MCP's content to the API's blocks.
 
-use agent_core::{Block, Media, OutputKind, ToolOutput, ToolUse, estimate_bytes};
+use agent_core::{
+    Block, OutputKind, ToolOutput, ToolUse,
+    message::{Media, estimate_bytes},
+};
 use serde_json::Value;
 
 use crate::builder::Shared;

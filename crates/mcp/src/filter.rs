@@ -1,6 +1,6 @@
 //! Lists of servers that may or may not start, as in the settings `allowedMcpServers` and `deniedMcpServers`.
 
-use agent_core::wildcard;
+use agent_core::permission::wildcard;
 use http::Uri;
 use serde::Deserialize;
 use serde_json::Value;

@@ -1,6 +1,9 @@
 //! Servers' prompts as slash commands.
 
-use agent_core::{CommandInfo, Expansion, PartError, PromptExpander, Scope, async_trait, parse_slash_command};
+use agent_core::{
+    CommandInfo, PartError, PromptExpander, Scope, async_trait,
+    context::{Expansion, parse_slash_command},
+};
 use serde_json::{Map, Value, json};
 
 use crate::{McpServers, catalog::ListedPrompt, content};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    Access, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    tool::{CallEffects, Concurrency},
 };
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -88,8 +89,8 @@ impl Tool for ResourceTool {
         Some(&[])
     }
 
-    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, PartError> {
-        Ok(Intent::new(Access::Conversation, Concurrency::Shared))
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<CallEffects, PartError> {
+        Ok(CallEffects::new(Access::Conversation, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {

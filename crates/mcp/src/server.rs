@@ -3,7 +3,7 @@
 use std::{
     pin::pin,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -11,6 +11,7 @@ use std::{
 
 use agent_core::CancellationToken;
 use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{sync::watch, task::JoinHandle, time::timeout};
 
@@ -79,7 +80,7 @@ impl Server {
     }
 
     fn next_life(&self, state: State, stop: CancellationToken, next: impl Future<Output = ()> + Send + 'static) {
-        let mut life = lock(&self.life);
+        let mut life = self.life.lock();
         let last = life.take().map(|(stop, task)| {
             stop.cancel();
             task
@@ -136,18 +137,18 @@ impl Server {
 
     /// A life that was told to stop has no more say: the state is its successor's.
     fn publish(&self, state: State, stop: &CancellationToken) {
-        let _life = lock(&self.life);
+        let _life = self.life.lock();
         if !stop.is_cancelled() {
             self.state.send_replace(state);
         }
     }
 
     fn notice(&self, problem: &str) {
-        lock(&self.notices).push(format!("MCP server `{}`: {problem}", self.name));
+        self.notices.lock().push(format!("MCP server `{}`: {problem}", self.name));
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.notices))
+        std::mem::take(&mut self.notices.lock())
     }
 
     fn call_timeout(&self) -> Duration {
@@ -271,8 +272,4 @@ impl Drop for Retry<'_> {
             stale.store(true, Ordering::Relaxed);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

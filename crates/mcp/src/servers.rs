@@ -4,7 +4,9 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{Approver, Attachment, AttachmentSource, CancellationToken, Round, Tool, ToolSource, async_trait};
+use agent_core::{
+    Approver, Attachment, AttachmentSource, CancellationToken, RoundContext, Tool, ToolSource, async_trait,
+};
 use agent_process::Launcher;
 use agent_transport::Client;
 use futures_util::future::join_all;
@@ -105,7 +107,7 @@ impl McpServers {
     }
 
     /// Asks the tool of this full name about calls. It gets `tool_name`, `input` and `tool_use_id`, and answers with the
-    /// JSON of an [`Approval`](agent_core::Approval) as text. Anything else denies the call.
+    /// JSON of an [`Approval`](agent_core::permission::Approval) as text. Anything else denies the call.
     pub fn approver(&self, tool: &str) -> Result<Arc<dyn Approver>, McpError> {
         let server = self.owner_of(tool).ok_or_else(|| McpError::UnknownTool(tool.to_owned()))?;
         Ok(Arc::new(PermissionTool { server: server.clone(), full_name: tool.to_owned() }))
@@ -150,7 +152,7 @@ impl ToolSource for McpServers {
 /// Has nothing for the model. It reports to the user, as notices, what has gone wrong since it was last asked.
 #[async_trait]
 impl AttachmentSource for McpServers {
-    async fn collect(&self, round: &Round) -> Vec<Attachment> {
+    async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
         for server in &self.0.servers {
             for notice in server.take_notices() {
                 round.scope.events.notice(server.shared.secrets.mask(&notice)).await;

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Access, Block, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    Access, Block, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    tool::{CallEffects, Concurrency},
 };
 use serde_json::{Value, json};
 
@@ -25,9 +26,9 @@ impl Tool for McpTool {
     }
 
     /// A server's word that a tool only reads lets calls overlap. It earns no permission, and no start off the record.
-    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<CallEffects, PartError> {
         let concurrency = if self.listed.read_only { Concurrency::Shared } else { Concurrency::Exclusive };
-        Ok(Intent::new(Access::Unknown, concurrency))
+        Ok(CallEffects::new(Access::Unknown, concurrency))
     }
 
     async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::NextWriter;
+use agent_core::turn::NextWriter;
 
 use crate::{Error, diff::Diff, name::Name, record::Change, work::Work};
 

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use agent_core::NextWriter;
+use agent_core::turn::NextWriter;
 
 use crate::{
     Error,

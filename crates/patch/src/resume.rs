@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use agent_core::NextWriter;
+use agent_core::turn::NextWriter;
 
 use crate::{
     Error,

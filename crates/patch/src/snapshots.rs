@@ -1,11 +1,12 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
-use agent_core::{Id, NextWriter, Secrets, off_thread};
+use agent_core::{Id, Secrets, off_thread, turn::NextWriter};
 use agent_process::Launcher;
+use parking_lot::Mutex;
 
 use crate::{
     Error,
@@ -110,6 +111,6 @@ impl Snapshots {
 
     async fn with<T: Send + 'static>(&self, step: impl FnOnce(&mut Taken) -> T + Send + 'static) -> T {
         let taken = self.0.clone();
-        off_thread(move || step(&mut taken.lock().unwrap_or_else(PoisonError::into_inner))).await
+        off_thread(move || step(&mut taken.lock())).await
     }
 }

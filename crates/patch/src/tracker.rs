@@ -2,15 +2,16 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     pin::pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use agent_core::{
-    CancellationToken, ChangeTracker, NextWriter, OutputStore, PartError, Scope, Secrets, TreeChange, WorkState,
-    async_trait, off_thread,
+    CancellationToken, OutputStore, PartError, Scope, Secrets, WorkState, async_trait, off_thread,
+    turn::{ChangeTracker, NextWriter, TreeChange},
 };
 use agent_process::{Launcher, Sandbox};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
@@ -59,10 +60,6 @@ enum State {
         /// Whether the last checkpoint succeeded, and nobody has had the tree since.
         is_final: bool,
     },
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Tracker {
@@ -121,13 +118,13 @@ impl Tracker {
     async fn step<T: Send + 'static>(&self, step: impl FnOnce(&mut State, &Shared) -> T + Send + 'static) -> T {
         let shared = self.shared.clone();
         off_thread(move || {
-            let mut state = lock(&shared.state);
+            let mut state = shared.state.lock();
             let result = step(&mut state, &shared);
             if let State::On { work, .. } = &mut *state {
                 let records = work.take_records();
-                lock(&shared.records).extend(records);
+                shared.records.lock().extend(records);
                 let too_large = std::mem::take(&mut work.too_large);
-                lock(&shared.news).notices.extend((!too_large.is_empty()).then(|| news::too_large(&too_large)));
+                shared.news.lock().notices.extend((!too_large.is_empty()).then(|| news::too_large(&too_large)));
             }
             result
         })
@@ -157,7 +154,7 @@ impl Tracker {
                     };
                     let access = Access { may_write: &may_write, folder: &root };
                     let (work, news) = open(&options, &records, old_base.as_deref(), patch_file.as_deref(), &access)?;
-                    (*lock(&shared.records), *lock(&shared.news)) = (records, news);
+                    (*shared.records.lock(), *shared.news.lock()) = (records, news);
                     *state = State::On { work: Box::new(work), is_final: false };
                 }
                 State::Off => {}
@@ -171,7 +168,7 @@ impl Tracker {
             }
             // The earlier patch is about to be out of date, and a kill must not leave it in place.
             let Some(file) = patch_file else { return Ok(()) };
-            let mut news = lock(&shared.news);
+            let mut news = shared.news.lock();
             let kept = std::mem::take(&mut news.has_lost_work).then(|| earlier_patch(&file));
             if put_away(&file, kept.as_deref())? {
                 news.patch_was_kept(&earlier_patch(&file));
@@ -200,7 +197,7 @@ impl Tracker {
             if let Some((file, patch)) = patch_file.zip(outcome.patch).filter(|_| !cancel.is_cancelled()) {
                 write_patch(&file, &patch?)?;
                 let nested = (!outcome.repositories.is_empty()).then(|| news::nested(&outcome.repositories));
-                lock(&shared.news).notices.extend(nested);
+                shared.news.lock().notices.extend(nested);
             } else if cancel.is_cancelled() {
                 return Err(Error::OutOfTime);
             }
@@ -213,7 +210,7 @@ impl Tracker {
     }
 
     async fn report(&self, scope: &Scope) {
-        let notices = std::mem::take(&mut lock(&self.shared.news).notices);
+        let notices = std::mem::take(&mut self.shared.news.lock().notices);
         for notice in notices {
             scope.events.notice(self.options.secrets.mask(&notice)).await;
         }
@@ -232,7 +229,7 @@ impl Tracker {
 
     async fn note_for_model(&self) -> Option<String> {
         let (mut lines, details) = {
-            let mut news = lock(&self.shared.news);
+            let mut news = self.shared.news.lock();
             (std::mem::take(&mut news.for_model), news.details.take())
         };
         if let Some(details) = details
@@ -308,7 +305,7 @@ impl ChangeTracker for Tracker {
     }
 
     fn records(&self, held: usize) -> Vec<Arc<Value>> {
-        lock(&self.shared.records).get(held..).unwrap_or_default().to_vec()
+        self.shared.records.lock().get(held..).unwrap_or_default().to_vec()
     }
 
     async fn change(&self, is_in_hurry: bool, scope: &Scope) -> Result<Option<TreeChange>, PartError> {

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{CancellationToken, NextWriter, Secrets};
+use agent_core::{CancellationToken, Secrets, turn::NextWriter};
 use serde_json::Value;
 
 use crate::{

@@ -1,12 +1,14 @@
 use std::{
     fmt,
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError, RwLock},
+    sync::Arc,
 };
 
 use agent_core::{
-    Access, Behavior, Decision, PartError, PermissionMode, PermissionPolicy, PermissionUpdate, ReadFilter, ToolUse,
+    Access, Behavior, Decision, PartError, PermissionMode, PermissionPolicy, ToolUse,
+    permission::{PermissionUpdate, ReadFilter},
 };
+use parking_lot::RwLock;
 
 use crate::{
     PolicyBuilder, RuleError, RuleMatcher, RuleSource, judge,
@@ -73,7 +75,7 @@ impl Policy {
 
     fn view(&self) -> View {
         let line = std::iter::successors(Some(self), |policy| policy.0.parent.as_ref());
-        let states = line.map(|policy| Arc::clone(&policy.0.state.read().unwrap_or_else(PoisonError::into_inner)));
+        let states = line.map(|policy| Arc::clone(&policy.0.state.read()));
         View { setup: Arc::clone(&self.0.setup), states: states.collect() }
     }
 
@@ -122,7 +124,6 @@ impl Policy {
             }
             TurnRules(behavior, texts) => state.turn.extend(parse(behavior, texts)?),
             EndTurn => state.turn.clear(),
-            _ => return Err("this kind of permission update is not supported".to_owned()),
         }
         Ok(())
     }
@@ -148,7 +149,7 @@ impl PermissionPolicy for Policy {
     }
 
     fn update(&self, update: &PermissionUpdate) -> Result<(), PartError> {
-        let mut state = self.0.state.write().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.0.state.write();
         self.apply(update, Arc::make_mut(&mut state)).map_err(PartError::new)
     }
 }

@@ -1,4 +1,6 @@
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
 
 /// The MCP servers of a run, by what their tools' names begin with. Clones share one list.
 ///
@@ -9,7 +11,7 @@ pub struct McpPrefixes(Arc<RwLock<Vec<String>>>);
 impl McpPrefixes {
     /// Adds a server by its prefix, such as `mcp__db__`.
     pub fn add(&self, prefix: String) {
-        let mut prefixes = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut prefixes = self.0.write();
         if !prefixes.contains(&prefix) {
             prefixes.push(prefix);
         }
@@ -21,7 +23,7 @@ impl McpPrefixes {
         let Some((first_word, _)) = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")) else {
             return true;
         };
-        let prefixes = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let prefixes = self.0.read();
         let listed = prefixes.iter().filter(|prefix| tool.starts_with(*prefix)).map(String::len).max();
         let own = &tool[..listed.unwrap_or("mcp____".len() + first_word.len())];
         name == tool || own.strip_suffix("__") == Some(name) || (name.contains('*') && name.starts_with(own))

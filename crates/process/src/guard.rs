@@ -2,8 +2,10 @@ use std::{
     ffi::OsStr,
     io::{self, Write},
     os::unix::net::UnixStream,
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::OnceLock,
 };
+
+use parking_lot::Mutex;
 
 /// Leads to the watchdog, if a guard is installed.
 static WATCHDOG: OnceLock<Mutex<UnixStream>> = OnceLock::new();
@@ -11,7 +13,7 @@ static WATCHDOG: OnceLock<Mutex<UnixStream>> = OnceLock::new();
 pub(crate) fn tell_watchdog(line: &str) {
     if let Some(stream) = WATCHDOG.get() {
         // A watchdog that is gone cannot be replaced, and this process still cleans up after itself.
-        let _ = writeln!(stream.lock().unwrap_or_else(PoisonError::into_inner), "{line}");
+        let _ = writeln!(stream.lock(), "{line}");
     }
 }
 
@@ -53,7 +55,6 @@ mod linux {
         io::{self, BufReader, Read},
         net::Shutdown,
         os::{fd::AsRawFd, unix::net::UnixStream},
-        sync::Mutex,
         time::Duration,
     };
 
@@ -95,7 +96,7 @@ mod linux {
             id => Watchdog { id: Pid::from_raw(id), line },
         };
         drop(far_end);
-        let _ = super::WATCHDOG.set(Mutex::new(watchdog.line.try_clone()?));
+        let _ = super::WATCHDOG.set(watchdog.line.try_clone()?.into());
         setrlimit(Resource::Locks, Rlimit { current: Some(mark), ..getrlimit(Resource::Locks) })?;
         Ok(watchdog)
     }

@@ -1,9 +1,11 @@
 use std::{fmt, path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
-    AttachmentSource, Catalog, ChangeTracker, Compactor, ContextSource, CostMeter, End, Events, History, Hooks, Id,
-    Journal, Model, PermissionPolicy, PromptExpander, Secrets, StartSource, StopCheck, SubagentIdentity, ToolExecutor,
-    WorkingTree,
+    AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, End, History, Hooks, Id, Journal, Model,
+    PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor,
+    event::EventSender,
+    hook::SessionStartSource,
+    turn::{ChangeTracker, WorkingTree},
 };
 
 use crate::{
@@ -21,7 +23,7 @@ pub struct EngineBuilder {
     policy: Option<Arc<dyn PermissionPolicy>>,
     session_id: Id,
     history: History,
-    start_source: StartSource,
+    start_source: SessionStartSource,
 }
 
 impl EngineBuilder {
@@ -33,7 +35,7 @@ impl EngineBuilder {
             policy: None,
             session_id: Id::random(),
             history: History::default(),
-            start_source: StartSource::Startup,
+            start_source: SessionStartSource::Startup,
         }
     }
 
@@ -57,7 +59,7 @@ impl EngineBuilder {
 
     /// The executor's policy, so that the handle can change its mode and commands can add rules for a turn.
     /// The engine judges no call with it: give it to the executor too.
-    pub fn steered_policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
+    pub fn permission_policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
         self.policy = Some(policy);
         self
     }
@@ -179,13 +181,13 @@ impl EngineBuilder {
     /// Goes on from this history, with its record of files read and its cost.
     pub fn resume(mut self, history: History) -> Self {
         self.history = history;
-        self.start_source = StartSource::Resume;
+        self.start_source = SessionStartSource::Resume;
         self
     }
 
     /// As [`resume`](Self::resume), for a copy of another session.
     pub fn fork(self, history: History) -> Self {
-        Self { start_source: StartSource::Fork, ..self.resume(history) }
+        Self { start_source: SessionStartSource::Fork, ..self.resume(history) }
     }
 
     /// Adds something that the user should know. It is reported when the first turn begins.
@@ -206,7 +208,7 @@ impl EngineBuilder {
                 .with_checks(checks)
                 .for_subagent(self.parts.subagent.is_some())
                 .with_secrets(self.parts.secrets.clone());
-        let (events, receiver) = Events::channel();
+        let (events, receiver) = EventSender::channel();
         QueryEngine::new(
             Driver::new(self.parts, machine, Handle::new(self.policy), events, self.start_source),
             receiver,

@@ -1,10 +1,9 @@
-use std::{
-    collections::VecDeque,
-    fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::VecDeque, fmt, sync::Arc};
 
-use agent_core::{CancellationToken, PartError, PermissionMode, PermissionPolicy, PermissionUpdate, ThinkingChoice};
+use agent_core::{
+    CancellationToken, PartError, PermissionMode, PermissionPolicy, ThinkingChoice, permission::PermissionUpdate,
+};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::Prompt;
 
@@ -55,7 +54,7 @@ impl Handle {
     }
 
     pub(crate) fn steering(&self) -> MutexGuard<'_, Steering> {
-        self.steering.lock().unwrap_or_else(PoisonError::into_inner)
+        self.steering.lock()
     }
 
     /// Ends the running turn, if there is one. It still gives its result, and the conversation can go on.

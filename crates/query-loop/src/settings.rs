@@ -1,4 +1,4 @@
-use agent_core::{DEFAULT_MODEL, Effort, ThinkingChoice};
+use agent_core::{Effort, ThinkingChoice, model::DEFAULT_MODEL};
 
 /// What the loop asks of the model, and when it gives up. Limits count within one turn.
 #[derive(Clone, Debug)]

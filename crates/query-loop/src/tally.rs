@@ -1,4 +1,8 @@
-use agent_core::{CheckRun, Denial, Event, EventKind, FailedAttempt, FallbackNotice, ModelEvent, StateChange};
+use agent_core::{
+    Event, EventKind, FallbackNotice, ModelEvent, StateChange,
+    permission::Denial,
+    turn::{CheckRun, FailedAttempt},
+};
 
 /// The most failed attempts that a turn's record lists.
 const MAX_RETRIES: usize = 1_000;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use agent_core::{Block, ModelError, ModelErrorKind, Money, Purpose, Reply, Request, StopReason, SubagentTask, Usage};
+use agent_core::{
+    Block, ModelError, ModelErrorKind, Money, Reply, Request, RequestPurpose, StopReason, SubagentTask, Usage,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -65,8 +67,10 @@ pub(crate) enum Asked {
 impl Asked {
     pub(crate) fn of(request: &Request, in_conversation: bool, surroundings: &Surroundings) -> Self {
         match request.purpose {
-            Purpose::Main if in_conversation => Self::Round { results: CallResult::newest_in(request, surroundings) },
-            Purpose::Summary if in_conversation => Self::Summary,
+            RequestPurpose::Main if in_conversation => {
+                Self::Round { results: CallResult::newest_in(request, surroundings) }
+            }
+            RequestPurpose::Summary if in_conversation => Self::Summary,
             _ => Self::Aside {
                 job: surroundings.digest(&request.prefix.system().fixed),
                 question: surroundings.digest(&request.messages.last().map(|last| last.text()).unwrap_or_default()),

@@ -8,8 +8,6 @@ mod player;
 mod recorder;
 mod surroundings;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use compare::Comparison;
 pub use error::{Divergence, Error};
 pub use file::MAX_BYTES;
@@ -17,7 +15,3 @@ pub use format::FORMAT_VERSION;
 pub use player::Player;
 pub use recorder::Recorder;
 pub use surroundings::Surroundings;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

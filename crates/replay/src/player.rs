@@ -2,15 +2,15 @@ use std::{
     collections::{BTreeMap, VecDeque},
     fmt,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use agent_core::{Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, SubagentTask, async_trait};
+use parking_lot::Mutex;
 
 use crate::{
     Comparison, Divergence, Error, Surroundings, file,
     format::{Answer, Asked, Exchange, Subagent},
-    lock,
     surroundings::Moves,
 };
 
@@ -81,7 +81,7 @@ impl Player {
     #[must_use]
     pub fn subagent(&self, task: &SubagentTask) -> Self {
         let wanted = Subagent::new(0, task, &self.shared.surroundings);
-        let conversations = &mut lock(&self.shared.state).conversations;
+        let conversations = &mut self.shared.state.lock().conversations;
         // Either can differ: the engine replaces a reused id, and a skill's prompt may hold a command's output.
         let matches = conversations.iter().enumerate().rev().filter_map(|(index, conversation)| {
             let recorded = conversation.subagent.as_ref().filter(|_| !conversation.is_claimed)?;
@@ -104,7 +104,7 @@ impl Player {
 
     /// Marks the end of the work on one prompt. Fails if the run has diverged, or left replies to that prompt unused.
     pub fn end_turn(&self) -> Result<(), Divergence> {
-        let mut state = lock(&self.shared.state);
+        let mut state = self.shared.state.lock();
         let turn = state.turn;
         state.turn += 1;
         state.check_used(turn)
@@ -112,12 +112,12 @@ impl Player {
 
     /// Marks the end of the run. Fails if it has diverged, or left any reply unused.
     pub fn finish(&self) -> Result<(), Divergence> {
-        lock(&self.shared.state).check_used(u32::MAX)
+        self.shared.state.lock().check_used(u32::MAX)
     }
 
     fn answer(&self, request: &Request) -> Result<Reply, ModelError> {
         let asked = Asked::of(request, self.conversation.is_some(), &self.shared.surroundings);
-        let state = &mut *lock(&self.shared.state);
+        let state = &mut *self.shared.state.lock();
         let failure = |text: &dyn ToString| ModelError::new(ModelErrorKind::InvalidRequest, text.to_string());
         if let Some(divergence) = &state.divergence {
             return Err(failure(divergence));

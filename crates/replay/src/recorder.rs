@@ -2,19 +2,19 @@ use std::{
     fmt,
     path::PathBuf,
     sync::{
-        Arc, Mutex, OnceLock,
+        Arc, OnceLock,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
 };
 
 use agent_core::{Model, ModelError, Observer, Reply, Request, SubagentTask, async_trait};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{
     Error, FORMAT_VERSION, Surroundings,
     file::{Writer, off_thread},
     format::{Answer, Asked, Exchange, Header, Subagent},
-    lock,
 };
 
 /// A model that writes each answer of another to a file, before its caller gets it.
@@ -92,7 +92,7 @@ impl Model for Recorder {
         if shared.failure.get().is_none() {
             let exchange =
                 Exchange { turn, subagent: self.subagent.clone(), request: asked, answer: Answer::of(&outcome) };
-            let writing = off_thread(move || lock(&shared.writer).append(masked_line(&exchange, &shared.surroundings)));
+            let writing = off_thread(move || shared.writer.lock().append(masked_line(&exchange, &shared.surroundings)));
             if let Err(error) = writing.await {
                 self.shared.failure.get_or_init(|| error);
             }

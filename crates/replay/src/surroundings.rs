@@ -41,7 +41,7 @@ impl Surroundings {
 
     /// Tells which words tools make up anew in each run, such as a task's id. Where a reply repeats one from a
     /// result, a replay puts in the word that its own result has in that place.
-    pub fn made_up_words(mut self, is_made_up: fn(&str) -> bool) -> Self {
+    pub fn volatile_tokens(mut self, is_made_up: fn(&str) -> bool) -> Self {
         self.is_made_up = Some(is_made_up);
         self
     }

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use agent_core::{
-    CostReport, DeniedCall, Entry, Id, ItemKind, Money, Record, Reply, StateChange, Timestamp, TurnEnd, TurnResult,
-    UserEntry, text_of,
+    CostReport, Entry, Id, ItemKind, Money, Record, Reply, StateChange, Timestamp, TurnEnd, TurnResult, UserEntry,
+    text_of, turn::DenialRecord,
 };
 
 use crate::{
@@ -24,7 +24,7 @@ pub struct Report {
     /// How the work on the last prompt ended; `None` if that is not on record.
     pub(crate) end: Option<TurnEnd>,
     pub(crate) answer: String,
-    pub(crate) denials: Vec<(DeniedCall, String)>,
+    pub(crate) denials: Vec<(DenialRecord, String)>,
     pub(crate) models: BTreeSet<String>,
     pub(crate) totals: Option<CostReport>,
     pub(crate) turns: usize,
@@ -76,7 +76,7 @@ impl Report {
             Entry::State(changes) => self.follow_root(changes),
             Entry::Cost(totals) => self.add_totals(totals),
             Entry::TurnEnd(end) => self.add_end(record.at, end),
-            Entry::Rewrite(rewrite) => {
+            Entry::Compaction(rewrite) => {
                 self.last_turn().into_iter().for_each(|turn| turn.compacted_after = true);
                 let (trigger, before, after) = (rewrite.trigger, rewrite.pre_tokens, rewrite.post_tokens);
                 self.steps.push(Step { at: record.at, kind: StepKind::Compaction { trigger, before, after } });

@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use agent_core::{CheckRun, FailedAttempt, Money, Timestamp, ToolUse, Trigger};
+use agent_core::{
+    Money, Timestamp, ToolUse,
+    compaction::CompactionTrigger,
+    turn::{CheckRun, FailedAttempt},
+};
 
 use crate::text;
 
@@ -20,7 +24,7 @@ pub(crate) enum StepKind {
     Prompt(String),
     Turn(Turn),
     Compaction {
-        trigger: Trigger,
+        trigger: CompactionTrigger,
         before: u64,
         after: u64,
     },
@@ -107,11 +111,11 @@ pub(crate) fn relative(path: &str, root: Option<&Path>) -> String {
     root.and_then(|root| Path::new(path).strip_prefix(root).ok()?.to_str()).unwrap_or(path).to_owned()
 }
 
-pub(crate) fn describe_compaction(trigger: Trigger, before: u64, after: u64) -> String {
+pub(crate) fn describe_compaction(trigger: CompactionTrigger, before: u64, after: u64) -> String {
     let why = match trigger {
-        Trigger::Manual => "on request",
-        Trigger::Economy => "to save money",
-        Trigger::Pressure => "as the window filled",
+        CompactionTrigger::Manual => "on request",
+        CompactionTrigger::Economy => "to save money",
+        CompactionTrigger::Pressure => "as the window filled",
         _ => "after the API found the prompt too long",
     };
     format!("from {} to {} tokens, {why}", text::tokens(before), text::tokens(after))

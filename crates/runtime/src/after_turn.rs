@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agent_context::{consolidate_memories, extract_memories, suggest_prompt};
-use agent_core::{EventKind, Events, Request};
+use agent_core::{EventKind, Request, event::EventSender};
 use tokio::{task::JoinSet, time::Instant};
 
 use crate::{project::memory_folder, workshop::Workshop};
@@ -22,7 +22,7 @@ impl AfterTurn {
         Self { workshop, small_model, running: JoinSet::new() }
     }
 
-    pub(crate) fn start(&mut self, conversation: Request, events: Events) {
+    pub(crate) fn start(&mut self, conversation: Request, events: EventSender) {
         let config = &self.workshop.config;
         let suggest = config.options.prompt_suggestions || config.opted_in(|settings| settings.prompt_suggestions);
         let extract_to = memory_folder(config).filter(|_| config.opted_in(|settings| settings.extract_memories));

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use agent_compaction::Compaction;
-use agent_core::{ChangeTracker, OutputStore, PermissionPolicy, Tool, ToolSource};
+use agent_core::{OutputStore, PermissionPolicy, Tool, ToolSource, turn::ChangeTracker};
 use agent_cost_tracker::Ledger;
 use agent_permissions::Policy;
 use agent_process::Launcher;
@@ -112,7 +112,7 @@ pub(crate) async fn assemble(
     fork.keep();
     built_in.extend(built_in_tools::web_search(&config, &model, &lineup));
 
-    let files = FileTools::new().secrets(secrets.clone());
+    let files = FileTools::new();
     let workshop = Arc::new(Workshop {
         context: project.context(&config, confined.clone(), policy.read_filter()),
         compactor,

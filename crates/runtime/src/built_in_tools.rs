@@ -18,9 +18,7 @@ pub(crate) fn shell(
     tasks: &Tasks,
 ) -> Result<Vec<Arc<dyn Tool>>, SetupError> {
     let environment = &config.environment;
-    let mut bash = Bash::new(launcher.clone(), outputs, tasks.clone())
-        .analysis(Arc::new(ShellAnalysis::new()))
-        .secrets(config.secrets.clone());
+    let mut bash = Bash::new(launcher.clone(), outputs, tasks.clone()).analysis(Arc::new(ShellAnalysis::new()));
     bash = environment.milliseconds("BASH_MAX_TIMEOUT_MS")?.into_iter().fold(bash, Bash::max_timeout);
     bash = environment.milliseconds("BASH_DEFAULT_TIMEOUT_MS")?.into_iter().fold(bash, Bash::default_timeout);
     Ok(vec![Arc::new(bash), Arc::new(TaskStop::new(tasks.clone())), Arc::new(TodoWrite::new())])
@@ -56,7 +54,7 @@ fn answer_tool(config: &Config, schema: &str) -> Result<Arc<dyn Tool>, SetupErro
         return Err(SetupError::new(source.name, "the schema is empty"));
     }
     let tool = agent_tools::StructuredOutput::new(&source.parse()?).about(&source.name)?;
-    Ok(Arc::new(tool.secrets(config.secrets.clone())))
+    Ok(Arc::new(tool))
 }
 
 #[cfg(not(feature = "schema"))]

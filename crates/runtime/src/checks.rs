@@ -19,12 +19,12 @@ pub const PATCH_TIME: Duration = Duration::from_secs(20);
 
 /// The checks that must pass for a turn to succeed, in their order.
 pub(crate) fn final_checks(workshop: &Workshop, protect: Option<Protect>) -> Vec<Arc<dyn StopCheck>> {
-    let Config { options, secrets, .. } = &*workshop.config;
+    let Config { options, .. } = &*workshop.config;
     let protect = protect.map(Arc::new);
     if options.until.is_empty() {
         return Vec::from_iter(protect.map(|protect| protect as Arc<dyn StopCheck>));
     }
-    let mut until = Until::new(&options.until, workshop.confined.clone()).secrets(secrets.clone());
+    let mut until = Until::new(&options.until, workshop.confined.clone());
     if let Some(timeout) = options.until_timeout {
         until = until.timeout(timeout);
     }

@@ -7,8 +7,8 @@ use std::{
 };
 
 use agent_core::{
-    AgentDefinition, Catalog, FallbackNotice, Message, Model, ModelError, ModelErrorKind, ModelEvent, Purpose, Request,
-    Secrets,
+    Catalog, FallbackNotice, Message, Model, ModelError, ModelErrorKind, ModelEvent, Request, RequestPurpose, Secrets,
+    subagent::AgentDefinition,
 };
 use agent_hooks::{CallbackHook, HookRunner};
 #[cfg(feature = "mcp")]
@@ -91,7 +91,7 @@ impl Controls {
             return Ok(());
         }
         let mut probe = Request::new(name, Arc::default(), vec![Message::user("Hi")]);
-        (probe.max_tokens, probe.purpose) = (1, Purpose::Background);
+        (probe.max_tokens, probe.purpose) = (1, RequestPurpose::Background);
         let first_failure = OnceLock::new();
         let observer = |event| {
             if let ModelEvent::FellBack(FallbackNotice { error, .. }) = event {

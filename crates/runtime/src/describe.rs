@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fmt::Write, sync::Arc};
 
-use agent_core::Extra;
+use agent_core::message::ExtraFields;
 use agent_process::Launcher;
 use serde_json::Value;
 
@@ -106,7 +106,7 @@ fn is_masked(key: &str) -> bool {
     key == "apiKeyHelper" || key.strip_prefix("env.").is_some_and(holds_secret)
 }
 
-fn leaves<'a>(fields: &'a Extra, prefix: &str) -> Vec<(String, &'a Value)> {
+fn leaves<'a>(fields: &'a ExtraFields, prefix: &str) -> Vec<(String, &'a Value)> {
     let of_field = |(key, value): (&String, &'a Value)| match value {
         Value::Object(inner) => leaves(inner, &format!("{prefix}{key}.")),
         _ => vec![(format!("{prefix}{key}"), value)],

@@ -1,16 +1,13 @@
 //! The hooks of settings, plugins, agents and skills.
 
-use std::{
-    collections::HashSet,
-    path::Path,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashSet, path::Path, sync::Arc};
 
 use agent_context::{Plugin, SkillHooks};
-use agent_core::{AgentDefinition, HookedCall, PartError};
+use agent_core::{PartError, hook::HookedCall, subagent::AgentDefinition};
 use agent_hooks::{HookConfig, HookRunner};
 use agent_permissions::{Policy, RuleSource};
 use agent_process::Launcher;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{SetupError, config::Config, error::About, project::Project};
@@ -51,7 +48,7 @@ pub(crate) fn runner(
         hooks.merge(more);
         notices.extend(said);
     }
-    let runner = HookRunner::new(hooks, launcher).secrets(config.secrets.clone());
+    let runner = HookRunner::new(hooks, launcher);
     Ok((runner.rule_matcher(rule_matcher(policy, &config.root)), notices))
 }
 
@@ -81,7 +78,7 @@ pub(crate) fn on_skill_use(
         let in_plugin = used.variables().any(|(name, _)| name == "CLAUDE_PLUGIN_ROOT");
         let read = unmanaged(&config, used.hooks, &format!("the skill {}", used.skill), in_plugin, &policy);
         let (hooks, notices) = read.map_err(|error| error.problem)?;
-        if !started.lock().unwrap_or_else(PoisonError::into_inner).insert(used.skill.to_owned()) {
+        if !started.lock().insert(used.skill.to_owned()) {
             return Ok(Vec::new());
         }
         runner.add(used.variables().fold(hooks, |hooks, (name, value)| hooks.variable(name, value)));

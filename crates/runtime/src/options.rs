@@ -1,6 +1,6 @@
 use std::{path::PathBuf, time::Duration};
 
-use agent_core::{Effort, Id, Money, PermissionMode, Rates, ThinkingChoice};
+use agent_core::{Effort, Id, Money, PermissionMode, ThinkingChoice, model::Rates};
 use agent_process::SandboxMode;
 use serde::Deserialize;
 
@@ -195,10 +195,10 @@ pub enum Provider {
 macro_rules! from_str_by_name {
     ($($kind:ty),*) => {$(
         impl std::str::FromStr for $kind {
-            type Err = agent_core::UnknownName;
+            type Err = agent_core::text::UnknownName;
 
             fn from_str(name: &str) -> Result<Self, Self::Err> {
-                agent_core::from_name(name)
+                agent_core::text::from_name(name)
             }
         }
     )*};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_core::{AgentDefinition, Behavior, PermissionMode, escape_rule_content};
+use agent_core::{Behavior, PermissionMode, permission::escape_rule_content, subagent::AgentDefinition};
 use agent_permissions::{Policy, RuleSource};
 use agent_process::Sandbox;
 

@@ -6,7 +6,11 @@ use std::{
 };
 
 use agent_context::{Context, Layout, Library, Plugin, SUBAGENT_PROMPT};
-use agent_core::{AgentDefinition, MemoryScope, PermissionMode, ReadFilter};
+use agent_core::{
+    PermissionMode,
+    permission::ReadFilter,
+    subagent::{AgentDefinition, MemoryScope},
+};
 use agent_process::Launcher;
 use serde::Deserialize;
 
@@ -81,7 +85,6 @@ pub(crate) fn agent_memory_folder(config: &Config, agent: &AgentDefinition) -> O
         MemoryScope::User => config.user_folder.as_ref()?.join("agent-memory"),
         MemoryScope::Project => config.root.join(".claude/agent-memory"),
         MemoryScope::Local => config.root.join(".claude/agent-memory-local"),
-        _ => return None,
     };
     Some(shared.join(agent.name.replace(|character: char| !character.is_alphanumeric() && character != '_', "-")))
 }

@@ -112,7 +112,7 @@ async fn surroundings(config: &Arc<Config>, outputs: &Path) -> Result<Surroundin
     folders.extend(memory_folder(config).map(|memory| ("memory".to_owned(), memory)));
     let added = blocking(config, permissions::added_folders).await?;
     folders.extend(added.into_iter().zip(1..).map(|(folder, number)| (format!("added-{number}"), folder)));
-    let base = Surroundings::new(&config.root).secrets(config.secrets.clone()).made_up_words(is_task_id);
+    let base = Surroundings::new(&config.root).secrets(config.secrets.clone()).volatile_tokens(is_task_id);
     Ok(folders.into_iter().fold(base, |surroundings, (name, folder)| surroundings.folder(name, folder)))
 }
 

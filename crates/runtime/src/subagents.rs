@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use agent_context::Context;
 use agent_core::{
-    AgentDefinition, Journal, PartError, Scope, Spawner, SubagentIdentity, SubagentTask, TurnResult, async_trait,
+    Journal, PartError, Scope, SubagentIdentity, SubagentTask, TurnResult, async_trait,
+    subagent::{AgentDefinition, Spawner},
 };
 use agent_query_loop::{Prompt, QueryEngine};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_core::{AttachmentSource, PromptExpander, Tool, ToolSource, async_trait, current_tool_name};
+use agent_core::{AttachmentSource, PromptExpander, Tool, ToolSource, async_trait, tool::current_tool_name};
 use agent_permissions::{McpPrefixes, Policy};
 use agent_tools::{FileTools, GiveUp};
 

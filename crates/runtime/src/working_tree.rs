@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, os::unix::fs::MetadataExt, path::PathBuf, sync::Arc};
 
-use agent_core::{Timestamp, WorkingTree, async_trait, off_thread};
+use agent_core::{Timestamp, async_trait, off_thread, turn::WorkingTree};
 use agent_hooks::HookRunner;
 use agent_process::Launcher;
 use agent_tools::Tasks;

@@ -79,7 +79,6 @@ impl Workshop {
         let may_delegate = role.depth < MAX_DEPTH && role.tools.has_built_in("Agent");
         let spawner = may_delegate.then(|| Arc::new(Subagents::new(self.clone(), role.clone())));
         let mut skills = Skills::new(self.project.library.clone(), policy.clone(), self.confined.clone())
-            .secrets(self.config.secrets.clone())
             .hooks(hooks::on_skill_use(self.config.clone(), role.policy.clone(), role.hooks.clone()));
         let mut tools = self.toolbox.tools(&role.tools, &role.policy);
         if let Some(spawner) = spawner {
@@ -93,12 +92,8 @@ impl Workshop {
         let skill_tool = skills.tool().filter(|_| offers_skills && role.tools.has_built_in("Skill"));
         let recall = self.recall(role, skill_tool.is_some() && !policy.hides("Skill"));
 
-        let mut executor = Executor::builder(policy.clone())
-            .tools(tools)
-            .tools(skill_tool)
-            .tools(own_tool)
-            .hooks(role.hooks.clone())
-            .secrets(self.config.secrets.clone());
+        let mut executor =
+            Executor::builder(policy.clone()).tools(tools).tools(skill_tool).tools(own_tool).hooks(role.hooks.clone());
         if let Some(servers) = &role.own_servers {
             executor = executor.source(servers.clone());
         }
@@ -112,7 +107,7 @@ impl Workshop {
         let mut engine = QueryEngine::builder(role.model.clone(), &self.config.root)
             .settings(role.settings.clone())
             .catalog(self.catalog.clone())
-            .steered_policy(policy.clone())
+            .permission_policy(policy.clone())
             .context(context.clone())
             .compactor(self.compactor.clone())
             .cost_meter(Arc::new(self.ledger.clone()))

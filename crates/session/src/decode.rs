@@ -107,7 +107,7 @@ impl Decoder<'_> {
                 (id, Some(Entry::Reply(reply)))
             }
             Payload::Prefix { id, prefix } => (id, Some(Entry::Prefix(prefix))),
-            Payload::Rewrite { id, rewrite } => (id, Some(Entry::Rewrite(rewrite))),
+            Payload::Rewrite { id, rewrite } => (id, Some(Entry::Compaction(rewrite))),
             Payload::Summary { id } => (id, None),
             Payload::Repair { id, repair } => (id, Some(Entry::Repair(repair))),
             Payload::State { id, changes } => (id, Some(Entry::State(changes_from_json(changes)))),

@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, io};
 
-use agent_core::{Block, Entry, Id, Message, Record, Reply, Rewrite, RewritePart, Role, Trigger, Usage, UserEntry};
+use agent_core::{
+    Block, Entry, Id, Message, Record, Reply, Role, Usage, UserEntry,
+    compaction::{CompactedHistory, CompactedItem, CompactionTrigger},
+};
 use serde::Serialize;
 use serde_json::json;
 
@@ -32,14 +35,14 @@ impl Chain {
         match &record.entry {
             Entry::User(_) => drop(self.lines.insert(record.id, 1)),
             Entry::Reply(reply) => drop(self.lines.insert(record.id, line_count(reply))),
-            Entry::Rewrite(rewrite) => self.lines = self.kept(rewrite).collect(),
+            Entry::Compaction(rewrite) => self.lines = self.kept(rewrite).collect(),
             _ => {}
         }
     }
 
-    fn kept(&self, rewrite: &Rewrite) -> impl Iterator<Item = (Id, usize)> {
+    fn kept(&self, rewrite: &CompactedHistory) -> impl Iterator<Item = (Id, usize)> {
         rewrite.parts.iter().filter_map(|part| match part {
-            RewritePart::Keep(id) | RewritePart::Replace(id, _) => Some((*id, *self.lines.get(id)?)),
+            CompactedItem::Keep(id) | CompactedItem::Replace(id, _) => Some((*id, *self.lines.get(id)?)),
             _ => None,
         })
     }
@@ -63,7 +66,7 @@ impl Batch<'_> {
         match &record.entry {
             Entry::User(entry) => self.user(record, entry),
             Entry::Reply(reply) => self.reply(record, reply),
-            Entry::Rewrite(rewrite) => self.rewrite(record, rewrite),
+            Entry::Compaction(rewrite) => self.rewrite(record, rewrite),
             Entry::Prefix(prefix) => {
                 self.system(record, "agent_prefix", &Payload::Prefix { id, prefix: prefix.clone() })
             }
@@ -73,7 +76,6 @@ impl Batch<'_> {
             }
             Entry::Cost(cost) => self.system(record, "agent_cost", &Payload::Cost { id, cost: cost.clone() }),
             Entry::TurnEnd(end) => self.system(record, "agent_turn_end", &Payload::TurnEnd { id, end: end.clone() }),
-            _ => Err(io::Error::new(io::ErrorKind::Unsupported, "this version cannot store such a record")),
         }?;
         self.chain.take_in(record);
         Ok(())
@@ -133,11 +135,11 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn rewrite(&mut self, record: &Record, rewrite: &Rewrite) -> io::Result<()> {
+    fn rewrite(&mut self, record: &Record, rewrite: &CompactedHistory) -> io::Result<()> {
         let summary = record.id.of_block(1);
         let kept = self.chain.kept(rewrite).flat_map(|(id, lines)| (0..lines).map(move |line| id.of_block(line)));
         let metadata = json!({
-            "trigger": if rewrite.trigger == Trigger::Manual { "manual" } else { "auto" },
+            "trigger": if rewrite.trigger == CompactionTrigger::Manual { "manual" } else { "auto" },
             "preTokens": rewrite.pre_tokens,
             "postTokens": rewrite.post_tokens,
             "preservedMessages": {"anchorUuid": summary, "uuids": kept.collect::<Vec<_>>()},
@@ -150,7 +152,7 @@ impl Batch<'_> {
         self.close(&Payload::Rewrite { id: record.id, rewrite: rewrite.clone() })?;
 
         let digests = rewrite.parts.iter().filter_map(|part| match part {
-            RewritePart::Digest(message) => Some(message.content()),
+            CompactedItem::Digest(message) => Some(message.content()),
             _ => None,
         });
         let mut content: Vec<Block> = digests.flatten().cloned().collect();

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use agent_core::{CostReport, Id, ItemKind, Prefix, Repair, Rewrite, StateChange, TurnEnd, Usage};
+use agent_core::{
+    CostReport, Id, ItemKind, Prefix, StateChange, TurnEnd, Usage, compaction::CompactedHistory, journal::Repair,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -41,7 +43,7 @@ pub(crate) enum Payload {
     },
     Rewrite {
         id: Id,
-        rewrite: Rewrite,
+        rewrite: CompactedHistory,
     },
     /// Repeats a rewrite's digests for other programs.
     Summary {

@@ -97,7 +97,7 @@ pub(crate) struct ReplyPart {
     pub(crate) id: String,
     #[serde(default)]
     pub(crate) model: String,
-    #[serde(deserialize_with = "agent_core::deserialize_content")]
+    #[serde(deserialize_with = "agent_core::message::deserialize_content")]
     pub(crate) content: Vec<Block>,
     pub(crate) stop_reason: Option<StopReason>,
     #[serde(default)]

@@ -4,10 +4,11 @@ use std::{
     fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
 use agent_core::{Id, OutputStore, async_trait, off_thread};
+use parking_lot::Mutex;
 
 use crate::{
     Error, SessionJournal,
@@ -60,7 +61,7 @@ impl SavedOutputs {
 
 impl Folder {
     fn reserve(&self, bytes: u64, limit: u64) -> io::Result<()> {
-        let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut used = self.used.lock();
         make_folder(&self.path)?;
         let fits = |used: &u64| used.saturating_add(bytes) <= limit;
         // Writers seldom use all that they reserved, so the files are measured before a refusal.
@@ -80,7 +81,7 @@ impl Folder {
 impl Drop for Folder {
     fn drop(&mut self) {
         // On this thread, since the process may be about to exit.
-        if self.is_temporary && self.used.get_mut().is_ok_and(|used| used.is_some()) {
+        if self.is_temporary && self.used.get_mut().is_some() {
             let _ = std::fs::remove_dir_all(&self.path);
         }
     }

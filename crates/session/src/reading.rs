@@ -2,7 +2,7 @@
 
 use std::{fs::File, path::Path, path::PathBuf};
 
-use agent_core::{Entry, History, Id, Record, Repair, off_thread};
+use agent_core::{Entry, History, Id, Record, journal::Repair, off_thread};
 use memchr::memmem::Finder;
 
 use crate::{
@@ -135,5 +135,5 @@ impl Survey {
 }
 
 pub(crate) fn starts_epoch(entry: &Entry) -> bool {
-    matches!(entry, Entry::Prefix(_) | Entry::Rewrite(_) | Entry::Repair(_))
+    matches!(entry, Entry::Prefix(_) | Entry::Compaction(_) | Entry::Repair(_))
 }

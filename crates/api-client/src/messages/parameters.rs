@@ -1,6 +1,6 @@
 //! Fits what the caller wants to what one model accepts.
 
-use agent_core::{Block, Effort, Message, ModelFacts, Request, Role, ThinkingChoice, ThinkingMode};
+use agent_core::{Block, Effort, Message, ModelFacts, Request, Role, ThinkingChoice, model::ThinkingMode};
 use serde_json::{Value, json};
 
 use crate::target::nearest_effort;

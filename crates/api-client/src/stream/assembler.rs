@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use agent_core::{Block, ModelError, ModelEvent, Received, Reply, StopReason};
+use agent_core::{Block, ModelError, ModelEvent, Reply, StopReason, model::StreamProgress};
 use serde_json::Value;
 
 use super::{block::OpenBlock, usage::Reported};
@@ -28,14 +28,14 @@ pub(super) struct Assembler {
     open: BTreeMap<u64, (usize, OpenBlock)>,
     reported: usize,
     usage: Reported,
-    received: Received,
+    received: StreamProgress,
     stop_reason: Option<StopReason>,
     stop_details: Value,
 }
 
 impl Assembler {
     pub(super) fn new(model: String, partial_events: bool) -> Self {
-        let mut received = Received::default();
+        let mut received = StreamProgress::default();
         received.lacks_output = true;
         Self {
             received,

@@ -1,4 +1,4 @@
-use agent_core::{Received, SideWork, Tokens, Usage};
+use agent_core::{Tokens, Usage, cost::ServerWork, model::StreamProgress};
 use serde_json::Value;
 
 /// The API's `usage` object as it stands so far.
@@ -18,7 +18,7 @@ impl Reported {
     }
 
     /// Notes which counts of the prompt have not been given.
-    pub(super) fn note_gaps(&self, received: &mut Received) {
+    pub(super) fn note_gaps(&self, received: &mut StreamProgress) {
         let lacks = |name: &str| !self.0[name].is_u64();
         received.lacks_input = lacks("input_tokens");
         received.lacks_cache_read = lacks("cache_read_input_tokens");
@@ -36,7 +36,7 @@ impl Reported {
                     usage.context_tokens = Some(tokens.prompt().saturating_add(tokens.output));
                 }
                 Some("compaction" | "advisor_message") => {
-                    usage.side_work.push(SideWork::new(pass["model"].as_str().map(str::to_owned), tokens));
+                    usage.side_work.push(ServerWork::new(pass["model"].as_str().map(str::to_owned), tokens));
                 }
                 _ => {}
             }

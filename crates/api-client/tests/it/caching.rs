@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use agent_api_client::{Anthropic, Caching, Credential, Options};
-use agent_core::{Block, Message, Model, Prefix, Request, Role, SystemPrompt, ToolResult, ToolSpec, Unobserved};
+use agent_core::{Block, Message, Model, Prefix, Request, Role, ToolResult, ToolSpec, Unobserved, model::SystemPrompt};
 use agent_testkit::{Script, Server, say, think};
 use agent_transport::Client;
 use serde_json::json;

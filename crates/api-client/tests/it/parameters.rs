@@ -1,6 +1,7 @@
 use agent_api_client::Anthropic;
 use agent_core::{
-    Block, Catalog, Effort, Message, Model, Request, Role, TaskBudget, ThinkingChoice, ToolResult, ToolUse, Unobserved,
+    Block, Catalog, Effort, Message, Model, Request, Role, ThinkingChoice, ToolResult, ToolUse, Unobserved,
+    model::TaskBudget,
 };
 use agent_testkit::{Received, Script, Server, say};
 use serde_json::{Value, json};

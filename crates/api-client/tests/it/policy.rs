@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agent_api_client::{BackoffGate, Fallback, FallbackModels, Retry, Router};
-use agent_core::{FallbackNotice, Model, ModelErrorKind, ModelEvent, Purpose, StopReason, Unobserved};
+use agent_core::{FallbackNotice, Model, ModelErrorKind, ModelEvent, RequestPurpose, StopReason, Unobserved};
 use agent_testkit::{Answer, Fault, Rejection, Script, ScriptedModel, error, reset, say};
 use tokio::time::Instant;
 
@@ -108,7 +108,7 @@ async fn overloads_must_come_in_a_row() {
 #[tokio::test(start_paused = true)]
 async fn a_background_call_gives_way_to_an_overload() {
     let (api, mut request) = (opus_gets(error(529, "No")), hello("opus"));
-    request.purpose = Purpose::Background;
+    request.purpose = RequestPurpose::Background;
     assert!(stack(&api, ["sonnet"]).call(request, &Unobserved).await.is_err());
     assert_eq!(api.request_count(), 1);
 }

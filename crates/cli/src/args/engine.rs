@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use agent_core::{Effort, Id, Money, PermissionMode, Rates, ThinkingChoice, split_rule_list};
+use agent_core::{Effort, Id, Money, PermissionMode, ThinkingChoice, model::Rates, permission::split_rule_list};
 use agent_runtime::{Options, Provider, Resume, SandboxMode, SetupError};
 use clap::{Args, ValueEnum, value_parser};
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agent_core::split_rule_list;
+use agent_core::permission::split_rule_list;
 use clap::{ArgMatches, Error, error::ErrorKind};
 
 /// Tools of ours and of Claude Code's whose names are also plain words. Other tools' names have a second capital.

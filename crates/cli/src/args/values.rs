@@ -2,7 +2,7 @@
 
 use std::{str::FromStr, time::Duration};
 
-use agent_core::{Money, PermissionMode, Rates};
+use agent_core::{Money, PermissionMode, model::Rates};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);

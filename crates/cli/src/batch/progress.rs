@@ -1,15 +1,12 @@
 //! What a person sees on stderr while a batch runs.
 
-use std::{
-    collections::HashSet,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashSet, time::Duration};
 
 use agent_batch::{Progress, Status, TaskResult};
 use agent_core::{EventKind, ModelEvent, Money};
 use agent_runtime::Environment;
 use indicatif::{ProgressBar, ProgressFinish};
+use parking_lot::Mutex;
 
 use crate::{args::ProgressStyle, failure, progress, stderr};
 
@@ -40,7 +37,7 @@ impl BatchProgress {
 
     /// Notices and the reasons for failures are shown in every style.
     pub(super) fn show(&self, progress: Progress<'_>) {
-        let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tally = self.tally.lock();
         match progress {
             Progress::Planned(count) => {
                 self.bar.set_length(count as u64);

@@ -45,7 +45,7 @@ impl<'a> Archive<'a> {
 
     /// The most tokens that a pointer into the archive takes, with the words and framing around it.
     pub(super) fn pointer_tokens(&self) -> u64 {
-        50 + agent_core::estimate_tokens(self.path.map_or(0, |path| path.to_string_lossy().len()))
+        50 + agent_core::message::estimate_tokens(self.path.map_or(0, |path| path.to_string_lossy().len()))
     }
 
     pub(super) fn into_text(self) -> String {

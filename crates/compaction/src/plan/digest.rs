@@ -3,7 +3,11 @@
 //! Each section is a text block that opens with a fixed heading, so the next digest can take this one apart and
 //! fold it in, with no state but the history itself.
 
-use agent_core::{Block, Item, ItemKind, Message, Role, Todo, TodoStatus, estimate_bytes};
+use agent_core::{
+    Block, Item, ItemKind, Message, Role,
+    journal::{Todo, TodoStatus},
+    message::estimate_bytes,
+};
 
 use super::{Planner, archive::Archive, steps};
 use crate::text::{Limit, brief, excerpt};

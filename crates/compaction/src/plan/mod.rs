@@ -11,7 +11,7 @@ mod tail;
 
 use std::path::Path;
 
-use agent_core::{Block, Item, ItemKind, Message, RewritePart, ShrinkError, WorkState};
+use agent_core::{Block, Item, ItemKind, Message, ShrinkError, WorkState, compaction::CompactedItem};
 
 use self::{archive::Archive, digest::Digest, tail::Tail};
 pub(crate) use self::{cut::preferred_cut, digest::LOG_TOKENS};
@@ -45,7 +45,7 @@ pub struct Plan {
     /// Its messages. They hold no thinking, which is signed over the history that it was part of.
     pub messages: Vec<Message>,
     /// The same messages in terms of the old items, for a journal.
-    pub parts: Vec<RewritePart>,
+    pub parts: Vec<CompactedItem>,
     /// A guess at its size, with the prefix.
     pub tokens: u64,
     /// The same guess for the old history.
@@ -145,13 +145,13 @@ impl<'a> Planner<'a> {
         leading.iter().filter(|item| is_pinned(item)).for_each(|item| plan.add_pinned(item));
         let digest = Digest::write(self, &self.items[..cut], room, archive);
         plan.steps_left_out = digest.steps_left_out;
-        plan.push(RewritePart::Digest(digest.message.clone()), digest.message);
+        plan.push(CompactedItem::Digest(digest.message.clone()), digest.message);
         plan
     }
 }
 
 impl Plan {
-    fn push(&mut self, part: RewritePart, message: Message) {
+    fn push(&mut self, part: CompactedItem, message: Message) {
         if !message.content().is_empty() {
             self.tokens += message.estimated_tokens();
             self.parts.push(part);
@@ -161,8 +161,8 @@ impl Plan {
 
     fn add(&mut self, item: &Item, changed: Option<Vec<Block>>) {
         match changed.map(|content| Message::new(item.message.role(), content)) {
-            Some(message) => self.push(RewritePart::Replace(item.id, message.clone()), message),
-            None => self.push(RewritePart::Keep(item.id), item.message.retaining(|block| !block.is_thinking())),
+            Some(message) => self.push(CompactedItem::Replace(item.id, message.clone()), message),
+            None => self.push(CompactedItem::Keep(item.id), item.message.retaining(|block| !block.is_thinking())),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use agent_core::{Block, Item, ItemKind, ToolResult, ToolUse, estimate_bytes};
+use agent_core::{Block, Item, ItemKind, ToolResult, ToolUse, message::estimate_bytes};
 use serde_json::Value;
 
 use super::{

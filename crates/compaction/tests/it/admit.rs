@@ -1,7 +1,7 @@
 use std::{path::Path, sync::Arc};
 
 use agent_compaction::Compaction;
-use agent_core::*;
+use agent_core::{message::Media, *};
 use serde_json::json;
 
 use crate::fixture::*;

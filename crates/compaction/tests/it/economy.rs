@@ -1,14 +1,17 @@
 use std::sync::Arc;
 
 use agent_compaction::Compaction;
-use agent_core::*;
+use agent_core::{
+    compaction::{CompactionDecision, CompactionTrigger, ContextPressure},
+    *,
+};
 
 use crate::fixture::*;
 
 const WINDOW: u64 = 900_000;
 
-fn due(compaction: &Compaction, talk: &Talk, facts: &ModelFacts) -> Due {
-    compaction.due(&Gauge::new(talk.history.size().total(), WINDOW, facts, talk.history.items()))
+fn due(compaction: &Compaction, talk: &Talk, facts: &ModelFacts) -> CompactionDecision {
+    compaction.due(&ContextPressure::new(talk.history.size().total(), WINDOW, facts, talk.history.items()))
 }
 
 /// What the prompts of a long job cost, where each is read from the cache as far as it extends the one before.
@@ -19,10 +22,10 @@ async fn bill(compaction: Compaction) -> Money {
     let (mut bill, mut cached) = (Money::ZERO, 0);
     let lines = |number: usize| [20, 60, 10, 400, 30, 90, 50][number % 7];
     for number in 0..300_usize {
-        if let Due::Shrink(trigger) = due(&compaction, &talk, &facts) {
+        if let CompactionDecision::Compact(trigger) = due(&compaction, &talk, &facts) {
             assert!(talk.history.size().total() >= 80_000);
             talk.rewrite(
-                compaction.shrink(talk.job(trigger, WINDOW), &model, &Unobserved).await.unwrap().unwrap().parts,
+                compaction.compact(talk.job(trigger, WINDOW), &model, &Unobserved).await.unwrap().unwrap().parts,
             );
             let text = visible(talk.history.messages());
             assert!(text.contains(TASK) && (number - 10..number).all(|n| text.contains(&output(n, lines(n)))));
@@ -48,11 +51,15 @@ async fn a_long_job_costs_well_under_half() {
 fn nothing_is_due_where_a_rewrite_would_not_pay() {
     let (compaction, facts) = (Compaction::default(), Catalog::default().facts(MODEL));
     let long = Talk::with_steps(60, 100);
-    assert_eq!(due(&compaction, &long, &facts), Due::Shrink(Trigger::Economy));
-    assert_eq!(due(&compaction, &long, &ModelFacts::default()), Due::No, "the price is unknown");
-    assert_eq!(due(&compaction, &Talk::with_steps(14, 500), &facts), Due::No, "most of it is the newest results");
+    assert_eq!(due(&compaction, &long, &facts), CompactionDecision::Compact(CompactionTrigger::Economy));
+    assert_eq!(due(&compaction, &long, &ModelFacts::default()), CompactionDecision::NotNeeded, "the price is unknown");
+    assert_eq!(
+        due(&compaction, &Talk::with_steps(14, 500), &facts),
+        CompactionDecision::NotNeeded,
+        "most of it is the newest results"
+    );
 
     let mut instructed = Talk::with_steps(30, 20);
     instructed.say(ItemKind::Prompt, &output(0, 9_000));
-    assert_eq!(due(&compaction, &instructed, &facts), Due::No, "most of it is the user's words");
+    assert_eq!(due(&compaction, &instructed, &facts), CompactionDecision::NotNeeded, "most of it is the user's words");
 }

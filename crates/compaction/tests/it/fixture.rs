@@ -8,7 +8,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use agent_core::*;
+use agent_core::{
+    compaction::{CompactedHistory, CompactedItem, CompactionJob, CompactionTrigger},
+    *,
+};
 use serde_json::{Value, json};
 
 pub(crate) const MODEL: &str = "claude-sonnet-5-6";
@@ -64,12 +67,12 @@ impl Talk {
         talk
     }
 
-    pub(crate) fn rewrite(&mut self, parts: Vec<RewritePart>) {
-        self.record(Entry::Rewrite(Rewrite::new(Trigger::Pressure, 0, 0, parts)));
+    pub(crate) fn rewrite(&mut self, parts: Vec<CompactedItem>) {
+        self.record(Entry::Compaction(CompactedHistory::new(CompactionTrigger::Pressure, 0, 0, parts)));
     }
 
-    pub(crate) fn job(&self, trigger: Trigger, window: u64) -> ShrinkJob {
-        ShrinkJob::new(trigger, &self.history, self.history.request(MODEL), window, Catalog::default().facts(MODEL))
+    pub(crate) fn job(&self, trigger: CompactionTrigger, window: u64) -> CompactionJob {
+        CompactionJob::new(trigger, &self.history, self.history.request(MODEL), window, Catalog::default().facts(MODEL))
     }
 }
 

@@ -1,5 +1,8 @@
 use agent_compaction::{Plan, Planner};
-use agent_core::*;
+use agent_core::{
+    journal::{Todo, TodoStatus},
+    *,
+};
 use serde_json::json;
 
 use crate::fixture::*;

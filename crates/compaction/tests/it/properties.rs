@@ -1,5 +1,5 @@
 use agent_compaction::Planner;
-use agent_core::*;
+use agent_core::{compaction::CompactedItem, message::Media, *};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -93,7 +93,7 @@ proptest! {
         };
         prop_assert!(plan.tokens <= window);
         prop_assert!(plan.tokens <= window / 2 || fixed + 1_000 > window / 2);
-        prop_assert!(!matches!(plan.parts.last(), Some(RewritePart::Digest(_))));
+        prop_assert!(!matches!(plan.parts.last(), Some(CompactedItem::Digest(_))));
         prop_assert_eq!(plan.messages.last().map(Message::role), items.last().map(|item| item.message.role()));
 
         let mut open = Vec::new();

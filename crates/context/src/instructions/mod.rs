@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{Attachment, Events, Round, StateChange, off_thread};
+use agent_core::{Attachment, RoundContext, StateChange, event::EventSender, off_thread};
 use tokio::sync::{Mutex, OnceCell};
 
 use self::load::{Instruction, Loader, MAX_TOTAL_BYTES};
@@ -32,12 +32,12 @@ impl Instructions {
         Self { layout, start: OnceCell::new(), entered: Mutex::default() }
     }
 
-    pub(crate) async fn opening(&self, events: &Events) -> Vec<Attachment> {
+    pub(crate) async fn opening(&self, events: &EventSender) -> Vec<Attachment> {
         self.start(events).await.files.iter().filter(|file| file.condition.is_none()).map(attachment).collect()
     }
 
     /// The files that this round's reads and moves have brought into play.
-    pub(crate) async fn reached(&self, round: &Round) -> Vec<Attachment> {
+    pub(crate) async fn reached(&self, round: &RoundContext) -> Vec<Attachment> {
         let start = self.start(&round.scope.events).await;
         let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
         for change in &round.changes {
@@ -83,7 +83,7 @@ impl Instructions {
         due
     }
 
-    async fn start(&self, events: &Events) -> &Start {
+    async fn start(&self, events: &EventSender) -> &Start {
         let load = || async {
             let layout = self.layout.clone();
             let (start, notices) = off_thread(move || {
@@ -144,7 +144,7 @@ fn attachment(file: &Instruction) -> Attachment {
     Attachment::rules(&file.text).with(StateChange::Told(file.key.clone()))
 }
 
-async fn report(notices: Vec<String>, events: &Events) {
+async fn report(notices: Vec<String>, events: &EventSender) {
     for notice in crate::files::abridged(notices) {
         events.notice(notice).await;
     }

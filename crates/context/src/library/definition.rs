@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{AgentDefinition, PermissionMode, TurnOverrides};
+use agent_core::{PermissionMode, context::TurnOverrides, subagent::AgentDefinition};
 use serde_json::Value;
 
 use crate::{files::Reach, front_matter::FrontMatter, markdown::one_line};

@@ -6,8 +6,8 @@ mod scan;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use agent_core::AgentDefinition;
 use agent_core::off_thread;
+use agent_core::subagent::AgentDefinition;
 
 pub(crate) use self::definition::Skill;
 pub use self::plugin::Plugin;

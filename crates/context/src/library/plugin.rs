@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_core::Extra;
+use agent_core::message::ExtraFields;
 use serde_json::Value;
 
 use crate::files::{Unread, read_text};
@@ -18,7 +18,7 @@ pub struct Plugin {
     /// Its hooks, each value as the `hooks` of a settings file.
     pub hooks: Vec<Value>,
     /// Its MCP servers, as the `mcpServers` of `.mcp.json`.
-    pub mcp_servers: Extra,
+    pub mcp_servers: ExtraFields,
 }
 
 impl Plugin {
@@ -42,7 +42,7 @@ impl Plugin {
 }
 
 /// The objects for this key: the usual file's, then those that the manifest holds or names.
-fn declared(folder: &Path, manifest: &Value, key: &str, usual_file: &str) -> Result<Vec<Extra>, String> {
+fn declared(folder: &Path, manifest: &Value, key: &str, usual_file: &str) -> Result<Vec<ExtraFields>, String> {
     let mut values = Vec::from_iter(json_file(folder, usual_file)?);
     for entry in manifest[key].as_array().map_or(std::slice::from_ref(&manifest[key]), Vec::as_slice) {
         match entry {

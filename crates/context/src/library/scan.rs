@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::parse_slash_command;
+use agent_core::context::parse_slash_command;
 
 use super::{
     Contents, Plugin,

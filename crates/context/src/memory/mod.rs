@@ -4,7 +4,7 @@ mod store;
 
 use std::path::Path;
 
-use agent_core::{Attachment, Events, StateChange, off_thread};
+use agent_core::{Attachment, StateChange, event::EventSender, off_thread};
 
 pub(crate) use self::store::{Draft, Store};
 use crate::{
@@ -61,7 +61,7 @@ pub(crate) fn usage(folder: &Path) -> String {
 }
 
 /// The start of the index, if there is one.
-pub(crate) async fn index(folder: &Path, events: &Events) -> Option<Attachment> {
+pub(crate) async fn index(folder: &Path, events: &EventSender) -> Option<Attachment> {
     let file = folder.join(INDEX);
     let read = off_thread({
         let (folder, file) = (folder.to_path_buf(), file.clone());

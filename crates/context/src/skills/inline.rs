@@ -37,7 +37,7 @@ impl Skills {
             .envs(script.variables)
             .timeout(TIMEOUT)
             .cancel_on(scope.cancel.clone());
-        let ran = self.capture(command).await;
+        let ran = self.capture(command, scope).await;
         let (exit, [stdout, stderr]) = ran.map_err(|cause| format!("an inline command did not run: {cause}"))?;
         if exit == Exit::Cancelled {
             return Err("it was interrupted".to_owned());
@@ -48,9 +48,9 @@ impl Skills {
     }
 
     /// How the command ended, and its two outputs.
-    async fn capture(&self, command: Command) -> Result<(Exit, [String; 2]), Error> {
+    async fn capture(&self, command: Command, scope: &Scope) -> Result<(Exit, [String; 2]), Error> {
         let mut running = self.launcher.start(command).await?;
-        let mut outputs = [(); 2].map(|()| (Capture::new(MAX_OUTPUT_BYTES), self.secrets.stream()));
+        let mut outputs = [(); 2].map(|()| (Capture::new(MAX_OUTPUT_BYTES), scope.secrets.stream()));
         let exit = loop {
             let ((kept, masker), bytes) = match running.next().await? {
                 Progress::Stdout(bytes) => (&mut outputs[0], bytes),

@@ -8,8 +8,11 @@ mod tool;
 use std::{fmt, path::Path, sync::Arc};
 
 use agent_core::{
-    Attachment, Behavior, Block, CommandInfo, Expansion, Id, PartError, PermissionPolicy, PermissionUpdate,
-    PromptExpander, Scope, Secrets, Spawner, StateChange, SubagentTask, Tool, TurnOverrides, parse_slash_command,
+    Attachment, Behavior, Block, CommandInfo, Id, PartError, PermissionPolicy, PromptExpander, Scope, StateChange,
+    SubagentTask, Tool,
+    context::{Expansion, TurnOverrides, parse_slash_command},
+    permission::PermissionUpdate,
+    subagent::Spawner,
 };
 use agent_process::Launcher;
 use async_trait::async_trait;
@@ -36,7 +39,6 @@ pub struct Skills {
     launcher: Launcher,
     spawner: Option<Arc<dyn Spawner>>,
     start_hooks: Option<Arc<StartHooks>>,
-    secrets: Secrets,
 }
 
 type StartHooks = dyn Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> + Send + Sync;
@@ -69,7 +71,7 @@ struct Used {
 impl Skills {
     /// The policy judges inline commands and `@file` mentions, and the launcher runs the commands.
     pub fn new(library: Library, policy: Arc<dyn PermissionPolicy>, launcher: Launcher) -> Self {
-        Self { library, policy, launcher, spawner: None, start_hooks: None, secrets: Secrets::default() }
+        Self { library, policy, launcher, spawner: None, start_hooks: None }
     }
 
     /// Runs the skills that say `context: fork`. Without one, they run in the conversation itself.
@@ -84,11 +86,6 @@ impl Skills {
         start: impl Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> + Send + Sync + 'static,
     ) -> Self {
         Self { start_hooks: Some(Arc::new(start)), ..self }
-    }
-
-    /// Masks these in the output of inline commands, before any of it is cut.
-    pub fn secrets(self, secrets: Secrets) -> Self {
-        Self { secrets, ..self }
     }
 
     /// The `Skill` tool, if there is a skill that a model may use.

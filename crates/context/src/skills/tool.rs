@@ -1,5 +1,6 @@
 use agent_core::{
-    Access, Block, Concurrency, Intent, OutputKind, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    Access, Block, OutputKind, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    tool::{CallEffects, Concurrency},
 };
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -63,9 +64,9 @@ impl Tool for SkillTool {
         Some(&[])
     }
 
-    fn inspect(&self, input: &Value, _: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, _: &ToolContext) -> Result<CallEffects, PartError> {
         let (skill, _) = self.chosen(input)?;
-        Ok(Intent::new(Access::Named(skill.name.clone()), Concurrency::Exclusive))
+        Ok(CallEffects::new(Access::Named(skill.name.clone()), Concurrency::Exclusive))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

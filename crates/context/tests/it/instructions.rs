@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use agent_context::{Layout, Library};
-use agent_core::*;
+use agent_core::{journal::FileStamp, *};
 use proptest::prelude::*;
 
 use crate::support::*;

@@ -12,7 +12,7 @@ struct Scripted<F>(F);
 #[async_trait]
 impl<F: Fn(String) -> String + Send + Sync> Model for Scripted<F> {
     async fn call(&self, request: Request, _: &dyn Observer) -> Result<Reply, ModelError> {
-        assert_eq!((request.purpose, &*request.model), (Purpose::Background, "small"));
+        assert_eq!((request.purpose, &*request.model), (RequestPurpose::Background, "small"));
         Ok(Reply::new("small", vec![Block::text(self.0(request.messages[0].text()))]))
     }
 }

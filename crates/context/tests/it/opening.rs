@@ -1,5 +1,5 @@
 use agent_context::{SUBAGENT_PROMPT, SYSTEM_PROMPT};
-use agent_core::*;
+use agent_core::{message::estimate_tokens, model::SystemPrompt, *};
 
 use crate::support::*;
 

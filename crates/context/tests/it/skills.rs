@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use agent_core::*;
+use agent_core::{
+    subagent::{AgentDefinition, Spawner},
+    *,
+};
 use serde_json::{Value, json};
 
 use crate::support::*;

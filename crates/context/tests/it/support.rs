@@ -7,7 +7,7 @@ use std::{
 };
 
 use agent_context::{Context, Layout, Library, Skills};
-use agent_core::*;
+use agent_core::{event::EventSender, permission::PermissionUpdate, *};
 use agent_process::Launcher;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
@@ -26,7 +26,7 @@ impl World {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
         fs::create_dir(top.join("project")).unwrap();
-        let (sender, events) = Events::channel();
+        let (sender, events) = EventSender::channel();
         let mut scope = Scope::new(top.join("project"));
         scope.events = sender;
         Self { _folder: folder, top, scope, events: Mutex::new(events) }
@@ -103,8 +103,8 @@ impl World {
         Skills::new(Library::discover(&layout).await.unwrap(), Arc::new(policy), self.launcher())
     }
 
-    pub(crate) fn round(&self, state: &WorkState, changes: Vec<StateChange>) -> Round {
-        Round::new(self.scope.clone(), Arc::new(state.clone()), changes)
+    pub(crate) fn round(&self, state: &WorkState, changes: Vec<StateChange>) -> RoundContext {
+        RoundContext::new(self.scope.clone(), Arc::new(state.clone()), changes)
     }
 
     /// The notices since the last call, one a line.

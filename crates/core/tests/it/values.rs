@@ -1,4 +1,6 @@
-use agent_core::{Block, Catalog, Money, StateChange, WorkState, parse_slash_command, split_rule_list};
+use agent_core::{
+    Block, Catalog, Money, StateChange, WorkState, context::parse_slash_command, permission::split_rule_list,
+};
 use serde_json::json;
 
 #[test]

@@ -1,4 +1,4 @@
-use agent_core::*;
+use agent_core::{cost::ServerWork, *};
 use agent_cost_tracker::{Ledger, charges};
 
 use crate::server::{OPUS, usd};
@@ -31,7 +31,7 @@ fn side_work_goes_under_its_own_model_and_an_unknown_price_stays_unknown() {
     let tokens = Tokens::new(0, 1_000);
     let mut usage = Usage::from(tokens);
     let models = [None, Some("claude-sonnet-5-6"), Some("mystery")];
-    usage.side_work = models.map(|model| SideWork::new(model.map(str::to_owned), tokens)).into();
+    usage.side_work = models.map(|model| ServerWork::new(model.map(str::to_owned), tokens)).into();
     let ledger = Ledger::default();
     charges(&catalog, OPUS, &usage).iter().for_each(|charge| ledger.record(charge, &catalog.facts(&charge.model)));
 

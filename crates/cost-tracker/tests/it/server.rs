@@ -5,7 +5,10 @@ use std::{
     time::Duration,
 };
 
-use agent_core::*;
+use agent_core::{
+    model::{Prices, PromptSize},
+    *,
+};
 use agent_cost_tracker::{Ledger, Metered, price};
 
 pub(crate) const OPUS: &str = "claude-opus-5-6";

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agent_core::{Approval, Approver, PartError, Question, Scope, ToolUse, async_trait};
+use agent_core::{Approver, PartError, Question, Scope, ToolUse, async_trait, permission::Approval};
 use agent_runtime::{Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, HookCallback, McpHost};
 use serde_json::{Value, json};
 
@@ -69,7 +69,9 @@ fn fit_entry(entry: &mut Value, max_bytes: usize) {
 
 fn suggestions(allow_rules: &[String]) -> Value {
     let rule = |rule: &String| match rule.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
-        Some((tool, content)) => json!({"toolName": tool, "ruleContent": agent_core::unescape_rule_content(content)}),
+        Some((tool, content)) => {
+            json!({"toolName": tool, "ruleContent": agent_core::permission::unescape_rule_content(content)})
+        }
         None => json!({"toolName": rule}),
     };
     let rules: Vec<_> = allow_rules.iter().map(rule).collect();

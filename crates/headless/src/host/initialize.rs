@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
-use agent_core::HookPoint;
+use agent_core::hook::HookPoint;
 use agent_runtime::{Builder, CallbackHook, Controls, OnFailure, SetupError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

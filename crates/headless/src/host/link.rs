@@ -1,12 +1,9 @@
 //! The way to the host: what we write, and our requests that it has yet to answer.
 
-use std::{
-    collections::HashMap,
-    io,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, io, sync::Arc};
 
 use agent_core::{CancellationToken, Id, ToolUse};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
@@ -62,7 +59,7 @@ impl Link {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.state.lock()
     }
 
     /// Writes lines until [`finish`](Self::finish). After an error they are dropped, so nobody waits for a dead host.

@@ -1,8 +1,7 @@
 //! Has the conversation, which alone holds the agent, measure its context between turns.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use agent_core::CancellationToken;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 #[derive(Default)]
@@ -15,7 +14,7 @@ pub(super) struct Measuring {
 
 impl Measuring {
     fn round(&self) -> MutexGuard<'_, CancellationToken> {
-        self.round.lock().unwrap_or_else(PoisonError::into_inner)
+        self.round.lock()
     }
 
     /// Ends when the agent's figures are as fresh as they can be.

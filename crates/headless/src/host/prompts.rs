@@ -1,12 +1,10 @@
 //! The host's prompts, from its lines to the engine's queue.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{HashMap, HashSet};
 
 use agent_core::{Block, Id};
 use agent_runtime::{Agent, Controls, Prompt};
+use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -75,7 +73,7 @@ impl Prompts {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub(super) fn take_in(&self, line: Value) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_core::{HookPoint, PartError, Question, async_trait};
+use agent_core::{PartError, Question, async_trait, hook::HookPoint};
 use agent_runtime::{Agent, CallbackHook, HookCallback};
 use serde_json::{Value, json};
 

@@ -1,9 +1,12 @@
 use std::time::Duration;
 
 use agent_core::{
-    Block, Charge, CompactionReport, End, Event, EventKind, FallbackNotice, HookPoint, HookReport, HookRun, Id,
-    ModelError, ModelErrorKind, ModelEvent, RequestInfo, RetryNotice, RoundReason, Task, TaskReport, TaskStatus,
-    Tokens, ToolOutput, Trigger, UserEntry,
+    Block, Charge, CompactionReport, End, Event, EventKind, FallbackNotice, Id, ModelError, ModelErrorKind, ModelEvent,
+    RequestInfo, Tokens, ToolOutput, UserEntry,
+    compaction::CompactionTrigger,
+    event::{BackgroundTask, HookReport, HookRun, RoundReason, TaskReport, TaskStatus},
+    hook::HookPoint,
+    model::RetryNotice,
 };
 use agent_headless::{Encoder, InitFacts, McpServer, Options};
 use serde_json::{Value, json};
@@ -56,7 +59,7 @@ fn optional_messages_need_their_options() {
         Event::now(EventKind::HookStarted(hook(HookPoint::SessionStart))),
         Event::now(EventKind::Message(UserEntry::prompt(vec![Block::text("Hi.")]))),
         Event::now(EventKind::Message(UserEntry::note("Hidden."))),
-        Event::now(EventKind::RequestStarted(RequestInfo::new("m", Some(RoundReason::NextTurn)))),
+        Event::now(EventKind::RequestStarted(RequestInfo::new("m", Some(RoundReason::ToolResults)))),
         Event::now(EventKind::Model(ModelEvent::Partial(json!({"type": "message_stop"})))),
         Event::now(EventKind::HookFinished(hook(HookPoint::Stop), objection)),
     ];
@@ -72,7 +75,7 @@ fn optional_messages_need_their_options() {
 
 #[test]
 fn a_subagent_shows_its_calls_and_progress_but_no_turn_of_its_own() {
-    let task = Task::new("t1", "spawn_1", "Look", Some("scout".to_owned()));
+    let task = BackgroundTask::new("t1", "spawn_1", "Look", Some("scout".to_owned()));
     let report = TaskReport::new(TaskStatus::Stopped, "Stopped.", Duration::from_secs(1));
     let events = [
         Event::now(EventKind::TaskStarted(task.clone())),
@@ -118,8 +121,9 @@ fn retries_fallbacks_charges_and_repairs_are_reported() {
 
 #[test]
 fn a_boundary_has_its_records_id_and_needs_a_change() {
-    let ended =
-        |post_tokens| Event::now(EventKind::CompactionEnded(CompactionReport::new(Trigger::Economy, 9, post_tokens)));
+    let ended = |post_tokens| {
+        Event::now(EventKind::CompactionEnded(CompactionReport::new(CompactionTrigger::Economy, 9, post_tokens)))
+    };
     let event = ended(Some(4));
     let messages = encoder().encode(&event);
     assert_eq!(kinds(&messages), ["status", "compact_boundary"]);

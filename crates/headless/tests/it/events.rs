@@ -1,7 +1,8 @@
 //! Events to feed in.
 
 use agent_core::{
-    Block, CallOutcome, End, Event, EventKind, Id, PermissionMode, Reply, ToolOutput, ToolUse, TurnInfo, TurnResult,
+    Block, CallOutcome, End, Event, EventKind, Id, PermissionMode, Reply, ToolOutput, ToolUse, TurnResult,
+    event::TurnInfo,
 };
 use agent_headless::{Encoder, Options};
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 use std::{io, time::Duration};
 
-use agent_core::{Block, End, Event, Media, ToolOutput};
+use agent_core::{Block, End, Event, ToolOutput, message::Media};
 use agent_headless::{Encoder, Format, Options, Printer};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, BufWriter, duplex};

@@ -1,4 +1,6 @@
-use agent_core::{Denial, End, Event, EventKind, ModelError, ModelErrorKind, ModelTotals, Money, TurnResult};
+use agent_core::{
+    End, Event, EventKind, ModelError, ModelErrorKind, Money, TurnResult, cost::ModelTotals, permission::Denial,
+};
 use serde_json::{Value, json};
 
 use crate::events::*;

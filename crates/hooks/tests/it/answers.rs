@@ -1,4 +1,8 @@
-use agent_core::{Approval, Behavior, EventKind, HookEvent, HookVerdict, Hooks, StartSource, ToolOutput};
+use agent_core::{
+    Behavior, EventKind, HookEvent, Hooks, ToolOutput,
+    hook::{HookOutcome, SessionStartSource},
+    permission::Approval,
+};
 use serde_json::json;
 
 use crate::setup::*;
@@ -25,7 +29,7 @@ async fn a_guard_that_does_not_answer_blocks_unless_it_is_optional() {
         ] if started == ended && started.name == "PreToolUse:Bash" && report.failure.is_some()));
 
         hook["onFailure"] = json!("continue");
-        assert_eq!(setup.before_call([hook]).await, HookVerdict::default());
+        assert_eq!(setup.before_call([hook]).await, HookOutcome::default());
     }
 }
 
@@ -51,7 +55,7 @@ async fn a_refusal_is_no_failure_and_nothing_undoes_it() {
 async fn a_guard_can_allow_ask_defer_and_rewrite() {
     let setup = Setup::new();
     let decide = |decision: &str| specific(json!({"permissionDecision": decision, "updatedInput": {"by": decision}}));
-    assert_eq!(setup.before_call([shell("echo checked")]).await, HookVerdict::default());
+    assert_eq!(setup.before_call([shell("echo checked")]).await, HookOutcome::default());
     assert_eq!(setup.before_call([decide("allow")]).await.permission, Some(Behavior::Allow));
 
     let verdict = setup.before_call([decide("allow"), decide("ask")]).await;
@@ -89,7 +93,7 @@ async fn of_answers_to_a_permission_request_a_denial_wins() {
 async fn plain_output_at_the_start_is_capped_context_and_nothing_blocks_there() {
     let setup = Setup::new();
     let hooks = on("SessionStart", [shell("yes 漢 | head -n 20000; echo end"), shell("echo no >&2; exit 2")]);
-    let (verdict, events) = setup.heard(&hooks, HookEvent::SessionStart(StartSource::Startup)).await;
+    let (verdict, events) = setup.heard(&hooks, HookEvent::SessionStart(SessionStartSource::Startup)).await;
     let [context] = &verdict.context[..] else { panic!("{verdict:?}") };
     assert!(context.chars().count() <= 10_000 && context.ends_with("end") && verdict.objection.is_none());
     assert_eq!(notices(&events).len(), 1);
@@ -103,7 +107,7 @@ async fn a_stop_hook_can_end_the_turn_and_blocks_on_failure_only_if_told_to() {
     assert_eq!((verdict.stop.as_deref(), notices(&events)), (Some("Enough."), vec!["Look."]));
 
     let (verdict, events) = setup.heard(&on("Stop", [shell("exit 1")]), STOP).await;
-    assert_eq!((verdict, notices(&events).len()), (HookVerdict::default(), 1));
+    assert_eq!((verdict, notices(&events).len()), (HookOutcome::default(), 1));
     assert!(
         on("Stop", [json!({"command": "exit 1", "onFailure": "block"})]).run(STOP, &setup.scope).await.guard_failed
     );

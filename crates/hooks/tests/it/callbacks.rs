@@ -1,6 +1,9 @@
 use std::{sync::Arc, time::Duration};
 
-use agent_core::{HookEvent, HookPoint, HookVerdict, Hooks, PartError, async_trait};
+use agent_core::{
+    HookEvent, Hooks, PartError, async_trait,
+    hook::{HookOutcome, HookPoint},
+};
 use agent_hooks::{CallbackHook, HookCallback, OnFailure};
 use serde_json::{Value, json};
 
@@ -46,6 +49,6 @@ async fn a_callback_that_fails_or_hangs_is_a_failed_guard() {
         lenient.register(hook.on_failure(OnFailure::Continue));
         let verdict = strict.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
         assert!(verdict.guard_failed && verdict.objection.unwrap().contains(cause));
-        assert_eq!(lenient.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await, HookVerdict::default());
+        assert_eq!(lenient.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await, HookOutcome::default());
     }
 }

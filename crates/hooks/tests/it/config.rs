@@ -1,4 +1,4 @@
-use agent_core::{HookPoint, Hooks};
+use agent_core::{Hooks, hook::HookPoint};
 use agent_hooks::HookConfig;
 use serde_json::json;
 

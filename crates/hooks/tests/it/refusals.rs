@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use agent_core::{Approval, Behavior, HookEvent, HookPoint, HookVerdict, Hooks, PartError, ToolOutput, async_trait};
+use agent_core::{
+    Behavior, HookEvent, Hooks, PartError, ToolOutput, async_trait,
+    hook::{HookOutcome, HookPoint},
+    permission::Approval,
+};
 use agent_hooks::{CallbackHook, HookCallback};
 use serde_json::{Value, json};
 
@@ -61,7 +65,7 @@ async fn a_malformed_answer_can_ask_or_stop_and_keeps_its_reason_but_never_allow
     assert_eq!(after_banner(r#"{"continue": false, "stopReason": "No."}"#).await.stop.unwrap(), "No.");
     let logged = r#"{"message": "start"} {"decision": "block", "reason": "No."} {"message": "end"}"#;
     assert_eq!(after_banner(logged).await.objection.unwrap(), "No.");
-    assert_eq!(after_banner(r#"{"decision": "approve"}"#).await, HookVerdict::default());
+    assert_eq!(after_banner(r#"{"decision": "approve"}"#).await, HookOutcome::default());
 }
 
 #[tokio::test]
@@ -75,7 +79,7 @@ async fn output_that_only_mentions_a_denial_blocks_nothing() {
         writing("nothing to deny or block\ndecision: deny was not needed"),
         printing(json!({"systemMessage": r#"I could say {"decision": "block"}"#, "ok": false})),
     ] {
-        assert_eq!(setup.before_call([hook.clone()]).await, HookVerdict::default(), "{hook}");
+        assert_eq!(setup.before_call([hook.clone()]).await, HookOutcome::default(), "{hook}");
     }
     let manual = "Hooks print `{\"decision\": \"block\"}`:\n```json\n{\"decision\": \"block\"}\n```";
     let verdict = on("UserPromptSubmit", [writing(manual)]).run(HookEvent::UserPromptSubmit("Go"), &setup.scope).await;

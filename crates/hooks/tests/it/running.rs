@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use agent_core::{
-    EndReason, HookEvent, HookVerdict, HookedCompaction, Hooks, StartSource, SubagentIdentity, ToolOutput, Trigger,
+    HookEvent, Hooks, SubagentIdentity, ToolOutput,
+    compaction::CompactionTrigger,
+    hook::{HookOutcome, HookedCompaction, SessionEndReason, SessionStartSource},
 };
 use serde_json::{Value, json};
 
@@ -29,12 +31,12 @@ async fn every_event_arrives_as_data() {
         ("Stop", STOP, json!({"stop_hook_active": true, "last_assistant_message": "Done."})),
         (
             "SessionStart",
-            HookEvent::SessionStart(StartSource::Resume),
+            HookEvent::SessionStart(SessionStartSource::Resume),
             json!({"source": "resume", "permission_mode": "default"}),
         ),
         (
             "PreCompact",
-            HookEvent::PreCompact(HookedCompaction::new(Trigger::Pressure, None)),
+            HookEvent::PreCompact(HookedCompaction::new(CompactionTrigger::Pressure, None)),
             json!({"trigger": "auto", "custom_instructions": null}),
         ),
     ] {
@@ -44,7 +46,7 @@ async fn every_event_arrives_as_data() {
 
     let ending = json!({"SessionEnd": [{"matcher": "other", "hooks": [{"command": "cat > end", "timeout": 600}]}]});
     setup.scope.cancel.cancel();
-    runner(&ending).run(HookEvent::SessionEnd(EndReason::Other), &setup.scope).await;
+    runner(&ending).run(HookEvent::SessionEnd(SessionEndReason::Other), &setup.scope).await;
     assert!(setup.read("end").unwrap().contains(r#""reason":"other""#));
 
     let mut scout = SubagentIdentity::new("a1", "scout");
@@ -64,7 +66,7 @@ async fn the_project_folder_reaches_both_forms_of_command() {
     let direct = json!({"command": "printf", "args": ["%s", "${CLAUDE_PROJECT_DIR}/x $HOME"]});
     let hooks = on("SessionStart", [shell(r#"echo "$CLAUDE_PROJECT_DIR $CLAUDECODE""#), direct]);
     assert_eq!(
-        hooks.run(HookEvent::SessionStart(StartSource::Startup), &setup.scope).await.context,
+        hooks.run(HookEvent::SessionStart(SessionStartSource::Startup), &setup.scope).await.context,
         [format!("{root} 1"), format!("{root}/x $HOME")]
     );
 }
@@ -73,7 +75,7 @@ async fn the_project_folder_reaches_both_forms_of_command() {
 async fn hooks_run_together_and_duplicates_once_under_the_stricter_policy() {
     let setup = Setup::new();
     let meet = |own: &str, other: &str| shell(&format!("touch {own}; until [ -e {other} ]; do sleep 0.01; done"));
-    assert_eq!(setup.before_call([meet("a", "b"), meet("b", "a")]).await, HookVerdict::default());
+    assert_eq!(setup.before_call([meet("a", "b"), meet("b", "a")]).await, HookOutcome::default());
 
     let command = "echo x >> count; exit 1";
     assert!(
@@ -96,7 +98,7 @@ async fn an_async_hook_has_no_say_and_is_not_waited_for() {
     let setup = Setup::new();
     let command = "until [ -e go ]; do sleep 0.01; done; touch done; exit 2";
     let hooks = on("Stop", [json!({"command": command, "async": true})]);
-    assert_eq!(hooks.run(STOP, &setup.scope).await, HookVerdict::default());
+    assert_eq!(hooks.run(STOP, &setup.scope).await, HookOutcome::default());
     std::fs::write(setup.scope.root.join("go"), "").unwrap();
     hooks.finish(Duration::from_secs(600)).await;
     assert!(setup.read("done").is_some());
@@ -106,5 +108,5 @@ async fn an_async_hook_has_no_say_and_is_not_waited_for() {
 async fn a_hook_need_not_read_a_large_input() {
     let mut setup = Setup::new();
     setup.call.input = json!({"content": "x".repeat(1 << 20)});
-    assert_eq!(setup.before_call([shell("true")]).await, HookVerdict::default());
+    assert_eq!(setup.before_call([shell("true")]).await, HookOutcome::default());
 }

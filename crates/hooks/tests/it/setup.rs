@@ -1,6 +1,10 @@
 //! A folder, a scope and a way to fire events.
 
-use agent_core::{Access, EventKind, Events, HookEvent, HookVerdict, HookedCall, HookedStop, Hooks, Scope, ToolUse};
+use agent_core::{
+    Access, EventKind, HookEvent, HookedStop, Hooks, Scope, ToolUse,
+    event::EventSender,
+    hook::{HookOutcome, HookedCall},
+};
 use agent_hooks::{HookConfig, HookRunner};
 use agent_process::Launcher;
 use serde_json::{Value, json};
@@ -54,14 +58,14 @@ impl Setup {
         std::fs::read_to_string(self.folder.path().join(file)).ok()
     }
 
-    pub(crate) async fn before_call(&self, hooks: impl IntoIterator<Item = Value>) -> HookVerdict {
+    pub(crate) async fn before_call(&self, hooks: impl IntoIterator<Item = Value>) -> HookOutcome {
         on("PreToolUse", hooks).run(HookEvent::PreToolUse(self.call()), &self.scope).await
     }
 
-    pub(crate) async fn heard(&self, hooks: &HookRunner, event: HookEvent<'_>) -> (HookVerdict, Vec<EventKind>) {
+    pub(crate) async fn heard(&self, hooks: &HookRunner, event: HookEvent<'_>) -> (HookOutcome, Vec<EventKind>) {
         let (mut scope, mut receiver);
         scope = self.scope.clone();
-        (scope.events, receiver) = Events::channel();
+        (scope.events, receiver) = EventSender::channel();
         let listen = async {
             let mut events = Vec::new();
             while let Some(event) = receiver.recv().await {

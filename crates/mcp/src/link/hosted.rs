@@ -1,11 +1,8 @@
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use agent_core::PartError;
 use agent_core::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use rmcp::{
     ErrorData, RoleClient,
     model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
@@ -29,7 +26,7 @@ pub(crate) struct Inboxes(Mutex<HashMap<String, mpsc::Sender<ServerJsonRpcMessag
 
 impl Inboxes {
     fn by_name(&self) -> MutexGuard<'_, HashMap<String, mpsc::Sender<ServerJsonRpcMessage>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(crate) async fn deliver(&self, server: &str, message: Value) -> Result<(), &'static str> {

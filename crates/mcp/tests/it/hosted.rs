@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex};
 
-use agent_core::{Block, Media, PartError, PromptExpander, ToolSource, ToolUse, async_trait};
+use agent_core::{Block, PartError, PromptExpander, ToolSource, ToolUse, async_trait, message::Media};
 use agent_mcp::{McpError, McpHost, McpServers, McpState};
 use serde_json::{Value, json};
 use tokio::sync::Notify;

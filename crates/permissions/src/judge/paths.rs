@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::wildcard;
+use agent_core::permission::wildcard;
 
 use super::CommandJudge;
 use crate::shell::{Shape, Word};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agent_core::{Behavior, escape_rule_content};
+use agent_core::{Behavior, permission::escape_rule_content};
 
 use crate::{place::Place, rule::Rule, shell::Word, state::Setup};
 

@@ -5,7 +5,11 @@ mod text;
 
 use std::sync::Arc;
 
-use agent_core::{Behavior, ToolUse, current_tool_name, unescape_rule_content, wildcard};
+use agent_core::{
+    Behavior, ToolUse,
+    permission::{unescape_rule_content, wildcard},
+    tool::current_tool_name,
+};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 

@@ -1,6 +1,6 @@
 //! Patterns for commands, names and hosts.
 
-use agent_core::wildcard;
+use agent_core::permission::wildcard;
 
 /// What stands between the parentheses of a `Bash`, `Agent` or `Skill` rule.
 #[derive(Debug)]

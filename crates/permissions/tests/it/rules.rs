@@ -121,10 +121,10 @@ fn every_short_text_survives_its_escape_in_a_list_of_rules() {
     for _ in 0..5 {
         texts = texts.iter().flat_map(|text| letters.map(|letter| format!("{text}{letter}"))).collect();
         for text in &texts {
-            let written = agent_core::escape_rule_content(text);
-            assert_eq!(&agent_core::unescape_rule_content(&written), text);
+            let written = agent_core::permission::escape_rule_content(text);
+            assert_eq!(&agent_core::permission::unescape_rule_content(&written), text);
             let rule = format!("Bash({written})");
-            assert_eq!(agent_core::split_rule_list(&format!("{rule} Read")), [&rule, "Read"]);
+            assert_eq!(agent_core::permission::split_rule_list(&format!("{rule} Read")), [&rule, "Read"]);
         }
     }
 }
@@ -151,7 +151,7 @@ fn a_suggested_rule_allows_a_call_that_needs_escapes() {
     for (tool, access) in commands.into_iter().chain(files) {
         let decision = world.builder().build().unwrap().judge(&call(tool), &access, &world.root);
         let agent_core::Decision::Ask(question) = decision else { panic!("{access:?}: {decision:?}") };
-        let rules = agent_core::split_rule_list(&question.allow_rules.join(" "));
+        let rules = agent_core::permission::split_rule_list(&question.allow_rules.join(" "));
         assert!(rules.iter().all(|rule| rule.ends_with(')') && !rule.contains("**")), "{rules:?}");
         world.check(&world.builder().rules(Behavior::Allow, rules, "a test"), Allow, [(tool, access)]);
     }

@@ -1,4 +1,4 @@
-use agent_core::{Behavior, PermissionMode::*, PermissionPolicy, PermissionUpdate::*};
+use agent_core::{Behavior, PermissionMode::*, PermissionPolicy, permission::PermissionUpdate::*};
 
 use crate::world::{Verdict::*, World, verdict};
 

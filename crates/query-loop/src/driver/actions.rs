@@ -3,8 +3,12 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CallOutcome, HookEvent, HookedCompaction, HookedStop, NextWriter, Round, Scope, Secrets, ShrinkJob,
-    StartSource, StopVerdict, ToolContext, ToolOutput, TurnVerdict,
+    Attachment, CallOutcome, CheckOutcome, HookEvent, HookedStop, RoundContext, Scope, Secrets, ToolContext,
+    ToolOutput,
+    compaction::CompactionJob,
+    hook::{HookedCompaction, SessionStartSource},
+    tool::TurnEffect,
+    turn::NextWriter,
 };
 use futures_util::future::join_all;
 
@@ -32,7 +36,7 @@ impl Driver {
                 self.checkpoint(NextWriter::Session, scope).await;
                 scope.cancel.run_until_cancelled(self.gather(scope, work)).await
             }
-            Action::Shrink(job) => scope.cancel.run_until_cancelled(self.shrink(*job, scope)).await,
+            Action::Shrink(job) => scope.cancel.run_until_cancelled(self.compact(*job, scope)).await,
             Action::CallModel(request) => self.call_model(request, scope, work).await,
             Action::RunCheck(check) => {
                 if matches!(check, Check::Final(_)) {
@@ -91,7 +95,7 @@ impl Driver {
 
     async fn gather(&mut self, scope: &Scope, work: &mut Work) -> Input {
         self.describe_batch(std::mem::take(&mut work.batch_digest));
-        let round = Round::new(
+        let round = RoundContext::new(
             scope.clone(),
             Arc::clone(self.machine.history().state()),
             std::mem::take(&mut work.changes_since_gather),
@@ -107,7 +111,7 @@ impl Driver {
         Input::Gathered(additions)
     }
 
-    async fn shrink(&mut self, mut job: ShrinkJob, scope: &Scope) -> Input {
+    async fn compact(&mut self, mut job: CompactionJob, scope: &Scope) -> Input {
         let event = HookEvent::PreCompact(HookedCompaction::new(job.trigger, job.focus.as_deref()));
         let verdict = self.hook(event, scope).await;
         if let Some(objection) = verdict.objection.or(verdict.stop) {
@@ -119,7 +123,7 @@ impl Driver {
         }
         let Some(compactor) = self.parts.compactor.clone() else { return Input::Shrunk(Ok(None)) };
         let (model, events) = (self.parts.model.clone(), self.events.clone());
-        let outcome = self.recording_during(compactor.shrink(job, &*model, &CostsOnly(&events))).await;
+        let outcome = self.recording_during(compactor.compact(job, &*model, &CostsOnly(&events))).await;
         self.just_compacted |= matches!(outcome, Ok(Some(_)));
         Input::Shrunk(outcome)
     }
@@ -129,11 +133,11 @@ impl Driver {
         if !std::mem::take(&mut self.just_compacted) || self.parts.subagent.is_some() {
             return Vec::new();
         }
-        let verdict = self.hook(HookEvent::SessionStart(StartSource::Compact), scope).await;
+        let verdict = self.hook(HookEvent::SessionStart(SessionStartSource::Compact), scope).await;
         verdict.context.into_iter().map(Attachment::note).collect()
     }
 
-    async fn run_check(&mut self, check: Check, scope: &Scope) -> StopVerdict {
+    async fn run_check(&mut self, check: Check, scope: &Scope) -> CheckOutcome {
         let check = match check {
             Check::BeforeHooks(index) => self.parts.stop_checks[index].clone(),
             Check::Final(index) => self.parts.final_checks[index].clone(),
@@ -152,7 +156,7 @@ fn mask_outcome(CallOutcome { output, denial, notes, .. }: &mut CallOutcome, sec
     secrets.mask_blocks(&mut output.content);
     secrets.mask_json(&mut output.details);
     notes.iter_mut().for_each(|note| secrets.mask_string(note));
-    if let Some(TurnVerdict::HookStop(reason)) = &mut output.verdict {
+    if let Some(TurnEffect::HookStop(reason)) = &mut output.verdict {
         secrets.mask_string(reason);
     }
     if let Some(denial) = denial {

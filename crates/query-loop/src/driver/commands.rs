@@ -3,8 +3,10 @@
 use std::fmt::Write;
 
 use agent_core::{
-    CommandInfo, CostReport, EndReason, EventKind, History, Id, Money, Purpose, Record, Scope, StartSource, StopReason,
-    UserEntry, WorkState, parse_slash_command,
+    CommandInfo, CostReport, EventKind, History, Id, Money, Record, RequestPurpose, Scope, StopReason, UserEntry,
+    WorkState,
+    context::parse_slash_command,
+    hook::{SessionEndReason, SessionStartSource},
 };
 use tokio::time::Instant;
 
@@ -102,7 +104,7 @@ impl Driver {
         }
         additions.push(UserEntry::note(format!("{SIDE_QUESTION}\n\n{question}")).into());
         let mut request = self.machine.request_on(&self.history_with(additions));
-        request.purpose = Purpose::Summary;
+        request.purpose = RequestPurpose::Summary;
         let reply = self.parts.model.call(request, &CostsOnly(&self.events)).await.map_err(Early::RequestFailed)?;
         match (reply.stop_reason, reply.message.text()) {
             (StopReason::Refusal, _) => Err(Early::Declined(reply.model)),
@@ -112,11 +114,11 @@ impl Driver {
     }
 
     async fn clear(&mut self, scope: &Scope) -> Result<String, Early> {
-        self.end_session(EndReason::Clear, scope).await;
+        self.end_session(SessionEndReason::Clear, scope).await;
         let session_id = Id::random();
         let failed = |error: std::io::Error| Early::Halted(Halt::JournalFailed(error.to_string()));
         self.start_over(session_id).await.map_err(failed)?;
-        self.pending_start = Some(StartSource::Clear);
+        self.pending_start = Some(SessionStartSource::Clear);
         self.publish_usage();
         self.events.emit(EventKind::Cleared(session_id)).await;
         self.commit_first_record().await.map_err(failed)?;

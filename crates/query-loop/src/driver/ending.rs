@@ -1,8 +1,8 @@
 //! Ends a turn's work, and collects the facts from which the machine makes its result.
 
-use std::{sync::PoisonError, time::Duration};
+use std::time::Duration;
 
-use agent_core::{CancellationToken, End, EndClass, PermissionUpdate, Timestamp};
+use agent_core::{CancellationToken, End, EndClass, Timestamp, permission::PermissionUpdate};
 use tokio::time::Instant;
 
 use super::{Driver, Work};
@@ -31,7 +31,7 @@ impl Driver {
         self.stop_processes().await;
 
         let change = self.final_change(&stop, stopped).await;
-        let tally = std::mem::take(&mut *self.tally.lock().unwrap_or_else(PoisonError::into_inner));
+        let tally = std::mem::take(&mut *self.tally.lock());
         let found_changes = match self.parts.tree.as_ref().filter(|_| is_success && tally.needs_search()) {
             Some(tree) => work.cancel.run_until_cancelled(tree.changed_since(started)).await == Some(true),
             None => false,

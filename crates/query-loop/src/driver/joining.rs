@@ -1,6 +1,6 @@
 //! Queued messages that join the running turn.
 
-use agent_core::{Scope, parse_slash_command};
+use agent_core::{Scope, context::parse_slash_command};
 
 use super::{Driver, Work};
 use crate::{Handle, Prompt, machine::Addition};

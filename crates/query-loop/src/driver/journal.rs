@@ -2,7 +2,7 @@
 
 use std::{io, pin::pin};
 
-use agent_core::{CostReport, Id, NextWriter, Record, StateChange, Timestamp};
+use agent_core::{CostReport, Id, Record, StateChange, Timestamp, turn::NextWriter};
 
 use super::Driver;
 

@@ -15,15 +15,21 @@ mod tracking;
 
 use std::{
     io,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use agent_core::{
-    CancellationToken, CostReport, EndReason, Entry, EventKind, Events, History, HookEvent, HookVerdict, Id,
-    ModelEvent, NextWriter, Record, Scope, Secrets, StartSource, StateChange, StateRecorder, StateRequest, Timestamp,
-    ToolBatch, TurnResult, estimate_tokens,
+    CancellationToken, CostReport, Entry, EventKind, History, HookEvent, Id, ModelEvent, Record, Scope, Secrets,
+    StateChange, Timestamp, TurnResult,
+    event::EventSender,
+    hook::{HookOutcome, SessionEndReason, SessionStartSource},
+    journal::{StateRecorder, StateRequest},
+    message::estimate_tokens,
+    tool::ToolBatch,
+    turn::NextWriter,
 };
+use parking_lot::Mutex;
 pub(crate) use parts::Parts;
 use tokio::{
     sync::{Notify, mpsc::Receiver},
@@ -41,7 +47,7 @@ pub(crate) struct Driver {
     parts: Parts,
     machine: Machine,
     handle: Handle,
-    events: Events,
+    events: EventSender,
     tally: Arc<Mutex<Tally>>,
     subagent_charged: Arc<Notify>,
     writes: Arc<tracking::Writes>,
@@ -51,7 +57,7 @@ pub(crate) struct Driver {
     state_requests: Receiver<StateRequest>,
     default_model: String,
     /// Why the session's start hooks are still to run, if they are.
-    pending_start: Option<StartSource>,
+    pending_start: Option<SessionStartSource>,
     /// What they said, until it is on record.
     start_context: Vec<String>,
     /// Why they end the turn that they open, if they do.
@@ -92,12 +98,18 @@ impl Work {
 }
 
 impl Driver {
-    pub(crate) fn new(parts: Parts, machine: Machine, handle: Handle, events: Events, source: StartSource) -> Self {
+    pub(crate) fn new(
+        parts: Parts,
+        machine: Machine,
+        handle: Handle,
+        events: EventSender,
+        source: SessionStartSource,
+    ) -> Self {
         let (tally, subagent_charged) = (Arc::<Mutex<Tally>>::default(), Arc::<Notify>::default());
         let writes = Arc::<tracking::Writes>::default();
         let (counted, charged, written) = (tally.clone(), subagent_charged.clone(), writes.clone());
         let events = events.inspect(move |event| {
-            counted.lock().unwrap_or_else(PoisonError::into_inner).count(event);
+            counted.lock().count(event);
             written.see(event);
             if event.parent_call.is_some() && matches!(event.kind, EventKind::Model(ModelEvent::Charged(_))) {
                 charged.notify_one();
@@ -143,6 +155,7 @@ impl Driver {
 
     pub(crate) fn scope(&self, cancel: CancellationToken) -> Scope {
         let mut scope = Scope::new(&self.parts.root);
+        scope.secrets = self.secrets().clone();
         scope.session_id = self.machine.session_id();
         scope.transcript_path = self.parts.journal.as_ref().and_then(|journal| journal.path());
         scope.permission_mode = self.handle.permission_mode();
@@ -159,7 +172,7 @@ impl Driver {
         cancel: CancellationToken,
         subagents_ended: Arc<Notify>,
     ) -> TurnResult {
-        *self.tally.lock().unwrap_or_else(PoisonError::into_inner) = Tally::default();
+        *self.tally.lock() = Tally::default();
         let (deadline, cancelled_at) = (self.parts.deadline, Arc::<OnceLock<Instant>>::default());
         let mut work = Work {
             cancel: cancel.clone(),
@@ -260,21 +273,21 @@ impl Driver {
 
     pub(crate) async fn close(&mut self) -> io::Result<()> {
         self.background.shutdown().await;
-        self.end_session(EndReason::Other, &self.scope(CancellationToken::new())).await;
+        self.end_session(SessionEndReason::Other, &self.scope(CancellationToken::new())).await;
         self.commit(Vec::new()).await
     }
 
-    async fn end_session(&mut self, reason: EndReason, scope: &Scope) {
-        if self.pending_start.replace(StartSource::Resume).is_none() && self.parts.subagent.is_none() {
+    async fn end_session(&mut self, reason: SessionEndReason, scope: &Scope) {
+        if self.pending_start.replace(SessionStartSource::Resume).is_none() && self.parts.subagent.is_none() {
             self.hook(HookEvent::SessionEnd(reason), scope).await;
         }
     }
 
-    async fn hook(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
+    async fn hook(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome {
         let (point, subject) = event.place(scope);
         match self.parts.hooks.as_ref().filter(|hooks| hooks.watches(point, subject)) {
             Some(hooks) => hooks.run(event, scope).await,
-            None => HookVerdict::default(),
+            None => HookOutcome::default(),
         }
     }
 }

@@ -1,11 +1,12 @@
 //! A request, and the calls that start while its reply streams.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use agent_core::{
-    Block, EventKind, Events, FallbackNotice, ModelEvent, Observer, Request, Scope, ToolBatch, ToolContext,
-    ToolExecutor, async_trait,
+    Block, EventKind, FallbackNotice, ModelEvent, Observer, Request, Scope, ToolContext, ToolExecutor, async_trait,
+    event::EventSender, tool::ToolBatch,
 };
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{Driver, Work};
@@ -26,7 +27,7 @@ impl Driver {
         let model = self.parts.model.clone();
         let outcome = self.recording_during(scope.cancel.run_until_cancelled(model.call(request, &streaming))).await;
         work.api_time += started.elapsed();
-        let Seen { batch, fell_back_to } = streaming.seen.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Seen { batch, fell_back_to } = streaming.seen.into_inner();
         let outcome = outcome?.map(Box::new);
         work.batch = batch;
         Some(Input::Replied { outcome, fell_back_to })
@@ -49,7 +50,7 @@ struct Seen {
 impl Observer for Streaming {
     async fn observe(&self, event: ModelEvent) {
         {
-            let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut seen = self.seen.lock();
             match &event {
                 ModelEvent::Block(Block::ToolUse(call)) => {
                     return seen.batch.get_or_insert_with(|| self.executor.begin(self.context.clone())).preview(call);
@@ -68,7 +69,7 @@ impl Observer for Streaming {
 }
 
 /// Reports what a request outside the main loop costs and suffers, and nothing of its reply.
-pub(super) struct CostsOnly<'a>(pub &'a Events);
+pub(super) struct CostsOnly<'a>(pub &'a EventSender);
 
 #[async_trait]
 impl Observer for CostsOnly<'_> {

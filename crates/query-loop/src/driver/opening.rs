@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CancellationToken, Entry, HookEvent, Opening, Prefix, Scope, StateChange, SystemPrompt, ToolSpec,
+    Attachment, CancellationToken, Entry, HookEvent, Prefix, Scope, StateChange, ToolSpec, context::InitialContext,
+    model::SystemPrompt,
 };
 
 use super::Driver;
@@ -34,15 +35,15 @@ impl Driver {
     }
 
     /// Context is gathered once for a conversation; later turns and resumes use what was stored.
-    async fn opening(&self, scope: &Scope) -> Opening {
+    async fn opening(&self, scope: &Scope) -> InitialContext {
         match (self.machine.history().prefix(), &self.parts.context) {
             (None, Some(context)) => context.gather(scope).await,
-            (None, None) => Opening::default(),
+            (None, None) => InitialContext::default(),
             (Some(stored), context) => {
                 let stored = stored.system();
                 let chosen = context.as_ref().and_then(|context| context.chosen_prompt());
                 let system = chosen.map(|chosen| chosen.with_snapshot(&stored.snapshot));
-                Opening::new(system.unwrap_or_else(|| stored.clone()), Vec::new())
+                InitialContext::new(system.unwrap_or_else(|| stored.clone()), Vec::new())
             }
         }
     }

@@ -6,9 +6,10 @@ use std::{
 };
 
 use agent_core::{
-    AttachmentSource, CallOutcome, ChangeTracker, Compactor, ContextSource, CostMeter, End, Hooks, Journal, Model,
-    PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolBatch, ToolContext, ToolExecutor, ToolOutput, ToolSpec,
-    ToolUse, WorkingTree, async_trait,
+    AttachmentSource, CallOutcome, Compactor, ContextSource, CostMeter, End, Hooks, Journal, Model, PromptExpander,
+    Secrets, StopCheck, SubagentIdentity, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, async_trait,
+    tool::ToolBatch,
+    turn::{ChangeTracker, WorkingTree},
 };
 
 type Review = Box<dyn Fn(&End) -> Option<(End, String)> + Send + Sync>;

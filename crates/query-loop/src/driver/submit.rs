@@ -1,8 +1,11 @@
 //! From a caller's prompt to the machine's first input.
 
 use agent_core::{
-    Attachment, Behavior, Block, Effort, EventKind, HookEvent, PermissionUpdate, Scope, StateChange, TurnInfo,
-    TurnOverrides, UserEntry, parse_slash_command, text_of,
+    Attachment, Behavior, Block, Effort, EventKind, HookEvent, Scope, StateChange, UserEntry,
+    context::{TurnOverrides, parse_slash_command},
+    event::TurnInfo,
+    permission::PermissionUpdate,
+    text_of,
 };
 
 use super::{Driver, Work, commands::LocalCommand};

@@ -3,7 +3,8 @@
 use std::{fmt::Write, sync::Arc};
 
 use agent_core::{
-    CallOutcome, EventKind, Message, Prefix, Purpose, Request, SystemPrompt, ThinkingChoice, ToolSummary,
+    CallOutcome, EventKind, Message, Prefix, Request, RequestPurpose, ThinkingChoice, event::ToolSummary,
+    model::SystemPrompt,
 };
 
 use super::{Driver, model_call::CostsOnly};
@@ -34,7 +35,7 @@ impl Driver {
         let mut request = Request::new(name, Arc::new(Prefix::new(system, Vec::new())), vec![Message::user(excerpts)]);
         request.max_tokens = MAX_TOKENS;
         request.thinking = ThinkingChoice::Off;
-        request.purpose = Purpose::Background;
+        request.purpose = RequestPurpose::Background;
         let (model, events) = (self.parts.model.clone(), self.events.clone());
         while self.background.try_join_next().is_some() {}
         self.background.spawn(async move {

@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{Attachment, CancellationToken, Event, EventKind, NextWriter, Scope, TreeChange};
+use agent_core::{
+    Attachment, CancellationToken, Event, EventKind, Scope,
+    turn::{NextWriter, TreeChange},
+};
 use tokio::{sync::Notify, time::Instant};
 
 use super::Driver;

@@ -3,7 +3,7 @@
 //! The order is: the plain checks, the stop hooks, then each final check on a tree with no process left running.
 //! Whenever the model works again, they all start over. This is the only file that ends a turn as a success.
 
-use agent_core::{End, EventKind, RoundReason, StopVerdict};
+use agent_core::{CheckOutcome, End, EventKind, event::RoundReason};
 
 use super::{Action, Check, Machine, turn_state::Phase};
 
@@ -82,14 +82,14 @@ impl Machine {
         }
     }
 
-    pub(super) fn on_checked(&mut self, verdict: StopVerdict) -> Action {
+    pub(super) fn on_checked(&mut self, verdict: CheckOutcome) -> Action {
         match verdict {
-            StopVerdict::Pass => self.next_stage(),
-            StopVerdict::End(reason) => self.allow_no_more_tries(format!("A check ended the turn: {reason}")),
-            StopVerdict::Object(objection) => self.on_objection(&objection),
-            StopVerdict::Fail(failure) => self.fail_check("", &failure),
-            StopVerdict::Inform(news) if self.turn.checking.is_last_try => self.fail_check("", &news),
-            StopVerdict::Inform(news) => self.go_on(news, RoundReason::NextTurn),
+            CheckOutcome::Pass => self.next_stage(),
+            CheckOutcome::End(reason) => self.allow_no_more_tries(format!("A check ended the turn: {reason}")),
+            CheckOutcome::Block(objection) => self.on_objection(&objection),
+            CheckOutcome::Fail(failure) => self.fail_check("", &failure),
+            CheckOutcome::Inform(news) if self.turn.checking.is_last_try => self.fail_check("", &news),
+            CheckOutcome::Inform(news) => self.go_on(news, RoundReason::ToolResults),
         }
     }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use agent_core::{CostReport, End, EndClass, Entry, EventKind, Id, ModelError, TreeChange, TurnEnd};
+use agent_core::{CostReport, End, EndClass, Entry, EventKind, Id, ModelError, TurnEnd, turn::TreeChange};
 
 use super::{Action, Halt, Machine, explain_failure, turn_state::TurnState};
 use crate::tally::Tally;

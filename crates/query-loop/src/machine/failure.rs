@@ -1,6 +1,8 @@
 //! Recovery from a rejected request. The error reaches the caller only when nothing is left to try.
 
-use agent_core::{Block, End, Entry, EventKind, Item, ItemKind, ModelError, ModelErrorKind, Repair, RoundReason};
+use agent_core::{
+    Block, End, Entry, EventKind, Item, ItemKind, ModelError, ModelErrorKind, event::RoundReason, journal::Repair,
+};
 
 use super::{Action, Machine};
 

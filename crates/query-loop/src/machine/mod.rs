@@ -4,6 +4,7 @@
 //! [`Action`] and comes back with what came of it. Time and ids are inputs, so the same inputs give the same steps.
 
 mod checks;
+mod compaction;
 mod ending;
 mod failure;
 mod non_answer;
@@ -12,7 +13,6 @@ mod protocol;
 mod reopen;
 mod reply;
 mod runaway;
-mod shrink;
 mod stop;
 #[cfg(test)]
 mod tests;
@@ -24,7 +24,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use agent_core::{
     Catalog, Compactor, CostReport, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request,
-    RequestInfo, RoundReason, Secrets, StateChange, TaskBudget, Timestamp, TurnOverrides, UserEntry,
+    RequestInfo, Secrets, StateChange, Timestamp, UserEntry, context::TurnOverrides, event::RoundReason,
+    model::TaskBudget,
 };
 pub(crate) use checks::CheckCounts;
 pub(crate) use ending::{Early, TurnFacts};

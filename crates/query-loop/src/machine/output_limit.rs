@@ -1,6 +1,6 @@
 //! Recovery from a reply that was cut at `max_tokens`.
 
-use agent_core::{Block, DEFAULT_MAX_TOKENS, End, Reply, RoundReason};
+use agent_core::{Block, End, Reply, event::RoundReason, model::DEFAULT_MAX_TOKENS};
 
 use super::{Action, Machine};
 

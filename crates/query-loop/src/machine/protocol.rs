@@ -1,6 +1,8 @@
 use agent_core::{
-    Attachment, CallOutcome, End, Entry, Event, Id, ModelError, Record, Reply, Request, Rewrite, ShrinkError,
-    ShrinkJob, StopVerdict, Timestamp, ToolUse, TurnOverrides, TurnResult, UserEntry,
+    Attachment, CallOutcome, CheckOutcome, End, Entry, Event, Id, ModelError, Record, Reply, Request, ShrinkError,
+    Timestamp, ToolUse, TurnResult, UserEntry,
+    compaction::{CompactedHistory, CompactionJob},
+    context::TurnOverrides,
 };
 
 use super::{Early, TurnFacts};
@@ -29,7 +31,7 @@ pub(crate) enum Input {
     /// Answers [`Action::Gather`].
     Gathered(Vec<Addition>),
     /// Answers [`Action::Shrink`].
-    Shrunk(Result<Option<Rewrite>, ShrinkError>),
+    Shrunk(Result<Option<CompactedHistory>, ShrinkError>),
     /// Answers [`Action::CallModel`].
     Replied {
         /// The reply, or why there is none.
@@ -40,7 +42,7 @@ pub(crate) enum Input {
     /// Answers [`Action::RunTools`] and [`Action::NextToolResult`].
     ToolFinished(Box<CallOutcome>),
     /// Answers [`Action::RunCheck`].
-    Checked(StopVerdict),
+    Checked(CheckOutcome),
     /// Answers [`Action::RunStopHooks`].
     StopHooksRan {
         /// Why the model should go on.
@@ -130,7 +132,7 @@ pub(crate) enum Action {
     /// Collect attachments and queued messages.
     Gather,
     /// Have the compactor shrink history.
-    Shrink(Box<ShrinkJob>),
+    Shrink(Box<CompactionJob>),
     /// Call the model.
     CallModel(Request),
     /// Run these calls, and give the first outcome.

@@ -1,6 +1,6 @@
 //! Calls that had no result when the session last ended.
 
-use agent_core::{Entry, History, StateChange, ToolUse, TurnOverrides, UserEntry};
+use agent_core::{Entry, History, StateChange, ToolUse, UserEntry, context::TurnOverrides};
 
 use super::{Action, Addition, Machine};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use agent_core::{Block, End, Entry, EventKind, Message, Reply, Role, RoundReason, StopReason};
+use agent_core::{Block, End, Entry, EventKind, Message, Reply, Role, StopReason, event::RoundReason};
 
 use super::{Action, Machine, non_answer::NonAnswer};
 

@@ -1,6 +1,6 @@
 //! What a model that has stopped still owes before its work is checked.
 
-use agent_core::{End, RoundReason};
+use agent_core::{End, event::RoundReason};
 use serde_json::Value;
 
 use super::{Action, Machine, turn_state::Recovery};

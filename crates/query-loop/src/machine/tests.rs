@@ -6,7 +6,15 @@ use std::{
     time::Duration,
 };
 
-use agent_core::*;
+use agent_core::{
+    compaction::{
+        CompactedHistory, CompactedItem, CompactionDecision, CompactionJob, CompactionTrigger, ContextPressure,
+    },
+    context::TurnOverrides,
+    message::Media,
+    tool::TurnEffect,
+    *,
+};
 use agent_testkit::Rules;
 use proptest::{
     collection::vec,
@@ -27,7 +35,7 @@ struct Move {
     blocks: Vec<Block>,
     stop_reason: StopReason,
     output: ToolOutput,
-    verdict: StopVerdict,
+    verdict: CheckOutcome,
     keep_newest: Option<usize>,
     attach: bool,
     /// A stop hook's objection, and its order to stop.
@@ -60,10 +68,10 @@ fn any_move() -> impl Strategy<Value = Move> {
     ];
     let content = vec(select(vec![Block::text("out"), Block::text(""), image()]), 0..3);
     let verdicts = vec![
-        TurnVerdict::Answer(json!(1)),
-        TurnVerdict::WrongAnswer,
-        TurnVerdict::Interrupt,
-        TurnVerdict::GiveUp("stuck".into()),
+        TurnEffect::Answer(json!(1)),
+        TurnEffect::WrongAnswer,
+        TurnEffect::Interrupt,
+        TurnEffect::GiveUp("stuck".into()),
     ];
     let output = (content, any::<bool>(), prop::option::weighted(0.1, select(verdicts))).prop_map(
         |(content, failed, verdict)| {
@@ -72,9 +80,9 @@ fn any_move() -> impl Strategy<Value = Move> {
             output
         },
     );
-    let against = [StopVerdict::Object, StopVerdict::Inform, StopVerdict::End, StopVerdict::Fail];
+    let against = [CheckOutcome::Block, CheckOutcome::Inform, CheckOutcome::End, CheckOutcome::Fail];
     let checks =
-        prop_oneof![3 => Just(StopVerdict::Pass), 2 => select(against.map(|make| make("why".into())).to_vec())];
+        prop_oneof![3 => Just(CheckOutcome::Pass), 2 => select(against.map(|make| make("why".into())).to_vec())];
     let hook = || prop::option::weighted(0.2, Just("why".to_owned()));
     let trouble = (prop::bool::weighted(0.03), prop::option::weighted(0.15, select(errors)));
     (
@@ -99,20 +107,29 @@ impl Compactor for DueWhenLong {
         output
     }
 
-    fn due(&self, gauge: &Gauge<'_>) -> Due {
-        if gauge.items.len() > 20 { Due::Shrink(Trigger::Pressure) } else { Due::No }
+    fn due(&self, gauge: &ContextPressure<'_>) -> CompactionDecision {
+        if gauge.items.len() > 20 {
+            CompactionDecision::Compact(CompactionTrigger::Pressure)
+        } else {
+            CompactionDecision::NotNeeded
+        }
     }
 
-    async fn shrink(&self, _: ShrinkJob, _: &dyn Model, _: &dyn Observer) -> Result<Option<Rewrite>, ShrinkError> {
+    async fn compact(
+        &self,
+        _: CompactionJob,
+        _: &dyn Model,
+        _: &dyn Observer,
+    ) -> Result<Option<CompactedHistory>, ShrinkError> {
         Ok(None)
     }
 }
 
 /// A careless plan that may part calls from their results, which history must survive.
-fn rewrite(job: &ShrinkJob, newest: usize) -> Rewrite {
-    let kept = job.items[job.items.len().saturating_sub(newest)..].iter().map(|item| RewritePart::Keep(item.id));
-    let parts = kept.chain([RewritePart::Digest(Message::user("digest"))]).collect();
-    Rewrite::new(job.trigger, 2, 1, parts)
+fn rewrite(job: &CompactionJob, newest: usize) -> CompactedHistory {
+    let kept = job.items[job.items.len().saturating_sub(newest)..].iter().map(|item| CompactedItem::Keep(item.id));
+    let parts = kept.chain([CompactedItem::Digest(Message::user("digest"))]).collect();
+    CompactedHistory::new(job.trigger, 2, 1, parts)
 }
 
 #[derive(Default)]
@@ -161,7 +178,7 @@ impl World {
                 Input::ToolFinished(Box::new(CallOutcome::new(self.running.pop_front().unwrap(), next.output)))
             }
             Action::RunCheck(check) => {
-                if !self.is_busy && matches!(next.verdict, StopVerdict::Pass | StopVerdict::End(_)) {
+                if !self.is_busy && matches!(next.verdict, CheckOutcome::Pass | CheckOutcome::End(_)) {
                     self.passed.insert(check);
                 }
                 // A check may leave a process behind too.

@@ -1,8 +1,8 @@
 //! Takes in a batch's results.
 
 use agent_core::{
-    Block, CallOutcome, End, Entry, EventKind, RoundReason, ToolOutput, ToolResult, ToolUse, TurnVerdict, UserEntry,
-    usable_window,
+    Block, CallOutcome, End, Entry, EventKind, ToolOutput, ToolResult, ToolUse, UserEntry, compaction::usable_window,
+    event::RoundReason, tool::TurnEffect,
 };
 
 use super::{
@@ -19,7 +19,7 @@ pub(super) struct Batch {
     /// Tokens that its results may still take.
     room: u64,
     notes: Vec<String>,
-    verdicts: Vec<TurnVerdict>,
+    verdicts: Vec<TurnEffect>,
     fingerprint: Fingerprint,
 }
 
@@ -41,7 +41,7 @@ impl Machine {
         turn.batch.fingerprint.add(&outcome);
         turn.batch.notes.append(&mut outcome.notes);
         // Giving the structured answer again is only another way to stop.
-        if !matches!(outcome.output.verdict, Some(TurnVerdict::Answer(_) | TurnVerdict::WrongAnswer)) {
+        if !matches!(outcome.output.verdict, Some(TurnEffect::Answer(_) | TurnEffect::WrongAnswer)) {
             turn.checking.failures_since_tool_call = 0;
         }
         turn.batch.verdicts.extend(outcome.output.verdict.clone());
@@ -80,11 +80,11 @@ impl Machine {
         let mut answer = None;
         for verdict in verdicts {
             match verdict {
-                TurnVerdict::Interrupt => return self.halt(Halt::Interrupted),
-                TurnVerdict::HookStop(reason) => return self.stopped_by_hook(&reason),
-                TurnVerdict::Answer(value) => answer = Some(value),
-                TurnVerdict::WrongAnswer => self.turn.wrong_answers += 1,
-                TurnVerdict::GiveUp(reason) => return self.give_up(reason),
+                TurnEffect::Interrupt => return self.halt(Halt::Interrupted),
+                TurnEffect::HookStop(reason) => return self.stopped_by_hook(&reason),
+                TurnEffect::Answer(value) => answer = Some(value),
+                TurnEffect::WrongAnswer => self.turn.wrong_answers += 1,
+                TurnEffect::GiveUp(reason) => return self.give_up(reason),
             }
         }
         if let Some(value) = answer {
@@ -106,6 +106,6 @@ impl Machine {
             Repetition::Warn => self.note(WARNING),
             Repetition::Fine => {}
         }
-        self.gather(Some(RoundReason::NextTurn))
+        self.gather(Some(RoundReason::ToolResults))
     }
 }

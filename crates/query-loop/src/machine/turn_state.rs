@@ -1,7 +1,7 @@
-use agent_core::{Effort, End, Id, RoundReason, Timestamp, TurnOverrides, TurnResult};
+use agent_core::{Effort, End, Id, Timestamp, TurnResult, context::TurnOverrides, event::RoundReason};
 
 use super::{
-    Addition, checks::Checking, runaway::Repeats, shrink::Shrinking, token_budget::Continuations, tools::Batch,
+    Addition, checks::Checking, compaction::Shrinking, runaway::Repeats, token_budget::Continuations, tools::Batch,
 };
 
 /// What the machine knows of the turn under way.

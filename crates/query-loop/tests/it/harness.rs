@@ -1,8 +1,11 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
-    Block, CallOutcome, Event, EventKind, Media, RequestInfo, RoundReason, ToolBatch, ToolContext, ToolExecutor,
-    ToolOutput, ToolSpec, ToolUse, TurnResult, TurnVerdict, async_trait,
+    Block, CallOutcome, Event, EventKind, RequestInfo, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse,
+    TurnResult, async_trait,
+    event::RoundReason,
+    message::Media,
+    tool::{ToolBatch, TurnEffect},
 };
 use agent_query_loop::{EngineBuilder, Prompt, QueryEngine, Settings};
 use agent_testkit::{Answer, ScriptedModel, call};
@@ -47,8 +50,8 @@ impl ToolBatch for Batch {
                 image.source = json!({"type": "url", "url": format!("https://example.com/{}.png", call.id)});
                 output = ToolOutput::blocks(vec![Block::Image(image)]);
             }
-            "Answer" if call.input["n"].is_number() => output.verdict = Some(TurnVerdict::Answer(call.input.clone())),
-            "Answer" => output.verdict = Some(TurnVerdict::WrongAnswer),
+            "Answer" if call.input["n"].is_number() => output.verdict = Some(TurnEffect::Answer(call.input.clone())),
+            "Answer" => output.verdict = Some(TurnEffect::WrongAnswer),
             _ => {}
         }
         Some(CallOutcome::new(call, output))

@@ -3,7 +3,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agent_core::{End, Scope, StopCheck, StopVerdict, async_trait};
+use agent_core::{CheckOutcome, End, Scope, StopCheck, async_trait};
 use agent_testkit::{Script, ScriptedModel, call, hang, say};
 use serde_json::json;
 
@@ -50,8 +50,8 @@ struct Unsatisfied;
 
 #[async_trait]
 impl StopCheck for Unsatisfied {
-    async fn check(&self, _: &Scope) -> StopVerdict {
-        StopVerdict::Object("tests fail".to_owned())
+    async fn check(&self, _: &Scope) -> CheckOutcome {
+        CheckOutcome::Block("tests fail".to_owned())
     }
 }
 

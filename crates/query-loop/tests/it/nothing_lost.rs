@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    CostMeter, CostReport, End, EventKind, History, HookEvent, HookPoint, HookVerdict, Hooks, Scope, StopCheck,
-    StopVerdict, async_trait,
+    CheckOutcome, CostMeter, CostReport, End, EventKind, History, HookEvent, Hooks, Scope, StopCheck, async_trait,
+    hook::{HookOutcome, HookPoint},
 };
 use agent_query_loop::Prompt;
 use agent_testkit::{MemoryJournal, ScriptedModel, say};
@@ -18,12 +18,12 @@ impl Hooks for Interrupting {
         point == HookPoint::UserPromptSubmit
     }
 
-    async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookVerdict {
+    async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome {
         if matches!(event, HookEvent::UserPromptSubmit("second")) {
             scope.cancel.cancel();
             std::future::pending::<()>().await;
         }
-        HookVerdict::default()
+        HookOutcome::default()
     }
 }
 
@@ -67,8 +67,8 @@ struct Enough;
 
 #[async_trait]
 impl StopCheck for Enough {
-    async fn check(&self, _: &Scope) -> StopVerdict {
-        StopVerdict::End("the shop has closed".to_owned())
+    async fn check(&self, _: &Scope) -> CheckOutcome {
+        CheckOutcome::End("the shop has closed".to_owned())
     }
 }
 

@@ -1,4 +1,4 @@
-use agent_core::{End, RoundReason::*, StopReason};
+use agent_core::{End, StopReason, event::RoundReason::*};
 use agent_testkit::{Answer, Script, ScriptedModel, error, say, think};
 use serde_json::json;
 
@@ -59,7 +59,7 @@ async fn rejected_thinking_is_dropped_once() {
     let rejection = || error(400, "Invalid `signature` in `thinking` block");
     let model = ScriptedModel::new([think("pondering").call("Echo", json!({})), rejection(), rejection()]);
     let seen = Seen::of(&mut engine(&model).build(), "go").await;
-    assert_eq!(seen.reasons(), [NextTurn, RepairedHistory]);
+    assert_eq!(seen.reasons(), [ToolResults, RepairedHistory]);
     assert!(matches!(seen.result().end, End::ApiError(_)));
     assert!(model.request(1).contains("pondering") && !model.request(2).contains("pondering"));
 }

@@ -1,6 +1,6 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use agent_core::{ModelErrorKind, Purpose, Secrets, SubagentTask};
+use agent_core::{ModelErrorKind, RequestPurpose, Secrets, SubagentTask};
 use agent_replay::MAX_BYTES;
 use agent_testkit::say;
 
@@ -14,7 +14,7 @@ async fn play_the_fixture(file: &Path) {
     let rejected = player.call(asking("Go"), &Unobserved).await.unwrap_err();
     assert_eq!(rejected.kind, ModelErrorKind::PromptTooLong { tokens: Some(300), limit: Some(200) });
     let mut summary = asking("Sum up");
-    summary.purpose = Purpose::Summary;
+    summary.purpose = RequestPurpose::Summary;
     assert_eq!(reply(&player, summary).await.message.text(), "So far, nothing.");
 
     let first = reply(&player, asking("Go")).await;

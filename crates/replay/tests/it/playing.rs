@@ -1,4 +1,4 @@
-use agent_core::{ModelErrorKind, Money, Purpose, SubagentTask};
+use agent_core::{ModelErrorKind, Money, RequestPurpose, SubagentTask};
 use agent_testkit::{call, error, say, think};
 use serde_json::json;
 
@@ -39,7 +39,7 @@ async fn only_whole_folders_are_moved_and_each_once() {
 #[tokio::test]
 async fn results_are_compared_as_closely_as_asked() {
     let (_folder, file) = scratch();
-    let surroundings = |root| Surroundings::new(root).made_up_words(|word| word.starts_with("job"));
+    let surroundings = |root| Surroundings::new(root).volatile_tokens(|word| word.starts_with("job"));
     let recorder = recorder(&file, surroundings("/a"), [call("Bash", json!({})), say("Stop job1, not job11.")]).await;
     let first = reply(&recorder, asking("Go")).await;
     reply(&recorder, answering(&first, "job1 runs in /a", false)).await;
@@ -108,15 +108,15 @@ async fn side_requests_may_come_in_any_order_or_not_at_all() {
         recorder(&file, Surroundings::new("/a"), ["cats", "dogs", "label", "summary", "main"].map(say)).await;
     reply(&recorder.aside(), asking("Search cats")).await;
     reply(&recorder.aside(), asking("Search dogs")).await;
-    for purpose in [Purpose::Background, Purpose::Summary, Purpose::Main] {
+    for purpose in [RequestPurpose::Background, RequestPurpose::Summary, RequestPurpose::Main] {
         reply(&recorder, with(purpose, "Go")).await;
     }
 
     let player = player(&file, "/a").await;
     assert_eq!(reply(&player, asking("Go")).await.message.text(), "main");
     assert_eq!(reply(&player.aside(), asking("Search dogs")).await.message.text(), "dogs");
-    assert_eq!(reply(&player, with(Purpose::Summary, "Go")).await.message.text(), "summary");
-    player.call(with(Purpose::Summary, "Go"), &Unobserved).await.unwrap_err();
+    assert_eq!(reply(&player, with(RequestPurpose::Summary, "Go")).await.message.text(), "summary");
+    player.call(with(RequestPurpose::Summary, "Go"), &Unobserved).await.unwrap_err();
     player.finish().unwrap();
 }
 

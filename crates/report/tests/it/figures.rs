@@ -1,9 +1,9 @@
-use agent_core::{Rewrite, Trigger};
+use agent_core::compaction::{CompactedHistory, CompactionTrigger};
 
 use super::*;
 
 fn compaction() -> Entry {
-    Entry::Rewrite(Rewrite::new(Trigger::Pressure, 40_000, 9_000, Vec::new()))
+    Entry::Compaction(CompactedHistory::new(CompactionTrigger::Pressure, 40_000, 9_000, Vec::new()))
 }
 
 #[test]

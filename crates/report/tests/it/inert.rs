@@ -1,6 +1,9 @@
 //! Whatever the text, a report has the structure that it has for plain words.
 
-use agent_core::{CheckRun, DeniedCall, FailedAttempt, Timestamp};
+use agent_core::{
+    Timestamp,
+    turn::{CheckRun, DenialRecord, FailedAttempt},
+};
 use proptest::{prelude::*, test_runner::RngSeed};
 use pulldown_cmark::{Event, Options, Parser};
 
@@ -41,7 +44,7 @@ fn report_full_of(text: &str) -> Report {
         let mut check = CheckRun::default();
         (check.command, check.at) = (owned(), Timestamp::MAX);
         (end.reason, end.error, end.checks) = (owned(), Some(owned()), vec![check]);
-        end.denials = vec![DeniedCall::new("a", owned(), owned())];
+        end.denials = vec![DenialRecord::new("a", owned(), owned())];
         end.retries = vec![FailedAttempt::new(Timestamp::MAX, owned(), Some(owned()))];
         end.diff = Some(format!("diff --git a/x b/{one_line}\n@@ -0,0 +1 @@\n+{one_line}\n"));
     });

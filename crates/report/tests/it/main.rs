@@ -4,8 +4,8 @@ mod figures;
 mod inert;
 
 use agent_core::{
-    Block, CostReport, End, Entry, Id, ModelTotals, Money, Record, Reply, Tokens, ToolResult, ToolUse, TurnEnd,
-    TurnResult, UserEntry,
+    Block, CostReport, End, Entry, Id, Money, Record, Reply, Tokens, ToolResult, ToolUse, TurnEnd, TurnResult,
+    UserEntry, cost::ModelTotals,
 };
 use agent_report::Report;
 use serde_json::json;

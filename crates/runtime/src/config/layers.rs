@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{Extra, HookPoint};
+use agent_core::{hook::HookPoint, message::ExtraFields};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ pub(crate) struct Layer {
     pub trusted: bool,
     pub settings: SettingsFile,
     /// The keys that apply, as they were written.
-    pub written: Extra,
+    pub written: ExtraFields,
 }
 
 impl Config {
@@ -88,7 +88,7 @@ impl Config {
         Source::discovered(path, None)
     }
 
-    fn drop_unknown(&mut self, source: &Source, settings: &SettingsFile, written: &mut Extra) {
+    fn drop_unknown(&mut self, source: &Source, settings: &SettingsFile, written: &mut ExtraFields) {
         const UNKNOWN: &str = "not a setting of this program";
         for key in settings.unknown.keys() {
             written.shift_remove(key);
@@ -96,7 +96,7 @@ impl Config {
             let ignored = Ignored { worth_a_notice, ..Ignored::quietly(&source.name, key, UNKNOWN) };
             self.ignored.extend((key != "$schema").then_some(ignored));
         }
-        let events = settings.hooks.iter().filter_map(Value::as_object).flat_map(Extra::keys);
+        let events = settings.hooks.iter().filter_map(Value::as_object).flat_map(ExtraFields::keys);
         let events = events.filter(|event| HookPoint::deserialize(Value::from(event.as_str())).is_err());
         let sandbox = &settings.sandbox;
         let inner: [(_, Vec<_>, _); 4] = [
@@ -124,7 +124,7 @@ impl Config {
         folder: &Path,
         standing: Standing,
     ) -> Result<(), SetupError> {
-        let mut written: Extra = source.parse()?;
+        let mut written: ExtraFields = source.parse()?;
         // Read from the text, since only then does an error name the line.
         let mut settings: SettingsFile = source.parse()?;
         self.drop_unknown(source, &settings, &mut written);
@@ -174,7 +174,7 @@ fn managed_files(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Removes what an untrusted checkout may not set, and returns the names of those keys.
-fn keep_harmless(settings: &mut Extra, prefix: &str) -> Vec<String> {
+fn keep_harmless(settings: &mut ExtraFields, prefix: &str) -> Vec<String> {
     let mut dropped = Vec::new();
     settings.retain(|key, value| {
         let path = format!("{prefix}{key}");

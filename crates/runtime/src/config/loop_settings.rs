@@ -1,6 +1,6 @@
 //! The model's name and parameters, and the loop's limits.
 
-use agent_core::{AgentDefinition, DEFAULT_MODEL, ThinkingChoice};
+use agent_core::{ThinkingChoice, model::DEFAULT_MODEL, subagent::AgentDefinition};
 use agent_query_loop::Settings;
 
 use super::{Config, settings_file::OneOrMany};

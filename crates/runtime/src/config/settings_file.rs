@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use agent_context::SkillOverride;
-use agent_core::{Effort, Extra, ModelFacts, PermissionMode};
+use agent_core::{Effort, ModelFacts, PermissionMode, message::ExtraFields};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -50,7 +50,7 @@ pub(crate) struct SettingsFile {
     /// The old spelling of `Read(…)` deny rules.
     pub ignore_patterns: Option<Vec<String>>,
     #[serde(flatten)]
-    pub unknown: Extra,
+    pub unknown: ExtraFields,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -64,7 +64,7 @@ pub(crate) struct Permissions {
     pub disable_bypass_permissions_mode: Option<Value>,
     pub block_reads_outside_working_directories: Option<bool>,
     #[serde(flatten)]
-    pub unknown: Extra,
+    pub unknown: ExtraFields,
 }
 
 /// `auto` is a mode that existing files hold and we lack.
@@ -76,7 +76,7 @@ pub(crate) enum Mode {
 }
 
 impl TryFrom<String> for Mode {
-    type Error = agent_core::UnknownName;
+    type Error = agent_core::text::UnknownName;
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
         if name == "auto" { Ok(Self::Auto) } else { name.parse().map(Self::Known) }
@@ -90,7 +90,7 @@ pub(crate) struct Sandbox {
     pub auto_allow_bash_if_sandboxed: Option<bool>,
     pub filesystem: SandboxFiles,
     #[serde(flatten)]
-    pub unknown: Extra,
+    pub unknown: ExtraFields,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -100,7 +100,7 @@ pub(crate) struct SandboxFiles {
     pub allow_read: Option<Vec<String>>,
     pub deny_write: Option<Vec<String>>,
     #[serde(flatten)]
-    pub unknown: Extra,
+    pub unknown: ExtraFields,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -157,7 +157,7 @@ pub(crate) enum OneOrMany {
 impl OneOrMany {
     pub(crate) fn to_list(&self) -> Vec<String> {
         match self {
-            Self::One(list) => agent_core::split_rule_list(list),
+            Self::One(list) => agent_core::permission::split_rule_list(list),
             Self::Many(list) => list.clone(),
         }
     }

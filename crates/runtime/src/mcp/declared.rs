@@ -6,7 +6,7 @@ use std::{
 };
 
 use agent_context::Plugin;
-use agent_core::{AgentDefinition, Extra, split_rule_list};
+use agent_core::{message::ExtraFields, permission::split_rule_list, subagent::AgentDefinition};
 use agent_mcp::{McpError, McpServers, ServerConfig};
 use agent_process::Launcher;
 use serde::Deserialize;
@@ -39,14 +39,14 @@ pub(crate) struct Entry {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a JSON object with `mcpServers`")]
 struct FlagFile {
-    mcp_servers: Extra,
+    mcp_servers: ExtraFields,
 }
 
 /// `.mcp.json`, `~/.claude.json`, or one project's part of the latter.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a JSON object with `mcpServers`")]
 struct FoundFile {
-    mcp_servers: Extra,
+    mcp_servers: ExtraFields,
     disabled_mcpjson_servers: Vec<String>,
     disabled_mcp_servers: Vec<String>,
     projects: HashMap<PathBuf, FoundFile>,
@@ -55,14 +55,14 @@ struct FoundFile {
 /// The servers of one file, flag, plugin or agent.
 struct Group<'a> {
     source: String,
-    servers: Extra,
+    servers: ExtraFields,
     plugin: Option<&'a Plugin>,
     /// Where its programs start, if not in the working folder.
     folder: Option<PathBuf>,
 }
 
 impl Group<'_> {
-    fn new(source: String, servers: Extra) -> Self {
+    fn new(source: String, servers: ExtraFields) -> Self {
         Self { source, servers, plugin: None, folder: None }
     }
 }
@@ -215,7 +215,7 @@ impl Declared {
 }
 
 fn group_of<'a>(project: &'a Project, agent: &AgentDefinition) -> Group<'a> {
-    let servers = entries_of(agent).filter_map(Value::as_object).flat_map(Extra::clone).collect();
+    let servers = entries_of(agent).filter_map(Value::as_object).flat_map(ExtraFields::clone).collect();
     Group { plugin: project.plugin_of(agent), ..Group::new(format!("the agent {}", agent.name), servers) }
 }
 

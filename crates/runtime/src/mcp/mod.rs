@@ -5,7 +5,7 @@ mod gate;
 
 use std::{sync::Arc, time::Instant};
 
-use agent_core::{AgentDefinition, Approver, Id, OutputStore, Scope};
+use agent_core::{Approver, Id, OutputStore, Scope, subagent::AgentDefinition};
 pub use agent_mcp::{
     Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, McpError, McpHost, McpServerInfo, McpServers, McpState,
     McpStatus, McpToolInfo,
@@ -62,6 +62,7 @@ impl Mcp {
     /// Waits for no server.
     pub(crate) fn start(config: &Config, declared: Declared, starter: &Starter) -> Result<Self, SetupError> {
         let mut scope = Scope::new(&config.root);
+        scope.secrets = config.secrets.clone();
         scope.session_id = starter.session_id;
         let mut builder = McpServers::builder(starter.launcher.clone(), starter.client.clone())
             .variables(scope.child_variables())

@@ -1,6 +1,6 @@
 //! The model table, with what settings, flags and the provider change in it.
 
-use agent_core::{Catalog, ModelFacts, Money, Prices};
+use agent_core::{Catalog, ModelFacts, Money, model::Prices};
 
 use super::Lineup;
 use crate::{Provider, config::Config};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Catalog, DEFAULT_MODEL, Effort, Model, ModelError, ModelErrorKind, Observer, Reply, Request, async_trait,
+    Catalog, Effort, Model, ModelError, ModelErrorKind, Observer, Reply, Request, async_trait, model::DEFAULT_MODEL,
 };
 
 use super::{Lineup, catalog::FAMILIES, provider_prefix};

@@ -10,7 +10,11 @@ mod provider;
 use std::{sync::Arc, time::Instant};
 
 use agent_api_client::{BackoffGate, Fallback, FallbackModels, Retry, Router};
-use agent_core::{AgentDefinition, Catalog, DEFAULT_MODEL, Model, SMALL_MODEL};
+use agent_core::{
+    Catalog, Model,
+    model::{DEFAULT_MODEL, SMALL_MODEL},
+    subagent::AgentDefinition,
+};
 use agent_cost_tracker::{Budget, Ledger, Metered, require_prices};
 pub(crate) use limits::Limits;
 pub(crate) use network::Network;

@@ -9,10 +9,11 @@ mod scan;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
-use agent_core::{ChangeTracker, PartError, Scope, StopCheck, StopVerdict, async_trait, off_thread};
+use agent_core::{CheckOutcome, PartError, Scope, StopCheck, async_trait, off_thread, turn::ChangeTracker};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use self::{
@@ -82,7 +83,7 @@ impl Protect {
 
     async fn scan(&self) -> Result<Scan, PartError> {
         let scanner = self.scanner.clone();
-        let scan = off_thread(move || scanner.lock().unwrap_or_else(PoisonError::into_inner).scan()).await;
+        let scan = off_thread(move || scanner.lock().scan()).await;
         scan.map_err(|error| format!("The protected files cannot be read: {error}").into())
     }
 
@@ -111,7 +112,7 @@ impl Protect {
             };
             found.insert(file.clone(), change);
         }
-        let check_output = self.check_output.lock().unwrap_or_else(PoisonError::into_inner);
+        let check_output = self.check_output.lock();
         let hidden = now.in_ignored_folders.difference(&start.scan.in_ignored_folders);
         found.extend(hidden.filter(|file| !check_output.contains(*file)).map(|file| (file.clone(), "added")));
         Ok(found)
@@ -129,11 +130,11 @@ impl StopCheck for Protect {
         )))
     }
 
-    async fn check(&self, scope: &Scope) -> StopVerdict {
+    async fn check(&self, scope: &Scope) -> CheckOutcome {
         match self.violations(scope).await {
-            Ok(found) if found.is_empty() => StopVerdict::Pass,
-            Ok(found) => StopVerdict::Object(describe(&found, &scope.root)),
-            Err(error) => StopVerdict::Fail(error.into()),
+            Ok(found) if found.is_empty() => CheckOutcome::Pass,
+            Ok(found) => CheckOutcome::Block(describe(&found, &scope.root)),
+            Err(error) => CheckOutcome::Fail(error.into()),
         }
     }
 }
@@ -150,11 +151,11 @@ impl StopCheck for WithOutput {
         self.check.begin(scope).await
     }
 
-    async fn check(&self, scope: &Scope) -> StopVerdict {
+    async fn check(&self, scope: &Scope) -> CheckOutcome {
         let verdict = self.check.check(scope).await;
         // A tree that cannot be read fails the next comparison.
         let written = self.protect.scan().await.unwrap_or_default().in_ignored_folders;
-        self.protect.check_output.lock().unwrap_or_else(PoisonError::into_inner).extend(written);
+        self.protect.check_output.lock().extend(written);
         verdict
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use agent_core::{AgentDefinition, Approver, Id, OutputStore};
+use agent_core::{Approver, Id, OutputStore, subagent::AgentDefinition};
 use agent_process::Launcher;
 use agent_transport::Client;
 

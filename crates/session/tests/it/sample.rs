@@ -5,7 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::*;
+use agent_core::{
+    compaction::{CompactedHistory, CompactedItem, CompactionTrigger},
+    cost::{ModelTotals, ServerWork},
+    journal::{FileStamp, Repair, Todo, TodoStatus},
+    message::Media,
+    model::SystemPrompt,
+    *,
+};
 use agent_session::Store;
 use serde_json::{Value, json};
 
@@ -54,17 +61,17 @@ pub(crate) fn conversation() -> Vec<Record> {
     let mut cut = Reply::new("m", vec![server_block, Block::text("Half")]);
     (cut.stop_reason, cut.stop_details, cut.limited_by_budget) = (StopReason::MaxTokens, json!({"why": 1}), true);
     (cut.usage.fast, cut.usage.context_tokens) = (true, Some(77));
-    cut.usage.side_work = vec![SideWork::new(Some("advisor".to_owned()), tokens)];
+    cut.usage.side_work = vec![ServerWork::new(Some("advisor".to_owned()), tokens)];
 
     let short =
         Message::new(Role::User, vec![Block::ToolResult(ToolResult::new("c1", vec![Block::text("Cut.")], false))]);
     let parts = vec![
-        RewritePart::Keep(id(2)),
-        RewritePart::Keep(id(3)),
-        RewritePart::Digest(Message::user("So far, little.")),
-        RewritePart::Keep(id(4)),
-        RewritePart::Replace(id(5), short),
-        RewritePart::Keep(id(6)),
+        CompactedItem::Keep(id(2)),
+        CompactedItem::Keep(id(3)),
+        CompactedItem::Digest(Message::user("So far, little.")),
+        CompactedItem::Keep(id(4)),
+        CompactedItem::Replace(id(5), short),
+        CompactedItem::Keep(id(6)),
     ];
 
     let mut totals = ModelTotals::default();
@@ -91,7 +98,7 @@ pub(crate) fn conversation() -> Vec<Record> {
         Entry::Reply(cut),
         Entry::User(UserEntry::note("Go on.")),
         Entry::Reply(Reply::new("m", Vec::new())),
-        Entry::Rewrite(Rewrite::new(Trigger::Pressure, 900, 100, parts)),
+        Entry::Compaction(CompactedHistory::new(CompactionTrigger::Pressure, 900, 100, parts)),
         Entry::Reply(Reply::new("m", vec![Block::thinking("Fine.", "sig2"), Block::text("Done.")])),
         Entry::Cost(cost),
     ];

@@ -1,8 +1,4 @@
-use std::{
-    fmt,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 use agent_core::async_trait;
 use agent_transport::{Client, Timeouts};
@@ -13,6 +9,7 @@ use http::{
 use opentelemetry_http::{Bytes, HttpClient, HttpError};
 use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::error::OTelSdkResult;
+use parking_lot::Mutex;
 
 use super::Undelivered;
 use crate::settings::Destination;
@@ -70,8 +67,8 @@ impl Sender {
         self.trouble().first_loss.take().map(|cause| Undelivered { signal: self.to.signal, cause })
     }
 
-    fn trouble(&self) -> std::sync::MutexGuard<'_, Trouble> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    fn trouble(&self) -> parking_lot::MutexGuard<'_, Trouble> {
+        self.trouble.lock()
     }
 
     /// The exporter adds the headers that this process's variables name, which may be meant for another collector.

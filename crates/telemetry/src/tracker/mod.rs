@@ -7,7 +7,10 @@ mod turn;
 
 use std::time::SystemTime;
 
-use agent_core::{Event, EventKind, HookReport, HookRun, Id, ModelEvent, TaskStatus};
+use agent_core::{
+    Event, EventKind, Id, ModelEvent,
+    event::{HookReport, HookRun, TaskStatus},
+};
 use model_call::ModelCall;
 use open::Open;
 use opentelemetry::{KeyValue, trace::SpanId};

@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use agent_core::{Charge, ModelError, Reply, RetryNotice};
+use agent_core::{Charge, ModelError, Reply, model::RetryNotice};
 use opentelemetry::{Array, KeyValue, StringValue, Value, trace::SpanId};
 
 use super::Output;

@@ -1,8 +1,8 @@
 use std::time::SystemTime;
 
 use agent_core::{
-    CallOutcome, CompactionReport, End, EventKind, FallbackNotice, ItemKind, ModelEvent, RequestInfo, ToolUse, Trigger,
-    TurnInfo, TurnResult,
+    CallOutcome, CompactionReport, End, EventKind, FallbackNotice, ItemKind, ModelEvent, RequestInfo, ToolUse,
+    TurnResult, compaction::CompactionTrigger, event::TurnInfo,
 };
 use opentelemetry::{KeyValue, trace::SpanId};
 
@@ -142,7 +142,7 @@ impl Turn {
         ModelCall::start(model, self.innermost(), self.compaction.as_ref().map_or(at, |(_, since)| *since), output)
     }
 
-    fn start_compaction(&mut self, trigger: Trigger, at: SystemTime, output: &Output) {
+    fn start_compaction(&mut self, trigger: CompactionTrigger, at: SystemTime, output: &Output) {
         self.end_unanswered_request("prompt_too_long", at, output);
         let trigger = serde_json::json!(trigger).as_str().unwrap_or_default().to_owned();
         let labels = vec![KeyValue::new("agent.compaction.trigger", trigger)];

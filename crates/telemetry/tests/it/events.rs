@@ -1,8 +1,10 @@
 //! Short ways to write events.
 
 use agent_core::{
-    Block, CallOutcome, Charge, End, EventKind, HookPoint, HookRun, Id, ModelEvent, Money, Reply, RequestInfo, Task,
-    Tokens, ToolOutput, ToolUse, TurnInfo, TurnResult, UserEntry,
+    Block, CallOutcome, Charge, End, EventKind, Id, ModelEvent, Money, Reply, RequestInfo, Tokens, ToolOutput, ToolUse,
+    TurnResult, UserEntry,
+    event::{BackgroundTask, HookRun, TurnInfo},
+    hook::HookPoint,
 };
 use serde_json::Value;
 
@@ -44,6 +46,6 @@ pub(crate) fn hook(id: u128) -> HookRun {
     HookRun::new(Id::from_bits(id), HookPoint::Stop, "Stop")
 }
 
-pub(crate) fn subagent(call: &str) -> Task {
-    Task::new("task", call, "Look", Some("scout".into()))
+pub(crate) fn subagent(call: &str) -> BackgroundTask {
+    BackgroundTask::new("task", call, "Look", Some("scout".into()))
 }

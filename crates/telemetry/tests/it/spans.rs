@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use agent_core::{
-    CallOutcome, CompactionReport, End, Event, EventKind, FallbackNotice, HookReport, Id, ModelError, ModelErrorKind,
-    ModelEvent, Timestamp, ToolOutput, ToolUse, Trigger,
+    CallOutcome, CompactionReport, End, Event, EventKind, FallbackNotice, Id, ModelError, ModelErrorKind, ModelEvent,
+    Timestamp, ToolOutput, ToolUse, compaction::CompactionTrigger, event::HookReport,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
@@ -73,7 +73,7 @@ async fn a_background_subagent_stays_under_its_call() {
 
 #[tokio::test]
 async fn an_overflow_fails_its_request_and_the_summary_lies_in_the_compaction() {
-    let trigger = Trigger::StillTooLong;
+    let trigger = CompactionTrigger::StillTooLong;
     let ended = EventKind::CompactionEnded(CompactionReport::new(trigger, 900, Some(100)));
     let events = [started(), request(), EventKind::CompactionStarted(trigger), charged("small"), ended];
     let collector = collect(&[], events.into_iter().chain([finished(End::Completed)])).await;
@@ -110,7 +110,7 @@ fn any_event() -> impl Strategy<Value = Event> {
         EventKind::ToolStarted(ToolUse::new("call", "Agent", json!({}))),
         called("Agent", json!({})),
         EventKind::TaskStarted(subagent("call")),
-        EventKind::CompactionStarted(Trigger::Manual),
+        EventKind::CompactionStarted(CompactionTrigger::Manual),
         EventKind::HookStarted(hook(1)),
         EventKind::HookFinished(hook(1), HookReport::default()),
     ];

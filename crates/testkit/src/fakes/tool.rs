@@ -6,7 +6,8 @@ use std::{
 };
 
 use agent_core::{
-    Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    Access, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    tool::{CallEffects, Concurrency},
 };
 use serde_json::{Value, json};
 
@@ -20,7 +21,7 @@ type Run = dyn Fn(Value, ToolContext) -> Pin<Box<dyn Future<Output = ToolOutput>
 #[must_use]
 pub struct FnTool {
     spec: ToolSpec,
-    intent: Intent,
+    intent: CallEffects,
     run: Arc<Run>,
     calls: Arc<Mutex<Vec<ToolUse>>>,
 }
@@ -38,7 +39,7 @@ impl FnTool {
     {
         Self {
             spec: ToolSpec::new(name, "A tool for tests.", json!({"type": "object"})),
-            intent: Intent::new(Access::Unknown, Concurrency::Exclusive),
+            intent: CallEffects::new(Access::Unknown, Concurrency::Exclusive),
             run: Arc::new(move |input, context| Box::pin(run(input, context))),
             calls: Arc::default(),
         }
@@ -74,7 +75,7 @@ impl Tool for FnTool {
         &self.spec
     }
 
-    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, _: &Value, _: &ToolContext) -> Result<CallEffects, PartError> {
         Ok(self.intent.clone())
     }
 

@@ -1,4 +1,4 @@
-use agent_core::{Effort, ModelFacts, ThinkingMode};
+use agent_core::{Effort, ModelFacts, model::ThinkingMode};
 use serde_json::Value;
 
 use super::Envelope;

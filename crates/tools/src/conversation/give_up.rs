@@ -1,5 +1,6 @@
 use agent_core::{
-    Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnVerdict,
+    Access, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    tool::{CallEffects, Concurrency, TurnEffect},
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -57,15 +58,15 @@ impl Tool for GiveUp {
         Some(&[])
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
         reason(input)?;
-        Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))
+        Ok(CallEffects::new(Access::Conversation, Concurrency::Exclusive))
     }
 
     async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {
         reason(&call.input).map_or_else(ToolOutput::error, |reason| {
             let mut output = ToolOutput::text("The run ends as failed.");
-            output.verdict = Some(TurnVerdict::GiveUp(reason));
+            output.verdict = Some(TurnEffect::GiveUp(reason));
             output
         })
     }

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Access, Concurrency, Intent, PartError, Secrets, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnVerdict,
+    Access, PartError, Secrets, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    tool::{CallEffects, Concurrency, TurnEffect},
 };
 use async_trait::async_trait;
 use jsonschema::{ValidationError, Validator};
@@ -18,13 +19,12 @@ const DESCRIPTION: &str = "Gives your final answer and ends the run. Call it onc
 
 /// Takes the turn's answer as a value that fits the caller's JSON Schema.
 ///
-/// A call's [`TurnVerdict`] says whether it fits; counting the tries is the loop's job. `format` is not enforced.
+/// A call's [`TurnEffect`] says whether it fits; counting the tries is the loop's job. `format` is not enforced.
 #[derive(Debug)]
 pub struct StructuredOutput {
     spec: ToolSpec,
     validator: Arc<Validator>,
     is_wrapped: bool,
-    secrets: Secrets,
 }
 
 /// Why a schema cannot be used.
@@ -45,27 +45,21 @@ impl StructuredOutput {
             schema["type"] != "object" || ["oneOf", "anyOf", "allOf"].iter().any(|key| schema.get(key).is_some());
         let offered = if is_wrapped { wrap(schema.clone()) } else { schema.clone() };
         let spec = ToolSpec::new("StructuredOutput", DESCRIPTION, offered);
-        Ok(Self { spec, validator: Arc::new(validator), is_wrapped, secrets: Secrets::default() })
-    }
-
-    /// Refuses an answer that holds one of these secrets or its mask. Masking a value later could make it invalid.
-    #[must_use]
-    pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.secrets = secrets;
-        self
+        Ok(Self { spec, validator: Arc::new(validator), is_wrapped })
     }
 
     /// The answer, or what is wrong with it.
-    async fn check(&self, input: &Value) -> Result<Value, String> {
+    async fn check(&self, input: &Value, secrets: &Secrets) -> Result<Value, String> {
         let answer = if self.is_wrapped { input.get(WRAPPER) } else { Some(input) };
         let answer = answer.ok_or_else(|| format!("- The answer goes in the argument `{WRAPPER}`."))?.clone();
         let mut names = input.as_object().into_iter().flat_map(|arguments| arguments.keys());
         if let Some(name) = names.find(|name| self.is_wrapped && *name != WRAPPER) {
             return Err(format!("- There is no argument `{name:.MAX_ERROR_CHARACTERS$}`, only `{WRAPPER}`."));
         }
+        // Masking the answer later could make it invalid.
         let mut masked = answer.clone();
-        self.secrets.mask_json(&mut masked);
-        if let Some(mask) = self.secrets.find_mask_in_json(&masked) {
+        secrets.mask_json(&mut masked);
+        if let Some(mask) = secrets.find_mask_in_json(&masked) {
             return Err(format!("- It may hold neither a secret nor its mask, {mask}. Give the variable's name."));
         }
         let validator = self.validator.clone();
@@ -108,17 +102,17 @@ impl Tool for StructuredOutput {
     }
 
     // A wrong answer has to run, or it would not count as a try.
-    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
-        Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))
+    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
+        Ok(CallEffects::new(Access::Conversation, Concurrency::Exclusive))
     }
 
-    async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {
-        let (mut output, verdict) = match self.check(&call.input).await {
-            Ok(answer) => (ToolOutput::text("The answer is accepted."), TurnVerdict::Answer(answer)),
+    async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
+        let (mut output, verdict) = match self.check(&call.input, &context.scope.secrets).await {
+            Ok(answer) => (ToolOutput::text("The answer is accepted."), TurnEffect::Answer(answer)),
             Err(errors) => {
                 let text =
                     format!("The answer does not fit the schema. Correct it and send all of it again.\n{errors}");
-                (ToolOutput::error(text), TurnVerdict::WrongAnswer)
+                (ToolOutput::error(text), TurnEffect::WrongAnswer)
             }
         };
         output.verdict = Some(verdict);

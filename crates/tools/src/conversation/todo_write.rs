@@ -1,6 +1,7 @@
 use agent_core::{
-    Access, Concurrency, Intent, PartError, StateChange, Todo, TodoStatus, Tool, ToolContext, ToolOutput, ToolSpec,
-    ToolUse,
+    Access, PartError, StateChange, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    journal::{Todo, TodoStatus},
+    tool::{CallEffects, Concurrency},
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -71,9 +72,9 @@ impl Tool for TodoWrite {
         Some(&["todos.activeForm", "todos.id", "todos.priority"])
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
         tasks(input)?;
-        Ok(Intent::new(Access::Conversation, Concurrency::Shared))
+        Ok(CallEffects::new(Access::Conversation, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {

@@ -6,7 +6,8 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
-    CallOutcome, CancellationToken, ToolBatch, ToolContext, ToolOutput, ToolUse, TurnVerdict, async_trait,
+    CallOutcome, CancellationToken, ToolContext, ToolOutput, ToolUse, async_trait,
+    tool::{ToolBatch, TurnEffect},
 };
 use tokio::{
     sync::{Semaphore, watch},
@@ -128,5 +129,5 @@ impl ToolBatch for Batch {
 }
 
 pub(super) fn ends_turn(output: &ToolOutput) -> bool {
-    matches!(output.verdict, Some(TurnVerdict::GiveUp(_) | TurnVerdict::HookStop(_) | TurnVerdict::Interrupt))
+    matches!(output.verdict, Some(TurnEffect::GiveUp(_) | TurnEffect::HookStop(_) | TurnEffect::Interrupt))
 }

@@ -3,8 +3,10 @@
 use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use agent_core::{
-    Block, CallOutcome, CancellationToken, Concurrency, Decision, EventKind, Events, HookEvent, HookPoint, Scope,
-    ToolContext, ToolOutput, ToolUse, TurnVerdict,
+    Block, CallOutcome, CancellationToken, Decision, EventKind, HookEvent, Scope, ToolContext, ToolOutput, ToolUse,
+    event::EventSender,
+    hook::HookPoint,
+    tool::{Concurrency, TurnEffect},
 };
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, watch},
@@ -123,7 +125,7 @@ impl Call {
 
     /// Runs a call whose reply may yet be discarded. Its events are held back until the reply is on record.
     async fn run_early(&self, cleared: &mut Cleared, scope: &Scope) -> (ToolOutput, Duration) {
-        let (events, mut held) = Events::channel();
+        let (events, mut held) = EventSender::channel();
         let mut context = self.context();
         context.scope.events = events;
         let mut call = cleared.valid.call.clone();
@@ -166,7 +168,7 @@ impl Call {
         outcome.notes.extend(verdict.objection.map(|words| format!("A hook that ran after {name} says: {words}")));
         outcome.notes.extend(verdict.context);
         if let Some(reason) = verdict.stop {
-            outcome.output.verdict = Some(TurnVerdict::HookStop(reason));
+            outcome.output.verdict = Some(TurnEffect::HookStop(reason));
         }
     }
 

@@ -3,9 +3,13 @@
 use std::{path::Path, sync::Arc};
 
 use agent_core::{
-    Access, Approval, Approver, Behavior, Concurrency, Decision, Denial, HookEvent, HookPoint, HookVerdict, HookedCall,
-    Intent, PartError, PermissionMode, Question, StateChange, Tool, ToolContext, ToolOutput, ToolUse, TurnVerdict,
+    Access, Approver, Behavior, Decision, HookEvent, PartError, PermissionMode, Question, StateChange, Tool,
+    ToolContext, ToolOutput, ToolUse,
+    hook::{HookOutcome, HookPoint, HookedCall},
     off_thread,
+    permission::{Approval, Denial},
+    tool::CallEffects,
+    tool::{Concurrency, TurnEffect},
 };
 use serde_json::Value;
 
@@ -17,7 +21,7 @@ use crate::path::{real_path, resolve_path_argument};
 pub(super) struct Valid {
     pub(super) tool: Arc<dyn Tool>,
     pub(super) call: ToolUse,
-    pub(super) intent: Intent,
+    pub(super) intent: CallEffects,
     context: ToolContext,
 }
 
@@ -34,7 +38,7 @@ impl Refusal {
         Self(Box::new((output, Some(Denial::new(call.clone(), reason, allow_rules)))))
     }
 
-    fn with_verdict(mut self, verdict: Option<TurnVerdict>) -> Self {
+    fn with_verdict(mut self, verdict: Option<TurnEffect>) -> Self {
         self.0.0.verdict = verdict;
         self
     }
@@ -57,19 +61,14 @@ impl Valid {
         }
         let mut call = call.clone();
         call.name.clone_from(&tool.spec().name);
-        Self::inspect(parts, tool, call, context).await.map_err(Refusal::plain)
+        Self::inspect(tool, call, context).await.map_err(Refusal::plain)
     }
 
-    async fn inspect(
-        parts: &Parts,
-        tool: Arc<dyn Tool>,
-        mut call: ToolUse,
-        context: ToolContext,
-    ) -> Result<Self, PartError> {
+    async fn inspect(tool: Arc<dyn Tool>, mut call: ToolUse, context: ToolContext) -> Result<Self, PartError> {
         if !call.input.is_object() {
             return Err("The arguments must be a JSON object.".into());
         }
-        let secrets = parts.secrets.clone();
+        let secrets = context.scope.secrets.clone();
         off_thread(move || {
             arguments::refuse_unknown(&*tool, &call.input)?;
             resolve_path_argument(&*tool, &mut call.input, context.cwd())?;
@@ -97,7 +96,7 @@ impl Valid {
 
     async fn with_input(mut self, parts: &Parts, input: Value, author: &str) -> Result<Self, Refusal> {
         self.call.input = input;
-        Self::inspect(parts, self.tool, self.call, self.context).await.map_err(|error| {
+        Self::inspect(self.tool, self.call, self.context).await.map_err(|error| {
             Refusal::plain(format!("Not run: {author} replaced the arguments with invalid ones. {error}"))
         })
     }
@@ -205,7 +204,7 @@ impl Gate<'_> {
     }
 
     /// The answer of the `PreToolUse` hooks, unless one of them refuses the call.
-    async fn pre_tool_use(&mut self, valid: &Valid) -> Result<HookVerdict, Refusal> {
+    async fn pre_tool_use(&mut self, valid: &Valid) -> Result<HookOutcome, Refusal> {
         let verdict = self.hooks(HookPoint::PreToolUse, HookEvent::PreToolUse(valid.for_hooks()), valid).await?;
         let silent_denial = || (verdict.permission == Some(Behavior::Deny)).then_some("it gave no reason");
         if let Some(objection) = verdict.objection.as_deref().or_else(silent_denial) {
@@ -237,7 +236,7 @@ impl Gate<'_> {
                 let words = if message.trim().is_empty() { &asked.reason } else { &message };
                 let reason = format!("It was refused by {}: {words}", by.name());
                 let denial = Refusal::denial(&valid.call, reason, asked.allow_rules);
-                return Err(denial.with_verdict(interrupt.then_some(TurnVerdict::Interrupt)));
+                return Err(denial.with_verdict(interrupt.then_some(TurnEffect::Interrupt)));
             }
         };
         if let Some(input) = updated_input.filter(|input| *input != valid.call.input) {
@@ -261,8 +260,8 @@ impl Gate<'_> {
     }
 
     /// The hooks' answer, unless one of them ends the turn.
-    async fn hooks(&mut self, point: HookPoint, event: HookEvent<'_>, valid: &Valid) -> Result<HookVerdict, Refusal> {
-        let Some(hooks) = self.parts.hooks_at(point, &valid.call.name) else { return Ok(HookVerdict::default()) };
+    async fn hooks(&mut self, point: HookPoint, event: HookEvent<'_>, valid: &Valid) -> Result<HookOutcome, Refusal> {
+        let Some(hooks) = self.parts.hooks_at(point, &valid.call.name) else { return Ok(HookOutcome::default()) };
         let mut verdict = hooks.run(event, &valid.context.scope).await;
         self.notes.append(&mut verdict.context);
         let Some(reason) = verdict.stop else { return Ok(verdict) };
@@ -270,6 +269,6 @@ impl Gate<'_> {
             Some(objection) => valid.denied(Question::new(wording::hook_objection(&objection, verdict.guard_failed))),
             None => Refusal::plain(format!("Not run: a hook ended the turn. {reason}")),
         };
-        Err(refusal.with_verdict(Some(TurnVerdict::HookStop(reason))))
+        Err(refusal.with_verdict(Some(TurnEffect::HookStop(reason))))
     }
 }

@@ -7,17 +7,14 @@ mod gate;
 mod offer;
 mod wording;
 
-use std::{
-    fmt,
-    num::NonZeroUsize,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{fmt, num::NonZeroUsize, sync::Arc};
 
 use agent_core::{
-    Approver, HookPoint, Hooks, PermissionPolicy, Secrets, Tool, ToolBatch, ToolContext, ToolExecutor, ToolSource,
-    ToolSpec, async_trait,
+    Approver, Hooks, PermissionPolicy, Tool, ToolContext, ToolExecutor, ToolSource, ToolSpec, async_trait,
+    hook::HookPoint, tool::ToolBatch,
 };
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 
 use self::{batch::Batch, offer::Offer};
 
@@ -60,7 +57,6 @@ struct Parts {
     policy: Arc<dyn PermissionPolicy>,
     hooks: Option<Arc<dyn Hooks>>,
     approver: Option<Arc<dyn Approver>>,
-    secrets: Secrets,
     concurrency: usize,
     last_offer: Mutex<Option<Arc<Offer>>>,
 }
@@ -74,7 +70,6 @@ impl Executor {
             policy,
             hooks: None,
             approver: None,
-            secrets: Secrets::default(),
             concurrency: DEFAULT_CONCURRENCY,
             last_offer: Mutex::default(),
         })
@@ -108,12 +103,6 @@ impl ExecutorBuilder {
     /// Sets who is asked about calls that the policy leaves open. Without one, they are denied.
     pub fn approver(mut self, approver: Arc<dyn Approver>) -> Self {
         self.0.approver = Some(approver);
-        self
-    }
-
-    /// Keeps the masks of these secrets from tools that could store them unseen, such as an MCP server's.
-    pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.0.secrets = secrets;
         self
     }
 
@@ -161,13 +150,13 @@ impl Parts {
         let sourced = join_all(self.sources.iter().map(|source| source.tools())).await;
         let all = self.tools.iter().cloned().chain(sourced.into_iter().flatten());
         let offer = Arc::new(Offer::new(all.filter(|tool| !self.policy.hides(&tool.spec().name))));
-        *self.last_offer.lock().unwrap_or_else(PoisonError::into_inner) = Some(offer.clone());
+        *self.last_offer.lock() = Some(offer.clone());
         offer
     }
 
     /// The tools that the model was last shown, or those on offer now if nobody has asked yet.
     async fn offer(&self) -> Arc<Offer> {
-        let last = self.last_offer.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let last = self.last_offer.lock().clone();
         match last {
             Some(offer) => offer,
             None => self.new_offer().await,

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use agent_core::{Tool, ToolSpec, current_tool_name};
+use agent_core::{Tool, ToolSpec, tool::current_tool_name};
 
 pub(super) struct Offer(Vec<Arc<dyn Tool>>);
 

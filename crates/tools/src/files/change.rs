@@ -3,11 +3,11 @@
 use std::{
     io::{self, ErrorKind},
     path::{Path, PathBuf},
-    sync::{MutexGuard, PoisonError},
     time::Duration,
 };
 
 use agent_core::{Access, StateChange, ToolOutput};
+use parking_lot::MutexGuard;
 use serde_json::{Value, json};
 use similar::{ChangeTag, DiffTag, TextDiff};
 
@@ -41,7 +41,7 @@ impl<'a> Target<'a> {
         }
         let named = work.resolve(path)?;
         let failed = |error: io::Error| disk::explain("change", &named, work.context.cwd(), &error);
-        let alone = work.tools.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        let alone = work.tools.writing.lock();
         let real = real_path(&named).map_err(failed)?;
         work.confirm(Access::Write(real.clone())).map_err(failed)?;
         let content = match disk::load(&real, MAX_LOADED) {
@@ -87,7 +87,7 @@ impl<'a> Target<'a> {
     /// Stores `new` in place of `old`, the file's text. The result has `message`, and the details that all changes share.
     pub(super) fn commit(&self, old: &Text, new: &[u8], message: String) -> Result<ToolOutput, String> {
         let (before, after) = (String::from_utf8_lossy(&old.body), String::from_utf8_lossy(new));
-        damage::refuse_new_masks(&before, &after, &self.work.tools.secrets)?;
+        damage::refuse_new_masks(&before, &after, &self.work.context.scope.secrets)?;
         damage::refuse_replacement_character(&old.body, new)?;
         let bytes = old.encode(new);
         if bytes.len() as u64 > MAX_LOADED {
@@ -103,7 +103,7 @@ impl<'a> Target<'a> {
         };
         let metadata = stored.map_err(|error| format!("Cannot write {}: {error}.", self.named.display()))?;
 
-        let secrets = &self.work.tools.secrets;
+        let secrets = &self.work.context.scope.secrets;
         let (before, after) = (secrets.mask(&before), secrets.mask(&after));
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*before, &*after);
         let differing = || diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use agent_core::{Attachment, AttachmentSource, FileStamp, Round, StateChange, WorkState, async_trait};
+use agent_core::{Attachment, AttachmentSource, RoundContext, StateChange, WorkState, async_trait, journal::FileStamp};
 
 use super::disk::{self, MAX_HASHED};
 
@@ -40,7 +40,7 @@ impl ChangedFiles {
 
 #[async_trait]
 impl AttachmentSource for ChangedFiles {
-    async fn collect(&self, round: &Round) -> Vec<Attachment> {
+    async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
         if round.state.files_read.is_empty() {
             return Vec::new();
         }

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use agent_core::FileStamp;
+use agent_core::journal::FileStamp;
 use rustix::fs::{Mode, OFlags};
 
 use super::entry::Entry;

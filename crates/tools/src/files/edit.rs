@@ -82,11 +82,11 @@ impl Edit {
         let wanted = self.old_string.replace("\r\n", "\n");
         let finder = Finder::new(&wanted);
         let Some(first) = finder.find(&text.bytes) else {
-            return Err(mismatch::absent(&text, &wanted, target.path(), &work.tools.secrets));
+            return Err(mismatch::absent(&text, &wanted, target.path(), &work.context.scope.secrets));
         };
         // From the next byte on, so that a match which overlaps the first is a rival too.
         if self.replace_all != Some(true) && finder.find(&text.bytes[first + 1..]).is_some() {
-            return Err(mismatch::ambiguous(&text, &finder, &work.tools.secrets));
+            return Err(mismatch::ambiguous(&text, &finder, &work.context.scope.secrets));
         }
 
         if !(is_unicode || self.old_string.is_ascii() && self.new_string.is_ascii()) {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Cursor};
 
-use agent_core::{Block, Media, ToolOutput};
+use agent_core::{Block, ToolOutput, message::Media};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use image::{
     DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits, Rgb, RgbImage,

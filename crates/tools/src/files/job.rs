@@ -9,8 +9,9 @@ use std::{
 };
 
 use agent_core::{
-    Access, CancellationToken, Concurrency, Decision, Intent, PartError, ReadFilter, Tool, ToolContext, ToolOutput,
-    ToolSpec, ToolUse, async_trait,
+    Access, CancellationToken, Decision, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    permission::ReadFilter,
+    tool::{CallEffects, Concurrency},
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -97,11 +98,13 @@ struct Blocking<J> {
 }
 
 impl<J: Job> Blocking<J> {
-    fn read(&self, input: &Value, cwd: &Path) -> Result<(J, Access), String> {
+    fn read(&self, input: &Value, context: &ToolContext) -> Result<(J, Access), String> {
+        let cwd = context.cwd();
         let job = parse::<J>(input)?;
         let access = job.access(cwd)?;
         if let Access::Read(path) | Access::Write(path) = &access
-            && let Some(mask) = self.tools.secrets.find_mask(&path.strip_prefix(cwd).unwrap_or(path).to_string_lossy())
+            && let Some(mask) =
+                context.scope.secrets.find_mask(&path.strip_prefix(cwd).unwrap_or(path).to_string_lossy())
         {
             return Err(format!(
                 "{mask} stands for a secret that you are not shown, and is no part of the real path. Nothing was done. \
@@ -126,15 +129,15 @@ impl<J: Job> Tool for Blocking<J> {
         Some(J::PATH)
     }
 
-    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
-        let (_, access) = self.read(input, context.cwd())?;
+    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<CallEffects, PartError> {
+        let (_, access) = self.read(input, context)?;
         let concurrency =
             if matches!(access, Access::Read(_)) { Concurrency::ReadOnly } else { Concurrency::Exclusive };
-        Ok(Intent::new(access, concurrency))
+        Ok(CallEffects::new(access, concurrency))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
-        let job = match self.read(&call.input, context.cwd()) {
+        let job = match self.read(&call.input, context) {
             Ok((job, _)) => job,
             Err(problem) => return ToolOutput::error(problem),
         };

@@ -5,7 +5,7 @@ use std::{
     io::{self, BufRead, BufReader, Cursor, Read},
 };
 
-use agent_core::{MaskedStream, Secrets};
+use agent_core::{Secrets, secrets::MaskedStream};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::text::{SNIFFED, is_binary};

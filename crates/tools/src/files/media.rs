@@ -2,7 +2,7 @@
 
 use std::{io, path::Path};
 
-use agent_core::{Block, Media, ToolOutput};
+use agent_core::{Block, ToolOutput, message::Media};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use memchr::memmem;
 use serde_json::json;

@@ -20,12 +20,10 @@ mod search;
 mod text;
 mod write;
 
-use std::{
-    fmt,
-    sync::{Arc, Mutex},
-};
+use std::{fmt, sync::Arc};
 
-use agent_core::{PermissionPolicy, Secrets, Tool};
+use agent_core::{PermissionPolicy, Tool};
+use parking_lot::Mutex;
 
 pub use changed::ChangedFiles;
 
@@ -33,28 +31,20 @@ pub use changed::ChangedFiles;
 /// so conversations that share a folder cannot lose each other's edits.
 #[derive(Clone, Default)]
 pub struct FileTools {
-    secrets: Secrets,
     policy: Option<Arc<dyn PermissionPolicy>>,
     writing: Arc<Mutex<()>>,
 }
 
 impl fmt::Debug for FileTools {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("FileTools").field("secrets", &self.secrets).finish_non_exhaustive()
+        formatter.debug_struct("FileTools").finish_non_exhaustive()
     }
 }
 
 impl FileTools {
-    /// Tools that know no secrets and search every file.
+    /// Tools that search every file.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Masks these values before text is cut or numbered, and refuses their masks in a path or a file.
-    #[must_use]
-    pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.secrets = secrets;
-        self
     }
 
     /// Keeps the files that this policy forbids to read out of searches, and holds every call to its denials

@@ -111,7 +111,7 @@ impl Read {
             max_lines: self.limit.unwrap_or(if large { usize::MAX } else { DEFAULT_LINES }),
             max_bytes: if large { MAX_BYTES_LARGE } else { MAX_BYTES } - NOTE_BYTES,
         };
-        let page = lines::page(source, window, count_all, &work.tools.secrets)?;
+        let page = lines::page(source, window, count_all, &work.context.scope.secrets)?;
         if let Some(total) = page.total.filter(|&total| total > 0 && page.lines == 0) {
             return Err(io::Error::other(format!(
                 "offset {} is past its end; it has {}",

@@ -1,6 +1,6 @@
 //! A command that runs as a task.
 
-use agent_core::{MaskedStream, TaskStatus};
+use agent_core::{event::TaskStatus, secrets::MaskedStream};
 use agent_process::{Exit, Progress, Running};
 
 use super::log::Log;

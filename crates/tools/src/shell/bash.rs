@@ -1,8 +1,11 @@
 use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use agent_core::{
-    Access, CancellationToken, CommandAnalysis, Concurrency, Intent, OutputKind, OutputStore, PartError, Secrets,
-    StateChange, Task, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, off_thread,
+    Access, CancellationToken, CommandAnalysis, OutputKind, OutputStore, PartError, StateChange, Tool, ToolContext,
+    ToolOutput, ToolSpec, ToolUse,
+    event::BackgroundTask,
+    off_thread,
+    tool::{CallEffects, Concurrency},
 };
 use agent_process::{Capture, Error, Exit, Launcher, Progress, Standby};
 use async_trait::async_trait;
@@ -27,7 +30,6 @@ pub struct Bash {
     store: Arc<dyn OutputStore>,
     tasks: Tasks,
     analysis: Option<Arc<dyn CommandAnalysis>>,
-    secrets: Secrets,
     default_timeout: Duration,
     max_timeout: Duration,
 }
@@ -42,7 +44,6 @@ impl Bash {
             store,
             tasks,
             analysis: None,
-            secrets: Secrets::default(),
             default_timeout: DEFAULT_TIMEOUT,
             max_timeout: MAX_TIMEOUT,
         }
@@ -52,13 +53,6 @@ impl Bash {
     #[must_use]
     pub fn analysis(mut self, analysis: Arc<dyn CommandAnalysis>) -> Self {
         self.analysis = Some(analysis);
-        self
-    }
-
-    /// Masks these in all output, before it is returned or saved.
-    #[must_use]
-    pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.secrets = secrets;
         self
     }
 
@@ -98,7 +92,7 @@ impl Bash {
             Some(running) => running,
             None => self.launcher.start(command).await?,
         };
-        let mut collector = Collector::new(self.store.as_ref(), &self.secrets);
+        let mut collector = Collector::new(self.store.as_ref(), &context.scope.secrets);
         let mut reports = Capture::new(REPORT_BYTES);
         let exit = loop {
             match running.next().await? {
@@ -147,7 +141,7 @@ impl Bash {
     async fn run_in_background(&self, input: Input, call: &ToolUse, context: &ToolContext) -> ToolOutput {
         let id = new_id('b');
         let description = input.description.as_deref().unwrap_or(&input.command).to_owned();
-        let task = Task::new(id.clone(), call.id.clone(), description, None);
+        let task = BackgroundTask::new(id.clone(), call.id.clone(), description, None);
         // Not the turn's token: a server started in one turn is there for the next.
         let cancel = CancellationToken::new();
         let slot = match self.tasks.reserve(task, &context.scope, cancel.clone()) {
@@ -173,7 +167,9 @@ impl Bash {
             log.path.display()
         ));
         output.details = json!({ "stdout": "", "stderr": "", "interrupted": false, "backgroundTaskId": id });
-        output.changes.push(slot.run_in_background(background::follow(running, self.secrets.stream(), log)).await);
+        output
+            .changes
+            .push(slot.run_in_background(background::follow(running, context.scope.secrets.stream(), log)).await);
         output
     }
 }
@@ -189,10 +185,10 @@ impl Tool for Bash {
         Some(&["dangerouslyDisableSandbox"])
     }
 
-    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<CallEffects, PartError> {
         let input = Input::read(input)?;
         let read_only = is_read_only(self.analysis.as_deref(), &input, context.cwd());
-        if let Some(mask) = self.secrets.find_mask(&input.command).filter(|_| !read_only) {
+        if let Some(mask) = context.scope.secrets.find_mask(&input.command).filter(|_| !read_only) {
             return Err(format!(
                 "{mask} stands for a secret that you are not shown, and this command could write the mask in the \
                  secret's place. Nothing was run. Use the variable, or change only the text around the secret."
@@ -200,7 +196,7 @@ impl Tool for Bash {
             .into());
         }
         let concurrency = if read_only { Concurrency::ReadOnly } else { Concurrency::Exclusive };
-        Ok(Intent::new(Access::Command(input.command), concurrency))
+        Ok(CallEffects::new(Access::Command(input.command), concurrency))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

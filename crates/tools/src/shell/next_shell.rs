@@ -4,12 +4,13 @@ use std::{
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use agent_core::{Id, Scope, off_thread};
 use agent_process::{Launcher, Standby};
+use parking_lot::Mutex;
 
 use super::script;
 
@@ -38,7 +39,7 @@ impl Place {
 impl NextShell {
     /// The waiting shell, if it is as one started now would be. Blocks.
     pub(super) fn take(&self, folder: &Path, session: Id) -> Option<Standby> {
-        let (place, shell) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        let (place, shell) = self.0.lock().take()?;
         (Place::of(folder.to_path_buf(), session)? == place).then_some(shell)
     }
 
@@ -51,10 +52,10 @@ impl NextShell {
         let (folder, session) = (folder.to_path_buf(), scope.session_id);
         tokio::spawn(async move {
             tokio::time::sleep(DELAY).await;
-            slot.upgrade()?.lock().unwrap_or_else(PoisonError::into_inner).is_none().then_some(())?;
+            slot.upgrade()?.lock().is_none().then_some(())?;
             let place = off_thread(move || Place::of(folder, session)).await?;
             let waiting = launcher.standby(&shell).await.ok()?;
-            slot.upgrade()?.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert((place, waiting));
+            slot.upgrade()?.lock().get_or_insert((place, waiting));
             Some(())
         });
     }

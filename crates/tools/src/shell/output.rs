@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use agent_core::{MaskedStream, OutputStore, Secrets};
+use agent_core::{OutputStore, Secrets, secrets::MaskedStream};
 use agent_process::Capture;
 
 use super::log::Log;

@@ -1,8 +1,10 @@
 use std::{fmt, sync::Arc};
 
 use agent_core::{
-    Access, AgentDefinition, Concurrency, Effort, EndClass, Intent, PartError, Spawner, SubagentTask, Task, TaskStatus,
-    Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnResult,
+    Access, Effort, EndClass, PartError, SubagentTask, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnResult,
+    event::{BackgroundTask, TaskStatus},
+    subagent::{AgentDefinition, Spawner},
+    tool::{CallEffects, Concurrency},
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -62,7 +64,7 @@ impl AgentTool {
         let mut scope = context.scope.clone();
         scope.cancel = scope.cancel.child_token();
         let description = input.description.unwrap_or_else(|| kind.name.clone());
-        let task = Task::new(id.clone(), call.id.clone(), description, Some(kind.name.clone()));
+        let task = BackgroundTask::new(id.clone(), call.id.clone(), description, Some(kind.name.clone()));
         let slot = self.tasks.reserve(task, &context.scope, scope.cancel.clone())?;
 
         let mut job = SubagentTask::default();
@@ -124,9 +126,9 @@ impl Tool for AgentTool {
         Some(&["isolation"])
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
         let (_, kind) = self.read(input)?;
-        Ok(Intent::new(Access::Named(kind.name.clone()), Concurrency::Shared))
+        Ok(CallEffects::new(Access::Named(kind.name.clone()), Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

@@ -1,13 +1,11 @@
-use std::{
-    collections::HashSet,
-    fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashSet, fmt, sync::Arc};
 
 use agent_core::{
-    Attachment, AttachmentSource, CancellationToken, Round, Scope, StateChange, StopCheck, StopVerdict, Task,
+    Attachment, AttachmentSource, CancellationToken, CheckOutcome, RoundContext, Scope, StateChange, StopCheck,
+    event::BackgroundTask,
 };
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::slot::{STOP_WAIT, Slot};
@@ -54,14 +52,14 @@ struct State {
 }
 
 pub(super) struct Live {
-    task: Task,
+    task: BackgroundTask,
     /// The subagent that started it; `None` for the main conversation.
     pub(super) starter: Option<String>,
     cancel: CancellationToken,
 }
 
 struct News {
-    task: Task,
+    task: BackgroundTask,
     starter: Option<String>,
     text: String,
 }
@@ -93,7 +91,12 @@ impl Tasks {
     }
 
     /// Takes a place for a task, which `cancel` stops. The error is for the model.
-    pub(crate) fn reserve(&self, mut task: Task, scope: &Scope, cancel: CancellationToken) -> Result<Slot, String> {
+    pub(crate) fn reserve(
+        &self,
+        mut task: BackgroundTask,
+        scope: &Scope,
+        cancel: CancellationToken,
+    ) -> Result<Slot, String> {
         let mut state = self.registry().state();
         if state.shut_down {
             return Err("The conversation is ending, so no task can start.".to_owned());
@@ -127,7 +130,7 @@ impl Tasks {
 
 impl Registry {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub(super) fn cancel(&self, chosen: impl Fn(&Live) -> bool) -> bool {
@@ -163,13 +166,13 @@ impl Registry {
 }
 
 impl State {
-    fn take_news(&mut self, scope: &Scope, chosen: impl Fn(&Task) -> bool) -> Vec<News> {
+    fn take_news(&mut self, scope: &Scope, chosen: impl Fn(&BackgroundTask) -> bool) -> Vec<News> {
         let is_due = |news: &mut News| news.starter.as_deref() == speaker(scope) && chosen(&news.task);
         self.untold.extract_if(.., is_due).collect()
     }
 
     /// Accounts for the tasks that the model believes to be running and that this process does not have.
-    fn take_gone(&mut self, round: &Round) -> Option<Attachment> {
+    fn take_gone(&mut self, round: &RoundContext) -> Option<Attachment> {
         let mut gone = Attachment::note("");
         for (id, description) in &round.state.background_tasks {
             let mut known = self.live.iter().map(|live| &live.task).chain(self.untold.iter().map(|news| &news.task));
@@ -190,7 +193,7 @@ impl State {
 
 #[async_trait]
 impl AttachmentSource for Tasks {
-    async fn collect(&self, round: &Round) -> Vec<Attachment> {
+    async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
         let mut state = self.registry().state();
         let gone = state.take_gone(round);
         let tell = |news: News| Attachment::note(news.text).with(StateChange::TaskEnded(news.task.id));
@@ -200,18 +203,18 @@ impl AttachmentSource for Tasks {
 
 #[async_trait]
 impl StopCheck for Tasks {
-    async fn check(&self, scope: &Scope) -> StopVerdict {
+    async fn check(&self, scope: &Scope) -> CheckOutcome {
         let registry = self.registry();
         let ended =
             registry.until_none(|live| live.task.subagent.is_some() && live.starter.as_deref() == speaker(scope));
         if scope.cancel.run_until_cancelled(ended).await.is_none() {
-            return StopVerdict::Pass;
+            return CheckOutcome::Pass;
         }
         let mut state = registry.state();
         let news = state.take_news(scope, |task| task.subagent.is_some());
         let (ids, reports): (Vec<_>, Vec<_>) = news.into_iter().map(|news| (news.task.id, news.text)).unzip();
         state.reported.extend(ids);
-        if reports.is_empty() { StopVerdict::Pass } else { StopVerdict::Inform(reports.join("\n\n")) }
+        if reports.is_empty() { CheckOutcome::Pass } else { CheckOutcome::Inform(reports.join("\n\n")) }
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::{panic::AssertUnwindSafe, path::PathBuf, sync::Arc, time::Duration};
 
-use agent_core::{CancellationToken, EventKind, Events, StateChange, Task, TaskReport, TaskStatus, Tokens};
+use agent_core::{
+    CancellationToken, EventKind, StateChange, Tokens,
+    event::{BackgroundTask, EventSender, TaskReport, TaskStatus},
+};
 use futures_util::FutureExt;
 use tokio::{
     task::JoinHandle,
@@ -44,8 +47,8 @@ impl Ending {
 /// A place in the registry, given back on drop.
 pub(crate) struct Slot {
     pub(super) registry: Arc<Registry>,
-    pub(super) task: Task,
-    pub(super) events: Events,
+    pub(super) task: BackgroundTask,
+    pub(super) events: EventSender,
     pub(super) cancel: CancellationToken,
 }
 

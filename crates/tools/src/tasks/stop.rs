@@ -1,5 +1,6 @@
 use agent_core::{
-    Access, Concurrency, Intent, PartError, StateChange, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    Access, PartError, StateChange, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    tool::{CallEffects, Concurrency},
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -44,9 +45,9 @@ impl Tool for TaskStop {
         Some(&["shell_id"])
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
         task_id(input)?;
-        Ok(Intent::new(Access::Conversation, Concurrency::Exclusive))
+        Ok(CallEffects::new(Access::Conversation, Concurrency::Exclusive))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

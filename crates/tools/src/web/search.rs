@@ -7,8 +7,11 @@ use std::{
 };
 
 use agent_core::{
-    Access, Block, Concurrency, EventKind, Events, Intent, Message, Model, ModelEvent, Observer, PartError, Prefix,
-    Purpose, Request, StopReason, SystemPrompt, ThinkingChoice, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    Access, Block, EventKind, Message, Model, ModelEvent, Observer, PartError, Prefix, Request, RequestPurpose,
+    StopReason, ThinkingChoice, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    event::EventSender,
+    model::SystemPrompt,
+    tool::{CallEffects, Concurrency},
 };
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -73,7 +76,7 @@ impl Input {
             Request::new(model, Arc::new(Prefix::new(system, vec![tool])), vec![Message::user(&self.query)]);
         request.max_tokens = MAX_TOKENS;
         request.thinking = ThinkingChoice::Off;
-        request.purpose = Purpose::Background;
+        request.purpose = RequestPurpose::Background;
         request
     }
 }
@@ -91,7 +94,7 @@ impl WebSearch {
         Self { spec, model, model_name: model_name.into(), calls: AtomicU64::new(0) }
     }
 
-    async fn search(&self, input: &Value, events: &Events) -> Result<ToolOutput, String> {
+    async fn search(&self, input: &Value, events: &EventSender) -> Result<ToolOutput, String> {
         let input = Input::read(input)?;
         if self.calls.fetch_add(1, Ordering::Relaxed) >= MAX_CALLS {
             return Err(format!("This run has used its {MAX_CALLS} searches. Go on with what you have."));
@@ -159,7 +162,7 @@ impl Findings {
 }
 
 /// Reports what the request costs, and none of its content.
-struct Costs<'a>(&'a Events);
+struct Costs<'a>(&'a EventSender);
 
 #[async_trait]
 impl Observer for Costs<'_> {
@@ -180,9 +183,9 @@ impl Tool for WebSearch {
         Some(&[])
     }
 
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
         Input::read(input)?;
-        Ok(Intent::new(Access::Unknown, Concurrency::Shared))
+        Ok(CallEffects::new(Access::Unknown, Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {

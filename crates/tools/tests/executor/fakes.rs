@@ -6,7 +6,12 @@ use std::{
     time::Duration,
 };
 
-use agent_core::*;
+use agent_core::{
+    hook::{HookOutcome, HookPoint},
+    permission::{Approval, PermissionUpdate},
+    tool::{CallEffects, Concurrency, ToolBatch},
+    *,
+};
 use agent_tools::{Executor, ExecutorBuilder};
 use serde_json::{Value, json};
 
@@ -48,7 +53,7 @@ impl Tool for Puppet {
         &self.0
     }
 
-    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, context: &ToolContext) -> Result<CallEffects, PartError> {
         let concurrency = match input["kind"].as_str() {
             Some("read") => Concurrency::ReadOnly,
             Some("shared") => Concurrency::Shared,
@@ -56,7 +61,7 @@ impl Tool for Puppet {
             Some("explosive") => panic!("bad inspection"),
             _ => return Err("`kind` is missing".into()),
         };
-        Ok(Intent::new(Access::Read(context.cwd().to_path_buf()), concurrency))
+        Ok(CallEffects::new(Access::Read(context.cwd().to_path_buf()), concurrency))
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
@@ -117,10 +122,10 @@ impl PermissionPolicy for Policy {
     }
 }
 
-pub(crate) struct Hook(HookPoint, HookVerdict, Log);
+pub(crate) struct Hook(HookPoint, HookOutcome, Log);
 
-pub(crate) fn hook(point: HookPoint, log: &Log, say: impl FnOnce(&mut HookVerdict)) -> Arc<Hook> {
-    let mut verdict = HookVerdict::default();
+pub(crate) fn hook(point: HookPoint, log: &Log, say: impl FnOnce(&mut HookOutcome)) -> Arc<Hook> {
+    let mut verdict = HookOutcome::default();
     say(&mut verdict);
     Arc::new(Hook(point, verdict, log.clone()))
 }
@@ -131,7 +136,7 @@ impl Hooks for Hook {
         point == self.0
     }
 
-    async fn run(&self, _: HookEvent<'_>, _: &Scope) -> HookVerdict {
+    async fn run(&self, _: HookEvent<'_>, _: &Scope) -> HookOutcome {
         self.2.push("hook");
         self.1.clone()
     }

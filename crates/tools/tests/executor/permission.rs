@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use agent_core::*;
+use agent_core::{
+    hook::HookPoint,
+    permission::{Approval, PermissionUpdate},
+    tool::TurnEffect,
+    *,
+};
 use agent_tools::{Executor, ExecutorBuilder};
 use serde_json::{Value, json};
 
@@ -143,8 +148,7 @@ async fn no_call_starts_after_one_that_ends_the_turn() {
     let log = Log::default();
     let interrupting = builder(&log).approver(answering(Approval::interrupt("no")));
     let stopping = builder(&log).hooks(hook(HookPoint::PermissionRequest, &log, |v| v.stop = Some("halt".into())));
-    for (builder, verdict) in [(interrupting, TurnVerdict::Interrupt), (stopping, TurnVerdict::HookStop("halt".into()))]
-    {
+    for (builder, verdict) in [(interrupting, TurnEffect::Interrupt), (stopping, TurnEffect::HookStop("halt".into()))] {
         let calls = vec![call("a", "read", json!({"policy": "ask"})), call("b", "read", json!({}))];
         let outcomes = builder.build().run_all(calls, context()).await;
         assert_eq!(outcomes[0].output.verdict, Some(verdict));
@@ -167,6 +171,6 @@ async fn hooks_after_a_call_replace_output_add_notes_and_stop() {
         let outcome = run(builder(&log).hooks(hooks), input).await;
         assert_eq!(outcome.output.to_text(), "replaced");
         assert!(outcome.notes[0].contains("lint fails") && outcome.denial.is_none());
-        assert_eq!(outcome.output.verdict, Some(TurnVerdict::HookStop("enough".into())));
+        assert_eq!(outcome.output.verdict, Some(TurnEffect::HookStop("enough".into())));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
-use agent_core::*;
+use agent_core::{event::EventSender, hook::HookPoint, *};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -75,7 +75,7 @@ async fn only_leading_reads_that_need_nobody_start_early() {
 #[tokio::test(start_paused = true)]
 async fn an_early_call_leaves_no_trace_before_the_commit_and_is_not_run_twice() {
     let log = Log::default();
-    let (events, mut heard) = Events::channel();
+    let (events, mut heard) = EventSender::channel();
     let mut context = context();
     context.scope.events = events;
     let mut batch = builder(&log).hooks(hook(HookPoint::PostToolUse, &log, |_| {})).build().begin(context);
@@ -155,7 +155,7 @@ proptest! {
         let log = Log::default();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let outcomes = runtime.block_on(async {
-            let (events, mut heard) = Events::channel();
+            let (events, mut heard) = EventSender::channel();
             let mut context = context();
             context.scope.events = events;
             let cancel = context.scope.cancel.clone();

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Once},
 };
 
-use agent_core::{Access, Decision, PermissionPolicy, Question, ReadFilter, ToolUse};
+use agent_core::{Access, Decision, PermissionPolicy, Question, ToolUse, permission::ReadFilter};
 use serde_json::json;
 
 use crate::support::{Bench, assert_fails, text};

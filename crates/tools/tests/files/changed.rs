@@ -4,13 +4,13 @@ use std::{
     time::SystemTime,
 };
 
-use agent_core::{AttachmentSource, Round, Scope};
+use agent_core::{AttachmentSource, RoundContext, Scope};
 use agent_tools::ChangedFiles;
 
 use crate::support::{Bench, text};
 
 fn news(bench: &mut Bench, source: &ChangedFiles) -> String {
-    let round = Round::new(Scope::new(&bench.root), Arc::new(bench.state.clone()), Vec::new());
+    let round = RoundContext::new(Scope::new(&bench.root), Arc::new(bench.state.clone()), Vec::new());
     let notes = bench.runtime.block_on(source.collect(&round));
     notes.iter().flat_map(|note| &note.changes).for_each(|change| bench.state.apply(change));
     notes.into_iter().map(|note| note.text).collect()

@@ -102,7 +102,7 @@ fn a_secret_is_masked_across_lines_and_its_mask_is_never_written() {
     let secret = "first-half-of-it\nsecond-half-of-it";
     let secrets = Secrets::new([("KEY".to_owned(), secret.to_owned())]);
     let mask = secrets.mask(secret).into_owned();
-    bench.tools = bench.tools.clone().secrets(secrets);
+    bench.secrets = secrets;
     bench.put("f", format!("key={secret}\n"));
     assert_eq!(text(bench.read("f")), format!("1\tkey={mask}"));
     assert_fails(bench.write("f", &format!("name={mask}\n")), "stands for a secret");

@@ -4,7 +4,7 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{Scope, ToolContext, ToolOutput, ToolUse, WorkState};
+use agent_core::{Scope, Secrets, ToolContext, ToolOutput, ToolUse, WorkState};
 use agent_tools::FileTools;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -14,6 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 pub(crate) struct Bench {
     pub(crate) root: PathBuf,
     pub(crate) tools: FileTools,
+    pub(crate) secrets: Secrets,
     pub(crate) state: WorkState,
     pub(crate) runtime: Runtime,
     _scratch: TempDir,
@@ -25,6 +26,7 @@ impl Bench {
         Self {
             root: scratch.path().canonicalize().unwrap(),
             tools: FileTools::new(),
+            secrets: Secrets::default(),
             state: WorkState::default(),
             runtime: Builder::new_current_thread().enable_time().build().unwrap(),
             _scratch: scratch,
@@ -52,7 +54,9 @@ impl Bench {
 
     pub(crate) fn call(&mut self, name: &str, input: Value) -> ToolOutput {
         let tool = self.tools.all().into_iter().find(|tool| tool.spec().name == name).unwrap();
-        let context = ToolContext::new(Scope::new(&self.root), Arc::new(self.state.clone()));
+        let mut scope = Scope::new(&self.root);
+        scope.secrets = self.secrets.clone();
+        let context = ToolContext::new(scope, Arc::new(self.state.clone()));
         let output = self.runtime.block_on(tool.run(&ToolUse::new("call_1", name, input), &context));
         output.changes.iter().for_each(|change| self.state.apply(change));
         output

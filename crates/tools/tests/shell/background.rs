@@ -1,6 +1,9 @@
 use std::fs;
 
-use agent_core::{EventKind, Secrets, StopCheck, StopVerdict, Task, TaskReport, TaskStatus};
+use agent_core::{
+    CheckOutcome, EventKind, StopCheck,
+    event::{BackgroundTask, TaskReport, TaskStatus},
+};
 use agent_tools::{TaskStop, Tasks};
 use serde_json::json;
 
@@ -8,8 +11,9 @@ use crate::support::{Bench, eventually, is_alive, pid_in};
 
 const SERVER: &str = "sleep 600 & echo $! > pid; wait";
 
-async fn start(bench: &mut Bench, command: &str) -> Task {
-    let bash = bench.bash().secrets(Secrets::new([("TOKEN".to_owned(), "dummy-secret-value".to_owned())]));
+async fn start(bench: &mut Bench, command: &str) -> BackgroundTask {
+    bench.context.scope.secrets.add("TOKEN", "dummy-secret-value");
+    let bash = bench.bash();
     let output = bench.call(&bash, json!({ "command": command, "run_in_background": true })).await;
     let EventKind::TaskStarted(task) = bench.event().await else { panic!("no start: {output:?}") };
     assert!(output.to_text().contains(&task.id) && output.changes.is_empty());
@@ -29,7 +33,7 @@ async fn a_finished_command_is_told_once_and_its_output_is_in_a_file() {
     assert_eq!(report.status, TaskStatus::Failed);
     assert_eq!(fs::read_to_string(report.output_file.unwrap()).unwrap(), "[masked:TOKEN]\nbad\n");
 
-    assert_eq!(bench.tasks.check(&bench.context.scope).await, StopVerdict::Pass);
+    assert_eq!(bench.tasks.check(&bench.context.scope).await, CheckOutcome::Pass);
     let news = bench.news().await;
     assert!(news.len() == 1 && news[0].contains(&task.id) && news[0].contains("exited with code 2"), "{news:?}");
     assert!(bench.news().await.is_empty());
@@ -40,7 +44,7 @@ async fn a_command_outlasts_its_turn_until_it_is_stopped() {
     let mut bench = Bench::new();
     let task = start(&mut bench, SERVER).await;
     let pid = pid_in(&bench.root.join("pid")).await;
-    assert_eq!(bench.tasks.check(&bench.context.scope).await, StopVerdict::Pass);
+    assert_eq!(bench.tasks.check(&bench.context.scope).await, CheckOutcome::Pass);
     std::mem::take(&mut bench.context.scope.cancel).cancel();
 
     let stop = TaskStop::new(bench.tasks.clone());

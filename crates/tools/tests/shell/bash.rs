@@ -1,6 +1,6 @@
 use std::{fs, sync::Arc, time::Duration};
 
-use agent_core::{Access, CommandAnalysis, Concurrency, OutputKind, Secrets, Tool};
+use agent_core::{Access, CommandAnalysis, OutputKind, Tool, tool::Concurrency};
 use agent_process::Launcher;
 use serde_json::json;
 
@@ -135,7 +135,8 @@ async fn a_broken_store_costs_only_the_saved_copy() {
 #[tokio::test]
 async fn secrets_are_masked_across_reads_and_on_disk() {
     let mut bench = Bench::new();
-    let bash = bench.bash().secrets(Secrets::new([("TOKEN".to_owned(), "dummy-secret-value".to_owned())]));
+    bench.context.scope.secrets.add("TOKEN", "dummy-secret-value");
+    let bash = bench.bash();
     let command = "printf dummy-sec; sleep 0.05; echo ret-value; seq 100000; printf dummy";
     let output = bench.call(&bash, json!({ "command": command })).await;
     let saved = fs::read_to_string(output.saved_at.as_ref().unwrap()).unwrap();

@@ -1,8 +1,11 @@
 use std::{sync::Arc, time::Duration};
 
 use agent_core::{
-    Access, AgentDefinition, Concurrency, End, EventKind, PartError, Scope, Spawner, StopCheck, StopVerdict,
-    SubagentIdentity, SubagentTask, TaskStatus, Tool, ToolContext, TurnResult, async_trait,
+    Access, CheckOutcome, End, EventKind, PartError, Scope, StopCheck, SubagentIdentity, SubagentTask, Tool,
+    ToolContext, TurnResult, async_trait,
+    event::TaskStatus,
+    subagent::{AgentDefinition, Spawner},
+    tool::Concurrency,
 };
 use agent_tools::{AgentTool, TaskStop};
 use serde_json::{Value, json};
@@ -103,11 +106,11 @@ async fn a_turn_waits_for_its_background_subagents_and_hears_of_them_once() {
 
     let mut inner = bench.context.scope.clone();
     inner.subagent = Some(SubagentIdentity::new(started(&mut bench).await, "general"));
-    assert_eq!(bench.tasks.check(&inner).await, StopVerdict::Pass);
+    assert_eq!(bench.tasks.check(&inner).await, CheckOutcome::Pass);
 
-    let StopVerdict::Inform(reports) = bench.tasks.check(&bench.context.scope).await else { panic!("no reports") };
+    let CheckOutcome::Inform(reports) = bench.tasks.check(&bench.context.scope).await else { panic!("no reports") };
     assert!(reports.contains("general did one") && reports.contains("scout did two"), "{reports}");
-    assert_eq!(bench.tasks.check(&bench.context.scope).await, StopVerdict::Pass);
+    assert_eq!(bench.tasks.check(&bench.context.scope).await, CheckOutcome::Pass);
     assert!(bench.news().await.is_empty());
 }
 

@@ -7,8 +7,8 @@ use std::{
 };
 
 use agent_core::{
-    AttachmentSource, Event, EventKind, Events, OutputStore, Round, Scope, Tool, ToolContext, ToolOutput, ToolUse,
-    async_trait,
+    AttachmentSource, Event, EventKind, OutputStore, RoundContext, Scope, Tool, ToolContext, ToolOutput, ToolUse,
+    async_trait, event::EventSender,
 };
 use agent_process::Launcher;
 use agent_tools::{Bash, Tasks};
@@ -54,7 +54,7 @@ impl Bench {
         let [root, store] = ["root", "store"].map(|name| scratch.path().canonicalize().unwrap().join(name));
         fs::create_dir(&root).unwrap();
         fs::create_dir(&store).unwrap();
-        let (sender, mut bounded) = Events::channel();
+        let (sender, mut bounded) = EventSender::channel();
         let (forward, events) = unbounded_channel();
         tokio::spawn(async move {
             while let Some(event) = bounded.recv().await {
@@ -93,7 +93,7 @@ impl Bench {
     }
 
     pub(crate) async fn news(&self) -> Vec<String> {
-        let round = Round::new(self.context.scope.clone(), Arc::default(), Vec::new());
+        let round = RoundContext::new(self.context.scope.clone(), Arc::default(), Vec::new());
         self.tasks.collect(&round).await.into_iter().map(|attachment| attachment.text).collect()
     }
 }

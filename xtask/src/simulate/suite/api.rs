@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use agent_core::{
-    Block, Message, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Purpose, Reply, Request, StopReason,
-    Tokens, ToolUse, Usage, async_trait,
+    Block, Message, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, RequestPurpose,
+    StopReason, Tokens, ToolUse, Usage, async_trait,
 };
 use serde_json::json;
 use tokio::time::sleep;
@@ -30,7 +30,7 @@ impl State {
         let Request { purpose, model, max_tokens, .. } = request;
         self.trace(format_args!("{purpose:?} request to {model}: {tokens} tokens in, {max_tokens} allowed out"));
         self.figures.add("requests", 1);
-        let shared = if *purpose == Purpose::Background { None } else { requests::check(self, request, tokens) };
+        let shared = if *purpose == RequestPurpose::Background { None } else { requests::check(self, request, tokens) };
         let vague = PromptTooLong { tokens: None, limit: None };
         let kind = if tokens > limit {
             if self.percent(30) { vague } else { PromptTooLong { tokens: Some(tokens), limit: Some(limit) } }
@@ -72,7 +72,7 @@ impl State {
             blocks.push(Block::text(" \n"));
             return blocks;
         }
-        let calls = if request.purpose == Purpose::Main { self.setup.diligence } else { 10 };
+        let calls = if request.purpose == RequestPurpose::Main { self.setup.diligence } else { 10 };
         let makes_calls = self.percent(calls);
         if !makes_calls || self.percent(50) {
             blocks.push(Block::text(self.text_within(if self.is_calm { 0.0 } else { 0.1 })));

@@ -30,7 +30,7 @@ impl Disk {
         let may_come_between = is_result || matches!(record.entry, Entry::Cost(_));
         assert!(may_come_between || self.open_calls.is_empty(), "{:?} got no result", self.open_calls);
         match &record.entry {
-            Entry::Prefix(_) | Entry::Rewrite(_) | Entry::Repair(_) => self.epoch += 1,
+            Entry::Prefix(_) | Entry::Compaction(_) | Entry::Repair(_) => self.epoch += 1,
             Entry::Reply(reply) => {
                 self.open_calls = reply.message.tool_uses().map(|call| (call.id.clone(), false)).collect();
                 self.last_reply_paused = reply.stop_reason == StopReason::PauseTurn;

@@ -5,7 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
-use agent_core::{Block, Message, Purpose, Request, Role};
+use agent_core::{Block, Message, Request, RequestPurpose, Role};
 use agent_testkit::Rules;
 
 use crate::world::State;
@@ -88,7 +88,7 @@ pub(crate) fn check(state: &mut State, request: &Request, tokens: u64) -> Option
         |earlier: &Request| earlier.prefix == request.prefix && request.messages.starts_with(&earlier.messages);
     assert!(earlier.is_none_or(extends), "the past changed inside an epoch");
     let shared = earlier.map(|earlier| earlier.messages.len());
-    if request.purpose == Purpose::Main {
+    if request.purpose == RequestPurpose::Main {
         assert!(tokens <= setup.window() || !setup.is_predictable(), "{tokens} tokens overflow the window");
         sent.last = Some((disk.epoch, request.clone()));
     }

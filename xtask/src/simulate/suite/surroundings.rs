@@ -3,9 +3,9 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
-    Attachment, AttachmentSource, Block, CallOutcome, ContextSource, Media, Message, Model, Opening, OutputKind,
-    Purpose, Request, Round, Scope, StateChange, StopCheck, StopVerdict, SystemPrompt, ToolBatch, ToolContext,
-    ToolExecutor, ToolOutput, ToolSpec, ToolUse, Unobserved, async_trait,
+    Attachment, AttachmentSource, Block, CallOutcome, CheckOutcome, ContextSource, Message, Model, OutputKind, Request,
+    RequestPurpose, RoundContext, Scope, StateChange, StopCheck, ToolContext, ToolExecutor, ToolOutput, ToolSpec,
+    ToolUse, Unobserved, async_trait, context::InitialContext, message::Media, model::SystemPrompt, tool::ToolBatch,
 };
 use serde_json::json;
 
@@ -95,7 +95,7 @@ impl Tools {
 
     async fn ask_aside(&self) {
         let mut request = Request::new(MODEL, Arc::default(), vec![Message::user(self.world.state().text_within(0.1))]);
-        request.purpose = Purpose::Background;
+        request.purpose = RequestPurpose::Background;
         // Only what it costs matters.
         let _ = self.model.call(request, &Unobserved).await;
     }
@@ -103,17 +103,17 @@ impl Tools {
 
 #[async_trait]
 impl ContextSource for World {
-    async fn gather(&self, _: &Scope) -> Opening {
+    async fn gather(&self, _: &Scope) -> InitialContext {
         self.step().await;
         let mut state = self.state();
         let system = SystemPrompt::new(state.text(200));
-        Opening::new(system, vec![Attachment::rules(state.text_within(0.1))])
+        InitialContext::new(system, vec![Attachment::rules(state.text_within(0.1))])
     }
 }
 
 #[async_trait]
 impl AttachmentSource for World {
-    async fn collect(&self, _: &Round) -> Vec<Attachment> {
+    async fn collect(&self, _: &RoundContext) -> Vec<Attachment> {
         self.step().await;
         let mut state = self.state();
         let note = state.percent(10).then(|| Attachment::note(state.text_within(0.2)));
@@ -124,16 +124,16 @@ impl AttachmentSource for World {
 
 #[async_trait]
 impl StopCheck for World {
-    async fn check(&self, _: &Scope) -> StopVerdict {
+    async fn check(&self, _: &Scope) -> CheckOutcome {
         self.step().await;
         let mut state = self.state();
         if state.percent(10) {
-            return StopVerdict::Object(state.text_within(0.1));
+            return CheckOutcome::Block(state.text_within(0.1));
         }
         if state.percent(3) {
-            return StopVerdict::Inform(state.text_within(0.5));
+            return CheckOutcome::Inform(state.text_within(0.5));
         }
         state.stop_passed = true;
-        StopVerdict::Pass
+        CheckOutcome::Pass
     }
 }

@@ -1,6 +1,6 @@
 //! A prompt in the form of chat completions.
 
-use agent_core::{Block, Media, Message, Request, Role, ToolResult, text_of};
+use agent_core::{Block, Message, Request, Role, ToolResult, message::Media, text_of};
 use serde_json::{Value, json};
 
 pub(super) fn add_prompt(body: &mut Value, request: &Request) {

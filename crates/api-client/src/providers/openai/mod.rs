@@ -1,13 +1,11 @@
 mod body;
 mod chunks;
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
 
 use agent_core::{Model, ModelError, ModelErrorKind, Observer, Reply, Request};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 
 use crate::{
@@ -74,7 +72,7 @@ impl OpenAi {
     }
 
     fn windows(&self) -> MutexGuard<'_, HashMap<String, u64>> {
-        self.windows.lock().unwrap_or_else(PoisonError::into_inner)
+        self.windows.lock()
     }
 }
 

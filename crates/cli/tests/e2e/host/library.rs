@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use agent_core::{
-    Approval, Approver, CancellationToken, End, HookPoint, PartError, PermissionMode, Question, Scope, ToolUse,
-    async_trait,
+    Approver, CancellationToken, End, PartError, PermissionMode, Question, Scope, ToolUse, async_trait,
+    hook::HookPoint, permission::Approval,
 };
 use agent_runtime::{Builder, CallbackHook, Environment, HookCallback, Options, Prompt, Resume};
 use agent_testkit::{FnTool, ScriptedModel, Server, call, hang, say};

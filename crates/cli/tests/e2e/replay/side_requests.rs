@@ -63,7 +63,9 @@ fn a_small_models_labels_do_not_take_the_conversations_replies() {
         .when(|request| request.model().contains("haiku"), [say("Ran a command")]);
     let (server, file) = (Server::start(script), project.outside("run.jsonl"));
     let running = project.agent(&server).prompt("Go").allow_all().args(settings).arg("--record").arg(&file).spawn();
-    crate::support::wait_until("the label", || fs::read_to_string(&file).is_ok_and(|text| text.contains("Ran a command")));
+    crate::support::wait_until("the label", || {
+        fs::read_to_string(&file).is_ok_and(|text| text.contains("Ran a command"))
+    });
     gate.open();
     running.wait().assert_success();
 

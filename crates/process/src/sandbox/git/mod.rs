@@ -20,9 +20,10 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::BufRead,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::snapshot::UserConfig;
@@ -76,7 +77,7 @@ impl GitWatch {
     pub(super) fn restore(&self) {
         self.notices.get_or_init(|| {
             let notices = restore::restore(&self.snapshot);
-            self.share.lock().unwrap_or_else(PoisonError::into_inner).take();
+            self.share.lock().take();
             tell_watchdog(&Message::Restored { id: self.id });
             notices
         });

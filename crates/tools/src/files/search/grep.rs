@@ -207,7 +207,7 @@ impl Grep {
                 break;
             }
             let name = with_names.then(|| work.show(path));
-            let printer = Printer { name, matcher, only_matching, secrets: &work.tools.secrets, listing };
+            let printer = Printer { name, matcher, only_matching, secrets: &work.context.scope.secrets, listing };
             found.unreadable +=
                 usize::from(search(&mut searcher, matcher, path, may_read.as_ref(), printer, work).is_err());
         }

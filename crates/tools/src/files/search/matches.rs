@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-use agent_core::{ReadFilter, Secrets};
+use agent_core::{Secrets, permission::ReadFilter};
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};

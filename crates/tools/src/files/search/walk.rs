@@ -5,11 +5,11 @@ use std::{
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
 
 use crate::files::{disk, job::Work};
 
@@ -80,7 +80,7 @@ where
     let may_read = work.read_filter();
     // The largest path is on top, ready to give way. Bytes compare much faster than a path's components.
     let shared = Mutex::new((Found::default(), BinaryHeap::<(OsString, u64)>::new()));
-    let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = || shared.lock();
     walker.build_parallel().run(|| {
         let (mut test, may_read, lock) = (new_test(), may_read.as_deref(), &lock);
         Box::new(move |entry| {
@@ -111,7 +111,7 @@ where
             WalkState::Continue
         })
     });
-    let (found, first) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let (found, first) = shared.into_inner();
     Found {
         first: first.into_sorted_vec().into_iter().map(|(path, matches)| (path.into(), matches)).collect(),
         ..found

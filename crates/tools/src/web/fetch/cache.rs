@@ -1,9 +1,6 @@
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use url::Url;
 
@@ -27,13 +24,13 @@ struct Entry {
 
 impl Cache {
     pub(super) fn get(&self, url: &Url, is_named: bool) -> Option<Arc<Page>> {
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.0.lock();
         entries.retain(|entry| entry.fetched.elapsed() < LIFETIME);
         entries.iter().find(|entry| entry.url == *url && entry.is_named == is_named).map(|entry| entry.page.clone())
     }
 
     pub(super) fn put(&self, url: Url, is_named: bool, page: Arc<Page>) {
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.0.lock();
         entries.push_back(Entry { url, is_named, fetched: Instant::now(), page });
         while entries.len() > MAX_PAGES || entries.iter().map(|entry| entry.page.size()).sum::<usize>() > MAX_BYTES {
             entries.pop_front();

@@ -5,7 +5,10 @@ mod page;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use agent_core::{Access, Concurrency, Intent, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse};
+use agent_core::{
+    Access, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    tool::{CallEffects, Concurrency},
+};
 use agent_transport::Client;
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -120,9 +123,9 @@ impl Tool for WebFetch {
     }
 
     // Not read-only: a request shows at the other end, so it must wait until its reply is on record.
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
+    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
         let (url, _) = read(input)?;
-        Ok(Intent::new(Access::Fetch(host_of(&url).to_owned()), Concurrency::Shared))
+        Ok(CallEffects::new(Access::Fetch(host_of(&url).to_owned()), Concurrency::Shared))
     }
 
     async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {

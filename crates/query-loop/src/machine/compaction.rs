@@ -1,8 +1,10 @@
 //! When history shrinks, and what follows.
 
 use agent_core::{
-    CompactionReport, Due, End, Entry, EventKind, Gauge, ItemKind, Rewrite, RoundReason, ShrinkError, ShrinkJob,
-    Trigger, usable_window,
+    CompactionReport, End, Entry, EventKind, ItemKind, ShrinkError,
+    compaction::CompactionTrigger,
+    compaction::{CompactedHistory, CompactionDecision, CompactionJob, ContextPressure, usable_window},
+    event::RoundReason,
 };
 
 use super::{Action, Machine, explain_failure};
@@ -11,7 +13,7 @@ const MAX_COMPACTIONS_WITHOUT_PROGRESS: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct Shrinking {
-    trigger: Option<Trigger>,
+    trigger: Option<CompactionTrigger>,
     /// The size below which the compactor is not asked again, after it declined.
     declined_until: u64,
     /// Compactions since the model last made a call that it had not made before.
@@ -37,23 +39,25 @@ impl Machine {
         self.history.size().total() <= usable_window(self.context_window())
     }
 
-    fn due_at(&self, tokens: u64) -> Due {
+    fn due_at(&self, tokens: u64) -> CompactionDecision {
         let facts = self.catalog.facts(self.model());
         let window = usable_window(self.context_window());
-        let gauge = Gauge::new(tokens, window, &facts, self.history.items());
-        self.compactor.as_ref().map_or(Due::No, |compactor| compactor.due(&gauge))
+        let gauge = ContextPressure::new(tokens, window, &facts, self.history.items());
+        self.compactor.as_ref().map_or(CompactionDecision::NotNeeded, |compactor| compactor.due(&gauge))
     }
 
     pub(super) fn shrink_if_due(&mut self) -> Option<Action> {
         let tokens = self.history.size().total();
         match self.due_at(tokens) {
-            Due::Full => Some(self.window_full()),
+            CompactionDecision::WindowFull => Some(self.window_full()),
             // A paused reply must go back as the last message.
-            Due::Shrink(_) if self.turn.reason == Some(RoundReason::PauseTurn) => None,
-            Due::Shrink(_) if tokens < self.turn.shrinking.declined_until => None,
-            Due::Shrink(Trigger::Economy) if self.is_thrashing() => None,
-            Due::Shrink(trigger) => Some(self.shrink(trigger, None, usable_window(self.context_window()))),
-            Due::No => None,
+            CompactionDecision::Compact(_) if self.turn.reason == Some(RoundReason::PauseTurn) => None,
+            CompactionDecision::Compact(_) if tokens < self.turn.shrinking.declined_until => None,
+            CompactionDecision::Compact(CompactionTrigger::Economy) if self.is_thrashing() => None,
+            CompactionDecision::Compact(trigger) => {
+                Some(self.compact(trigger, None, usable_window(self.context_window())))
+            }
+            CompactionDecision::NotNeeded => None,
         }
     }
 
@@ -62,14 +66,14 @@ impl Machine {
             self.turn.result.text = "There is nothing to compact.".to_owned();
             return self.finish_without_task();
         }
-        self.shrink(Trigger::Manual, focus, usable_window(self.context_window()))
+        self.compact(CompactionTrigger::Manual, focus, usable_window(self.context_window()))
     }
 
     pub(super) fn on_too_long(&mut self, tokens: Option<u64>, limit: Option<u64>, error: String) -> Action {
         if let Some(limit) = limit {
             self.reported_windows.insert(self.model().to_owned(), limit);
         }
-        if self.due_at(self.context_window()) == Due::Full {
+        if self.due_at(self.context_window()) == CompactionDecision::WindowFull {
             return self.window_full();
         }
         // Plans are made in our own estimates: what was rejected is too large, by the server's ratio if it gave one.
@@ -86,8 +90,8 @@ impl Machine {
     fn next_too_long_step(&mut self) -> Action {
         self.turn.recovery.too_long_errors += 1;
         let (trigger, reason) = match self.turn.recovery.too_long_errors {
-            1 if self.compactor.is_some() => (Trigger::TooLong, RoundReason::CollapseDrainRetry),
-            2 => (Trigger::StillTooLong, RoundReason::ReactiveCompactRetry),
+            1 if self.compactor.is_some() => (CompactionTrigger::TooLong, RoundReason::CollapseDrainRetry),
+            2 => (CompactionTrigger::StillTooLong, RoundReason::ReactiveCompactRetry),
             _ => {
                 let error =
                     format!("The conversation could not be made to fit. {}", self.turn.shrinking.withheld_error);
@@ -98,14 +102,14 @@ impl Machine {
         if let Some(failure) = self.fail_if_out_of_rounds() {
             return failure;
         }
-        self.shrink(trigger, None, self.turn.shrinking.recovery_window)
+        self.compact(trigger, None, self.turn.shrinking.recovery_window)
     }
 
     fn is_thrashing(&self) -> bool {
         self.turn.shrinking.without_progress >= MAX_COMPACTIONS_WITHOUT_PROGRESS
     }
 
-    fn shrink(&mut self, trigger: Trigger, focus: Option<String>, window: u64) -> Action {
+    fn compact(&mut self, trigger: CompactionTrigger, focus: Option<String>, window: u64) -> Action {
         if self.is_thrashing() {
             let error = format!(
                 "The window filled up again after each of {MAX_COMPACTIONS_WITHOUT_PROGRESS} compactions, with no new work done."
@@ -114,19 +118,20 @@ impl Machine {
         }
         self.turn.shrinking.trigger = Some(trigger);
         self.emit(EventKind::CompactionStarted(trigger));
-        let mut job = ShrinkJob::new(trigger, &self.history, self.request(), window, self.catalog.facts(self.model()));
+        let mut job =
+            CompactionJob::new(trigger, &self.history, self.request(), window, self.catalog.facts(self.model()));
         job.focus = focus;
         Action::Shrink(Box::new(job))
     }
 
-    pub(super) fn on_shrunk(&mut self, outcome: Result<Option<Rewrite>, ShrinkError>) -> Action {
-        let trigger = self.turn.shrinking.trigger.take().unwrap_or(Trigger::Pressure);
+    pub(super) fn on_shrunk(&mut self, outcome: Result<Option<CompactedHistory>, ShrinkError>) -> Action {
+        let trigger = self.turn.shrinking.trigger.take().unwrap_or(CompactionTrigger::Pressure);
         let pre_tokens = self.history.size().total();
         let ended = |post_tokens| EventKind::CompactionEnded(CompactionReport::new(trigger, pre_tokens, post_tokens));
         let error = match outcome {
             Ok(Some(rewrite)) => {
                 let post_tokens = rewrite.post_tokens;
-                self.record_and_emit(Entry::Rewrite(rewrite), ended(Some(post_tokens)));
+                self.record_and_emit(Entry::Compaction(rewrite), ended(Some(post_tokens)));
                 return self.after_rewrite(trigger, pre_tokens, post_tokens);
             }
             Ok(None) => None,
@@ -134,12 +139,12 @@ impl Machine {
         };
         self.emit(ended(None));
         match (trigger, error) {
-            (Trigger::TooLong | Trigger::StillTooLong, _) => self.next_too_long_step(),
-            (Trigger::Manual, None) => {
+            (CompactionTrigger::TooLong | CompactionTrigger::StillTooLong, _) => self.next_too_long_step(),
+            (CompactionTrigger::Manual, None) => {
                 self.turn.result.text = "History was left as it is.".to_owned();
                 self.finish_without_task()
             }
-            (Trigger::Manual | Trigger::Pressure, Some(error)) => self.on_shrink_error(error),
+            (CompactionTrigger::Manual | CompactionTrigger::Pressure, Some(error)) => self.on_shrink_error(error),
             _ => {
                 self.turn.shrinking.declined_until = pre_tokens + pre_tokens / 20;
                 self.call_model()
@@ -147,8 +152,8 @@ impl Machine {
         }
     }
 
-    fn after_rewrite(&mut self, trigger: Trigger, pre_tokens: u64, post_tokens: u64) -> Action {
-        if trigger == Trigger::Manual {
+    fn after_rewrite(&mut self, trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64) -> Action {
+        if trigger == CompactionTrigger::Manual {
             self.turn.result.text = format!("Compacted from about {pre_tokens} tokens to about {post_tokens}.");
             self.turn.shrinking.is_whole_turn = true;
             return self.gather(None);

@@ -9,14 +9,14 @@ const EVENT_BUFFER: usize = 16;
 
 /// Where parts report events. Sending waits while the consumer is behind, so a slow one costs time and not memory.
 #[derive(Clone)]
-pub struct Events {
+pub struct EventSender {
     sender: mpsc::Sender<Event>,
     inspector: Option<Inspector>,
 }
 
 type Inspector = Arc<dyn Fn(&Event) + Send + Sync>;
 
-impl Events {
+impl EventSender {
     /// A sender and its consumer's end.
     pub fn channel() -> (Self, mpsc::Receiver<Event>) {
         let (sender, receiver) = mpsc::channel(EVENT_BUFFER);
@@ -30,7 +30,7 @@ impl Events {
     }
 
     /// A sender whose events are dropped.
-    pub fn unheard() -> Self {
+    pub fn discarding() -> Self {
         Self::channel().0
     }
 
@@ -54,7 +54,7 @@ impl Events {
     }
 }
 
-impl fmt::Debug for Events {
+impl fmt::Debug for EventSender {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Events").finish_non_exhaustive()
     }

@@ -4,8 +4,11 @@ use std::{
 };
 
 use crate::{
-    Block, CostReport, Entry, Id, ItemKind, Message, Prefix, PromptSize, Record, Repair, Request, Rewrite, RewritePart,
-    Role, StateChange, ToolResult, ToolUse, WorkState,
+    Block, CostReport, Entry, Id, ItemKind, Message, Prefix, Record, Request, Role, StateChange, ToolResult, ToolUse,
+    WorkState,
+    compaction::{CompactedHistory, CompactedItem},
+    journal::Repair,
+    model::PromptSize,
 };
 
 const OUTCOME_UNKNOWN: &str = "The run was cut off before this call's result was recorded, so its outcome is unknown: \
@@ -78,7 +81,7 @@ impl History {
                     self.size = PromptSize { measured, estimated: 0 };
                 }
             }
-            Entry::Rewrite(rewrite) => self.rewrite(record.id, rewrite),
+            Entry::Compaction(rewrite) => self.rewrite(record.id, rewrite),
             Entry::Repair(repair) => self.repair(*repair),
             Entry::State(changes) => self.change(changes),
             Entry::Cost(cost) => self.cost = cost.clone(),
@@ -233,14 +236,14 @@ impl History {
         }
     }
 
-    fn rewrite(&mut self, id: Id, rewrite: &Rewrite) {
+    fn rewrite(&mut self, id: Id, rewrite: &CompactedHistory) {
         let known: HashMap<Id, &Item> = self.items.iter().map(|item| (item.id, item)).collect();
         let parts = rewrite.parts.iter().enumerate().filter_map(|(at, part)| match part {
-            RewritePart::Keep(kept) => known.get(kept).map(|item| (*item).clone()),
-            RewritePart::Replace(replaced, message) => {
+            CompactedItem::Keep(kept) => known.get(kept).map(|item| (*item).clone()),
+            CompactedItem::Replace(replaced, message) => {
                 known.get(replaced).map(|item| Item { id: item.id, kind: item.kind, message: message.clone() })
             }
-            RewritePart::Digest(message) => {
+            CompactedItem::Digest(message) => {
                 Some(Item { id: id.of_block(at + 1), kind: ItemKind::Digest, message: message.clone() })
             }
         });

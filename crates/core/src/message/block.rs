@@ -2,7 +2,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 /// Fields that this version does not know. They go back to the API as they came.
-pub type Extra = Map<String, Value>;
+pub type ExtraFields = Map<String, Value>;
 
 /// What an image costs at the size to which the API scales it.
 const IMAGE_TOKENS: u64 = 1_600;
@@ -17,7 +17,7 @@ pub enum Block {
     /// A model's reasoning.
     Thinking(Thinking),
     /// A model's reasoning, encrypted.
-    RedactedThinking(Extra),
+    RedactedThinking(ExtraFields),
     /// A call that the client is to run.
     ToolUse(ToolUse),
     /// The answer to a call.
@@ -39,7 +39,7 @@ pub struct Text {
     pub text: String,
     /// Citations and unknown fields.
     #[serde(flatten)]
-    pub extra: Extra,
+    pub extra: ExtraFields,
 }
 
 /// The body of a thinking block.
@@ -53,7 +53,7 @@ pub struct Thinking {
     pub signature: String,
     /// Unknown fields.
     #[serde(flatten)]
-    pub extra: Extra,
+    pub extra: ExtraFields,
 }
 
 /// A call of a tool.
@@ -68,7 +68,7 @@ pub struct ToolUse {
     pub input: Value,
     /// Unknown fields.
     #[serde(flatten)]
-    pub extra: Extra,
+    pub extra: ExtraFields,
     /// Why the model's arguments could not be read, if so. `input` is then empty, and the call must not run.
     #[serde(skip)]
     pub input_error: Option<String>,
@@ -77,7 +77,7 @@ pub struct ToolUse {
 impl ToolUse {
     /// A call with these arguments.
     pub fn new(id: impl Into<String>, name: impl Into<String>, input: Value) -> Self {
-        Self { id: id.into(), name: name.into(), input, extra: Extra::new(), input_error: None }
+        Self { id: id.into(), name: name.into(), input, extra: ExtraFields::new(), input_error: None }
     }
 
     /// The argument that tells people most about the call, such as its command or its file.
@@ -121,7 +121,7 @@ pub struct Media {
     pub source: Value,
     /// Unknown fields.
     #[serde(flatten)]
-    pub extra: Extra,
+    pub extra: ExtraFields,
 }
 
 impl Media {
@@ -129,19 +129,19 @@ impl Media {
     pub fn base64(media_type: &str, data: String) -> Self {
         let mut source = serde_json::json!({"type": "base64", "media_type": media_type});
         source["data"] = Value::String(data);
-        Self { source, extra: Extra::new() }
+        Self { source, extra: ExtraFields::new() }
     }
 }
 
 impl Block {
     /// A text block.
     pub fn text(text: impl Into<String>) -> Self {
-        Self::Text(Text { text: text.into(), extra: Extra::new() })
+        Self::Text(Text { text: text.into(), extra: ExtraFields::new() })
     }
 
     /// A thinking block.
     pub fn thinking(thinking: impl Into<String>, signature: impl Into<String>) -> Self {
-        Self::Thinking(Thinking { thinking: thinking.into(), signature: signature.into(), extra: Extra::new() })
+        Self::Thinking(Thinking { thinking: thinking.into(), signature: signature.into(), extra: ExtraFields::new() })
     }
 
     /// The words, if this is a text block.

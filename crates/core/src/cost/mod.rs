@@ -1,8 +1,14 @@
+//! Money, token counts and totals.
+
+mod money;
+mod usage;
+
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Money, Tokens};
+pub use money::Money;
+pub use usage::{ServerWork, Tokens, Usage};
 
 /// Keeps the totals of a conversation and of all that it started.
 pub trait CostMeter: Send + Sync {

@@ -123,7 +123,7 @@ pub struct Usage {
     /// Whether inference was pinned to the US, which costs a tenth more.
     pub us_only: bool,
     /// Server-side compaction and advisor work, which `tokens` leaves out.
-    pub side_work: Vec<SideWork>,
+    pub side_work: Vec<ServerWork>,
     /// The conversation's size after this reply, where `tokens` adds up several passes and so overstates it.
     pub context_tokens: Option<u64>,
 }
@@ -131,14 +131,14 @@ pub struct Usage {
 /// Work that the server did beside the reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct SideWork {
+pub struct ServerWork {
     /// The model that did it, if not the reply's.
     pub model: Option<String>,
     /// What it used.
     pub tokens: Tokens,
 }
 
-impl SideWork {
+impl ServerWork {
     /// Work that used these tokens.
     pub fn new(model: Option<String>, tokens: Tokens) -> Self {
         Self { model, tokens }

@@ -1,3 +1,7 @@
+//! The traits of tools and their executor, and what a tool call returns.
+
+mod names;
+
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
@@ -8,9 +12,11 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    Access, Block, Denial, FileStamp, PartError, Scope, StateChange, ToolSpec, ToolUse, TurnOverrides, WorkState,
-    text_of,
+    Access, Block, PartError, Scope, StateChange, ToolSpec, ToolUse, WorkState, context::TurnOverrides,
+    journal::FileStamp, permission::Denial, text_of,
 };
+
+pub use names::{current_tool_name, former_tool_name};
 
 /// Something that a model can call.
 #[async_trait]
@@ -32,8 +38,8 @@ pub trait Tool: Send + Sync {
 
     /// Checks the arguments and says what a call with them would touch, without touching it.
     /// The error goes to the model. By default a call needs a rule that names the tool, and runs alone.
-    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<Intent, PartError> {
-        Ok(Intent { access: Access::Unknown, concurrency: Concurrency::Exclusive })
+    fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
+        Ok(CallEffects { access: Access::Unknown, concurrency: Concurrency::Exclusive })
     }
 
     /// Runs a call that has been allowed. Dropping the future must end whatever it started.
@@ -55,14 +61,14 @@ pub trait ToolSource: Send + Sync {
 /// What a call would do.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Intent {
+pub struct CallEffects {
     /// What it touches.
     pub access: Access,
     /// What it may run beside.
     pub concurrency: Concurrency,
 }
 
-impl Intent {
+impl CallEffects {
     /// A call that touches this.
     pub fn new(access: Access, concurrency: Concurrency) -> Self {
         Self { access, concurrency }
@@ -79,7 +85,6 @@ impl Intent {
 
 /// What a call may run beside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Concurrency {
     /// It changes nothing, so it runs beside others and may start while the reply still streams.
     ReadOnly,
@@ -149,12 +154,11 @@ pub struct ToolOutput {
     /// What it sets for the rest of the turn.
     pub overrides: Option<TurnOverrides>,
     /// What it does to the turn.
-    pub verdict: Option<TurnVerdict>,
+    pub verdict: Option<TurnEffect>,
 }
 
 /// What sort of text a result holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum OutputKind {
     /// Capped, and otherwise left as it is.
     #[default]
@@ -167,7 +171,7 @@ pub enum OutputKind {
 
 /// A call's say on the turn that it is part of.
 #[derive(Clone, Debug, PartialEq)]
-pub enum TurnVerdict {
+pub enum TurnEffect {
     /// This is the structured value that the turn was to produce.
     Answer(Value),
     /// This was an attempt at that value, and wrong.

@@ -13,16 +13,16 @@ pub trait StopCheck: Send + Sync {
     }
 
     /// Decides whether the turn may end. Dropping the future ends the check.
-    async fn check(&self, scope: &Scope) -> StopVerdict;
+    async fn check(&self, scope: &Scope) -> CheckOutcome;
 }
 
 /// A [`StopCheck`]'s answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum StopVerdict {
+pub enum CheckOutcome {
     /// The turn may end.
     Pass,
     /// The work is not done. The words go to the model, and too many objections fail the turn.
-    Object(String),
+    Block(String),
     /// There is news, such as a subagent's report. The words go to the model.
     Inform(String),
     /// The model is not asked again, for this reason. The later checks still decide whether the turn succeeds.

@@ -1,3 +1,9 @@
+//! The records of a conversation, and the history and work state that they add up to.
+
+mod history;
+mod state;
+mod state_recorder;
+
 use std::{fs::File, io, path::Path, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
@@ -5,7 +11,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Block, CostReport, Id, Message, Prefix, Reply, Rewrite, Role, StateChange, ToolResult, TurnEnd};
+use crate::{Block, CostReport, Id, Message, Prefix, Reply, Role, ToolResult, TurnEnd, compaction::CompactedHistory};
+
+pub use history::{History, Item};
+pub use state::{FileStamp, StateChange, Todo, TodoStatus, WorkState};
+pub use state_recorder::{StateRecorder, StateRequest};
 
 /// Stores a conversation's records.
 #[async_trait]
@@ -72,7 +82,6 @@ impl Record {
 
 /// What a [`Record`] says.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Entry {
     /// Requests begin with this from now on. Starts an epoch.
     Prefix(Arc<Prefix>),
@@ -81,7 +90,7 @@ pub enum Entry {
     /// A message from the model.
     Reply(Reply),
     /// History shrank. Starts an epoch.
-    Rewrite(Rewrite),
+    Compaction(CompactedHistory),
     /// History lost something that the API rejected. Starts an epoch.
     Repair(Repair),
     /// The work state changed with no message.
@@ -95,7 +104,6 @@ pub enum Entry {
 /// What the API rejected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Repair {
     /// Thinking: all of it is dropped.
     Thinking,
@@ -108,7 +116,6 @@ pub enum Repair {
 /// What a message is to the conversation, which decides whether it may be dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ItemKind {
     /// The user's own words. Always kept.
     Prompt,

@@ -21,7 +21,7 @@ pub struct TurnEnd {
     /// The time taken.
     pub duration: Duration,
     /// The calls that were denied, subagents' too.
-    pub denials: Vec<DeniedCall>,
+    pub denials: Vec<DenialRecord>,
     /// The requests that failed and were made again, or moved to another model.
     pub retries: Vec<FailedAttempt>,
     /// Every run of a check, in order.
@@ -35,7 +35,7 @@ pub struct TurnEnd {
 impl TurnEnd {
     /// All of it that the result tells.
     pub fn of(result: &TurnResult) -> Self {
-        let denials = result.denials.iter().map(|denial| DeniedCall {
+        let denials = result.denials.iter().map(|denial| DenialRecord {
             call_id: denial.call.id.clone(),
             tool: denial.call.name.clone(),
             reason: denial.reason.clone(),
@@ -58,7 +58,7 @@ impl TurnEnd {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct DeniedCall {
+pub struct DenialRecord {
     /// Its id.
     pub call_id: String,
     /// Its tool.
@@ -67,7 +67,7 @@ pub struct DeniedCall {
     pub reason: String,
 }
 
-impl DeniedCall {
+impl DenialRecord {
     /// The denial of the call with this id.
     pub fn new(call_id: impl Into<String>, tool: impl Into<String>, reason: impl Into<String>) -> Self {
         Self { call_id: call_id.into(), tool: tool.into(), reason: reason.into() }

@@ -1,8 +1,15 @@
+//! Messages and their content blocks.
+
+mod block;
+
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Block, ToolResult, ToolUse, deserialize_content, text_of};
+pub use block::{
+    Block, ExtraFields, Media, Text, Thinking, ToolResult, ToolUse, deserialize_content, estimate_bytes,
+    estimate_tokens, text_of,
+};
 
 /// Who speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

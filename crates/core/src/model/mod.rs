@@ -1,9 +1,24 @@
+//! The `Model` trait, its requests, replies and errors, and the catalog of known models.
+
+mod catalog;
+mod error;
+mod reply;
+mod request;
+
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Block, Charge, ModelError, Reply, Request, Usage};
+use crate::{Block, Charge, Usage};
+
+pub use catalog::{Catalog, DEFAULT_MODEL, LongContext, ModelFacts, Prices, Rates, SMALL_MODEL, ThinkingMode};
+pub use error::{ModelError, ModelErrorKind};
+pub use reply::{Reply, StopReason};
+pub use request::{
+    DEFAULT_MAX_TOKENS, Effort, Prefix, PromptSize, Request, RequestPurpose, SystemPrompt, TaskBudget, ThinkingChoice,
+    ToolSpec,
+};
 
 /// Answers requests. Retry, fallback and metering are models that wrap another.
 #[async_trait]
@@ -46,7 +61,7 @@ pub enum ModelEvent {
     /// The attempt's usage so far. The first one shows that the server has taken the request on.
     Usage(Usage),
     /// What the stream has shown so far that bears on its cost, beside the usage.
-    Received(Received),
+    Received(StreamProgress),
     /// A block is complete, and so are all before it. The reply may still fail.
     Block(Block),
     /// An attempt has ended and is paid for.
@@ -60,7 +75,7 @@ pub enum ModelEvent {
 /// What a meter needs to price an attempt whose usage is incomplete, or which another model served.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Received {
+pub struct StreamProgress {
     /// The model that the server says is answering, in the server's own spelling.
     pub model: Option<Arc<str>>,
     /// The bytes of content that have arrived, those of unfinished blocks included.

@@ -7,7 +7,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Extra, Message, UnknownName, estimate_tokens, from_name};
+use crate::{
+    Message,
+    message::{ExtraFields, estimate_tokens},
+    text::{UnknownName, from_name},
+};
 
 /// The `max_tokens` of a request, unless the caller or the model sets a lower one.
 pub const DEFAULT_MAX_TOKENS: u64 = 32_000;
@@ -26,13 +30,13 @@ pub struct ToolSpec {
     pub input_schema: Value,
     /// Further fields, such as a server tool's `type`.
     #[serde(flatten)]
-    pub extra: Extra,
+    pub extra: ExtraFields,
 }
 
 impl ToolSpec {
     /// A tool that the client runs.
     pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: Value) -> Self {
-        Self { name: name.into(), description: description.into(), input_schema, extra: Extra::new() }
+        Self { name: name.into(), description: description.into(), input_schema, extra: ExtraFields::new() }
     }
 }
 
@@ -113,7 +117,6 @@ impl PartialEq for Prefix {
 
 /// How much the caller wants a model to think. Each model gets the nearest that it supports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ThinkingChoice {
     /// As much as the model sees fit.
     #[default]
@@ -135,7 +138,6 @@ impl ThinkingChoice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
-#[non_exhaustive]
 pub enum Effort {
     Low,
     Medium,
@@ -161,8 +163,7 @@ impl fmt::Display for Effort {
 /// Why a request is made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Purpose {
+pub enum RequestPurpose {
     /// A round of a conversation.
     #[default]
     Main,
@@ -234,7 +235,7 @@ pub struct Request {
     /// The advisory budget.
     pub task_budget: Option<TaskBudget>,
     /// Why it is asked.
-    pub purpose: Purpose,
+    pub purpose: RequestPurpose,
     /// Whether to report each event of the stream as [`ModelEvent::Partial`](crate::ModelEvent::Partial).
     pub partial_events: bool,
 }
@@ -257,7 +258,7 @@ impl Request {
             thinking_display: None,
             effort: None,
             task_budget: None,
-            purpose: Purpose::default(),
+            purpose: RequestPurpose::default(),
             partial_events: false,
         }
     }

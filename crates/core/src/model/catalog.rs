@@ -63,7 +63,6 @@ impl Default for ModelFacts {
 /// A value of the API's `thinking.type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ThinkingMode {
     /// The model decides how much to think.
     Adaptive,
@@ -175,7 +174,7 @@ fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Money, D::Error
 impl Default for Catalog {
     /// The models that this version knows.
     fn default() -> Self {
-        serde_json::from_str(include_str!("../data/models.json")).expect("a test reads the same file")
+        serde_json::from_str(include_str!("../../data/models.json")).expect("a test reads the same file")
     }
 }
 

@@ -1,8 +1,16 @@
+//! How a turn ends: its result, its checks and its change to files.
+
+mod record;
+mod stop_check;
+
 use std::{path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
-use crate::{CheckRun, CostReport, Denial, Id, ModelError, StopReason, Tokens};
+use crate::{CostReport, Id, ModelError, StopReason, Tokens, permission::Denial};
+
+pub use record::{ChangeTracker, CheckRun, DenialRecord, FailedAttempt, NextWriter, TreeChange, TurnEnd};
+pub use stop_check::{CheckOutcome, StopCheck, WorkingTree};
 
 /// How a turn ended.
 #[derive(Clone, Debug, PartialEq)]

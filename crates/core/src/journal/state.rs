@@ -33,7 +33,7 @@ pub struct WorkState {
     pub told: BTreeSet<String>,
     /// The id of the starting tree, in a session from before the work itself was stored.
     pub baseline: Option<String>,
-    /// What a [`ChangeTracker`](crate::ChangeTracker) has recorded, in order.
+    /// What a [`ChangeTracker`](crate::turn::ChangeTracker) has recorded, in order.
     pub work: Vec<Arc<Value>>,
     /// The call about which somebody was being asked.
     pub asking: Option<String>,
@@ -84,7 +84,6 @@ impl Todo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
-#[non_exhaustive]
 pub enum TodoStatus {
     Pending,
     InProgress,
@@ -94,7 +93,6 @@ pub enum TodoStatus {
 /// One change to the [`WorkState`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum StateChange {
     /// The conversation runs in this folder from now on. Paths under the former one move with it.
     Root(PathBuf),
@@ -128,7 +126,7 @@ pub enum StateChange {
     Told(String),
     /// Changes were measured from this tree. Only older sessions have it.
     Baseline(String),
-    /// One more record of a [`ChangeTracker`](crate::ChangeTracker), which alone knows its form.
+    /// One more record of a [`ChangeTracker`](crate::turn::ChangeTracker), which alone knows its form.
     Work(Arc<Value>),
     /// Somebody is being asked about the call with this id, which has not started; or no longer is.
     Asking(Option<String>),

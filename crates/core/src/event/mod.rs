@@ -1,12 +1,19 @@
+//! The events that a turn reports.
+
+mod mask;
+mod sender;
+
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    CallOutcome, CheckRun, HookPoint, Id, ModelEvent, PermissionMode, Reply, Tokens, ToolUse, Trigger, TurnResult,
-    UserEntry,
+    CallOutcome, Id, ModelEvent, PermissionMode, Reply, Tokens, ToolUse, TurnResult, UserEntry,
+    compaction::CompactionTrigger, hook::HookPoint, turn::CheckRun,
 };
+
+pub use sender::EventSender;
 
 /// Something that happened in an engine.
 #[derive(Clone, Debug)]
@@ -63,7 +70,7 @@ pub enum EventKind {
     /// A small model's line on a batch of calls.
     ToolSummary(ToolSummary),
     /// History is about to shrink.
-    CompactionStarted(Trigger),
+    CompactionStarted(CompactionTrigger),
     /// That has ended.
     CompactionEnded(CompactionReport),
     /// The conversation starts over as this session.
@@ -77,9 +84,9 @@ pub enum EventKind {
     /// A command that must pass has run.
     Checked(CheckRun),
     /// A background command or a subagent has started.
-    TaskStarted(Task),
+    TaskStarted(BackgroundTask),
     /// It has ended.
-    TaskFinished(Task, TaskReport),
+    TaskFinished(BackgroundTask, TaskReport),
     /// A prompt that the user might give next.
     PromptSuggested(String),
     /// Something that the user should know, though the run goes on.
@@ -159,7 +166,7 @@ impl ToolSummary {
 #[non_exhaustive]
 pub struct CompactionReport {
     /// Why it began.
-    pub trigger: Trigger,
+    pub trigger: CompactionTrigger,
     /// The size before.
     pub pre_tokens: u64,
     /// The size after; `None` if history stayed as it was.
@@ -168,7 +175,7 @@ pub struct CompactionReport {
 
 impl CompactionReport {
     /// A report of these sizes.
-    pub fn new(trigger: Trigger, pre_tokens: u64, post_tokens: Option<u64>) -> Self {
+    pub fn new(trigger: CompactionTrigger, pre_tokens: u64, post_tokens: Option<u64>) -> Self {
         Self { trigger, pre_tokens, post_tokens }
     }
 }
@@ -176,10 +183,10 @@ impl CompactionReport {
 /// Why the loop goes round again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum RoundReason {
     /// Tool results are ready.
-    NextTurn,
+    #[serde(rename = "next_turn")]
+    ToolResults,
     /// The reply was cut, and is asked for again at the model's highest limit.
     MaxOutputTokensEscalate,
     /// It was cut again, and the model is told to go on from there.
@@ -238,7 +245,7 @@ pub struct HookReport {
 /// A background command or a subagent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Task {
+pub struct BackgroundTask {
     /// The name by which it can be stopped.
     pub id: String,
     /// The call that started it.
@@ -249,7 +256,7 @@ pub struct Task {
     pub subagent: Option<String>,
 }
 
-impl Task {
+impl BackgroundTask {
     /// The task that this call started.
     pub fn new(
         id: impl Into<String>,
@@ -261,7 +268,7 @@ impl Task {
     }
 }
 
-/// How a [`Task`] ended.
+/// How a [`BackgroundTask`] ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskReport {
@@ -284,11 +291,10 @@ impl TaskReport {
     }
 }
 
-/// Whether a [`Task`] worked.
+/// Whether a [`BackgroundTask`] worked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
-#[non_exhaustive]
 pub enum TaskStatus {
     Completed,
     Failed,
