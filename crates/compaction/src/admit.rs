@@ -1,9 +1,13 @@
 //! The result budget: what one result may add to history.
 
-use agent_core::{Block, OutputKind, OutputStore, ToolOutput, ToolUse, message::estimate_bytes};
+use agent_core::{
+    Block, OutputKind, OutputStore, ToolOutput, ToolUse,
+    message::estimate_bytes,
+    text::{Limit, excerpt},
+};
 
 use crate::{
-    text::{FRAMING_TOKENS, Limit, excerpt, whereabouts},
+    text::{FRAMING_TOKENS, whereabouts},
     tidy::tidy,
 };
 

@@ -151,24 +151,30 @@ impl Writer {
         let text = if last_byte == [b'\n'] { String::new() } else { "\n".to_owned() };
         let mut batch = Batch { text, session: self.session, origin: &self.settings.origin, chain: &mut self.chain };
 
+        let mut named_at = self.name.as_ref().and_then(|(_, at)| *at);
         // A listing reads only the two ends, so a name given in between is repeated as the file grows.
-        let is_near_an_end = |at: u64| at.min(length.saturating_sub(at)) < LISTED_BYTES / 2;
-        let name = self.name.as_mut().filter(|(_, at)| !at.is_some_and(is_near_an_end));
-        if let Some((name, _)) = &name {
-            batch.label("custom-title", "customTitle", name);
-        }
+        let mut keep_name_near_an_end = |batch: &mut Batch<'_>| {
+            let end = length + batch.text.len() as u64;
+            let is_near_an_end = |at: u64| at.min(end.saturating_sub(at)) < LISTED_BYTES / 2;
+            if let Some((name, _)) = self.name.as_ref().filter(|_| !named_at.is_some_and(is_near_an_end)) {
+                batch.label("custom-title", "customTitle", name);
+                named_at = Some(end);
+            }
+        };
+        keep_name_near_an_end(&mut batch);
         records.iter().try_for_each(|record| batch.record(record))?;
         if let Some(prompt) = last_prompt {
             batch.label("last-prompt", "lastPrompt", prompt);
         }
+        keep_name_near_an_end(&mut batch);
 
         if let Err(error) = file.write_all(batch.text.as_bytes()) {
             // The caller takes none of these records to be stored. If this fails too, readers skip the torn line.
             let _ = file.set_len(length);
             return Err(error);
         }
-        if let Some((_, at)) = name {
-            *at = Some(length);
+        if let Some((_, at)) = &mut self.name {
+            *at = named_at;
         }
         if let Some(Mirror(mirror)) = &self.settings.mirror {
             mirror(&self.path, batch.text.trim_start());

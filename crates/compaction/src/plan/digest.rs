@@ -7,10 +7,11 @@ use agent_core::{
     Block, Item, ItemKind, Message, Role,
     journal::{Todo, TodoStatus},
     message::estimate_bytes,
+    text::{Limit, excerpt},
 };
 
 use super::{Planner, archive::Archive, steps};
-use crate::text::{Limit, brief, excerpt};
+use crate::text::brief;
 
 /// The most that the list of steps takes: a few hundred of them.
 pub(crate) const LOG_TOKENS: u64 = 6_000;

@@ -2,7 +2,11 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use agent_core::{Block, Item, ItemKind, ToolResult, ToolUse, message::estimate_bytes};
+use agent_core::{
+    Block, Item, ItemKind, ToolResult, ToolUse,
+    message::estimate_bytes,
+    text::{Limit, excerpt},
+};
 use serde_json::Value;
 
 use super::{
@@ -10,7 +14,7 @@ use super::{
     cut::{NEWEST_RESULTS, is_reply},
     is_pinned,
 };
-use crate::text::{FRAMING_TOKENS, Limit, excerpt};
+use crate::text::FRAMING_TOKENS;
 
 /// A text or an argument longer than this is cut to half of it.
 const LONG_BYTES: usize = 1_200;

@@ -1,5 +1,5 @@
 use agent_context::Library;
-use agent_core::{subagent::AgentDefinition, *};
+use agent_core::subagent::AgentDefinition;
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! The traits of tools and their executor, and what a tool call returns.
 
-mod names;
+pub mod names;
 
 use std::{
     path::{Path, PathBuf},

@@ -1,5 +1,25 @@
+//! The names of the built-in tools, for the crates that refer to a tool without depending on it.
+
+#![expect(missing_docs, reason = "each constant is its own description")]
+
+pub const AGENT: &str = "Agent";
+pub const BASH: &str = "Bash";
+pub const EDIT: &str = "Edit";
+pub const GIVE_UP: &str = "GiveUp";
+pub const GLOB: &str = "Glob";
+pub const GREP: &str = "Grep";
+pub const NOTEBOOK_EDIT: &str = "NotebookEdit";
+pub const READ: &str = "Read";
+pub const SKILL: &str = "Skill";
+pub const STRUCTURED_OUTPUT: &str = "StructuredOutput";
+pub const TASK_STOP: &str = "TaskStop";
+pub const TODO_WRITE: &str = "TodoWrite";
+pub const WEB_FETCH: &str = "WebFetch";
+pub const WEB_SEARCH: &str = "WebSearch";
+pub const WRITE: &str = "Write";
+
 /// Tools that were renamed, each with its former name, which models, rules and hosts still use.
-const RENAMED_TOOLS: [(&str, &str); 1] = [("Agent", "Task")];
+const RENAMED_TOOLS: [(&str, &str); 1] = [(AGENT, "Task")];
 
 /// The name that a tool has today, given that or its former one.
 pub fn current_tool_name(name: &str) -> &str {

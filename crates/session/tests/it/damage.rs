@@ -44,7 +44,9 @@ async fn go_on(folder: &Path, bytes: &[u8]) -> (Vec<Record>, bool) {
     let mut again = read(&path, None, Vec::new()).await.unwrap().records;
     assert_valid(&again.iter().collect());
     assert_eq!(again.pop().unwrap().entry, next.entry);
-    assert_eq!(again, opened.records);
+    // A repair is made now, and its time is stored to the millisecond.
+    let without_times = |records: &[Record]| records.iter().map(|it| (it.id, it.entry.clone())).collect::<Vec<_>>();
+    assert_eq!(without_times(&again), without_times(&opened.records));
     (opened.records, opened.damage.is_some())
 }
 

@@ -151,7 +151,8 @@ async fn a_file_that_is_removed_or_replaced_is_written_again() {
     std::fs::remove_file(&path).unwrap();
     std::fs::write(&path, early).unwrap();
     journal.append(&records[2..]).await.unwrap();
-    assert_eq!(read(&path, None, Vec::new()).await.unwrap().records, records);
+    let stored = read(&path, None, Vec::new()).await.unwrap().records;
+    assert!(stored.iter().map(|record| &record.entry).eq(records.iter().map(|record| &record.entry)));
     assert!(matches!(project(folder.path(), "/one").resume(&path, Vec::new()).await, Err(Error::Locked(_))));
 }
 

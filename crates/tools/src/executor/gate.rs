@@ -94,7 +94,7 @@ impl Valid {
         Some(other)
     }
 
-    async fn with_input(mut self, parts: &Parts, input: Value, author: &str) -> Result<Self, Refusal> {
+    async fn with_input(mut self, input: Value, author: &str) -> Result<Self, Refusal> {
         self.call.input = input;
         Self::inspect(self.tool, self.call, self.context).await.map_err(|error| {
             Refusal::plain(format!("Not run: {author} replaced the arguments with invalid ones. {error}"))
@@ -182,7 +182,7 @@ impl Gate<'_> {
             }
         }
         if let Some(input) = verdict.updated_input {
-            valid = valid.with_input(self.parts, input, "a PreToolUse hook").await?;
+            valid = valid.with_input(input, "a PreToolUse hook").await?;
         }
         let question = match (valid.judge(self.parts).await, verdict.permission) {
             (Decision::Deny(question), _)
@@ -240,7 +240,7 @@ impl Gate<'_> {
             }
         };
         if let Some(input) = updated_input.filter(|input| *input != valid.call.input) {
-            valid = valid.with_input(self.parts, input, by.name()).await?;
+            valid = valid.with_input(input, by.name()).await?;
             match valid.judge(self.parts).await {
                 Decision::Deny(question) => return Err(valid.denied(question)),
                 Decision::Ask(question) if question.binding && by == Answerer::Hook => {

@@ -1,7 +1,7 @@
 use std::fs;
 
 use agent_core::{
-    CheckOutcome, EventKind, StopCheck,
+    CheckOutcome, EventKind, StateChange, StopCheck,
     event::{BackgroundTask, TaskReport, TaskStatus},
 };
 use agent_tools::{TaskStop, Tasks};
@@ -16,7 +16,8 @@ async fn start(bench: &mut Bench, command: &str) -> BackgroundTask {
     let bash = bench.bash();
     let output = bench.call(&bash, json!({ "command": command, "run_in_background": true })).await;
     let EventKind::TaskStarted(task) = bench.event().await else { panic!("no start: {output:?}") };
-    assert!(output.to_text().contains(&task.id) && output.changes.is_empty());
+    assert!(output.to_text().contains(&task.id));
+    assert!(matches!(&output.changes[..], [StateChange::TaskStarted { id, .. }] if *id == task.id));
     task
 }
 

@@ -53,9 +53,9 @@ fn the_summary_counts_what_was_skipped() {
 #[test]
 fn a_fingerprint_is_the_same_in_every_release() {
     let job = Job::of(["a"]);
-    let flags = ["--effort", "low", "--provider", "anthropic", "--setting-sources", "user", "--sandbox", "off"];
+    let flags = ["--effort", "low", "--provider", "anthropic", "--setting-sources", "user", "--sandbox", "workspace"];
     asked_with(&job, &flags);
-    assert_eq!(job.results()[0]["fingerprint"], "PIN");
+    assert_eq!(job.results()[0]["fingerprint"], "809ab00a72481842-261deb4c9745e3ac-c10d3ccdfe2e3365");
 }
 
 #[test]

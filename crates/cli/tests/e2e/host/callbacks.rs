@@ -4,7 +4,7 @@ use agent_testkit::{Server, call, say};
 use serde_json::{Value, json};
 
 use crate::{
-    host::host::*,
+    host::driver::*,
     support::{Project, Running},
 };
 

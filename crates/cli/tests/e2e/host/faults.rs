@@ -6,7 +6,7 @@ use agent_testkit::{Script, Server, call, hang, say};
 use serde_json::json;
 
 use crate::{
-    host::host::*,
+    host::driver::*,
     support::{Project, Signal, wait_until_dead},
 };
 

@@ -3,7 +3,7 @@
 use agent_testkit::{Server, hang, say};
 use serde_json::json;
 
-use crate::{host::host::*, support::Project};
+use crate::{host::driver::*, support::Project};
 
 #[test]
 fn a_file_of_prompts_gives_the_same_however_it_was_saved() {

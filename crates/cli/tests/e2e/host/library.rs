@@ -11,7 +11,7 @@ use agent_testkit::{FnTool, ScriptedModel, Server, call, hang, say};
 use serde_json::{Value, json};
 
 use crate::{
-    host::host::{assert_has, bash},
+    host::driver::{assert_has, bash},
     support::{API_KEY, Project},
 };
 
@@ -130,7 +130,7 @@ async fn options_that_the_command_line_refuses_are_refused_here_too() {
 #[tokio::test]
 async fn one_hosts_leaving_does_not_end_another_with_the_same_options() {
     let (project, server) = (Project::new(), Server::start(agent_testkit::Script::always(say("Done."))));
-    let (options, input) = (agent_headless::HostOptions::default(), format!("{}\n", crate::host::host::prompt("Go")));
+    let (options, input) = (agent_headless::HostOptions::default(), format!("{}\n", crate::host::driver::prompt("Go")));
     let session = || agent_headless::HostSession::new(builder(&project, &server), options.clone());
     let (closed, _) = tokio::io::duplex(1);
     assert!(session().run(input.as_bytes(), closed, |_, _| {}).await.unwrap().failure.is_some());

@@ -1,8 +1,8 @@
 //! `--input-format stream-json`: the test is the host. `cargo xtask interop sdk` has the real SDKs take its place.
 
 mod callbacks;
+mod driver;
 mod faults;
-mod host;
 mod input;
 mod library;
 mod permissions;

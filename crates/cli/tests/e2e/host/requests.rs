@@ -4,7 +4,7 @@ use agent_testkit::{Server, call, error, hang, say};
 use serde_json::json;
 
 use crate::{
-    host::host::*,
+    host::driver::*,
     support::{Project, wait_until_dead},
 };
 

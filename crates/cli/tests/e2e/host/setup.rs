@@ -3,7 +3,7 @@
 use agent_testkit::{Server, call, say};
 use serde_json::{Value, json};
 
-use crate::{host::host::*, support::Project};
+use crate::{host::driver::*, support::Project};
 
 #[test]
 fn initialize_sets_the_agent_up_and_describes_it() {
@@ -123,7 +123,7 @@ fn a_host_is_told_that_a_session_is_missing() {
     let (project, server) = (Project::new(), Server::start([]));
     let run = hosted(&project, &server)
         .args(["--resume", "gone"])
-        .stdin(format!("{}\n", crate::host::host::prompt("Go")))
+        .stdin(format!("{}\n", crate::host::driver::prompt("Go")))
         .run();
     assert_eq!(run.assert_code(2).result()["terminal_reason"], "session_not_found");
 }

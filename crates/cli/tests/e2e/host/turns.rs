@@ -3,7 +3,7 @@
 use agent_testkit::{Gate, Script, Server, call, error, say};
 use serde_json::{Value, json};
 
-use crate::{host::host::*, support::Project};
+use crate::{host::driver::*, support::Project};
 
 #[test]
 fn one_process_holds_many_turns_of_one_conversation() {

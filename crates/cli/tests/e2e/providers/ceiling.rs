@@ -37,7 +37,8 @@ fn assert_within_budget(provider: Provider, script: impl Into<Script>, case: &st
 
 #[test]
 fn each_missing_count_is_estimated() {
-    let gateways: [(&str, fn(&mut Value)); 5] = [
+    type Gateway = fn(&mut Value);
+    let gateways: [(&str, Gateway); 5] = [
         ("no final usage", |event| _ = event.as_object_mut().unwrap().remove("usage")),
         ("zeros at the end", |event| event["usage"] = json!({"input_tokens": 0, "output_tokens": 0})),
         ("no input", |event| without(event, &["input_tokens"])),
