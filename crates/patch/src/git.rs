@@ -26,21 +26,6 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// Room for the names of a million files, and the limit of a patch.
 pub(crate) const MAX_OUTPUT: usize = 128 << 20;
-/// Set when we run under a git hook or wrapper, where they would lead git elsewhere.
-const REDIRECTIONS: [&str; 12] = [
-    "GIT_DIR",
-    "GIT_COMMON_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_CONFIG",
-    "GIT_DIFF_OPTS",
-    "GIT_ATTR_SOURCE",
-    "GIT_LITERAL_PATHSPECS",
-    "GIT_GLOB_PATHSPECS",
-    "GIT_NOGLOB_PATHSPECS",
-    "GIT_ICASE_PATHSPECS",
-];
 
 /// How git is started, and where its temporary files go.
 #[derive(Clone, Debug)]
@@ -64,8 +49,7 @@ pub(crate) struct Git {
 }
 
 pub(crate) fn command(folder: &Path) -> Command {
-    let command = Command::new("git").current_dir(folder).timeout(TIMEOUT).output_limit(MAX_OUTPUT);
-    REDIRECTIONS.into_iter().fold(command, Command::env_remove).envs([("LC_ALL", "C"), ("GIT_FLUSH", "0")])
+    agent_process::git::command(folder).timeout(TIMEOUT).output_limit(MAX_OUTPUT).env("GIT_FLUSH", "0")
 }
 
 impl Runner {

@@ -83,7 +83,7 @@ impl Settings {
     }
 
     pub(crate) fn arguments(&self) -> impl Iterator<Item = String> {
-        let fixed = ["core.safecrlf=false", "core.quotepath=false", "core.loosecompression=0"].map(str::to_owned);
+        let fixed = ["core.safecrlf=false", "core.loosecompression=0"].map(str::to_owned);
         let core = self.core.iter().map(|(key, value)| format!("{key}={value}"));
         core.chain(fixed).flat_map(|setting| ["-c".to_owned(), setting])
     }

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+pub mod git;
+
 mod capture;
 mod child;
 mod command;

@@ -6,7 +6,7 @@ use std::{path::Path, time::Duration};
 
 use agent_core::Scope;
 use agent_core::off_thread;
-use agent_process::{Command, Exit, Launcher, Output};
+use agent_process::{Command, Exit, Launcher, Output, git};
 use tokio::time::{Instant, timeout};
 
 pub use self::repository::current_branch;
@@ -16,12 +16,6 @@ use crate::markdown::one_line;
 const MAX_STATUS_CHARACTERS: usize = 2_000;
 const MAX_LINE_CHARACTERS: usize = 200;
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
-
-/// Set when we run under a git hook, where they would point git away from the repository that was inspected.
-const REDIRECTIONS: [&str; 6] =
-    ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_CONFIG"];
-const OVERRIDES: [&str; 4] =
-    ["core.fsmonitor=", "core.hooksPath=/dev/null", "core.quotePath=false", "safe.bareRepository=explicit"];
 
 /// Describes the repository that holds `root`, as far as the time allows.
 pub(crate) async fn snapshot(root: &Path, launcher: &Launcher, limit: Duration, scope: &Scope) -> Option<String> {
@@ -124,17 +118,12 @@ impl Git<'_> {
     }
 
     fn command(&self) -> Command {
-        let command = Command::new("git")
-            .current_dir(self.top)
-            .args(["--no-pager", "--no-optional-locks", "--work-tree=."])
-            .args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]))
+        git::command(self.top)
+            .arg("--work-tree=.")
             .env("GIT_CEILING_DIRECTORIES", self.top.parent().unwrap_or(self.top))
-            // A partial clone fetches what it lacks, through a transport of its own choosing.
-            .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("LC_ALL", "C")])
             .timeout(self.limit.saturating_sub(self.started.elapsed()))
             .cancel_on(self.scope.cancel.clone())
-            .output_limit(MAX_OUTPUT_BYTES);
-        REDIRECTIONS.into_iter().fold(command, Command::env_remove)
+            .output_limit(MAX_OUTPUT_BYTES)
     }
 
     async fn text(&self, command: Command) -> Option<String> {
