@@ -7,11 +7,10 @@
 use std::{error::Error, sync::Arc};
 
 use agent_api_client::{
-    Anthropic, Credential, Fallback, FallbackModels, Options, Retry,
-    agent_core::{Catalog, Message, Model, ModelEvent, Request},
+    Anthropic, Credential, FallbackModels, Options, Retry,
+    agent_core::{Catalog, FallbackNotice, Message, Model, ModelEvent, Request},
     agent_transport::Client,
 };
-use agent_core::FallbackNotice;
 use agent_testkit::{Script, Server, error, say};
 
 #[tokio::main(flavor = "current_thread")]
@@ -22,14 +21,13 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let catalog = Arc::new(Catalog::default());
     let options = Options::new(Client::new(), catalog.clone()).credential(Credential::api_key("key"));
     let provider = Anthropic::new(options.base_url(api.url()))?;
-    let fallbacks = FallbackModels::new(catalog, ["sonnet"]);
-    let model = Fallback::new(Retry::new(provider).fallbacks(fallbacks.clone()), fallbacks);
+    let model = Retry::new(provider).with_fallbacks(FallbackModels::new(catalog, ["sonnet"]));
 
     let mut request = Request::new("opus", Arc::default(), vec![Message::user("Say hello.")]);
     request.partial_events = true;
     let show = |event| match event {
         ModelEvent::Retrying(retry) => println!("[retry {}: {}]", retry.attempt, retry.error),
-        ModelEvent::FellBack(FallbackNotice { from, to, .. }) => println!("[{from} gives way to {to}]"),
+        ModelEvent::FellBack(FallbackNotice { from, to, .. }) => println!("[falling back from {from} to {to}]"),
         ModelEvent::Partial(event) => print!("{}", event["delta"]["text"].as_str().unwrap_or_default()),
         _ => {}
     };

@@ -3,6 +3,7 @@
 mod caching;
 mod credentials;
 mod failures;
+mod first_call;
 mod parameters;
 mod policy;
 mod replies;

@@ -18,8 +18,7 @@ fn opus_gets(answer: Answer) -> ScriptedModel {
 }
 
 fn stack<const N: usize>(api: &ScriptedModel, fallbacks: [&str; N]) -> impl Model + use<N> {
-    let fallbacks = FallbackModels::new(Arc::default(), fallbacks);
-    Fallback::new(Retry::new(api.clone()).fallbacks(fallbacks.clone()), fallbacks)
+    Retry::new(api.clone()).with_fallbacks(FallbackModels::new(Arc::default(), fallbacks))
 }
 
 fn delays(events: &[ModelEvent]) -> Vec<Duration> {
@@ -144,4 +143,16 @@ async fn a_shared_gate_holds_back_others_who_ask_the_same_model() {
     };
     let (first, same, other) = tokio::join!(answered_after("opus"), later("opus"), later("sonnet"));
     assert!(first == 60 && (60..=75).contains(&same) && other == 1, "{first} {same} {other}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_custom_policy_decides_what_is_retried_and_when_within_the_retry_limit() {
+    let linear = |error: &agent_core::ModelError, attempt: u32| {
+        (error.status == Some(400)).then(|| Duration::from_secs(attempt.into()))
+    };
+    for (status, seconds) in [(400, vec![1, 2, 3]), (500, vec![])] {
+        let model = Retry::new(opus_gets(error(status, "No"))).policy(linear).max_retries(3);
+        let waits = delays(&observed(&model, hello("opus")).await.1);
+        assert_eq!(waits.iter().map(Duration::as_secs).collect::<Vec<_>>(), seconds);
+    }
 }
