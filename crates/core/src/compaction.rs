@@ -9,16 +9,16 @@ use crate::{
     History, Id, Item, Message, Model, ModelError, ModelFacts, Observer, Request, ToolOutput, ToolUse, WorkState,
 };
 
-/// Keeps a conversation inside its window.
+/// Keeps a conversation inside the context window.
 #[async_trait]
 pub trait Compactor: Send + Sync {
-    /// Caps one result before it enters history, to its own limit or to `room` tokens if that is less.
+    /// Cuts a tool's output before it enters history, to the compactor's own limit or to `room` tokens if that is less.
     async fn admit(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput;
 
-    /// Whether history should shrink before the next request. Asked every round, so it is quick and does no I/O.
-    fn due(&self, gauge: &ContextPressure<'_>) -> CompactionDecision;
+    /// Whether to compact before the next request. It is called every round, so it must be quick and do no I/O.
+    fn due(&self, pressure: &ContextPressure<'_>) -> CompactionDecision;
 
-    /// Works out a smaller history. `None` means to go on with this one: shrinking is not needed and would not pay.
+    /// Plans a smaller history. `None` keeps the current one, because compaction is neither needed nor worth its cost.
     async fn compact(
         &self,
         job: CompactionJob,
@@ -27,27 +27,22 @@ pub trait Compactor: Send + Sync {
     ) -> Result<Option<CompactedHistory>, ShrinkError>;
 }
 
-/// The part of a window that a conversation may fill: all but a tenth.
-pub fn usable_window(context_window: u64) -> u64 {
-    context_window - context_window / 10
-}
-
-/// How full a conversation is.
+/// How much of the context window a conversation fills.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct ContextPressure<'a> {
-    /// The size of the next request.
+    /// The size of the next request, in tokens.
     pub tokens: u64,
-    /// The usable window.
+    /// The usable window: the tokens that a conversation may fill.
     pub window: u64,
-    /// The model that will be asked.
+    /// The limits and prices of the model that gets the next request.
     pub facts: &'a ModelFacts,
-    /// The messages.
+    /// The messages in history.
     pub items: &'a [Item],
 }
 
 impl<'a> ContextPressure<'a> {
-    /// A reading of so many tokens in this window.
+    /// The pressure of a request of `tokens` in a usable window of `window`.
     pub fn new(tokens: u64, window: u64, facts: &'a ModelFacts, items: &'a [Item]) -> Self {
         Self { tokens, window, facts, items }
     }
@@ -56,52 +51,52 @@ impl<'a> ContextPressure<'a> {
 /// A [`Compactor`]'s answer to a [`ContextPressure`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CompactionDecision {
-    /// Send the request.
+    /// Send the request as it is.
     NotNeeded,
-    /// Shrink first.
+    /// Compact history before the request.
     Compact(CompactionTrigger),
     /// The window is full, and automatic compaction is off.
     WindowFull,
 }
 
-/// Why history shrinks.
+/// Why history is compacted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CompactionTrigger {
-    /// The caller asked. Always summarises.
+    /// The caller asked for it, as with `/compact`. The compactor always writes a summary.
     Manual,
     /// The window is filling up.
     Pressure,
-    /// The cache reads saved will repay the rewrite.
+    /// The cache reads that a compaction saves will repay its cost.
     Economy,
-    /// The API said that the prompt is too long. Needs no model.
+    /// The API rejected the prompt as too long. The compactor drops content without calling a model.
     TooLong,
-    /// It said so again. Summarises, or collapses if that fails.
+    /// The API rejected the prompt a second time. The compactor writes a summary, or drops more if that fails.
     StillTooLong,
 }
 
-/// All that a [`Compactor`] needs to shrink a history.
+/// The input of [`Compactor::compact`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompactionJob {
-    /// Why.
+    /// Why history is compacted.
     pub trigger: CompactionTrigger,
-    /// What the caller wants a summary to dwell on.
+    /// What the caller wants the summary to concentrate on.
     pub focus: Option<String>,
-    /// The messages. No call is open.
+    /// The messages in history. Every tool call among them has its result.
     pub items: Arc<Vec<Item>>,
-    /// The request that would be sent now. A summary extends it, and so reads from the cache.
+    /// The request that would be sent now. A request for a summary extends it, and so hits the prompt cache.
     pub request: Request,
-    /// The usable window.
+    /// The usable window: the tokens that a conversation may fill.
     pub window: u64,
-    /// The model that is asked.
+    /// The limits and prices of the conversation's model.
     pub facts: Arc<ModelFacts>,
-    /// The files changed and the task list.
+    /// The work state, for the files changed and the task list.
     pub state: Arc<WorkState>,
 }
 
 impl CompactionJob {
-    /// A job on this history, of which `request` was made, with no focus.
+    /// A job with no focus. `request` must have been made from `history`.
     pub fn new(
         trigger: CompactionTrigger,
         history: &History,
@@ -114,22 +109,22 @@ impl CompactionJob {
     }
 }
 
-/// A smaller history, told in terms of the one before it.
+/// The outcome of a compaction: a smaller history, given as references into the old one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CompactedHistory {
-    /// Why it was made.
+    /// Why history was compacted.
     pub trigger: CompactionTrigger,
-    /// The size before.
+    /// The request's size before the compaction.
     pub pre_tokens: u64,
-    /// A guess at the size after.
+    /// The request's estimated size after the compaction.
     pub post_tokens: u64,
-    /// The new history, in order. What is not named here is dropped.
+    /// The new history, in order. An item that is not listed is dropped.
     pub parts: Vec<CompactedItem>,
 }
 
 impl CompactedHistory {
-    /// A history of these parts.
+    /// A compacted history of these items.
     pub fn new(trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64, parts: Vec<CompactedItem>) -> Self {
         Self { trigger, pre_tokens, post_tokens, parts }
     }
@@ -139,27 +134,27 @@ impl CompactedHistory {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CompactedItem {
-    /// This item, less its thinking.
+    /// Keeps the item with this id, without its thinking blocks.
     Keep(Id),
-    /// This item with other content.
+    /// Keeps the item with this id, with this message as its content.
     Replace(Id, Message),
     /// A new user message that stands for what was dropped. At index `n`, its id is the record's `of_block(n + 1)`.
     Digest(Message),
 }
 
-/// Why history could not shrink.
+/// Why history could not be compacted.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ShrinkError {
-    /// What is always kept is too large by itself.
+    /// The content that is never dropped exceeds the window by itself.
     #[error("the instructions, rules and tools alone take about {needed} tokens, and the usable window is {window}")]
     CannotFit {
-        /// The size of what is always kept.
+        /// The tokens of the content that is never dropped.
         needed: u64,
-        /// The usable window.
+        /// The usable window, in tokens.
         window: u64,
     },
-    /// A summary was asked for and not given.
+    /// The request for a summary failed.
     #[error("no summary was written: {0}")]
     Summary(ModelError),
 }

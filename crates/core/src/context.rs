@@ -1,66 +1,68 @@
-//! What the model is told beside the conversation, and the expansion of slash commands.
+//! The system prompt, attachments, and the expansion of slash commands.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::Serialize;
 
 use crate::{
     Block, Effort, ItemKind, Message, PartError, Scope, StateChange, UserEntry, WorkState, model::SystemPrompt,
 };
 
-/// Supplies what a conversation starts from.
+/// Supplies the system prompt and the instructions with which a conversation starts.
 #[async_trait]
 pub trait ContextSource: Send + Sync {
-    /// Gathers it, once for a conversation. What cannot be had is left out, with a notice.
+    /// Gathers the initial context, once for each conversation. What cannot be read is left out, with a notice.
     async fn gather(&self, scope: &Scope) -> InitialContext;
 
-    /// The system prompt less its snapshot, if the caller chose any of it. Only then does a resume replace the stored one.
+    /// The system prompt without its snapshot, if the caller customised it. A resumed conversation then uses it in
+    /// place of the stored one.
     fn chosen_prompt(&self) -> Option<SystemPrompt> {
         None
     }
 }
 
-/// What a conversation starts from.
+/// The system prompt and the attachments with which a conversation starts.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct InitialContext {
     /// The system prompt.
     pub system: SystemPrompt,
-    /// What comes before the first prompt.
+    /// The attachments that come before the first prompt.
     pub attachments: Vec<Attachment>,
 }
 
 impl InitialContext {
-    /// An opening with this prompt.
+    /// An initial context of this system prompt and these attachments.
     pub fn new(system: SystemPrompt, attachments: Vec<Attachment>) -> Self {
         Self { system, attachments }
     }
 }
 
-/// Something that the engine tells the model.
+/// Text that the engine adds to the conversation for the model, such as an instruction file or a reminder.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Attachment {
-    /// The words. With none, only the changes are recorded.
+    /// The text for the model. If it is empty, only the changes are recorded.
     pub text: String,
-    /// Whether it is a standing instruction, which compaction keeps word for word.
+    /// Whether the text is a standing instruction, which compaction keeps word for word.
     pub lasting: bool,
-    /// What changes once it is told.
+    /// The changes to the work state that are recorded with the text.
     pub changes: Vec<StateChange>,
 }
 
 impl Attachment {
-    /// News that is spent once the model has seen it.
+    /// A note, which compaction may drop once the model has answered it.
     pub fn note(text: impl Into<String>) -> Self {
         Self { text: text.into(), lasting: false, changes: Vec::new() }
     }
 
-    /// A standing instruction.
+    /// A standing instruction, which compaction always keeps.
     pub fn rules(text: impl Into<String>) -> Self {
         Self { lasting: true, ..Self::note(text) }
     }
 
-    /// This attachment with one more change.
+    /// Adds a change to the work state.
     #[must_use]
     pub fn with(mut self, change: StateChange) -> Self {
         self.changes.push(change);
@@ -75,30 +77,30 @@ impl From<Attachment> for UserEntry {
     }
 }
 
-/// Finds things to tell the model after a prompt or a batch of results.
+/// Supplies attachments after a prompt, and after each batch of tool results.
 #[async_trait]
 pub trait AttachmentSource: Send + Sync {
-    /// Starts looking for what bears on this prompt, without waiting.
+    /// Starts looking for attachments that are relevant to this prompt, without waiting.
     fn prefetch(&self, _prompt: &str) {}
 
-    /// What there is to tell now. Asked every round, so it waits for nothing slow.
+    /// The attachments that are ready now. It is called every round, so it must not wait for slow work.
     async fn collect(&self, round: &RoundContext) -> Vec<Attachment>;
 }
 
-/// Where a conversation stands when attachments are collected.
+/// What an [`AttachmentSource`] knows of the conversation in the current round.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RoundContext {
-    /// The conversation.
+    /// The conversation's scope.
     pub scope: Scope,
-    /// The work state.
+    /// The current work state.
     pub state: Arc<WorkState>,
-    /// What changed in it since attachments were last collected.
+    /// The changes to the work state since attachments were last collected.
     pub changes: Vec<StateChange>,
 }
 
 impl RoundContext {
-    /// A round that follows these changes.
+    /// The context of a round that follows these changes.
     pub fn new(scope: Scope, state: Arc<WorkState>, changes: Vec<StateChange>) -> Self {
         Self { scope, state, changes }
     }
@@ -107,12 +109,13 @@ impl RoundContext {
 /// Offers slash commands, or otherwise adds to a prompt.
 #[async_trait]
 pub trait PromptExpander: Send + Sync {
-    /// The commands on offer.
+    /// The slash commands that this expander offers.
     async fn commands(&self) -> Vec<CommandInfo> {
         Vec::new()
     }
 
-    /// What this text comes to; `None` if it means nothing here. The error is for the user, and fails the turn.
+    /// Expands a prompt's text, or returns `None` if it does not apply. An error fails the turn, and is shown to the
+    /// user.
     async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, PartError>;
 }
 
@@ -120,11 +123,11 @@ pub trait PromptExpander: Send + Sync {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CommandInfo {
-    /// Its name, without the slash.
+    /// The command's name, without the slash.
     pub name: String,
-    /// What it does.
+    /// What the command does.
     pub description: String,
-    /// What its arguments are.
+    /// A hint at the command's arguments, such as `[FOCUS]`.
     pub argument_hint: String,
 }
 
@@ -135,29 +138,29 @@ impl CommandInfo {
     }
 }
 
-/// What a piece of a prompt comes to.
+/// What a [`PromptExpander`] makes of a prompt's text.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Expansion {
-    /// What takes the text's place; `None` leaves it.
+    /// The blocks that replace the text; `None` keeps the text.
     pub replacement: Option<Vec<Block>>,
-    /// What goes along with it, such as files that it names.
+    /// Attachments to send with the prompt, such as the files that it names.
     pub attachments: Vec<Attachment>,
-    /// What it sets for the turn.
+    /// The settings that the command overrides for the turn.
     pub overrides: TurnOverrides,
 }
 
 /// What a command or skill sets for one turn.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct TurnOverrides {
-    /// The model.
+    /// The model to use for the turn.
     pub model: Option<String>,
-    /// The effort.
+    /// The effort to use for the turn.
     pub effort: Option<Effort>,
-    /// Rules that allow calls.
+    /// Permission rules that allow tool calls during the turn.
     pub allowed_tools: Vec<String>,
-    /// Rules that deny calls.
+    /// Permission rules that deny tool calls during the turn.
     pub disallowed_tools: Vec<String>,
 }
 

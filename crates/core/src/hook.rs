@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use crate::{Access, Behavior, Scope, ToolOutput, ToolUse, compaction::CompactionTrigger, permission::Approval};
 
-/// The user's code around prompts, calls and stops.
+/// Runs the user's code before and after prompts, tool calls, compactions and stops.
 #[async_trait]
 pub trait Hooks: Send + Sync {
     /// Whether any hook may run at this point for this subject: a tool's name, a subagent's kind, a source or a trigger.
     fn watches(&self, point: HookPoint, subject: &str) -> bool;
 
-    /// Runs the hooks that match and joins their answers. Dropping the future ends them.
+    /// Runs the hooks that match and merges their answers. Dropping the future ends them.
     async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome;
 }
 
@@ -35,20 +35,20 @@ pub enum HookPoint {
     PreCompact,
 }
 
-/// A call as hooks see it.
+/// A tool call as hooks see it.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct HookedCall<'a> {
-    /// The call, with any change that earlier hooks made.
+    /// The tool call, with any change that earlier hooks made.
     pub call: &'a ToolUse,
-    /// What it touches.
+    /// What the tool call reads, writes or runs.
     pub access: &'a Access,
-    /// The folder in which it runs.
+    /// The folder in which the tool call runs.
     pub cwd: &'a Path,
 }
 
 impl<'a> HookedCall<'a> {
-    /// This call, made in this folder.
+    /// A tool call that runs in `cwd`.
     pub fn new(call: &'a ToolUse, access: &'a Access, cwd: &'a Path) -> Self {
         Self { call, access, cwd }
     }
@@ -58,14 +58,14 @@ impl<'a> HookedCall<'a> {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct HookedStop<'a> {
-    /// The model's last words.
+    /// The text of the model's last reply.
     pub last_message: &'a str,
-    /// Whether it already went on once in this turn because of an objection.
+    /// Whether a stop hook or a failed check has already sent the model back to work in this turn.
     pub after_objection: bool,
 }
 
 impl<'a> HookedStop<'a> {
-    /// A stop with these last words.
+    /// A stop after a reply with this text.
     pub const fn new(last_message: &'a str, after_objection: bool) -> Self {
         Self { last_message, after_objection }
     }
@@ -75,9 +75,9 @@ impl<'a> HookedStop<'a> {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct HookedCompaction<'a> {
-    /// Why history shrinks.
+    /// Why history is compacted.
     pub trigger: CompactionTrigger,
-    /// What the caller wants the summary to dwell on.
+    /// What the caller wants the summary to concentrate on.
     pub focus: Option<&'a str>,
 }
 
@@ -88,55 +88,57 @@ impl<'a> HookedCompaction<'a> {
     }
 }
 
-/// How a conversation begins or goes on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why `SessionStart` hooks run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum SessionStartSource {
-    /// It is new.
+    /// The conversation is new.
     Startup,
-    /// It goes on from a stored session.
+    /// The conversation continues a stored session.
     Resume,
-    /// It goes on in a copy of one.
+    /// The conversation continues a copy of a stored session.
     Fork,
-    /// It starts over after `/clear`.
+    /// The conversation starts over after `/clear`.
     Clear,
-    /// Its history has shrunk.
+    /// The conversation's history has been compacted.
     Compact,
 }
 
 /// Why a conversation ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum SessionEndReason {
-    /// `/clear` starts another.
+    /// `/clear` starts another conversation.
     Clear,
-    /// It is closed.
+    /// The engine is closed.
     Other,
 }
 
-/// What hooks are told.
+/// An event for which hooks run, with its details.
 #[derive(Clone, Copy, Debug)]
 pub enum HookEvent<'a> {
-    /// A valid call is about to be judged.
+    /// A valid tool call is about to be checked for permission.
     PreToolUse(HookedCall<'a>),
-    /// A call has run and gave this, which may be a failure.
+    /// A tool call has run and returned this output, which may be an error.
     PostToolUse(HookedCall<'a>, &'a ToolOutput),
-    /// The policy wants somebody asked about a call.
+    /// A tool call needs approval.
     PermissionRequest(HookedCall<'a>),
-    /// The user gave this prompt.
+    /// The user submitted this prompt.
     UserPromptSubmit(&'a str),
     /// The model has stopped, in the main conversation or a subagent's.
     Stop(HookedStop<'a>),
     /// The scope's subagent is starting.
     SubagentStart,
-    /// A conversation begins or goes on.
+    /// A conversation begins or continues.
     SessionStart(SessionStartSource),
     /// A conversation ends.
     SessionEnd(SessionEndReason),
-    /// History is about to shrink.
+    /// History is about to be compacted.
     PreCompact(HookedCompaction<'a>),
 }
 
 impl<'a> HookEvent<'a> {
-    /// The point at which it happens in this scope, and the subject that matchers see.
+    /// The event's hook point in this scope, and the subject that hooks' matchers are compared with.
     pub fn place(self, scope: &'a Scope) -> (HookPoint, &'a str) {
         let subagent = scope.subagent.as_ref().map(|subagent| subagent.kind.as_str());
         match self {
@@ -147,13 +149,8 @@ impl<'a> HookEvent<'a> {
             Self::UserPromptSubmit(_) => (HookPoint::UserPromptSubmit, ""),
             Self::Stop(_) => subagent.map_or((HookPoint::Stop, ""), |kind| (HookPoint::SubagentStop, kind)),
             Self::SubagentStart => (HookPoint::SubagentStart, subagent.unwrap_or_default()),
-            Self::SessionStart(SessionStartSource::Startup) => (HookPoint::SessionStart, "startup"),
-            Self::SessionStart(SessionStartSource::Resume) => (HookPoint::SessionStart, "resume"),
-            Self::SessionStart(SessionStartSource::Fork) => (HookPoint::SessionStart, "fork"),
-            Self::SessionStart(SessionStartSource::Clear) => (HookPoint::SessionStart, "clear"),
-            Self::SessionStart(SessionStartSource::Compact) => (HookPoint::SessionStart, "compact"),
-            Self::SessionEnd(SessionEndReason::Clear) => (HookPoint::SessionEnd, "clear"),
-            Self::SessionEnd(SessionEndReason::Other) => (HookPoint::SessionEnd, "other"),
+            Self::SessionStart(source) => (HookPoint::SessionStart, source.into()),
+            Self::SessionEnd(reason) => (HookPoint::SessionEnd, reason.into()),
             Self::PreCompact(HookedCompaction { trigger: CompactionTrigger::Manual, .. }) => {
                 (HookPoint::PreCompact, "manual")
             }
@@ -162,17 +159,17 @@ impl<'a> HookEvent<'a> {
     }
 }
 
-/// The joined answer of the hooks that ran. The default says nothing.
+/// The merged answer of the hooks that ran. The default has no effect.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct HookOutcome {
-    /// Why a hook objects: to the call, the prompt, the stop or the compaction. After a call, it is a word to the model.
+    /// Why a hook blocks the tool call, prompt, stop or compaction. After a tool call, it is feedback for the model.
     pub objection: Option<String>,
-    /// Whether the objection stands only because a guard failed to answer.
+    /// Whether the block stands only because a hook that must answer failed to.
     pub guard_failed: bool,
     /// Why a hook ends the turn at once.
     pub stop: Option<String>,
-    /// A hook's say before a call, short of objecting: allow it or ask about it.
+    /// A `PreToolUse` hook's decision to allow the tool call or to ask about it. A denial is an `objection`.
     pub permission: Option<Behavior>,
     /// A hook's answer to a permission request.
     pub approval: Option<Approval>,
@@ -180,6 +177,6 @@ pub struct HookOutcome {
     pub updated_input: Option<Value>,
     /// Text to show the model in place of the tool's.
     pub updated_output: Option<String>,
-    /// What hooks want the model to know.
+    /// Text that hooks add to the conversation for the model.
     pub context: Vec<String>,
 }

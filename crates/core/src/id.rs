@@ -3,7 +3,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-/// Names a session, a record or an event. Written as a UUID.
+/// The id of a session, a record or an event. It is written as a UUID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Id(Uuid);
@@ -19,7 +19,7 @@ impl Id {
         Self(Uuid::from_u128(bits))
     }
 
-    /// The next id of the sequence that a random id starts, for code that may not draw random numbers.
+    /// The id that follows this one, for deterministic code that may not draw random numbers.
     #[must_use]
     pub fn successor(self) -> Self {
         let (high, low) = self.0.as_u64_pair();
@@ -27,7 +27,7 @@ impl Id {
         Self(Uuid::from_u64_pair(high, (low & !COUNTER) | (low.wrapping_add(1) & COUNTER)))
     }
 
-    /// The id of one block of a reply, which output and transcripts write on a line each. Block 0 has the reply's own.
+    /// Derives the id of a reply's block, since output and sessions give each block a line. Block 0 has the reply's id.
     #[must_use]
     pub fn of_block(self, index: usize) -> Self {
         Self::from_bits(self.0.as_u128() ^ ((index as u128) << 96))

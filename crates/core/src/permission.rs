@@ -19,9 +19,9 @@ use crate::{
 /// Tells whether a search may show this file.
 pub type ReadFilter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
-/// Decides which calls may run.
+/// Decides which tool calls may run.
 pub trait PermissionPolicy: Send + Sync {
-    /// Judges one call whose relative paths start at `cwd`. It may look at the file system, to follow links.
+    /// Decides on a tool call whose relative paths start at `cwd`. It may read the file system, to follow links.
     fn judge(&self, call: &ToolUse, access: &Access, cwd: &Path) -> Decision;
 
     /// Whether every call of this tool is denied, so that it should not be offered.
@@ -29,77 +29,78 @@ pub trait PermissionPolicy: Send + Sync {
         false
     }
 
-    /// Keeps files that may not be read out of a search of their folder. `None` if there are no such files.
+    /// A filter that keeps files that may not be read out of searches; `None` if there are no such files.
     fn read_filter(&self) -> Option<ReadFilter> {
         None
     }
 
-    /// The mode in force.
+    /// The current permission mode.
     fn mode(&self) -> PermissionMode {
         PermissionMode::default()
     }
 
-    /// Changes the policy from now on. After an error it is as it was.
+    /// Changes the policy from now on. An error leaves it unchanged.
     fn update(&self, _update: &PermissionUpdate) -> Result<(), PartError> {
         Err(PartError::new("this permission policy cannot be changed"))
     }
 }
 
-/// Knows shell syntax.
+/// Analyses shell commands.
 pub trait CommandAnalysis: Send + Sync {
-    /// Whether this command surely changes nothing, not even the shell's folder.
+    /// Whether this command certainly changes nothing, not even the shell's working folder.
     fn is_read_only(&self, command: &str) -> bool;
 }
 
-/// Is asked about calls that the policy neither allows nor denies.
+/// Answers permission prompts, for the tool calls that the policy neither allows nor denies.
 #[async_trait]
 pub trait Approver: Send + Sync {
-    /// Decides one call. Dropping the future withdraws the question.
+    /// Decides on one tool call. Dropping the future withdraws the prompt.
     async fn approve(&self, call: &ToolUse, question: &Question, scope: &Scope) -> Approval;
 }
 
-/// What a call touches.
+/// What a tool call reads, writes or runs, which is what permission rules match.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Access {
-    /// It reads this file, or searches this folder. The path is absolute.
+    /// The call reads this file, or searches this folder. The path is absolute.
     Read(PathBuf),
-    /// It writes this file. The path is absolute.
+    /// The call writes this file. The path is absolute.
     Write(PathBuf),
-    /// It runs this shell command.
+    /// The call runs this shell command.
     Command(String),
-    /// It fetches from this host.
+    /// The call fetches from this host.
     Fetch(String),
-    /// It starts the subagent or skill of this name, whose own calls are judged in turn. Allowed unless a rule objects.
+    /// The call starts this subagent or skill, whose own calls are checked in turn. Allowed unless a rule says
+    /// otherwise.
     Named(String),
-    /// It touches only the conversation. Allowed unless a rule objects.
+    /// The call affects only the conversation. Allowed unless a rule says otherwise.
     Conversation,
-    /// Nothing is known of it, so only a rule that names the tool allows it.
+    /// The call's effects are unknown, so only a rule that names the tool allows it.
     Unknown,
 }
 
-/// A policy's answer.
+/// A [`PermissionPolicy`]'s decision on a tool call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
-    /// Run it.
+    /// Run the call.
     Allow,
-    /// Do not run it, and ask nobody.
+    /// Deny the call without asking anybody.
     Deny(Question),
-    /// Run it if somebody agrees.
+    /// Run the call if it is approved.
     Ask(Question),
 }
 
-/// Why a call is not simply allowed.
+/// Why a tool call is denied or needs approval.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Question {
     /// The cause, as a sentence for the model and the user.
     pub reason: String,
-    /// The rules that together would allow it; none if no rule can.
+    /// The rules that together would allow the call; empty if no rule can.
     pub allow_rules: Vec<String>,
-    /// The path at fault, if one is.
+    /// The path that keeps the call from being allowed, if there is one.
     pub blocked_path: Option<PathBuf>,
-    /// Whether a deny rule, an ask rule or a guard raised it, so that a hook's approval cannot settle it.
+    /// Whether a deny rule, an ask rule or a built-in guard is the cause, which a hook's approval cannot override.
     pub binding: bool,
 }
 
@@ -113,37 +114,37 @@ impl Question {
 /// An [`Approver`]'s answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Approval {
-    /// Run it.
+    /// Run the call.
     #[non_exhaustive]
     Allow {
         /// Arguments to use in place of the model's.
         updated_input: Option<Value>,
-        /// Changes to the policy.
+        /// Changes to make to the policy.
         updates: Vec<PermissionUpdate>,
     },
-    /// Do not run it.
+    /// Deny the call.
     #[non_exhaustive]
     Deny {
-        /// Why, for the model.
+        /// The reason for the denial, for the model.
         message: String,
         /// Whether to end the turn too.
         interrupt: bool,
     },
 }
 
-/// A call that was not allowed.
-#[derive(Clone, Debug, PartialEq)]
+/// A tool call that was denied.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Denial {
-    /// The call.
+    /// The denied tool call.
     pub call: ToolUse,
-    /// Why.
+    /// Why the call was denied.
     pub reason: String,
-    /// The rules that together would have allowed it.
+    /// The rules that together would have allowed the call.
     pub allow_rules: Vec<String>,
-    /// Whether it needed an approval, and there was nobody to ask.
+    /// Whether the call needed approval, and there was no approver.
     pub nobody_to_ask: bool,
-    /// Whether that approval was for a file tool to write a file.
+    /// Whether the call was a file tool's write that needed approval, and there was no approver.
     pub is_edit: bool,
 }
 
@@ -154,19 +155,19 @@ impl Denial {
     }
 }
 
-/// What happens to a call that no rule matches.
+/// What happens to a tool call that no rule matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum PermissionMode {
-    /// Reads in the working folders run; the rest is asked about.
+    /// Reads in the working folders run, and other calls need approval.
     #[default]
     #[serde(alias = "manual")]
     Default,
-    /// Edits in the working folders run too.
+    /// Reads and edits in the working folders run, and other calls need approval.
     AcceptEdits,
     /// Nothing is edited.
     Plan,
-    /// What would be asked about is denied.
+    /// A call that would need approval is denied.
     DontAsk,
     /// Everything runs.
     BypassPermissions,
@@ -186,15 +187,15 @@ impl fmt::Display for PermissionMode {
     }
 }
 
-/// What a rule does to the calls that it matches.
+/// What a rule does to the tool calls that it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Behavior {
-    /// They run.
+    /// The calls run.
     Allow,
-    /// They are asked about.
+    /// The calls need approval.
     Ask,
-    /// They do not run.
+    /// The calls are denied.
     Deny,
 }
 
@@ -215,7 +216,7 @@ pub enum PermissionUpdate {
     RemoveDirectories(Vec<PathBuf>),
     /// Adds rules that hold until [`EndTurn`](Self::EndTurn).
     TurnRules(Behavior, Vec<String>),
-    /// Drops the turn's rules.
+    /// Drops the rules that [`TurnRules`](Self::TurnRules) added.
     EndTurn,
 }
 
@@ -262,17 +263,17 @@ impl Approval {
         Self::Allow { updated_input: None, updates: Vec::new() }
     }
 
-    /// Refuses the call, with a reason for the model.
+    /// Denies the call, with a reason for the model.
     pub fn deny(message: impl Into<String>) -> Self {
         Self::Deny { message: message.into(), interrupt: false }
     }
 
-    /// Refuses the call and ends the turn.
+    /// Denies the call and ends the turn.
     pub fn interrupt(message: impl Into<String>) -> Self {
         Self::Deny { message: message.into(), interrupt: true }
     }
 
-    /// Has an allowed call run with these arguments. A refusal stays as it is.
+    /// Replaces the arguments of an allowed call. It has no effect on a denial.
     #[must_use]
     pub fn with_input(mut self, input: Value) -> Self {
         if let Self::Allow { updated_input, .. } = &mut self {
@@ -281,7 +282,7 @@ impl Approval {
         self
     }
 
-    /// Also changes the policy, if the call is allowed.
+    /// Adds a change to the policy. It has no effect on a denial.
     #[must_use]
     pub fn with_update(mut self, update: PermissionUpdate) -> Self {
         if let Self::Allow { updates, .. } = &mut self {
@@ -330,7 +331,7 @@ pub fn split_rule_list(list: &str) -> Vec<String> {
 /// The characters that a backslash escapes between a rule's parentheses.
 const ESCAPED: [char; 3] = ['(', ')', '\\'];
 
-/// What the text between a rule's parentheses stands for: `\(`, `\)` and `\\` are undone, and any other backslash stays.
+/// Unescapes the text between a rule's parentheses: `\(`, `\)` and `\\` lose their backslash, and any other stays.
 pub fn unescape_rule_content(written: &str) -> String {
     let mut characters = written.chars().peekable();
     let next = || match characters.next()? {

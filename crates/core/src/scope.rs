@@ -4,44 +4,44 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Id, PermissionMode, Secrets, event::EventSender, journal::StateRecorder};
 
-/// Where a piece of work happens: what tools, hooks and checks may know of the conversation.
+/// What tools, hooks and checks know of the conversation in which they run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Scope {
-    /// The session.
+    /// The session's id.
     pub session_id: Id,
-    /// Its file, if it has one.
+    /// The session's file, if it has one.
     pub transcript_path: Option<PathBuf>,
     /// The folder in which the conversation runs.
     pub root: PathBuf,
-    /// The permission mode in force.
+    /// The current permission mode.
     pub permission_mode: PermissionMode,
-    /// The subagent, if this is one's conversation.
+    /// The subagent whose conversation this is; `None` in the main conversation.
     pub subagent: Option<SubagentIdentity>,
     /// The values to mask in any text that is cut, numbered or written to a file before the engine sees it.
     pub secrets: Secrets,
-    /// Where to report.
+    /// Sends events to the engine's consumer.
     pub events: EventSender,
-    /// Where to record a change that cannot wait for a result.
+    /// Records a change to the work state before a tool call has its result.
     pub recorder: StateRecorder,
-    /// Fires when the turn is interrupted.
+    /// Is cancelled when the turn is interrupted.
     pub cancel: CancellationToken,
 }
 
-/// Names a running subagent.
+/// Identifies a running subagent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SubagentIdentity {
-    /// Its id.
+    /// The subagent's id.
     pub id: String,
-    /// The name of its definition.
+    /// The name of the subagent's definition.
     pub kind: String,
     /// The file of the main conversation, if that has one.
     pub main_transcript_path: Option<PathBuf>,
 }
 
 impl SubagentIdentity {
-    /// A subagent of this kind.
+    /// A scope for work outside any engine. It has a new session id, and discards events.
     pub fn new(id: impl Into<String>, kind: impl Into<String>) -> Self {
         Self { id: id.into(), kind: kind.into(), main_transcript_path: None }
     }

@@ -9,10 +9,10 @@ use crate::{Effort, PartError, PermissionMode, Scope, TurnResult};
 /// Runs subagents.
 #[async_trait]
 pub trait Spawner: Send + Sync {
-    /// The kinds on offer. The first is the default.
+    /// The kinds of subagent on offer. The first is the default.
     fn kinds(&self) -> Vec<AgentDefinition>;
 
-    /// Runs one to its end, reporting to the scope's events and obeying its cancellation. The error is for the model.
+    /// Runs a subagent to its end, with the scope's events and cancellation. An error is shown to the model.
     async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, PartError>;
 }
 
@@ -21,36 +21,36 @@ pub trait Spawner: Send + Sync {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AgentDefinition {
-    /// Its name.
+    /// The subagent's name.
     #[serde(default)]
     pub name: String,
-    /// When to use it.
+    /// When the model should use the subagent.
     pub description: String,
-    /// Its system prompt.
+    /// The subagent's system prompt.
     pub prompt: String,
-    /// The tools that it has; all of its parent's if `None`.
+    /// The subagent's tools; all of its parent's if `None`.
     pub tools: Option<Vec<String>>,
-    /// Rules that deny it calls.
+    /// Rules that deny the subagent's tool calls.
     pub disallowed_tools: Option<Vec<String>>,
-    /// Its model; its parent's if `None` or `inherit`.
+    /// The subagent's model; its parent's if `None` or `inherit`.
     pub model: Option<String>,
-    /// Its effort.
+    /// The subagent's effort.
     pub effort: Option<Effort>,
-    /// Its mode, where that is stricter than its parent's.
+    /// The subagent's permission mode, which applies only if it is stricter than its parent's.
     pub permission_mode: Option<PermissionMode>,
-    /// The most rounds that it may take.
+    /// The most rounds that the subagent may take.
     pub max_turns: Option<u32>,
-    /// Skills that it starts with.
+    /// The skills that the subagent starts with.
     pub skills: Option<Vec<String>>,
-    /// Whether it runs in the background unless the call says otherwise.
+    /// Whether the subagent runs in the background unless the tool call says otherwise.
     pub background: Option<bool>,
-    /// Hooks that hold for it and its own subagents, as in settings.
+    /// Hooks for the subagent and its own subagents, written as in settings.
     pub hooks: Option<Value>,
-    /// Its MCP servers: a list of the run's, by name, and of objects that declare its own as `mcpServers` does.
+    /// The subagent's MCP servers: a list of names of the run's servers, and of objects in the shape of `mcpServers`.
     pub mcp_servers: Option<Value>,
-    /// Where it keeps notes between runs, if it does.
+    /// Where the subagent keeps notes between runs, if it does.
     pub memory: Option<MemoryScope>,
-    /// What comes before the first prompt when the main conversation takes it on.
+    /// Text that comes before the first prompt when this definition is used for the main conversation.
     pub initial_prompt: Option<String>,
 }
 
@@ -72,14 +72,14 @@ pub enum MemoryScope {
 pub struct SubagentTask {
     /// The id of the running subagent.
     pub id: String,
-    /// The id of the call that starts it.
+    /// The id of the tool call that starts the subagent.
     pub call_id: String,
-    /// The name of its definition.
+    /// The name of the subagent's definition.
     pub kind: String,
-    /// What it is to do.
+    /// The subagent's task.
     pub prompt: String,
-    /// A model in place of its definition's.
+    /// A model in place of the definition's.
     pub model: Option<String>,
-    /// An effort in place of its definition's.
+    /// An effort in place of the definition's.
     pub effort: Option<Effort>,
 }

@@ -9,15 +9,15 @@ use crate::Money;
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 /// How far a cut moves to fall between lines.
 const LINE_SLACK: usize = 200;
-/// The most that the words around an excerpt's note take.
+/// The most bytes that an excerpt's marker takes, without the caller's note.
 const GAP_WORDS: usize = 70;
 
-/// The most that a text may hold.
+/// A limit on the length of a text.
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
-    /// In bytes.
+    /// The most bytes.
     pub bytes: usize,
-    /// In characters.
+    /// The most characters.
     pub chars: usize,
 }
 

@@ -1,4 +1,4 @@
-use std::{fmt, path::PathBuf, sync::Arc, time::Instant};
+use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
     AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, End, History, Hooks, Id, Journal, Model,
@@ -10,14 +10,17 @@ use agent_core::{
 
 use crate::{
     Handle, QueryEngine, Settings,
-    driver::{Driver, Parts},
-    machine::{CheckCounts, Machine},
+    driver::{Components, Driver},
+    machine::Machine,
 };
 
-/// Joins parts into a [`QueryEngine`]. Only the model is needed; what is left out is not done.
+/// Builds a [`QueryEngine`]. Only the model is required, and a component that is left out is skipped.
 #[must_use]
+#[derive(derive_more::Debug)]
+#[debug("EngineBuilder")]
 pub struct EngineBuilder {
-    parts: Parts,
+    model: Arc<dyn Model>,
+    components: Components,
     settings: Settings,
     catalog: Option<Arc<Catalog>>,
     policy: Option<Arc<dyn PermissionPolicy>>,
@@ -29,7 +32,8 @@ pub struct EngineBuilder {
 impl EngineBuilder {
     pub(crate) fn new(model: Arc<dyn Model>, root: PathBuf) -> Self {
         Self {
-            parts: Parts::new(model, root),
+            model,
+            components: Components { root, ..Components::default() },
             settings: Settings::default(),
             catalog: None,
             policy: None,
@@ -39,146 +43,146 @@ impl EngineBuilder {
         }
     }
 
-    /// The model's parameters and the turn's limits.
+    /// Sets the model's parameters and the turn's limits.
     pub fn settings(mut self, settings: Settings) -> Self {
         self.settings = settings;
         self
     }
 
-    /// What is known of models, in place of the built-in table.
+    /// Replaces the built-in catalog of models.
     pub fn catalog(mut self, catalog: Arc<Catalog>) -> Self {
         self.catalog = Some(catalog);
         self
     }
 
-    /// Runs the model's calls.
+    /// Sets the executor that runs the model's tool calls.
     pub fn tools(mut self, executor: Arc<dyn ToolExecutor>) -> Self {
-        self.parts.executor = executor;
+        self.components.executor = Some(executor);
         self
     }
 
-    /// The executor's policy, so that the handle can change its mode and commands can add rules for a turn.
-    /// The engine judges no call with it: give it to the executor too.
+    /// Sets the executor's policy, so that a [`Handle`] can change its mode and commands can add rules for a turn. The
+    /// engine checks no tool call against it, so give it to the executor too.
     pub fn permission_policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
         self.policy = Some(policy);
         self
     }
 
-    /// Supplies the system prompt and the opening.
+    /// Sets the source of the system prompt and the initial attachments.
     pub fn context(mut self, context: Arc<dyn ContextSource>) -> Self {
-        self.parts.context = Some(context);
+        self.components.context = Some(context);
         self
     }
 
-    /// Caps results and shrinks history.
+    /// Sets the compactor, which cuts tool results to size and compacts history.
     pub fn compactor(mut self, compactor: Arc<dyn Compactor>) -> Self {
-        self.parts.compactor = Some(compactor);
+        self.components.compactor = Some(compactor);
         self
     }
 
-    /// Gives the totals that results report and the journal keeps.
+    /// Sets the meter whose totals results report and the journal keeps.
     pub fn cost_meter(mut self, meter: Arc<dyn CostMeter>) -> Self {
-        self.parts.meter = Some(meter);
+        self.components.meter = Some(meter);
         self
     }
 
-    /// Stores every record.
+    /// Sets the journal that stores every record.
     pub fn journal(mut self, journal: Arc<dyn Journal>) -> Self {
-        self.parts.journal = Some(journal);
+        self.components.journal = Some(journal);
         self
     }
 
-    /// Runs around sessions, prompts, compactions and stops. Hooks around calls are the executor's.
+    /// Sets the hooks for sessions, prompts, compactions and stops. The executor runs those for tool calls.
     pub fn hooks(mut self, hooks: Arc<dyn Hooks>) -> Self {
-        self.parts.hooks = Some(hooks);
+        self.components.hooks = Some(hooks);
         self
     }
 
-    /// Adds a check on whether a turn may end. Checks run in this order, and before the stop hooks.
+    /// Adds a check that runs when the model stops. Checks run in the order added, and before the stop hooks.
     pub fn stop_check(mut self, check: Arc<dyn StopCheck>) -> Self {
-        self.parts.stop_checks.push(check);
+        self.components.stop_checks.push(check);
         self
     }
 
     /// Adds a check that runs after the stop hooks, once no process can change the tree. No turn succeeds unless it passes.
     pub fn final_check(mut self, check: Arc<dyn StopCheck>) -> Self {
-        self.parts.final_checks.push(check);
+        self.components.final_checks.push(check);
         self
     }
 
-    /// Tells results and the journal all that changed on disk.
+    /// Sets the tracker that reports every changed file to results and the journal.
     pub fn change_tracker(mut self, tracker: Arc<dyn ChangeTracker>) -> Self {
-        self.parts.tracker = Some(tracker);
+        self.components.tracker = Some(tracker);
         self
     }
 
-    /// Gives the change tracker this long after the deadline, in place of the three seconds that it has after an interrupt.
+    /// Gives the change tracker this long after the deadline, if that is more than its usual three seconds.
     pub fn time_after_deadline(mut self, time: std::time::Duration) -> Self {
-        self.parts.time_after_deadline = time;
+        self.components.time_after_deadline = time;
         self
     }
 
-    /// Ends the processes that could change the tree before it is checked, and tells whether commands changed it.
+    /// Sets the working tree, whose processes are ended before the final checks and at the end of a turn.
     pub fn working_tree(mut self, tree: Arc<dyn WorkingTree>) -> Self {
-        self.parts.tree = Some(tree);
+        self.components.tree = Some(tree);
         self
     }
 
-    /// Shows `review` how each turn is about to end. It may name a fault, and the failure that the turn ends with instead.
+    /// Calls `review` with each turn's end. It can fail the turn by returning another end and an error message.
     pub fn review_end(mut self, review: impl Fn(&End) -> Option<(End, String)> + Send + Sync + 'static) -> Self {
-        self.parts.review = Some(Box::new(review));
+        self.components.review = Some(Box::new(review));
         self
     }
 
     /// Adds a source of attachments.
     pub fn attachments(mut self, source: Arc<dyn AttachmentSource>) -> Self {
-        self.parts.attachments.push(source);
+        self.components.attachments.push(source);
         self
     }
 
-    /// Adds an expander of prompts. The first that replaces a text is the last to see it.
+    /// Adds a prompt expander. Expanders run in order, until one replaces the text.
     pub fn expander(mut self, expander: Arc<dyn PromptExpander>) -> Self {
-        self.parts.expanders.push(expander);
+        self.components.expanders.push(expander);
         self
     }
 
-    /// Masks these in all that enters history or an event.
+    /// Sets the values to mask in everything that enters history or an event.
     pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.parts.secrets = secrets;
+        self.components.secrets = secrets;
         self
     }
 
-    /// Ends whatever turn runs at this time, and every later one at once.
+    /// Sets the time at which the running turn ends. Later turns end at once.
     pub fn deadline(mut self, deadline: Instant) -> Self {
-        self.parts.deadline = Some(deadline);
+        self.components.deadline = Some(deadline);
         self
     }
 
-    /// Reports the model's stream event by event.
+    /// Sets whether each event of the model's stream is reported.
     pub fn partial_events(mut self, wanted: bool) -> Self {
-        self.parts.partial_events = wanted;
+        self.components.partial_events = wanted;
         self
     }
 
-    /// Has this model describe each batch of calls in a line.
+    /// Has this model summarise each batch of tool calls in one line.
     pub fn tool_summaries(mut self, model: impl Into<String>) -> Self {
-        self.parts.summary_model = Some(model.into());
+        self.components.summary_model = Some(model.into());
         self
     }
 
     /// Makes the conversation a subagent's, which changes the hooks that run.
     pub fn subagent(mut self, identity: SubagentIdentity) -> Self {
-        self.parts.subagent = Some(identity);
+        self.components.subagent = Some(identity);
         self
     }
 
-    /// Names the session.
+    /// Sets the session's id, which is random by default.
     pub fn session_id(mut self, id: Id) -> Self {
         self.session_id = id;
         self
     }
 
-    /// Goes on from this history, with its record of files read and its cost.
+    /// Continues from this history, with its work state and its cost.
     pub fn resume(mut self, history: History) -> Self {
         self.history = history;
         self.start_source = SessionStartSource::Resume;
@@ -190,34 +194,23 @@ impl EngineBuilder {
         Self { start_source: SessionStartSource::Fork, ..self.resume(history) }
     }
 
-    /// Adds something that the user should know. It is reported when the first turn begins.
+    /// Adds a notice for the user, which is reported when the first turn begins.
     pub fn notice(mut self, text: impl Into<String>) -> Self {
-        self.parts.notices.push(text.into());
+        self.components.notices.push(text.into());
         self
     }
 
-    /// The engine. Nothing is read, started or sent before its first turn.
+    /// Builds the engine. Nothing is read, started or sent before its first turn.
     pub fn build(self) -> QueryEngine {
-        if let Some(meter) = &self.parts.meter {
-            meter.restore(self.history.cost());
+        let Self { model, components, settings, catalog, policy, session_id, history, start_source } = self;
+        if let Some(meter) = &components.meter {
+            meter.restore(history.cost());
         }
-        let checks = CheckCounts { before_hooks: self.parts.stop_checks.len(), finals: self.parts.final_checks.len() };
-        let machine =
-            Machine::new(self.settings, self.catalog.unwrap_or_default(), self.session_id, self.history, Id::random())
-                .with_compactor(self.parts.compactor.clone())
-                .with_checks(checks)
-                .for_subagent(self.parts.subagent.is_some())
-                .with_secrets(self.parts.secrets.clone());
+        let mut machine = Machine::new(settings, catalog.unwrap_or_default(), session_id, history, Id::random());
+        (machine.compactor, machine.secrets) = (components.compactor.clone(), components.secrets.clone());
+        (machine.stop_checks, machine.final_checks) = (components.stop_checks.len(), components.final_checks.len());
+        machine.is_subagent = components.subagent.is_some();
         let (events, receiver) = EventSender::channel();
-        QueryEngine::new(
-            Driver::new(self.parts, machine, Handle::new(self.policy), events, self.start_source),
-            receiver,
-        )
-    }
-}
-
-impl fmt::Debug for EngineBuilder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("EngineBuilder").finish_non_exhaustive()
+        QueryEngine::new(Driver::new(model, components, machine, Handle::new(policy), events, start_source), receiver)
     }
 }

@@ -1,4 +1,4 @@
-use std::{fmt, io, path::PathBuf, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc};
 
 use agent_core::{
     CancellationToken, CommandInfo, Event, History, Id, Model, Request, Scope, Secrets, ToolUse, TurnResult,
@@ -7,14 +7,16 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::{ContextUsage, EngineBuilder, Handle, Prompt, Turn, driver::Driver};
 
-/// One conversation.
+/// One conversation with a model, which runs one turn at a time.
+#[derive(derive_more::Debug)]
+#[debug("QueryEngine")]
 pub struct QueryEngine {
     driver: Driver,
     receiver: Receiver<Event>,
 }
 
 impl QueryEngine {
-    /// Starts on an engine that asks this model and works in this folder.
+    /// A builder for an engine that calls this model and works in the folder `root`.
     pub fn builder(model: impl Model + 'static, root: impl Into<PathBuf>) -> EngineBuilder {
         EngineBuilder::new(Arc::new(model), root.into())
     }
@@ -28,7 +30,7 @@ impl QueryEngine {
         Turn::start(&mut self.driver, &mut self.receiver, prompt.into())
     }
 
-    /// Runs one turn, closes the engine and gives the result.
+    /// Runs one turn, closes the engine and returns the result.
     pub async fn ask(mut self, prompt: impl Into<Prompt>) -> TurnResult {
         let result = self.submit(prompt).result().await;
         // The turn has been saved; only the cost of work in the background can be missing.
@@ -42,49 +44,50 @@ impl QueryEngine {
         event.masked(self.driver.secrets())
     }
 
-    /// Ends the conversation: runs the closing hooks, saves the last totals, and hands `on_event` what is still to report.
+    /// Ends the conversation: runs the `SessionEnd` hooks, saves the last totals, and passes the last events to
+    /// `on_event`.
     pub async fn close(&mut self, on_event: impl FnMut(Event)) -> io::Result<()> {
         let secrets = self.driver.secrets().clone();
-        reporting(self.driver.close(), &mut self.receiver, &secrets, on_event).await
+        forward_events(self.driver.close(), &mut self.receiver, &secrets, on_event).await
     }
 
     /// A handle that steers this engine.
     pub fn handle(&self) -> Handle {
-        self.driver.handle().clone()
+        self.driver.handle.clone()
     }
 
-    /// The session. `/clear` starts another.
+    /// The current session's id. `/clear` starts another session.
     pub fn session_id(&self) -> Id {
-        self.driver.machine().session_id()
+        self.driver.machine.session_id()
     }
 
     /// The conversation so far, with the record of files read. A clone of it can [resume](EngineBuilder::resume).
     pub fn history(&self) -> &History {
-        self.driver.machine().history()
+        self.driver.machine.history()
     }
 
-    /// The call whose permission prompt was open when the session last ended. The next turn takes it up first, and
-    /// needs no prompt for that.
+    /// The tool call whose permission prompt was open when the session last ended. The next turn runs it first, and may
+    /// have an empty prompt.
     pub fn open_question(&self) -> Option<&ToolUse> {
-        self.driver.machine().open_question()
+        self.driver.machine.open_question()
     }
 
-    /// The request that would be sent now, for side jobs that read the conversation from the cache.
+    /// The request that would be sent now, which side jobs extend to hit the prompt cache.
     pub fn request(&self) -> Request {
-        self.driver.machine().request()
+        self.driver.machine.request()
     }
 
-    /// A scope for work between turns, whose events [`next_event`](Self::next_event) gives.
+    /// A scope for work between turns. [`next_event`](Self::next_event) returns its events.
     pub fn scope(&self) -> Scope {
         self.driver.scope(CancellationToken::new())
     }
 
-    /// How full the window is for the next prompt, also before the first and after a change of model or tools.
-    /// Start hooks that are due run now, and `on_event` gets what there is to report.
+    /// Measures the context as the next prompt would find it, including a changed model or tools. `SessionStart` hooks
+    /// that are due run now, and `on_event` gets their events.
     pub async fn measure_context(&mut self, on_event: impl FnMut(Event)) -> ContextUsage {
         let secrets = self.driver.secrets().clone();
-        reporting(self.driver.measure(), &mut self.receiver, &secrets, on_event).await;
-        self.driver.handle().context_usage()
+        forward_events(self.driver.measure(), &mut self.receiver, &secrets, on_event).await;
+        self.driver.handle.context_usage()
     }
 
     /// The slash commands on offer.
@@ -93,8 +96,8 @@ impl QueryEngine {
     }
 }
 
-/// Does work outside a turn, and passes its events on, since it would wait for a reader.
-async fn reporting<T>(
+/// Runs `work` outside a turn and drains its events to `on_event`, since a full channel would block it.
+async fn forward_events<T>(
     work: impl Future<Output = T>,
     receiver: &mut Receiver<Event>,
     secrets: &Secrets,
@@ -111,10 +114,4 @@ async fn reporting<T>(
         on_event(event.masked(secrets));
     }
     outcome
-}
-
-impl fmt::Debug for QueryEngine {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("QueryEngine").finish_non_exhaustive()
-    }
 }

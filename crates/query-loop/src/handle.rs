@@ -1,4 +1,4 @@
-use std::{collections::VecDeque, fmt, sync::Arc};
+use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
     CancellationToken, PartError, PermissionMode, PermissionPolicy, ThinkingChoice, permission::PermissionUpdate,
@@ -8,41 +8,44 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::Prompt;
 
 /// Steers an engine from anywhere, also while a turn runs.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Handle")]
 pub struct Handle {
     steering: Arc<Mutex<Steering>>,
     policy: Option<Arc<dyn PermissionPolicy>>,
 }
 
+/// The state that handles share with the driver.
 #[derive(Default)]
 pub(crate) struct Steering {
+    /// Cancels the running turn.
     pub turn: CancellationToken,
     pub queue: VecDeque<Prompt>,
-    /// `Some(None)` goes back to the model that the engine was built with.
+    /// A pending change of model. `Some(None)` returns to the model that the engine was built with.
     pub model: Option<Option<String>>,
     pub thinking: Option<ThinkingChoice>,
     pub usage: ContextUsage,
     pub suspended: bool,
 }
 
-/// How full the window is, in tokens.
+/// How full the context window is, in tokens.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ContextUsage {
-    /// The model that is asked next.
+    /// The model that gets the next request.
     pub model: String,
-    /// Its window.
+    /// The model's context window.
     pub window: u64,
     /// The size of the next request.
     pub total: u64,
-    /// A guess at the system prompt's share.
+    /// The estimated size of the system prompt.
     pub system_prompt: u64,
-    /// A guess at the tools' share.
+    /// The estimated size of the tool definitions.
     pub tools: u64,
 }
 
 impl ContextUsage {
-    /// The messages' share.
+    /// The estimated size of the messages.
     pub fn messages(&self) -> u64 {
         self.total.saturating_sub(self.system_prompt + self.tools)
     }
@@ -57,25 +60,25 @@ impl Handle {
         self.steering.lock()
     }
 
-    /// Ends the running turn, if there is one. It still gives its result, and the conversation can go on.
+    /// Ends the running turn, if there is one. The turn still yields its result, and the conversation can continue.
     pub fn interrupt(&self) {
         self.steering().turn.cancel();
     }
 
-    /// As [`interrupt`](Self::interrupt), but calls without a result get none. If somebody was being asked about one,
-    /// a resume of the session asks again.
+    /// Like [`interrupt`](Self::interrupt), but leaves open tool calls without results, so that a resumed session shows
+    /// an open permission prompt again.
     pub fn suspend(&self) {
         self.steering().suspended = true;
         self.interrupt();
     }
 
-    /// Adds a message to the running turn after its next tool results. It waits here if the turn has no more of them,
-    /// or if it is a slash command: see [`take_queued`](Self::take_queued).
+    /// Queues a message, which joins the running turn after its next tool results. It stays queued if no more results
+    /// come, or if it is a slash command: see [`take_queued`](Self::take_queued).
     pub fn queue(&self, prompt: impl Into<Prompt>) {
         self.steering().queue.push_back(prompt.into());
     }
 
-    /// The oldest queued message that no turn has taken, for the caller to submit.
+    /// Removes the oldest queued message, for the caller to submit as a turn.
     pub fn take_queued(&self) -> Option<Prompt> {
         self.steering().queue.pop_front()
     }
@@ -85,12 +88,12 @@ impl Handle {
         self.steering().queue.iter().cloned().collect()
     }
 
-    /// How many they are.
+    /// The number of queued messages.
     pub fn queue_length(&self) -> usize {
         self.steering().queue.len()
     }
 
-    /// Changes the model from the next request on. `None` is the one that the engine was built with.
+    /// Changes the model from the next request on. `None` returns to the model that the engine was built with.
     pub fn set_model(&self, model: Option<String>) {
         self.steering().model = Some(model);
     }
@@ -100,28 +103,22 @@ impl Handle {
         self.steering().thinking = Some(thinking);
     }
 
-    /// Changes the permission mode from the next call on.
+    /// Changes the permission mode from the next tool call on.
     pub fn set_permission_mode(&self, mode: PermissionMode) -> Result<(), PartError> {
         self.update_policy(&PermissionUpdate::SetMode(mode))
     }
 
-    /// The permission mode in force.
+    /// The current permission mode.
     pub fn permission_mode(&self) -> PermissionMode {
         self.policy.as_ref().map(|policy| policy.mode()).unwrap_or_default()
     }
 
-    /// How full the window was at the last step.
+    /// How full the context window was at the loop's last step.
     pub fn context_usage(&self) -> ContextUsage {
         self.steering().usage.clone()
     }
 
     pub(crate) fn update_policy(&self, update: &PermissionUpdate) -> Result<(), PartError> {
         self.policy.as_ref().ok_or_else(|| PartError::new("the engine has no permission policy"))?.update(update)
-    }
-}
-
-impl fmt::Debug for Handle {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Handle").finish_non_exhaustive()
     }
 }

@@ -1,13 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+pub mod machine;
+
 mod builder;
 mod driver;
 mod engine;
 mod handle;
-mod machine;
 mod prompt;
 mod settings;
-mod tally;
 mod turn;
 
 pub use builder::EngineBuilder;

@@ -1,18 +1,18 @@
 use agent_core::{Block, Id};
 
-/// What a caller submits.
+/// A prompt for [`QueryEngine::submit`](crate::QueryEngine::submit).
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Prompt {
-    /// The blocks.
+    /// The prompt's blocks.
     pub content: Vec<Block>,
-    /// The id under which it is recorded; a new one if `None`.
+    /// The id under which the prompt is recorded; a new one if `None`.
     pub id: Option<Id>,
-    /// Whether transcripts hide it from people.
+    /// Whether transcripts hide the prompt from people.
     pub hidden: bool,
-    /// Whether slash commands, `@file` and `ultrathink` in it are plain text.
+    /// Whether slash commands, `@file` and `ultrathink` in the prompt are plain text.
     pub verbatim: bool,
-    /// Whether it only enters history, and the model is not called.
+    /// Whether the prompt only enters history, and the model is not called.
     pub store_only: bool,
 }
 

@@ -1,32 +1,32 @@
 use agent_core::{Effort, ThinkingChoice, model::DEFAULT_MODEL};
 
-/// What the loop asks of the model, and when it gives up. Limits count within one turn.
+/// The parameters of the loop's requests, and its limits. Limits count within one turn.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
     /// The model, by id or family name.
     pub model: String,
-    /// How much it thinks.
+    /// How much the model thinks.
     pub thinking: ThinkingChoice,
     /// The API's `thinking.display`.
     pub thinking_display: Option<String>,
-    /// How hard it works; its own default if `None`.
+    /// How hard the model works; its own default if `None`.
     pub effort: Option<Effort>,
-    /// A limit on each reply that is never raised. With `None` it is 32,000, raised once a reply is cut.
+    /// A fixed `max_tokens`. With `None` it is 32,000, and is raised once a reply hits that.
     pub max_output_tokens: Option<u64>,
-    /// The most rounds.
+    /// The most rounds in a turn, each of which is one reply and its tool calls.
     pub max_rounds: Option<u32>,
     /// The API's advisory budget for the task, in tokens.
     pub task_budget: Option<u64>,
     /// Output tokens that the model is urged to spend before it stops.
     pub token_budget: Option<u64>,
-    /// With `Some`, a turn succeeds only with a structured value, and the model has so many tries at one.
+    /// With `Some`, a turn succeeds only with structured output, and the model has this many tries to give it.
     pub structured_output_tries: Option<u32>,
-    /// How often stop checks may object before the turn fails.
-    pub max_objections: u32,
-    /// Whether any denied call fails a turn that would have succeeded.
+    /// How often failed checks and stop hooks may send the model back to work before the turn fails.
+    pub max_check_failures: u32,
+    /// Whether any denied tool call fails a turn that would have succeeded.
     pub fail_on_denial: bool,
-    /// Whether a turn first takes up the call whose permission prompt was open when the session last ended.
+    /// Whether a turn first runs the tool call whose permission prompt was open when the session last ended.
     pub reopen_questions: bool,
 }
 
@@ -42,7 +42,7 @@ impl Default for Settings {
             task_budget: None,
             token_budget: None,
             structured_output_tries: None,
-            max_objections: 8,
+            max_check_failures: 8,
             fail_on_denial: false,
             reopen_questions: false,
         }

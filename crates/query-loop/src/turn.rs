@@ -1,6 +1,5 @@
 use std::{
     collections::HashSet,
-    fmt,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
@@ -14,34 +13,39 @@ use crate::{Prompt, driver::Driver};
 
 /// A running turn: a stream of events whose last is the one [`EventKind::Finished`] without a parent call.
 #[must_use = "a turn runs only while its events are read"]
+#[derive(derive_more::Debug)]
+#[debug("Turn")]
 pub struct Turn<'a> {
-    state: State<'a>,
+    progress: Progress<'a>,
     receiver: &'a mut Receiver<Event>,
     cancel: CancellationToken,
     secrets: Secrets,
     /// The subagents whose start has been reported, and whose end has not.
     subagents: HashSet<String>,
-    quiet: Arc<Notify>,
+    /// Tells the driver that a cancelled turn's subagents have all ended.
+    subagents_ended: Arc<Notify>,
 }
 
-enum State<'a> {
+enum Progress<'a> {
     Running(BoxFuture<'a, TurnResult>),
+    /// The turn has its result, which follows the events that are still in the channel.
     Ended(Box<TurnResult>),
-    Reported,
+    /// The stream has yielded this, its last event.
+    Reported(Box<Event>),
 }
 
 impl<'a> Turn<'a> {
     pub(crate) fn start(driver: &'a mut Driver, receiver: &'a mut Receiver<Event>, prompt: Prompt) -> Self {
-        let (cancel, quiet) = (CancellationToken::new(), Arc::<Notify>::default());
-        driver.handle().steering().turn = cancel.clone();
-        driver.handle().steering().suspended = false;
+        let (cancel, subagents_ended) = (CancellationToken::new(), Arc::<Notify>::default());
+        driver.handle.steering().turn = cancel.clone();
+        driver.handle.steering().suspended = false;
         Self {
             receiver,
             secrets: driver.secrets().clone(),
             subagents: HashSet::new(),
-            state: State::Running(Box::pin(driver.run_turn(prompt, cancel.clone(), quiet.clone()))),
+            progress: Progress::Running(Box::pin(driver.run_turn(prompt, cancel.clone(), subagents_ended.clone()))),
             cancel,
-            quiet,
+            subagents_ended,
         }
     }
 
@@ -50,19 +54,19 @@ impl<'a> Turn<'a> {
         self.next().await
     }
 
-    /// Runs the turn to its end, ignoring its other events.
-    ///
-    /// # Panics
-    /// If the last event has already been read.
+    /// Runs the turn to its end, skipping its other events, and returns its result, even if that was already read.
     pub async fn result(mut self) -> TurnResult {
         loop {
-            if let Some(result) = self.next().await.expect("the result has been read").turn_result() {
+            if let Progress::Reported(event) = &self.progress
+                && let Some(result) = event.turn_result()
+            {
                 return result.clone();
             }
+            self.next().await;
         }
     }
 
-    fn pass_on(&mut self, event: Event) -> Poll<Option<Event>> {
+    fn yield_event(&mut self, event: Event) -> Poll<Option<Event>> {
         match (&event.kind, &event.parent_call) {
             (EventKind::TaskStarted(task), None) if task.subagent.is_some() => self.subagents.extend([task.id.clone()]),
             (EventKind::TaskFinished(task, _), None) => self.subagents.retain(|id| *id != task.id),
@@ -77,39 +81,31 @@ impl Stream for Turn<'_> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
         let turn = self.get_mut();
-        if let State::Running(running) = &mut turn.state {
+        if let Progress::Running(running) = &mut turn.progress {
             if let Poll::Ready(result) = running.as_mut().poll(context) {
-                turn.state = State::Ended(Box::new(result));
+                turn.progress = Progress::Ended(Box::new(result));
             } else {
                 if turn.cancel.is_cancelled() && turn.subagents.is_empty() && turn.receiver.is_empty() {
-                    turn.quiet.notify_waiters();
+                    turn.subagents_ended.notify_waiters();
                 }
                 let event = ready!(turn.receiver.poll_recv(context)).expect("the driver holds a sender");
-                return turn.pass_on(event);
+                return turn.yield_event(event);
             }
         }
-        if matches!(turn.state, State::Ended(_))
-            && let Ok(event) = turn.receiver.try_recv()
-        {
-            return turn.pass_on(event);
+        let Progress::Ended(result) = &turn.progress else { return Poll::Ready(None) };
+        if let Ok(event) = turn.receiver.try_recv() {
+            return turn.yield_event(event);
         }
-        match std::mem::replace(&mut turn.state, State::Reported) {
-            State::Ended(result) => turn.pass_on(Event::now(EventKind::Finished(result))),
-            _ => Poll::Ready(None),
-        }
+        let event = Event::now(EventKind::Finished(result.clone())).masked(&turn.secrets);
+        turn.progress = Progress::Reported(Box::new(event.clone()));
+        Poll::Ready(Some(event))
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        if matches!(self.state, State::Running(_)) {
+        if matches!(self.progress, Progress::Running(_)) {
             self.cancel.cancel();
         }
-    }
-}
-
-impl fmt::Debug for Turn<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Turn").finish_non_exhaustive()
     }
 }

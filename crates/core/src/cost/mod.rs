@@ -10,26 +10,26 @@ use serde::{Deserialize, Serialize};
 pub use money::Money;
 pub use usage::{ServerWork, Tokens, Usage};
 
-/// Keeps the totals of a conversation and of all that it started.
+/// Keeps the cost totals of a conversation, including its subagents and side requests.
 pub trait CostMeter: Send + Sync {
     /// The totals so far.
     fn report(&self) -> CostReport;
 
-    /// Adds what an earlier invocation spent. It counts in the totals, but not against this one's budget.
+    /// Adds what an earlier run spent. It counts in the totals, but not against this run's budget.
     fn restore(&self, earlier: &CostReport);
 }
 
-/// What one attempt cost on one model.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What one attempt at a request cost on one model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Charge {
-    /// The model.
+    /// The model that is billed.
     pub model: String,
-    /// What it used.
+    /// The tokens that the attempt used.
     pub tokens: Tokens,
-    /// The price, if known.
+    /// The attempt's cost, if the model's prices are known.
     pub cost: Option<Money>,
-    /// Whether the attempt broke off, so that the counts are a cautious guess.
+    /// Whether the counts are a cautious estimate, as for an attempt that broke off.
     pub estimated: bool,
 }
 
@@ -40,14 +40,14 @@ impl Charge {
     }
 }
 
-/// Totals per model.
+/// The tokens and cost of a conversation, for each model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CostReport {
     /// Each model's share, by name.
     pub models: BTreeMap<String, ModelTotals>,
-    /// Time spent in attempts.
+    /// The time spent waiting for models.
     pub api_time: Duration,
 }
 
@@ -56,18 +56,18 @@ pub struct CostReport {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ModelTotals {
-    /// What it used.
+    /// The tokens that the model used.
     pub tokens: Tokens,
-    /// What that cost; `None` if any of it had no price.
+    /// The cost of the model's tokens; `None` if any of them had no price.
     pub cost: Option<Money>,
-    /// Its window.
+    /// The model's context window, in tokens.
     pub context_window: u64,
-    /// Its highest `max_tokens`.
+    /// The model's highest `max_tokens`.
     pub max_output: u64,
 }
 
 impl CostReport {
-    /// The sum; `None` if any model's price is unknown.
+    /// The cost over all models; `None` if any model's price is unknown.
     pub fn total(&self) -> Option<Money> {
         self.models.values().map(|totals| totals.cost).sum()
     }

@@ -8,21 +8,21 @@ use serde::{Deserialize, Serialize};
 
 const PICOS_PER_DOLLAR: f64 = 1e12;
 
-/// An exact amount, in 10⁻¹² dollars. Arithmetic saturates, at about 18 million dollars.
+/// An exact amount of money, in 10⁻¹² dollars. Arithmetic saturates, at about 18 million dollars.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Money(u64);
 
 impl Money {
-    /// Nothing.
+    /// Zero dollars.
     pub const ZERO: Self = Self(0);
 
-    /// So many 10⁻¹² dollars.
+    /// An amount given in 10⁻¹² dollars.
     pub const fn from_picos(picos: u64) -> Self {
         Self(picos)
     }
 
-    /// The nearest amount; `None` for what is negative or not a number.
+    /// The amount nearest to `dollars`; `None` if that is negative or not finite.
     pub fn from_dollars(dollars: f64) -> Option<Self> {
         (dollars.is_finite() && dollars >= 0.0).then(|| Self((dollars * PICOS_PER_DOLLAR).round() as u64))
     }
@@ -32,7 +32,7 @@ impl Money {
         self.0
     }
 
-    /// The amount for display and JSON.
+    /// The amount in dollars, for display and JSON.
     pub fn dollars(self) -> f64 {
         self.0 as f64 / PICOS_PER_DOLLAR
     }

@@ -23,30 +23,30 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// So many uncached prompt tokens and reply tokens.
+    /// Counts of uncached prompt tokens and of output tokens.
     pub const fn new(input: u64, output: u64) -> Self {
         Self { input, output, cache_read: 0, cache_write_5m: 0, cache_write_1h: 0, web_searches: 0 }
     }
 
-    /// These counts, with so many tokens read from the cache.
+    /// Sets the tokens read from the cache.
     #[must_use]
     pub const fn with_cache_read(self, cache_read: u64) -> Self {
         Self { cache_read, ..self }
     }
 
-    /// These counts, with so many tokens cached for five minutes and for an hour.
+    /// Sets the tokens cached for five minutes and for an hour.
     #[must_use]
     pub const fn with_cache_writes(self, cache_write_5m: u64, cache_write_1h: u64) -> Self {
         Self { cache_write_5m, cache_write_1h, ..self }
     }
 
-    /// These counts, with so many searches.
+    /// Sets the number of web searches.
     #[must_use]
     pub const fn with_web_searches(self, web_searches: u64) -> Self {
         Self { web_searches, ..self }
     }
 
-    /// These counts less those, and none below zero.
+    /// Subtracts each count of `other`, stopping at zero.
     #[must_use]
     pub fn saturating_sub(self, other: Self) -> Self {
         self.zip_with(other, u64::saturating_sub)
@@ -68,7 +68,7 @@ impl Tokens {
         self.cache_write_5m.saturating_add(self.cache_write_1h)
     }
 
-    /// The size of the prompt.
+    /// All prompt tokens, cached or not.
     pub fn prompt(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write())
     }
@@ -111,14 +111,14 @@ impl AddAssign for Tokens {
     }
 }
 
-/// What one attempt used, as the server reported it.
+/// What one attempt at a request used, as the server reported it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
     /// The top-level counts.
     pub tokens: Tokens,
-    /// Whether the fast tier served it.
+    /// Whether the fast tier served the attempt.
     pub fast: bool,
     /// Whether inference was pinned to the US, which costs a tenth more.
     pub us_only: bool,
@@ -128,13 +128,13 @@ pub struct Usage {
     pub context_tokens: Option<u64>,
 }
 
-/// Work that the server did beside the reply.
+/// Billed work that the server did in addition to the reply, such as its own compaction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ServerWork {
-    /// The model that did it, if not the reply's.
+    /// The model that did the work, if it is not the reply's.
     pub model: Option<String>,
-    /// What it used.
+    /// The tokens that the work used.
     pub tokens: Tokens,
 }
 
@@ -146,7 +146,7 @@ impl ServerWork {
 }
 
 impl Usage {
-    /// The conversation's size with this reply in it, if the server said.
+    /// The conversation's tokens including this reply, if the server reported them.
     pub fn context_size(&self) -> Option<u64> {
         let prompt = self.tokens.prompt();
         self.context_tokens.or((prompt > 0).then(|| prompt.saturating_add(self.tokens.output)))

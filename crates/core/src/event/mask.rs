@@ -21,16 +21,16 @@ impl Event {
                 let commands = checks.iter_mut().map(|run| &mut run.command);
                 [text].into_iter().chain(error).chain(patch_error).chain(cause).chain(commands).collect()
             }
-            // Masked as they entered history.
+            // These were masked when they entered history.
             EventKind::Message(_) | EventKind::ToolFinished(_) => Vec::new(),
-            // A model's own words. It has seen only masked text.
+            // These hold what a model wrote, and it has seen only masked text.
             EventKind::Reply(_)
             | EventKind::ToolStarted(_)
             | EventKind::ToolSummary(_)
             | EventKind::TaskStarted(_)
             | EventKind::PromptSuggested(_)
             | EventKind::Model(ModelEvent::Partial(_) | ModelEvent::Block(_)) => Vec::new(),
-            // Names and numbers.
+            // These hold only names and numbers.
             EventKind::TurnStarted(_)
             | EventKind::RequestStarted(_)
             | EventKind::CompactionStarted(_)

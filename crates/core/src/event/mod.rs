@@ -6,7 +6,7 @@ mod sender;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     CallOutcome, Id, ModelEvent, PermissionMode, Reply, Tokens, ToolUse, TurnResult, UserEntry,
@@ -16,14 +16,14 @@ use crate::{
 pub use sender::EventSender;
 
 /// Something that happened in an engine.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Event {
-    /// Its id. An event that reports a record has the record's.
+    /// The event's id. An event that reports a record has that record's id.
     pub id: Id,
-    /// When it happened.
+    /// When the event happened.
     pub at: Timestamp,
-    /// The call that started the subagent in which it happened; `None` in the main conversation.
+    /// The id of the tool call that started the subagent that sent the event; `None` in the main conversation.
     pub parent_call: Option<Arc<str>>,
     /// What happened.
     pub kind: EventKind,
@@ -50,7 +50,8 @@ impl Event {
 }
 
 /// The kinds of [`Event`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
     /// A turn begins.
@@ -59,53 +60,53 @@ pub enum EventKind {
     Message(UserEntry),
     /// A request is about to be sent.
     RequestStarted(RequestInfo),
-    /// A request made progress, was paid for, or is made again.
+    /// A request made progress, was charged, is retried or falls back to another model.
     Model(ModelEvent),
-    /// A reply is complete and on record.
+    /// A model's reply is complete and recorded.
     Reply(Reply),
-    /// A tool begins to run. Calls that never run have no such event.
+    /// A tool begins to run. A tool call that never runs, such as a denied one, has no such event.
     ToolStarted(ToolUse),
-    /// A call has its result, as history holds it.
+    /// A tool call has its result, masked and cut as history holds it.
     ToolFinished(Box<CallOutcome>),
-    /// A small model's line on a batch of calls.
+    /// A small model has summarised a batch of tool calls in one line.
     ToolSummary(ToolSummary),
-    /// History is about to shrink.
+    /// A compaction of history begins.
     CompactionStarted(CompactionTrigger),
-    /// That has ended.
+    /// A compaction has ended, whether or not it changed history.
     CompactionEnded(CompactionReport),
-    /// The conversation starts over as this session.
+    /// The conversation was cleared, and continues as the session with this id.
     Cleared(Id),
     /// A hook begins to run.
     HookStarted(HookRun),
-    /// A hook that takes its time has printed this so far.
+    /// A slow hook is still running, and has printed this so far.
     HookProgress(HookRun, HookReport),
     /// A hook has ended.
     HookFinished(HookRun, HookReport),
-    /// A command that must pass has run.
+    /// A check's command, such as that of `--until`, has run.
     Checked(CheckRun),
     /// A background command or a subagent has started.
     TaskStarted(BackgroundTask),
-    /// It has ended.
+    /// A background command or a subagent has ended.
     TaskFinished(BackgroundTask, TaskReport),
     /// A prompt that the user might give next.
     PromptSuggested(String),
     /// Something that the user should know, though the run goes on.
     Notice(String),
-    /// The turn is over. Exactly one ends each turn.
+    /// The turn is over. Each turn ends with exactly one such event.
     Finished(Box<TurnResult>),
 }
 
-/// How a turn begins.
-#[derive(Clone, Debug)]
+/// The session, model and tools with which a turn begins.
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TurnInfo {
-    /// The session.
+    /// The session's id.
     pub session_id: Id,
-    /// The folder.
+    /// The folder in which the conversation runs.
     pub root: PathBuf,
-    /// The model.
+    /// The model that the turn starts with.
     pub model: String,
-    /// The permission mode.
+    /// The permission mode at the start of the turn.
     pub permission_mode: PermissionMode,
     /// The names of the tools on offer.
     pub tools: Vec<String>,
@@ -128,12 +129,12 @@ impl TurnInfo {
 }
 
 /// A request that is about to be sent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RequestInfo {
-    /// The model that is asked.
+    /// The model that gets the request.
     pub model: String,
-    /// Why the loop went round again; `None` for a turn's first request.
+    /// Why the loop sends another request; `None` for a turn's first.
     pub reason: Option<RoundReason>,
 }
 
@@ -144,32 +145,32 @@ impl RequestInfo {
     }
 }
 
-/// A small model's line on a batch of calls.
-#[derive(Clone, Debug)]
+/// A small model's one-line summary of a batch of tool calls.
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ToolSummary {
-    /// The line.
+    /// The one-line summary.
     pub summary: String,
-    /// The calls.
+    /// The ids of the tool calls that are summarised.
     pub call_ids: Vec<String>,
 }
 
 impl ToolSummary {
-    /// This line on these calls.
+    /// A summary of the tool calls with these ids.
     pub fn new(summary: impl Into<String>, call_ids: Vec<String>) -> Self {
         Self { summary: summary.into(), call_ids }
     }
 }
 
 /// How a compaction ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CompactionReport {
-    /// Why it began.
+    /// Why the compaction began.
     pub trigger: CompactionTrigger,
-    /// The size before.
+    /// The request's size before the compaction.
     pub pre_tokens: u64,
-    /// The size after; `None` if history stayed as it was.
+    /// The request's estimated size after the compaction; `None` if history was left unchanged.
     pub post_tokens: Option<u64>,
 }
 
@@ -180,22 +181,22 @@ impl CompactionReport {
     }
 }
 
-/// Why the loop goes round again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// Why the loop sends another request in the same turn. The serialised names are part of the output protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RoundReason {
     /// Tool results are ready.
     #[serde(rename = "next_turn")]
     ToolResults,
-    /// The reply was cut, and is asked for again at the model's highest limit.
+    /// The reply hit `max_tokens`, and is requested again with the model's highest limit.
     MaxOutputTokensEscalate,
-    /// It was cut again, and the model is told to go on from there.
+    /// The reply hit `max_tokens` again, and the model is told to continue from there.
     MaxOutputTokensRecovery,
-    /// The prompt was too long, and shrank without a model.
+    /// The prompt was too long, and history was compacted without a model.
     CollapseDrainRetry,
-    /// It was still too long and was summarised, or rejected media became a note.
+    /// The prompt was still too long and history was summarised, or rejected media was replaced by a note.
     ReactiveCompactRetry,
-    /// A stop hook or check objected.
+    /// A check failed, or a stop hook blocked the stop.
     StopHookBlocking,
     /// Too little of the token budget is spent.
     TokenBudgetContinuation,
@@ -203,61 +204,61 @@ pub enum RoundReason {
     PauseTurn,
     /// The reply held nothing that could be used.
     EmptyReply,
-    /// Rejected thinking was dropped.
+    /// The API rejected earlier thinking, which was dropped from history.
     RepairedHistory,
-    /// The model stopped without the structured value.
+    /// The model stopped without giving its structured output.
     StructuredOutputMissing,
 }
 
 /// One run of one hook.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct HookRun {
-    /// Joins its start to its end.
+    /// The id that all events of this run share.
     pub id: Id,
-    /// Where it runs.
+    /// The point at which the hook runs.
     pub point: HookPoint,
     /// The point and the subject, such as `PreToolUse:Bash`.
     pub name: String,
 }
 
 impl HookRun {
-    /// A run at this point.
+    /// A run of a hook at this point.
     pub fn new(id: Id, point: HookPoint, name: impl Into<String>) -> Self {
         Self { id, point, name: name.into() }
     }
 }
 
 /// How a hook ended.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct HookReport {
-    /// Its exit code, if it exited.
+    /// The hook's exit code, if it exited.
     pub exit_code: Option<i32>,
-    /// What it printed.
+    /// The hook's standard output.
     pub stdout: String,
-    /// What it printed as errors.
+    /// The hook's standard error.
     pub stderr: String,
-    /// Why it gave no answer, if it did not.
+    /// Why the hook gave no usable answer, such as a timeout.
     pub failure: Option<String>,
 }
 
 /// A background command or a subagent.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct BackgroundTask {
-    /// The name by which it can be stopped.
+    /// The id by which the task can be stopped.
     pub id: String,
-    /// The call that started it.
+    /// The id of the tool call that started the task.
     pub call_id: String,
-    /// What it does.
+    /// What the task does.
     pub description: String,
     /// The subagent's kind; `None` for a command.
     pub subagent: Option<String>,
 }
 
 impl BackgroundTask {
-    /// The task that this call started.
+    /// The task that the tool call `call_id` started.
     pub fn new(
         id: impl Into<String>,
         call_id: impl Into<String>,
@@ -269,18 +270,18 @@ impl BackgroundTask {
 }
 
 /// How a [`BackgroundTask`] ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct TaskReport {
-    /// Whether it worked.
+    /// Whether the task completed, failed or was stopped.
     pub status: TaskStatus,
     /// A few words on the outcome.
     pub summary: String,
-    /// Where its output is.
+    /// The file that holds the task's output.
     pub output_file: Option<PathBuf>,
-    /// What a subagent used.
+    /// The tokens that the task used, if it is a subagent.
     pub tokens: Tokens,
-    /// How long it ran.
+    /// How long the task ran.
     pub duration: Duration,
 }
 
@@ -292,7 +293,7 @@ impl TaskReport {
 }
 
 /// Whether a [`BackgroundTask`] worked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
 pub enum TaskStatus {

@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
@@ -7,8 +7,10 @@ use crate::{Event, EventKind};
 /// How far producers may run ahead of the consumer before they wait.
 const EVENT_BUFFER: usize = 16;
 
-/// Where parts report events. Sending waits while the consumer is behind, so a slow one costs time and not memory.
-#[derive(Clone)]
+/// Sends events to the engine's consumer. Sending waits while the consumer is behind, so a slow one costs time and not
+/// memory.
+#[derive(Clone, derive_more::Debug)]
+#[debug("EventSender")]
 pub struct EventSender {
     sender: mpsc::Sender<Event>,
     inspector: Option<Inspector>,
@@ -17,13 +19,13 @@ pub struct EventSender {
 type Inspector = Arc<dyn Fn(&Event) + Send + Sync>;
 
 impl EventSender {
-    /// A sender and its consumer's end.
+    /// A sender, and the receiver for its consumer.
     pub fn channel() -> (Self, mpsc::Receiver<Event>) {
         let (sender, receiver) = mpsc::channel(EVENT_BUFFER);
         (Self { sender, inspector: None }, receiver)
     }
 
-    /// Shows `inspector` each event as it is sent, however far behind the consumer is.
+    /// Calls `inspector` with each event when it is sent, however far behind the consumer is.
     #[must_use]
     pub fn inspect(self, inspector: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         Self { inspector: Some(Arc::new(inspector)), ..self }
@@ -34,28 +36,22 @@ impl EventSender {
         Self::channel().0
     }
 
-    /// Reports something that happens now.
+    /// Sends an event with a new id and the current time.
     pub async fn emit(&self, kind: EventKind) {
         self.send(Event::now(kind)).await;
     }
 
-    /// Reports something that the user should know.
+    /// Sends a notice for the user.
     pub async fn notice(&self, text: impl Into<String>) {
         self.emit(EventKind::Notice(text.into())).await;
     }
 
-    /// Passes an event on.
+    /// Sends an event as it is.
     pub async fn send(&self, event: Event) {
         if let Some(inspector) = &self.inspector {
             inspector(&event);
         }
-        // With the consumer gone, the work is being dropped too.
+        // A closed channel means that the engine is being dropped, so the event has no reader.
         let _ = self.sender.send(event).await;
-    }
-}
-
-impl fmt::Debug for EventSender {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Events").finish_non_exhaustive()
     }
 }

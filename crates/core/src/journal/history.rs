@@ -13,18 +13,18 @@ use crate::{
 
 const OUTCOME_UNKNOWN: &str = "The run was cut off before this call's result was recorded, so its outcome is unknown: \
     it may have run in full, in part or not at all. Check its effects before you repeat it.";
-const OPENING_LOST: &str = "[The start of this conversation was lost.]";
+const START_LOST: &str = "[The start of this conversation was lost.]";
 const MEDIA_REMOVED: &str = "[An image or document was removed here, because the API could not accept it.]";
 
-/// A message of the current epoch.
+/// A message in history, with its id and kind.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Item {
-    /// The record that it came from.
+    /// The id of the record that the message came from.
     pub id: Id,
-    /// What it is.
+    /// The message's kind, which decides whether compaction may drop it.
     pub kind: ItemKind,
-    /// What is sent.
+    /// The message as it is sent to the model.
     pub message: Message,
 }
 
@@ -47,9 +47,8 @@ impl From<Message> for Item {
     }
 }
 
-/// What a list of records comes to: the next request's content, the work state and the cost.
-///
-/// Whatever records are missing, calls and results stay paired and no block is one that the API rejects.
+/// The state that a list of records adds up to: the next request's content, the work state and the cost. Whatever
+/// records are missing, tool calls and results stay paired, and no block is one that the API rejects.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     prefix: Option<Arc<Prefix>>,
@@ -64,7 +63,7 @@ pub struct History {
 }
 
 impl History {
-    /// Takes in the next record.
+    /// Applies the next record.
     pub fn apply(&mut self, record: &Record) {
         match &record.entry {
             Entry::Prefix(prefix) => {
@@ -81,7 +80,7 @@ impl History {
                     self.size = PromptSize { measured, estimated: 0 };
                 }
             }
-            Entry::Compaction(rewrite) => self.rewrite(record.id, rewrite),
+            Entry::Compaction(compacted) => self.compact(record.id, compacted),
             Entry::Repair(repair) => self.repair(*repair),
             Entry::State(changes) => self.change(changes),
             Entry::Cost(cost) => self.cost = cost.clone(),
@@ -104,32 +103,32 @@ impl History {
         &self.items
     }
 
-    /// The messages.
+    /// The messages of the next request.
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }
 
-    /// The calls of the last reply that have no result yet, in order.
+    /// The tool calls of the last reply that have no result yet, in order.
     pub fn open_calls(&self) -> &[ToolUse] {
         &self.open_calls
     }
 
-    /// Whether a call of this epoch has this id.
+    /// Whether a tool call in history has this id.
     pub fn has_call(&self, id: &str) -> bool {
         self.call_ids.contains(id)
     }
 
-    /// The size of the next request.
+    /// The size of the next request, in tokens.
     pub fn size(&self) -> PromptSize {
         self.size
     }
 
-    /// Files read and changed, the task list and the like.
+    /// The work state: files read and changed, the task list and so on.
     pub fn state(&self) -> &Arc<WorkState> {
         &self.state
     }
 
-    /// The last totals on record.
+    /// The cost totals that were recorded last.
     pub fn cost(&self) -> &CostReport {
         &self.cost
     }
@@ -139,7 +138,7 @@ impl History {
         self.tokens_dropped
     }
 
-    /// The result for a call whose own was never recorded.
+    /// The error result that stands in for a tool call's result that was never recorded.
     pub fn unknown_outcome(call: &ToolUse) -> ToolResult {
         ToolResult::new(&call.id, vec![Block::text(OUTCOME_UNKNOWN)], true)
     }
@@ -152,7 +151,7 @@ impl History {
 
     fn push(&mut self, item: Item) {
         let message = match item.message.role() {
-            Role::User => self.answering_open_calls(item.id, &item.message),
+            Role::User => self.sendable_user_message(item.id, &item.message),
             Role::Assistant => self.sendable_reply(&item.message),
         };
         if message.content().is_empty() {
@@ -161,7 +160,7 @@ impl History {
         if message.role() == Role::Assistant {
             self.close_open_calls(item.id);
             if self.items.is_empty() {
-                self.store(item.id.of_block(1 << 21), ItemKind::Note, Message::user(OPENING_LOST));
+                self.store(item.id.of_block(1 << 21), ItemKind::Note, Message::user(START_LOST));
             }
             self.open_calls = message.tool_uses().cloned().collect();
             self.call_ids.extend(message.tool_uses().map(|call| call.id.clone()));
@@ -169,8 +168,8 @@ impl History {
         self.store(item.id, item.kind, message);
     }
 
-    /// Drops results that answer nothing, and closes the open calls before anything that is not a result.
-    fn answering_open_calls(&mut self, id: Id, message: &Message) -> Message {
+    /// Drops results that match no open call, and closes the open calls before any content that is not a result.
+    fn sendable_user_message(&mut self, id: Id, message: &Message) -> Message {
         let mut results = Vec::new();
         let mut rest = Vec::new();
         for block in message.content() {
@@ -224,7 +223,8 @@ impl History {
         Arc::make_mut(&mut self.items).push(Item { id, kind, message });
     }
 
-    /// Thinking is signed over all that came before it, so none of it survives a change to the past.
+    /// Rebuilds history from `items`, without their thinking: its signature covers all earlier content, which has
+    /// changed.
     fn start_epoch(&mut self, items: Vec<Item>) {
         self.items = Arc::default();
         self.messages = Arc::default();
@@ -236,9 +236,9 @@ impl History {
         }
     }
 
-    fn rewrite(&mut self, id: Id, rewrite: &CompactedHistory) {
+    fn compact(&mut self, id: Id, compacted: &CompactedHistory) {
         let known: HashMap<Id, &Item> = self.items.iter().map(|item| (item.id, item)).collect();
-        let parts = rewrite.parts.iter().enumerate().filter_map(|(at, part)| match part {
+        let parts = compacted.parts.iter().enumerate().filter_map(|(at, part)| match part {
             CompactedItem::Keep(kept) => known.get(kept).map(|item| (*item).clone()),
             CompactedItem::Replace(replaced, message) => {
                 known.get(replaced).map(|item| Item { id: item.id, kind: item.kind, message: message.clone() })
@@ -248,7 +248,7 @@ impl History {
             }
         });
         self.start_epoch(parts.collect());
-        self.tokens_dropped += rewrite.pre_tokens.saturating_sub(rewrite.post_tokens);
+        self.tokens_dropped += compacted.pre_tokens.saturating_sub(compacted.post_tokens);
     }
 
     fn repair(&mut self, repair: Repair) {

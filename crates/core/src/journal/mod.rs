@@ -20,16 +20,16 @@ pub use state_recorder::{StateRecorder, StateRequest};
 /// Stores a conversation's records.
 #[async_trait]
 pub trait Journal: Send + Sync {
-    /// Adds records. When this returns, they outlive the process. After an error none of them counts as stored, and
-    /// they are given again with the next.
+    /// Appends records, which must survive a crash of the process once this returns. After an error none of them counts
+    /// as stored, and the next call includes them again.
     async fn append(&self, records: &[Record]) -> io::Result<()>;
 
-    /// Makes all records outlive the machine.
+    /// Makes all records survive a crash of the machine, as `fsync` does.
     async fn sync(&self) -> io::Result<()> {
         Ok(())
     }
 
-    /// Leaves this conversation as it is, and goes on with an empty one. The default refuses, and so fails `/clear`.
+    /// Closes this conversation and starts an empty one. The default refuses, and so fails `/clear`.
     async fn start_over(&self, _session: Id) -> io::Result<()> {
         Err(io::Error::new(io::ErrorKind::Unsupported, "this journal holds one conversation only"))
     }
@@ -43,28 +43,28 @@ pub trait Journal: Send + Sync {
 /// Keeps text that is too large for the conversation where the model can read it back.
 #[async_trait]
 pub trait OutputStore: Send + Sync {
-    /// The folder that holds it all. It need not exist before the first file does.
+    /// The folder that holds the saved outputs. It need not exist before the first file does.
     fn folder(&self) -> &Path;
 
     /// Where the file with this name is or would be. Any name gives a path directly inside the folder.
     fn path_for(&self, name: &str) -> PathBuf;
 
-    /// Makes that file empty, for a writer that fills it with at most `max_bytes`.
+    /// Creates the file with this name, empty, for a writer that adds at most `max_bytes`.
     async fn create(&self, name: &str, max_bytes: u64) -> io::Result<File>;
 
-    /// Writes a whole file, and says where it is.
+    /// Writes the file with this name, and returns its path.
     async fn save(&self, name: &str, text: String) -> io::Result<PathBuf>;
 }
 
-/// One line of the journal.
-#[derive(Clone, Debug, PartialEq)]
+/// One entry of the journal, with its id and time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
-    /// Its id, which the event that reports it shares.
+    /// The record's id, which the event that reports it shares.
     pub id: Id,
-    /// When it was made.
+    /// When the record was made.
     pub at: Timestamp,
-    /// What it says.
+    /// The record's content.
     pub entry: Entry,
 }
 
@@ -80,68 +80,69 @@ impl Record {
     }
 }
 
-/// What a [`Record`] says.
-#[derive(Clone, Debug, PartialEq)]
+/// The content of a [`Record`]. An entry that changes earlier content starts an *epoch*, which drops all thinking.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Entry {
-    /// Requests begin with this from now on. Starts an epoch.
+    /// The system prompt and tools of the requests from now on. Starts an epoch.
     Prefix(Arc<Prefix>),
     /// A message to the model.
     User(UserEntry),
     /// A message from the model.
     Reply(Reply),
-    /// History shrank. Starts an epoch.
+    /// History was compacted. Starts an epoch.
     Compaction(CompactedHistory),
-    /// History lost something that the API rejected. Starts an epoch.
+    /// Content that the API rejected was removed from history. Starts an epoch.
     Repair(Repair),
-    /// The work state changed with no message.
+    /// The work state changed without a message.
     State(Vec<StateChange>),
-    /// The totals so far.
+    /// The cost totals so far.
     Cost(CostReport),
     /// A turn in which the model was called has ended.
     TurnEnd(Box<TurnEnd>),
 }
 
-/// What the API rejected.
+/// Which content is removed from history because the API rejected it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Repair {
-    /// Thinking: all of it is dropped.
+    /// All thinking blocks are dropped.
     Thinking,
-    /// An image or document that came after the last reply: each of those becomes a note.
+    /// Each image and document after the last reply is replaced by a note.
     NewMedia,
-    /// An older image or document: every one becomes a note.
+    /// Every image and document is replaced by a note.
     AllMedia,
 }
 
-/// What a message is to the conversation, which decides whether it may be dropped.
+/// The kind of a message, which decides whether compaction may drop it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
-    /// The user's own words. Always kept.
+    /// A prompt of the user's. Always kept.
     Prompt,
     /// The project's rules and other standing instructions. Always kept.
     Rules,
     /// A model's reply.
     Reply,
-    /// Results of calls.
+    /// Results of tool calls.
     ToolResult,
-    /// Something that the engine told the model in passing. Spent once the model has answered.
+    /// A note from the engine, which may be dropped once the model has answered it.
     Note,
-    /// What stands for history that was removed.
+    /// The summary or digest that stands for history that compaction removed.
     Digest,
 }
 
-/// A message to the model, with what it changed.
-#[derive(Clone, Debug, PartialEq)]
+/// A message to the model, with the changes to the work state that go with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UserEntry {
-    /// What it is.
+    /// The message's kind.
     pub kind: ItemKind,
-    /// What is sent.
+    /// The message as it is sent to the model.
     pub message: Message,
-    /// Whether transcripts hide it from people.
+    /// Whether transcripts hide the message from people.
     pub hidden: bool,
-    /// What changed along with it.
+    /// The changes to the work state that are recorded with the message.
     pub changes: Vec<StateChange>,
     /// A tool's result as data, for programs; null if there is none.
     pub details: Value,
@@ -154,17 +155,17 @@ impl UserEntry {
         Self { kind, message, hidden, changes: Vec::new(), details: Value::Null }
     }
 
-    /// The user's words.
+    /// A prompt of the user's.
     pub fn prompt(content: Vec<Block>) -> Self {
         Self::new(ItemKind::Prompt, Message::new(Role::User, content))
     }
 
-    /// A passing word from the engine.
+    /// A note from the engine to the model.
     pub fn note(text: impl Into<String>) -> Self {
         Self::new(ItemKind::Note, Message::user(text))
     }
 
-    /// The answer to one call.
+    /// The result of one tool call.
     pub fn result(result: ToolResult) -> Self {
         Self::new(ItemKind::ToolResult, Message::new(Role::User, vec![Block::ToolResult(result)]))
     }

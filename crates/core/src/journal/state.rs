@@ -1,6 +1,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::Metadata,
+    hash::Hasher,
     path::{Path, PathBuf},
     sync::Arc,
     time::UNIX_EPOCH,
@@ -9,44 +10,44 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// What a conversation knows beside its messages. It is the sum of the [`StateChange`]s in the journal.
+/// A conversation's state apart from its messages. It is the sum of the [`StateChange`]s in the journal.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct WorkState {
     /// The folder in which the conversation runs.
     pub root: Option<PathBuf>,
-    /// The shell's folder, once it has left the root.
+    /// The shell's working folder, once it has left the root.
     pub cwd: Option<PathBuf>,
-    /// Each file that the model has read or written, as it then was.
+    /// Each file that the model has read or written, with its stamp at that time.
     pub files_read: BTreeMap<PathBuf, FileStamp>,
     /// The files that the file tools have changed.
     pub files_changed: BTreeSet<PathBuf>,
-    /// Lines that they added.
+    /// The lines that the file tools added.
     pub lines_added: u64,
-    /// Lines that they removed.
+    /// The lines that the file tools removed.
     pub lines_removed: u64,
     /// The task list.
     pub todos: Vec<Todo>,
     /// The background commands and subagents that the model believes to be running: a description for each id.
     pub background_tasks: BTreeMap<String, String>,
-    /// Names for what has been told once and is not to be told again: instruction files, memories, skills.
+    /// The keys of what the model is told only once, such as instruction files, memories and skills.
     pub told: BTreeSet<String>,
-    /// The id of the starting tree, in a session from before the work itself was stored.
+    /// The git id of the starting tree. Only sessions of version 0.1 have it.
     pub baseline: Option<String>,
     /// What a [`ChangeTracker`](crate::turn::ChangeTracker) has recorded, in order.
     pub work: Vec<Arc<Value>>,
-    /// The call about which somebody was being asked.
+    /// The id of the tool call whose permission prompt is open.
     pub asking: Option<String>,
 }
 
-/// Tells whether a file is still as it was.
+/// A file's size, time and hash, which show whether it has changed since.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileStamp {
-    /// Its length.
+    /// The file's length in bytes.
     pub size: u64,
-    /// When it last changed, in nanoseconds since 1970.
+    /// When the file last changed, in nanoseconds since 1970.
     pub modified: u64,
-    /// A hash of its bytes that is the same on every machine; `None` for a file too large to hash.
+    /// A hash of the file's bytes that is the same on every machine; `None` for a file too large to hash.
     pub hash: Option<u64>,
 }
 
@@ -58,9 +59,11 @@ impl FileStamp {
     }
 }
 
-/// Stamps are stored in sessions, so this function can never change.
+/// Stamps are stored in sessions, so the algorithm can never change.
 fn fnv1a(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(bytes);
+    hasher.finish()
 }
 
 /// One item of the task list.
@@ -69,18 +72,18 @@ fn fnv1a(bytes: &[u8]) -> u64 {
 pub struct Todo {
     /// What is to be done.
     pub content: String,
-    /// How far it is.
+    /// The item's progress.
     pub status: TodoStatus,
 }
 
 impl Todo {
-    /// An item that is this far.
+    /// An item with this status.
     pub fn new(content: impl Into<String>, status: TodoStatus) -> Self {
         Self { content: content.into(), status }
     }
 }
 
-/// How far a [`Todo`] is.
+/// The progress of a [`Todo`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
@@ -94,46 +97,48 @@ pub enum TodoStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StateChange {
-    /// The conversation runs in this folder from now on. Paths under the former one move with it.
+    /// The conversation runs in this folder from now on. Recorded paths under the former folder move with it.
     Root(PathBuf),
     /// The shell moved to this folder.
     Cwd(PathBuf),
     /// The model has seen this file as it now is.
     FileRead(PathBuf, FileStamp),
-    /// What the model saw of this file no longer holds.
+    /// The model's view of this file is out of date, so it must read the file again.
     FileForgotten(PathBuf),
     /// A file tool changed this file.
     FileChanged {
-        /// The file.
+        /// The file that changed.
         path: PathBuf,
         /// Lines added.
         added: u64,
         /// Lines removed.
         removed: u64,
     },
-    /// The task list is now this.
+    /// The task list was replaced by this one.
     Todos(Vec<Todo>),
     /// The model has been told that a background command or subagent is running.
     TaskStarted {
         /// The task's id.
         id: String,
-        /// What it is.
+        /// What the task does.
         description: String,
     },
     /// The model has been told that the background task with this id has ended.
     TaskEnded(String),
-    /// The model has been told of this.
+    /// The model has been given the one-time attachment with this key.
+    #[serde(rename = "told")]
     Told(String),
-    /// Changes were measured from this tree. Only older sessions have it.
+    /// Changes were measured from this git tree. Only sessions of version 0.1 have it.
     Baseline(String),
-    /// One more record of a [`ChangeTracker`](crate::turn::ChangeTracker), which alone knows its form.
+    /// A record of a [`ChangeTracker`](crate::turn::ChangeTracker), in the tracker's own format.
     Work(Arc<Value>),
-    /// Somebody is being asked about the call with this id, which has not started; or no longer is.
+    /// A permission prompt has opened for the tool call with this id, or, with `None`, has closed.
+    #[serde(rename = "asking")]
     Asking(Option<String>),
 }
 
 impl WorkState {
-    /// Makes one change.
+    /// Applies one change.
     pub fn apply(&mut self, change: &StateChange) {
         match change {
             StateChange::Root(root) => self.move_to(root),

@@ -1,10 +1,10 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-/// Fields that this version does not know. They go back to the API as they came.
+/// Fields that this version does not know. They are sent back to the API unchanged.
 pub type ExtraFields = Map<String, Value>;
 
-/// What an image costs at the size to which the API scales it.
+/// The tokens of an image at the size to which the API scales it.
 const IMAGE_TOKENS: u64 = 1_600;
 
 /// One piece of a message, in the shape of the Messages API.
@@ -18,9 +18,9 @@ pub enum Block {
     Thinking(Thinking),
     /// A model's reasoning, encrypted.
     RedactedThinking(ExtraFields),
-    /// A call that the client is to run.
+    /// A tool call for the client to run.
     ToolUse(ToolUse),
-    /// The answer to a call.
+    /// The result of a tool call.
     ToolResult(ToolResult),
     /// An image.
     Image(Media),
@@ -35,7 +35,7 @@ pub enum Block {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Text {
-    /// The words.
+    /// The block's text.
     pub text: String,
     /// Citations and unknown fields.
     #[serde(flatten)]
@@ -48,7 +48,7 @@ pub struct Text {
 pub struct Thinking {
     /// The reasoning; often empty.
     pub thinking: String,
-    /// Binds the block to all that came before it. Empty when the server does not sign.
+    /// The server's signature over the block and all before it. Empty if the server does not sign.
     #[serde(default)]
     pub signature: String,
     /// Unknown fields.
@@ -60,9 +60,9 @@ pub struct Thinking {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolUse {
-    /// Joins the call to its result.
+    /// The id that the call's result refers to.
     pub id: String,
-    /// The tool.
+    /// The tool's name.
     pub name: String,
     /// The arguments: a JSON object.
     pub input: Value,
@@ -80,21 +80,21 @@ impl ToolUse {
         Self { id: id.into(), name: name.into(), input, extra: ExtraFields::new(), input_error: None }
     }
 
-    /// The argument that tells people most about the call, such as its command or its file.
+    /// The argument that best describes the call to people, such as its command or its file.
     pub fn subject(&self) -> Option<&str> {
-        let telling =
+        let names =
             ["command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "description", "task_id"];
-        telling.into_iter().find_map(|name| self.input[name].as_str())
+        names.into_iter().find_map(|name| self.input[name].as_str())
     }
 }
 
-/// The answer to a call.
+/// The result of a tool call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolResult {
-    /// The call's id.
+    /// The id of the tool call.
     pub tool_use_id: String,
-    /// What the tool gave.
+    /// The tool's output.
     #[serde(default, serialize_with = "text_or_blocks", deserialize_with = "deserialize_content")]
     pub content: Vec<Block>,
     /// Whether the call failed.
@@ -117,7 +117,7 @@ impl ToolResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Media {
-    /// Where the bytes are, in the API's shape.
+    /// The bytes or their URL, in the API's shape.
     pub source: Value,
     /// Unknown fields.
     #[serde(flatten)]
@@ -125,7 +125,7 @@ pub struct Media {
 }
 
 impl Media {
-    /// Bytes that travel in the request.
+    /// Media whose base64 bytes are sent in the request.
     pub fn base64(media_type: &str, data: String) -> Self {
         let mut source = serde_json::json!({"type": "base64", "media_type": media_type});
         source["data"] = Value::String(data);
@@ -144,7 +144,7 @@ impl Block {
         Self::Thinking(Thinking { thinking: thinking.into(), signature: signature.into(), extra: ExtraFields::new() })
     }
 
-    /// The words, if this is a text block.
+    /// The text, if this is a text block.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(block) => Some(&block.text),
@@ -172,13 +172,13 @@ impl Block {
         }
     }
 
-    /// A guess at this block's size in tokens.
+    /// Estimates this block's size in tokens.
     pub fn estimated_tokens(&self) -> u64 {
         const FRAMING: u64 = 4;
         FRAMING
             + match self {
                 Self::Text(block) => estimate_tokens(block.text.len()),
-                // Omitted reasoning still fills the window, and its signature grows with it.
+                // Thinking that the API leaves out still fills the window, and its signature grows with it.
                 Self::Thinking(block) => estimate_tokens(block.thinking.len().max(block.signature.len())),
                 Self::ToolUse(call) => FRAMING + estimate_tokens(call.name.len() + call.input.to_string().len()),
                 Self::ToolResult(result) => FRAMING + result.content.iter().map(Self::estimated_tokens).sum::<u64>(),
@@ -193,7 +193,7 @@ impl Block {
     }
 }
 
-/// A guess at the tokens in so many bytes of text: one for 3.5.
+/// Estimates the tokens in `bytes` of text, at 3.5 bytes a token.
 pub fn estimate_tokens(bytes: usize) -> u64 {
     (bytes as u64 * 2).div_ceil(7)
 }
@@ -203,7 +203,7 @@ pub fn estimate_bytes(tokens: u64) -> usize {
     usize::try_from(tokens.saturating_mul(7) / 2).unwrap_or(usize::MAX)
 }
 
-/// The text blocks' words, a line break between them.
+/// The text of the text blocks, joined by line breaks.
 pub fn text_of(blocks: &[Block]) -> String {
     blocks.iter().filter_map(Block::as_text).collect::<Vec<_>>().join("\n")
 }

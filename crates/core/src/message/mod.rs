@@ -4,14 +4,14 @@ mod block;
 
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 pub use block::{
     Block, ExtraFields, Media, Text, Thinking, ToolResult, ToolUse, deserialize_content, estimate_bytes,
     estimate_tokens, text_of,
 };
 
-/// Who speaks.
+/// The author of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -21,12 +21,13 @@ pub enum Role {
     Assistant,
 }
 
-/// A message that never changes. Clones share it, along with its encoding and its size, each worked out once.
-#[derive(Clone, Debug)]
-pub struct Message(Arc<Shared>);
+/// An immutable message. Clones share its content, and its JSON and size, which are computed once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Message(Arc<MessageData>);
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Shared {
+struct MessageData {
     role: Role,
     #[serde(deserialize_with = "deserialize_content")]
     content: Vec<Block>,
@@ -39,7 +40,7 @@ struct Shared {
 impl Message {
     /// A message of these blocks.
     pub fn new(role: Role, content: Vec<Block>) -> Self {
-        Self(Arc::new(Shared { role, content, json: OnceLock::new(), tokens: OnceLock::new() }))
+        Self(Arc::new(MessageData { role, content, json: OnceLock::new(), tokens: OnceLock::new() }))
     }
 
     /// A user message of one text block.
@@ -47,12 +48,12 @@ impl Message {
         Self::new(Role::User, vec![Block::text(text)])
     }
 
-    /// Who speaks.
+    /// The message's author.
     pub fn role(&self) -> Role {
         self.0.role
     }
 
-    /// The blocks.
+    /// The message's blocks.
     pub fn content(&self) -> &[Block] {
         &self.0.content
     }
@@ -62,17 +63,17 @@ impl Message {
         self.0.json.get_or_init(|| serde_json::to_string(self.content()).expect("blocks have only string keys"))
     }
 
-    /// A guess at the size in tokens.
+    /// Estimates the message's size in tokens.
     pub fn estimated_tokens(&self) -> u64 {
         *self.0.tokens.get_or_init(|| self.content().iter().map(Block::estimated_tokens).sum())
     }
 
-    /// The text blocks' words.
+    /// The text of the text blocks, joined by line breaks.
     pub fn text(&self) -> String {
         text_of(self.content())
     }
 
-    /// The calls, in order.
+    /// The tool calls, in order.
     pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
         self.content().iter().filter_map(|block| match block {
             Block::ToolUse(call) => Some(call),
@@ -80,7 +81,7 @@ impl Message {
         })
     }
 
-    /// The results, in order.
+    /// The tool results, in order.
     pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
         self.content().iter().filter_map(|block| match block {
             Block::ToolResult(result) => Some(result),
@@ -88,7 +89,7 @@ impl Message {
         })
     }
 
-    /// This message with only the blocks that `keep` accepts; shared with it if that is all of them.
+    /// A message of only the blocks that `keep` accepts. It shares this one's content if that is all of them.
     #[must_use]
     pub fn retaining(&self, keep: impl Fn(&Block) -> bool) -> Self {
         if self.content().iter().all(&keep) {
@@ -101,17 +102,5 @@ impl Message {
 impl PartialEq for Message {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || (self.role() == other.role() && self.content() == other.content())
-    }
-}
-
-impl Serialize for Message {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Message {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Shared::deserialize(deserializer).map(|shared| Self(Arc::new(shared)))
     }
 }

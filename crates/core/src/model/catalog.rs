@@ -4,42 +4,42 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 use crate::{Effort, Money};
 
-/// The model that serves when none is named.
+/// The model that is used when none is named.
 pub const DEFAULT_MODEL: &str = "opus";
-/// The model that does small jobs.
+/// The model for small side jobs, such as tool summaries.
 pub const SMALL_MODEL: &str = "haiku";
 
-/// What is known of each model: limits, accepted parameters and prices.
+/// The known models, with their limits, accepted parameters and prices.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Catalog {
     families: BTreeMap<String, String>,
     models: Vec<Arc<ModelFacts>>,
 }
 
-/// What is known of one model. The default describes a model of which nothing is known.
+/// One model's limits, accepted parameters and prices. The default describes an unknown model.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ModelFacts {
     /// The name that the API takes.
     pub id: String,
-    /// Other names for it.
+    /// Other names for the model.
     pub aliases: Vec<String>,
-    /// Its name at each cloud that offers it.
+    /// The model's name at each cloud provider that offers it.
     pub provider_ids: BTreeMap<String, String>,
     /// The most tokens that a prompt may hold.
     pub context_window: u64,
     /// The highest `max_tokens`.
     pub max_output: u64,
-    /// The values of `thinking.type` that it accepts; none if unknown.
+    /// The values of `thinking.type` that the model accepts; empty if unknown.
     pub thinking_modes: Vec<ThinkingMode>,
-    /// The efforts that it accepts.
+    /// The effort levels that the model accepts.
     pub effort_levels: Vec<Effort>,
     /// The effort that applies when none is sent.
     pub default_effort: Option<Effort>,
     /// The highest effort at which thinking can be turned off, where that is limited.
     pub max_effort_without_thinking: Option<Effort>,
-    /// What it costs, if known.
+    /// The model's prices, if known.
     pub prices: Option<Prices>,
 }
 
@@ -66,11 +66,11 @@ impl Default for ModelFacts {
 pub enum ThinkingMode {
     /// The model decides how much to think.
     Adaptive,
-    /// It thinks within a token budget.
+    /// The model thinks within a token budget.
     Enabled,
-    /// It does not think.
+    /// The model does not think.
     Disabled,
-    /// It thinks only between tool calls: the nearest to off on some models.
+    /// The model thinks only between tool calls, which on some models is the nearest to off.
     BetweenTools,
 }
 
@@ -80,9 +80,9 @@ pub enum ThinkingMode {
 pub struct Prices {
     /// The usual rates.
     pub standard: Rates,
-    /// Rates that replace them for a large prompt.
+    /// The rates that replace the standard ones for a large prompt.
     pub long_context: Option<LongContext>,
-    /// Rates that replace them on the fast tier.
+    /// The rates that replace the standard ones on the fast tier.
     pub fast: Option<Rates>,
     /// The price of one server-side search.
     #[serde(default, rename = "web_search_usd", deserialize_with = "dollars")]
@@ -93,20 +93,13 @@ pub struct Prices {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct LongContext {
-    /// They apply to all of a request whose prompt is larger than this.
+    /// The prompt size above which the whole request is billed at these rates.
     pub above_prompt_tokens: u64,
-    /// The rates.
+    /// The rates for such a request.
     pub rates: Rates,
 }
 
-impl LongContext {
-    /// Rates for prompts of more than so many tokens.
-    pub fn new(above_prompt_tokens: u64, rates: Rates) -> Self {
-        Self { above_prompt_tokens, rates }
-    }
-}
-
-/// The price of one token of each class. JSON gives them in dollars a million, and the cache's default to `input`.
+/// The price of one token of each class. JSON gives dollars per million tokens, and cache rates default to `input`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rates {
@@ -128,7 +121,7 @@ impl Rates {
         Self { input, output, cache_read: input, cache_write_5m: input, cache_write_1h: input }
     }
 
-    /// For each class, what `combine` makes of its rate here and in `other`.
+    /// Combines each rate with the same rate of `other`.
     #[must_use]
     pub fn zip_with(self, other: Self, combine: impl Fn(Money, Money) -> Money) -> Self {
         Self {
@@ -179,7 +172,7 @@ impl Default for Catalog {
 }
 
 impl Catalog {
-    /// Adds a model. It takes the place of any that has the same name.
+    /// Adds a model, replacing any that has the same id.
     pub fn insert(&mut self, facts: ModelFacts) {
         self.models.retain(|known| known.id != facts.id);
         self.models.insert(0, Arc::new(facts));
@@ -190,8 +183,8 @@ impl Catalog {
         self.families.insert(family.into(), model.into());
     }
 
-    /// The model that a family name stands for, in any case and with or without the `[1m]` that asked for a long
-    /// window. Any other name is returned as it is.
+    /// The model id for a family name, ignoring case and a `[1m]` suffix. Any other name is returned without the
+    /// suffix.
     pub fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
         let name = name.strip_suffix("[1m]").unwrap_or(name);
         self.families.iter().find(|(family, _)| family.eq_ignore_ascii_case(name)).map_or(name, |(_, model)| model)
@@ -207,7 +200,7 @@ impl Catalog {
         by_id().or_else(by_other_name)
     }
 
-    /// What is known of this model; cautious limits and no price if that is nothing.
+    /// The facts of the model with this name. An unknown model gets cautious limits and no prices.
     pub fn facts(&self, name: &str) -> Arc<ModelFacts> {
         let unknown = || Arc::new(ModelFacts { id: self.resolve(name).to_owned(), ..ModelFacts::default() });
         self.find(name).cloned().unwrap_or_else(unknown)

@@ -1,10 +1,12 @@
 use std::{fmt, time::Duration};
 
+use serde::Serialize;
+
 /// Why a model gave no reply.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ModelError {
-    /// What kind of failure it is, which decides what is done about it.
+    /// The kind of failure, which decides how it is handled.
     pub kind: ModelErrorKind,
     /// The cause, in the server's words if it gave any.
     pub message: String,
@@ -14,17 +16,18 @@ pub struct ModelError {
     pub request_id: Option<String>,
     /// How long the server asked us to wait.
     pub retry_after: Option<Duration>,
-    /// The server's own word on whether to try again.
+    /// The server's `x-should-retry` header, which overrides the kind.
     pub should_retry: Option<bool>,
 }
 
 /// The kinds of [`ModelError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ModelErrorKind {
     /// No connection could be made, so the request was not sent.
     Connect,
-    /// The connection or the stream broke, or made no sense.
+    /// The connection or the stream broke, or the stream was malformed.
     Broken,
     /// Nothing arrived for too long.
     Stalled,
@@ -36,7 +39,7 @@ pub enum ModelErrorKind {
     Server,
     /// The credential is missing or was rejected.
     Authentication,
-    /// The credential may not do this.
+    /// The credential lacks permission for the request.
     Permission,
     /// The account cannot pay, or has reached its spend limit.
     Billing,
@@ -51,15 +54,15 @@ pub enum ModelErrorKind {
         /// The most that fits, if the server named it.
         limit: Option<u64>,
     },
-    /// Replayed thinking was rejected.
+    /// The API rejected thinking from an earlier reply.
     ThinkingRejected,
     /// An image or a document was rejected.
     MediaRejected,
     /// The request was rejected for any other reason.
     InvalidRequest,
-    /// The model declined. Only a fallback event holds this: to a caller, a refusal is a stop reason.
+    /// The model refused. Only a fallback event has this kind: callers see a refusal as a stop reason.
     Refusal,
-    /// What is left of the budget does not pay for the request, so it was not sent.
+    /// The remaining budget does not cover the request, so it was not sent.
     BudgetExhausted,
 }
 

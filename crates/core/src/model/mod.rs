@@ -8,6 +8,7 @@ mod request;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{Block, Charge, Usage};
@@ -23,10 +24,10 @@ pub use request::{
 /// Answers requests. Retry, fallback and metering are models that wrap another.
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Gives the complete reply, and tells `observer` of its progress. Dropping the future cancels the request.
+    /// Sends a request, reports progress to `observer` and returns the reply. Dropping the future cancels the request.
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError>;
 
-    /// Gets ready for a first call, say by connecting. A failure is left for that call to report.
+    /// Prepares for the first request, for example by connecting. A failure is left for that request to report.
     async fn warm_up(&self) {}
 }
 
@@ -53,27 +54,28 @@ impl<M: Model + ?Sized> Model for Box<M> {
 }
 
 /// What happens while a model answers.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ModelEvent {
     /// An event of the stream in the Messages API's shape, if the request asked for them.
     Partial(Value),
-    /// The attempt's usage so far. The first one shows that the server has taken the request on.
+    /// The attempt's usage so far. The first such event shows that the server has accepted the request.
     Usage(Usage),
-    /// What the stream has shown so far that bears on its cost, beside the usage.
+    /// The stream's progress so far, from which its cost can be estimated.
     Received(StreamProgress),
     /// A block is complete, and so are all before it. The reply may still fail.
     Block(Block),
-    /// An attempt has ended and is paid for.
+    /// An attempt has ended, and its cost was added to the totals.
     Charged(Charge),
-    /// The attempt failed and will be made again. All that it reported is void.
+    /// The attempt failed and will be retried. Discard the blocks and partial events that it reported.
     Retrying(RetryNotice),
-    /// The request moves to another model. All that was reported is void.
+    /// The request moves to a fallback model. Discard the blocks and partial events reported so far.
     FellBack(FallbackNotice),
 }
 
-/// What a meter needs to price an attempt whose usage is incomplete, or which another model served.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// What a cost meter needs to price an attempt whose usage is incomplete, or which another model served.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct StreamProgress {
     /// The model that the server says is answering, in the server's own spelling.
@@ -82,25 +84,25 @@ pub struct StreamProgress {
     pub content_bytes: usize,
     /// Whether the usage lacks the count of uncached prompt tokens.
     pub lacks_input: bool,
-    /// Whether it lacks the count of cache reads.
+    /// Whether the usage lacks the count of cache reads.
     pub lacks_cache_read: bool,
-    /// Whether it lacks the count of cache writes.
+    /// Whether the usage lacks the count of cache writes.
     pub lacks_cache_write: bool,
-    /// Whether it lacks the final count of reply tokens. The count at the start of a stream is not final.
+    /// Whether the usage lacks the final count of output tokens. The count at the start of a stream is not final.
     pub lacks_output: bool,
 }
 
-/// A failed attempt that will be made again.
-#[derive(Clone, Debug)]
+/// A failed attempt that will be retried.
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RetryNotice {
     /// Which retry this is, from 1.
     pub attempt: u32,
-    /// How many there may be.
+    /// The most retries that will be made.
     pub max_retries: u32,
-    /// The wait before it.
+    /// The wait before the retry.
     pub delay: Duration,
-    /// What went wrong.
+    /// The failed attempt's error.
     pub error: ModelError,
 }
 
@@ -111,29 +113,29 @@ impl RetryNotice {
     }
 }
 
-/// A request that moves to another model.
-#[derive(Clone, Debug)]
+/// A request that moves to a fallback model.
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct FallbackNotice {
     /// The model that failed.
     pub from: String,
     /// The model that is asked next.
     pub to: String,
-    /// What went wrong.
+    /// The error of the model that failed.
     pub error: ModelError,
 }
 
 impl FallbackNotice {
-    /// A move between these models.
+    /// A fallback from one model to another.
     pub fn new(from: impl Into<String>, to: impl Into<String>, error: ModelError) -> Self {
         Self { from: from.into(), to: to.into(), error }
     }
 }
 
-/// Hears of a reply's progress. A slow observer slows the stream down.
+/// Receives events while a reply streams. A slow observer slows the stream down.
 #[async_trait]
 pub trait Observer: Send + Sync {
-    /// Takes one event.
+    /// Handles one event.
     async fn observe(&self, event: ModelEvent);
 }
 
@@ -144,7 +146,7 @@ impl<F: Fn(ModelEvent) + Send + Sync> Observer for F {
     }
 }
 
-/// The observer of a caller who wants only the reply.
+/// An [`Observer`] that ignores every event.
 #[derive(Clone, Copy, Debug)]
 pub struct Unobserved;
 

@@ -7,17 +7,17 @@ use crate::{Block, Message, Money, Role, Usage};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
-    /// It had finished.
+    /// The model had finished.
     EndTurn,
-    /// It wrote a stop sequence.
+    /// The model wrote a stop sequence.
     StopSequence,
-    /// It wants its calls run.
+    /// The model wants its tool calls run.
     ToolUse,
-    /// It reached `max_tokens`.
+    /// The reply reached `max_tokens`.
     MaxTokens,
     /// The server paused a long turn.
     PauseTurn,
-    /// It declined.
+    /// The model refused.
     Refusal,
     /// The reply reached the end of the window.
     ModelContextWindowExceeded,
@@ -33,31 +33,31 @@ pub enum StopReason {
 }
 
 /// A model's complete answer.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reply {
     /// The server's id for the message.
     pub id: String,
-    /// The model that served it, by the name under which it was asked for.
+    /// The model that served the reply, by the name under which it was requested.
     pub model: String,
-    /// The blocks.
+    /// The reply's content.
     pub message: Message,
-    /// Why it stopped.
+    /// Why the model stopped.
     pub stop_reason: StopReason,
     /// The API's `stop_details`, or null.
     pub stop_details: Value,
-    /// What it used.
+    /// The tokens that the request used.
     pub usage: Usage,
-    /// What that cost, if it was metered and the price is known.
+    /// The request's cost, if it was metered and the price is known.
     pub cost: Option<Money>,
-    /// Whether the budget lowered its `max_tokens`.
+    /// Whether the budget lowered the request's `max_tokens`.
     pub limited_by_budget: bool,
     /// The server's id for the request.
     pub request_id: Option<String>,
 }
 
 impl Reply {
-    /// A reply of these blocks that stopped of its own accord.
+    /// A reply of these blocks whose stop reason is `tool_use` if it has tool calls, and otherwise `end_turn`.
     pub fn new(model: impl Into<String>, content: Vec<Block>) -> Self {
         let message = Message::new(Role::Assistant, content);
         let stop_reason = if message.tool_uses().next().is_some() { StopReason::ToolUse } else { StopReason::EndTurn };

@@ -20,12 +20,12 @@ pub const DEFAULT_MAX_TOKENS: u64 = 32_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolSpec {
-    /// The name by which it is called.
+    /// The name by which the model calls the tool.
     pub name: String,
-    /// What it does and when to use it.
+    /// What the tool does and when to use it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub description: String,
-    /// A JSON Schema of its arguments; null for a tool that the server runs.
+    /// A JSON Schema of the tool's arguments; null for a tool that the server runs.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub input_schema: Value,
     /// Further fields, such as a server tool's `type`.
@@ -40,7 +40,7 @@ impl ToolSpec {
     }
 }
 
-/// What comes before the messages of every request in an epoch.
+/// The system prompt and the tools, which come before the messages in every request.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Prefix {
     system: SystemPrompt,
@@ -54,7 +54,7 @@ pub struct Prefix {
 #[serde(default)]
 #[non_exhaustive]
 pub struct SystemPrompt {
-    /// The same bytes in every run, so that separate jobs share a cache entry that ends here.
+    /// The part that is the same in every run, so that separate jobs share a prompt cache entry that ends with it.
     pub fixed: String,
     /// Further instructions for this run.
     pub appended: String,
@@ -68,13 +68,13 @@ impl SystemPrompt {
         Self { fixed: fixed.into(), ..Self::default() }
     }
 
-    /// This prompt with these further instructions.
+    /// Sets the further instructions.
     #[must_use]
     pub fn with_appended(self, appended: impl Into<String>) -> Self {
         Self { appended: appended.into(), ..self }
     }
 
-    /// This prompt with this snapshot.
+    /// Sets the snapshot of the machine and the folder.
     #[must_use]
     pub fn with_snapshot(self, snapshot: impl Into<String>) -> Self {
         Self { snapshot: snapshot.into(), ..self }
@@ -102,7 +102,7 @@ impl Prefix {
         self.tools_json.get_or_init(|| serde_json::to_string(&self.tools).expect("tools have only string keys"))
     }
 
-    /// A guess at the size in tokens.
+    /// Estimates the prefix's size in tokens.
     pub fn estimated_tokens(&self) -> u64 {
         let SystemPrompt { fixed, appended, snapshot } = &self.system;
         estimate_tokens(fixed.len() + appended.len() + snapshot.len() + self.tools_json().len())
@@ -115,26 +115,26 @@ impl PartialEq for Prefix {
     }
 }
 
-/// How much the caller wants a model to think. Each model gets the nearest that it supports.
+/// How much the caller wants a model to think. Each model gets the nearest mode that it supports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ThinkingChoice {
-    /// As much as the model sees fit.
+    /// The model decides how much to think.
     #[default]
     Adaptive,
-    /// Up to so many tokens.
+    /// The model thinks for up to this many tokens.
     Budget(u64),
-    /// Not at all.
+    /// The model does not think.
     Off,
 }
 
 impl ThinkingChoice {
-    /// Up to so many tokens, where none means not at all.
+    /// A budget of `tokens`, where zero turns thinking off.
     pub fn from_budget(tokens: u64) -> Self {
         if tokens == 0 { Self::Off } else { Self::Budget(tokens) }
     }
 }
 
-/// How hard a model works on a reply. Each model gets the nearest that it supports.
+/// How hard a model works on a reply. Each model gets the nearest level that it supports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
@@ -167,9 +167,9 @@ pub enum RequestPurpose {
     /// A round of a conversation.
     #[default]
     Main,
-    /// A summary of one, or a side question on it.
+    /// A summary of a conversation, or a side question about it.
     Summary,
-    /// A job that nobody waits for. It gives way when the API is overloaded.
+    /// A job that nobody waits for, which gives way when the API is overloaded.
     Background,
 }
 
@@ -177,14 +177,14 @@ pub enum RequestPurpose {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskBudget {
-    /// Tokens for the task.
+    /// The tokens for the whole task.
     pub total: u64,
-    /// What was left at the last compaction, which hid the spending before it from the server.
+    /// The tokens left at the last compaction, since the server cannot see what was spent before it.
     pub remaining: Option<u64>,
 }
 
 impl TaskBudget {
-    /// A budget of so many tokens.
+    /// A budget of `total` tokens.
     pub fn new(total: u64, remaining: Option<u64>) -> Self {
         Self { total, remaining }
     }
@@ -194,9 +194,9 @@ impl TaskBudget {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PromptSize {
-    /// The part that the server has counted.
+    /// The tokens that the server has counted.
     pub measured: u64,
-    /// A guess at what came since.
+    /// An estimate of the tokens added since the server's count.
     pub estimated: u64,
 }
 
@@ -206,13 +206,13 @@ impl PromptSize {
         Self { measured, estimated }
     }
 
-    /// Both parts.
+    /// The measured and the estimated tokens together.
     pub fn total(self) -> u64 {
         self.measured.saturating_add(self.estimated)
     }
 }
 
-/// What a model is asked. Cheap to clone, and free of any one model's parameters.
+/// A request to a model. It is cheap to clone, and providers adapt its parameters to each model.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Request {
@@ -220,21 +220,21 @@ pub struct Request {
     pub model: String,
     /// The system prompt and the tools.
     pub prefix: Arc<Prefix>,
-    /// The conversation. Neighbours of one role are one message to the API.
+    /// The conversation. Adjacent messages of one role are sent as one.
     pub messages: Arc<Vec<Message>>,
-    /// The size of all that.
+    /// The size of the prefix and the messages.
     pub size: PromptSize,
-    /// The most that the reply may hold; lowered to the model's own limit.
+    /// The most output tokens; lowered to the model's own limit.
     pub max_tokens: u64,
-    /// How much to think.
+    /// How much the model should think.
     pub thinking: ThinkingChoice,
     /// The API's `thinking.display`, if the caller chose one.
     pub thinking_display: Option<String>,
-    /// How hard to work; the model's default if `None`.
+    /// How hard the model should work; its default if `None`.
     pub effort: Option<Effort>,
-    /// The advisory budget.
+    /// The API's advisory token budget for the task.
     pub task_budget: Option<TaskBudget>,
-    /// Why it is asked.
+    /// Why the request is made.
     pub purpose: RequestPurpose,
     /// Whether to report each event of the stream as [`ModelEvent::Partial`](crate::ModelEvent::Partial).
     pub partial_events: bool,
@@ -263,7 +263,7 @@ impl Request {
         }
     }
 
-    /// This request with one more message, so that it still begins with the cached prompt.
+    /// Appends a message. The request still begins with the same content, so it hits the prompt cache.
     #[must_use]
     pub fn followed_by(mut self, message: Message) -> Self {
         self.size.estimated += message.estimated_tokens();

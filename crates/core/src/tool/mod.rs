@@ -9,6 +9,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
@@ -18,10 +19,10 @@ use crate::{
 
 pub use names::{current_tool_name, former_tool_name};
 
-/// Something that a model can call.
+/// A tool that a model can call.
 #[async_trait]
 pub trait Tool: Send + Sync {
-    /// Its name, description and schema.
+    /// The tool's name, description and input schema.
     fn spec(&self) -> &ToolSpec;
 
     /// With `Some`, the executor refuses a call with an argument that neither the schema nor this list names.
@@ -36,8 +37,8 @@ pub trait Tool: Send + Sync {
         None
     }
 
-    /// Checks the arguments and says what a call with them would touch, without touching it.
-    /// The error goes to the model. By default a call needs a rule that names the tool, and runs alone.
+    /// Validates the arguments and reports what the call would do, without doing it. An error goes to the model. By
+    /// default a call needs a rule that names the tool, and runs alone.
     fn inspect(&self, _input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
         Ok(CallEffects { access: Access::Unknown, concurrency: Concurrency::Exclusive })
     }
@@ -46,35 +47,35 @@ pub trait Tool: Send + Sync {
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput;
 }
 
-/// Tools that come and go, such as an MCP server's.
+/// Supplies tools that can change during a conversation, such as an MCP server's.
 #[async_trait]
 pub trait ToolSource: Send + Sync {
     /// The tools on offer now, in an order that depends on nothing but their names.
     async fn tools(&self) -> Vec<Arc<dyn Tool>>;
 
-    /// Whether they may have changed since they were last asked for. Asked every round.
+    /// Whether the tools may have changed since [`tools`](Self::tools) was last called. It is called every round.
     fn is_stale(&self) -> bool {
         false
     }
 }
 
-/// What a call would do.
+/// What a tool call would do, as [`Tool::inspect`] reports it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CallEffects {
-    /// What it touches.
+    /// What the call reads, writes or runs.
     pub access: Access,
-    /// What it may run beside.
+    /// Whether the call may run concurrently with others.
     pub concurrency: Concurrency,
 }
 
 impl CallEffects {
-    /// A call that touches this.
+    /// The effects of a call with this access and concurrency.
     pub fn new(access: Access, concurrency: Concurrency) -> Self {
         Self { access, concurrency }
     }
 
-    /// Whether the call itself could change a file. A subagent's calls answer for themselves.
+    /// Whether the call itself could change a file. A subagent's calls are counted separately.
     pub fn may_write(&self) -> bool {
         match self.access {
             Access::Read(_) | Access::Fetch(_) | Access::Named(_) | Access::Conversation => false,
@@ -83,24 +84,24 @@ impl CallEffects {
     }
 }
 
-/// What a call may run beside.
+/// Whether a tool call may run concurrently with others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Concurrency {
-    /// It changes nothing, so it runs beside others and may start while the reply still streams.
+    /// The call changes nothing, so it runs concurrently and may start while the reply still streams.
     ReadOnly,
-    /// It runs beside others, but only once the reply is on record.
+    /// The call runs concurrently, but only once the reply is recorded.
     Shared,
-    /// It runs alone, after all calls before it and before all after it.
+    /// The call runs alone, after all earlier calls and before all later ones.
     Exclusive,
 }
 
-/// What a call may know: its scope, and the work state as the calls before it left it.
+/// What a tool call knows: its scope, and the work state as the calls before it left it.
 #[derive(Clone, Debug)]
 pub struct ToolContext {
-    /// The conversation.
+    /// The conversation's scope.
     pub scope: Scope,
     state: Arc<WorkState>,
-    // Laid over the shared state, so that no call has to copy it.
+    // Earlier calls' changes, kept apart from `state` so that no call has to copy it.
     changes: Vec<StateChange>,
 }
 
@@ -110,7 +111,7 @@ impl ToolContext {
         Self { scope, state, changes: Vec::new() }
     }
 
-    /// Takes in what a call changed, for the calls after it.
+    /// Applies a call's changes, for the calls after it.
     pub fn apply(&mut self, changes: &[StateChange]) {
         self.changes.extend_from_slice(changes);
     }
@@ -124,7 +125,7 @@ impl ToolContext {
         moved.or(self.state.cwd.as_ref()).unwrap_or(&self.scope.root)
     }
 
-    /// This file as the model last saw it, if it has.
+    /// The stamp that this file had when the model last read or wrote it, if it has.
     pub fn last_seen(&self, file: &Path) -> Option<FileStamp> {
         let changed = self.changes.iter().rev().find_map(|change| match change {
             StateChange::FileRead(path, stamp) if path == file => Some(Some(*stamp)),
@@ -135,52 +136,54 @@ impl ToolContext {
     }
 }
 
-/// What a call gave.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What a tool call returned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ToolOutput {
-    /// What the model is shown.
+    /// The blocks that the model is shown.
     pub content: Vec<Block>,
     /// Whether the call failed.
     pub is_error: bool,
-    /// What sort of text it is, which decides how it is capped.
+    /// The kind of text, which decides how it is cut to size.
     pub kind: OutputKind,
-    /// Where the whole is, if the tool cut it and saved it.
+    /// The file that holds the whole output, if the tool cut it.
     pub saved_at: Option<PathBuf>,
     /// The result as data, for programs; null if there is none.
     pub details: Value,
-    /// What it changed. Nothing of this holds if the result is discarded.
+    /// The call's changes to the work state. They are dropped if the result is discarded.
     pub changes: Vec<StateChange>,
-    /// What it sets for the rest of the turn.
+    /// The settings that the call overrides for the rest of the turn.
     pub overrides: Option<TurnOverrides>,
-    /// What it does to the turn.
+    /// The call's effect on the turn, such as ending it.
     pub verdict: Option<TurnEffect>,
 }
 
-/// What sort of text a result holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The kind of text in a tool's output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum OutputKind {
-    /// Capped, and otherwise left as it is.
+    /// Text that is cut to size, and otherwise left as it is.
     #[default]
     Plain,
-    /// A command's output: tidied and capped.
+    /// A command's output, which is tidied and cut to size.
     Command,
-    /// A file's content: never tidied, and capped at a higher limit.
+    /// A file's content, which is never tidied and has a higher limit.
     File,
 }
 
-/// A call's say on the turn that it is part of.
-#[derive(Clone, Debug, PartialEq)]
+/// A tool call's effect on its turn.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum TurnEffect {
-    /// This is the structured value that the turn was to produce.
+    /// The call gave the turn's structured output.
     Answer(Value),
-    /// This was an attempt at that value, and wrong.
+    /// The call gave structured output that was rejected.
     WrongAnswer,
     /// The model cannot do the task, for this reason.
     GiveUp(String),
     /// A hook ends the turn, for this reason.
     HookStop(String),
-    /// Whoever was asked for permission interrupts the turn.
+    /// The approver of a permission prompt interrupts the turn.
     Interrupt,
 }
 
@@ -200,23 +203,23 @@ impl ToolOutput {
         Self { is_error: true, ..Self::text(text) }
     }
 
-    /// The text blocks' words.
+    /// The text of the text blocks, joined by line breaks.
     pub fn to_text(&self) -> String {
         text_of(&self.content)
     }
 }
 
-/// How one call ended.
-#[derive(Clone, Debug, PartialEq)]
+/// How one tool call ended.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CallOutcome {
-    /// The call, as the model made it.
+    /// The tool call, as the model made it.
     pub call: ToolUse,
-    /// What it gave.
+    /// What the call returned.
     pub output: ToolOutput,
-    /// Why it did not run, if it was denied.
+    /// Why the call did not run, if it was denied.
     pub denial: Option<Denial>,
-    /// What hooks want the model to know, after the batch's results.
+    /// Text from hooks for the model, which follows the batch's results.
     pub notes: Vec<String>,
     /// How long the tool ran.
     pub duration: Duration,
@@ -225,24 +228,25 @@ pub struct CallOutcome {
 }
 
 impl CallOutcome {
-    /// A call that gave this output.
+    /// The outcome of a call that returned this output.
     pub fn new(call: ToolUse, output: ToolOutput) -> Self {
         Self { call, output, denial: None, notes: Vec::new(), duration: Duration::ZERO, may_have_written: false }
     }
 }
 
-/// Validates, judges and runs calls.
+/// Validates tool calls, checks their permission and runs them.
 #[async_trait]
 pub trait ToolExecutor: Send + Sync {
-    /// The tools on offer. Asked before each turn; calls are answered from the list last given.
+    /// The tools on offer. It is called before each turn, and tool calls are run against the list that it last
+    /// returned.
     async fn specs(&self) -> Vec<ToolSpec>;
 
-    /// Whether they may have changed since, so that they are asked for again before the next round.
+    /// Whether the tools may have changed, so that [`specs`](Self::specs) is called again before the next round.
     fn is_stale(&self) -> bool {
         false
     }
 
-    /// Starts on the calls of one reply.
+    /// Starts a batch for the tool calls of one reply.
     fn begin(&self, context: ToolContext) -> Box<dyn ToolBatch>;
 
     /// Runs a whole batch, for callers that do not stream.
@@ -257,13 +261,15 @@ pub trait ToolExecutor: Send + Sync {
     }
 }
 
-/// The calls of one reply. Dropping it ends those that run; before `commit`, that leaves no trace, not even an event.
+/// The tool calls of one reply. Dropping it ends those that run. Before `commit` that leaves no trace, not even an
+/// event.
 #[async_trait]
 pub trait ToolBatch: Send {
-    /// Shows the next call while the reply still streams. It starts now only if it changes nothing and needs nobody.
+    /// Adds the next call while the reply still streams. It starts now only if it is read-only and needs no hook or
+    /// prompt.
     fn preview(&mut self, call: &ToolUse);
 
-    /// The reply is on record, and these are its calls. A preview counts if it has the same place, name and input.
+    /// Sets the calls once their reply is recorded. A previewed call is reused if its position, name and input match.
     fn commit(&mut self, calls: Vec<ToolUse>);
 
     /// The next outcome in call order; exactly one for each call, also after the scope is cancelled.

@@ -5,6 +5,7 @@ mod stop_check;
 
 use std::{path::PathBuf, time::Duration};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{CostReport, Id, ModelError, StopReason, Tokens, permission::Denial};
@@ -12,15 +13,15 @@ use crate::{CostReport, Id, ModelError, StopReason, Tokens, permission::Denial};
 pub use record::{ChangeTracker, CheckRun, DenialRecord, FailedAttempt, NextWriter, TreeChange, TurnEnd};
 pub use stop_check::{CheckOutcome, StopCheck, WorkingTree};
 
-/// How a turn ended.
-#[derive(Clone, Debug, PartialEq)]
+/// The result of a turn.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct TurnResult {
-    /// The session.
+    /// The session's id.
     pub session_id: Id,
-    /// Why it ended.
+    /// Why the turn ended.
     pub end: End,
-    /// The model's last words, or a local command's answer.
+    /// The text of the model's last reply, or a built-in command's answer.
     pub text: String,
     /// What went wrong, for the user; `None` on success.
     pub error: Option<String>,
@@ -28,19 +29,19 @@ pub struct TurnResult {
     pub structured_output: Option<Value>,
     /// Why the model last stopped.
     pub stop_reason: Option<StopReason>,
-    /// The rounds taken.
+    /// The number of rounds, each of which is one reply and its tool calls.
     pub rounds: u32,
-    /// The time taken.
+    /// How long the turn took.
     pub duration: Duration,
-    /// The part of it spent waiting for the model.
+    /// How long the turn waited for the model.
     pub api_time: Duration,
-    /// What this turn's own replies used.
+    /// The tokens of this turn's own replies, without subagents and summaries.
     pub tokens: Tokens,
     /// The conversation's running totals, subagents and summaries included.
     pub cost: CostReport,
-    /// The calls that this turn denied.
+    /// The tool calls that were denied in this turn.
     pub denials: Vec<Denial>,
-    /// The prompts that it answers.
+    /// The ids of the prompts that the turn answers.
     pub prompt_ids: Vec<Id>,
     /// The files that the conversation has changed: all of them if changes are tracked, else those of its file tools.
     pub files_changed: Vec<PathBuf>,
@@ -51,7 +52,7 @@ pub struct TurnResult {
 }
 
 impl TurnResult {
-    /// A result with nothing in it but its end.
+    /// An empty result with this end.
     pub fn new(session_id: Id, end: End) -> Self {
         Self {
             session_id,
@@ -79,17 +80,21 @@ impl TurnResult {
     }
 }
 
-/// Why a turn ended.
-#[derive(Clone, Debug, PartialEq)]
+/// Why a turn ended. It serialises under its [`name`](Self::name).
+#[derive(Clone, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum End {
     /// The work is done.
     Completed,
-    /// The rounds ran out.
+    /// The limit on rounds was reached.
+    #[serde(rename = "max_turns")]
+    #[strum(serialize = "max_turns")]
     MaxRounds,
-    /// The money ran out.
+    /// The budget was spent.
     BudgetExhausted,
-    /// The time ran out.
+    /// The deadline passed.
     Timeout,
     /// The window is full, and automatic compaction is off.
     BlockingLimit,
@@ -97,15 +102,15 @@ pub enum End {
     PromptTooLong,
     /// The API failed.
     ApiError(ModelError),
-    /// The model declined.
+    /// The model refused.
     Refusal,
     /// The model said that it cannot do the task.
     GaveUp,
     /// The model kept giving nothing that could be used.
     EmptyReplies,
-    /// Its replies kept being cut at the output limit.
+    /// The model's replies kept hitting the output limit.
     MaxOutputTokens,
-    /// It kept making the same calls with the same results.
+    /// The model kept making the same tool calls with the same results.
     RunawayLoop,
     /// The prompt was blank, could not be expanded, or a hook blocked it.
     PromptRejected,
@@ -113,30 +118,32 @@ pub enum End {
     UnknownCommand,
     /// A hook ended the turn before the work was done.
     HookStopped,
-    /// A check failed, or a stop hook kept objecting.
+    /// A check failed, or a stop hook kept blocking the stop.
     StopUnmet,
     /// The model gave no value that fits the schema.
+    #[serde(rename = "structured_output_retry_exhausted")]
+    #[strum(serialize = "structured_output_retry_exhausted")]
     StructuredOutputExhausted,
     /// A denial left the work undone, or the caller wants any denial to fail the turn.
     PermissionDenied,
-    /// The journal could not be written, so nothing more may happen.
+    /// The journal could not be written.
     JournalFailed,
     /// The patch could not be made.
     PatchFailed,
-    /// The session to go on from could not be found, so no turn began.
+    /// The session to resume was not found, so no turn began.
     SessionNotFound,
-    /// A replay went otherwise than the run that was recorded.
+    /// A replay diverged from the recorded run.
     ReplayDiverged,
-    /// It was interrupted while no tool ran.
+    /// The turn was interrupted while no tool ran.
     AbortedStreaming,
-    /// It was interrupted while tools ran.
+    /// The turn was interrupted while tools ran.
     AbortedTools,
 }
 
 /// What a caller can do about an [`End`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EndClass {
-    /// Nothing: the work is done.
+    /// The work is done.
     Success,
     /// Trying again will not help.
     Permanent,
@@ -144,12 +151,12 @@ pub enum EndClass {
     Limit,
     /// Try again later.
     Transient,
-    /// The caller ended it.
+    /// The caller interrupted the turn.
     Interrupted,
 }
 
 impl End {
-    /// What a caller can do about it.
+    /// What a caller can do about this end.
     pub fn class(&self) -> EndClass {
         match self {
             Self::Completed => EndClass::Success,
@@ -162,33 +169,8 @@ impl End {
         }
     }
 
-    /// Its name in results and logs.
+    /// The end's name in output and logs, where it is the `terminal_reason`.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Completed => "completed",
-            Self::MaxRounds => "max_turns",
-            Self::BudgetExhausted => "budget_exhausted",
-            Self::Timeout => "timeout",
-            Self::BlockingLimit => "blocking_limit",
-            Self::PromptTooLong => "prompt_too_long",
-            Self::ApiError(_) => "api_error",
-            Self::Refusal => "refusal",
-            Self::GaveUp => "gave_up",
-            Self::EmptyReplies => "empty_replies",
-            Self::MaxOutputTokens => "max_output_tokens",
-            Self::RunawayLoop => "runaway_loop",
-            Self::PromptRejected => "prompt_rejected",
-            Self::UnknownCommand => "unknown_command",
-            Self::HookStopped => "hook_stopped",
-            Self::StopUnmet => "stop_unmet",
-            Self::StructuredOutputExhausted => "structured_output_retry_exhausted",
-            Self::PermissionDenied => "permission_denied",
-            Self::JournalFailed => "journal_failed",
-            Self::PatchFailed => "patch_failed",
-            Self::SessionNotFound => "session_not_found",
-            Self::ReplayDiverged => "replay_diverged",
-            Self::AbortedStreaming => "aborted_streaming",
-            Self::AbortedTools => "aborted_tools",
-        }
+        self.into()
     }
 }

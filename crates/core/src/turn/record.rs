@@ -7,22 +7,22 @@ use serde_json::Value;
 
 use crate::{PartError, Scope, TurnResult, WorkState};
 
-/// What the journal keeps of a turn beside its messages. No request depends on it.
+/// The journal's record of how a turn ended, for reports. No request depends on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TurnEnd {
-    /// The [name](crate::End::name) of its end.
+    /// The [name](crate::End::name) of the turn's end.
     pub reason: String,
     /// What went wrong; `None` on success.
     pub error: Option<String>,
-    /// The rounds taken.
+    /// The number of rounds.
     pub rounds: u32,
-    /// The time taken.
+    /// How long the turn took.
     pub duration: Duration,
-    /// The calls that were denied, subagents' too.
+    /// The tool calls that were denied, including subagents'.
     pub denials: Vec<DenialRecord>,
-    /// The requests that failed and were made again, or moved to another model.
+    /// The requests that failed and were retried, or moved to a fallback model.
     pub retries: Vec<FailedAttempt>,
     /// Every run of a check, in order.
     pub checks: Vec<CheckRun>,
@@ -33,7 +33,7 @@ pub struct TurnEnd {
 }
 
 impl TurnEnd {
-    /// All of it that the result tells.
+    /// The record of this result. `retries` and `diff` are left empty, since a result lacks them.
     pub fn of(result: &TurnResult) -> Self {
         let denials = result.denials.iter().map(|denial| DenialRecord {
             call_id: denial.call.id.clone(),
@@ -54,16 +54,16 @@ impl TurnEnd {
     }
 }
 
-/// A call that was denied.
+/// The journal's record of a denied tool call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DenialRecord {
-    /// Its id.
+    /// The tool call's id.
     pub call_id: String,
-    /// Its tool.
+    /// The tool's name.
     pub tool: String,
-    /// Why.
+    /// Why the call was denied.
     pub reason: String,
 }
 
@@ -79,11 +79,11 @@ impl DenialRecord {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct FailedAttempt {
-    /// When.
+    /// When the request failed.
     pub at: Timestamp,
-    /// What went wrong.
+    /// The request's error.
     pub error: String,
-    /// The model that was asked next, if it was another.
+    /// The fallback model that was tried next, if any.
     pub fell_back_to: Option<String>,
 }
 
@@ -94,58 +94,58 @@ impl FailedAttempt {
     }
 }
 
-/// One run of a command that must pass before a turn may end.
+/// One run of a check's command, which must pass before a turn may succeed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CheckRun {
-    /// The command.
+    /// The shell command.
     pub command: String,
-    /// Its exit code, if it exited.
+    /// The command's exit code, if it exited.
     pub exit_code: Option<i32>,
-    /// When it ended.
+    /// When the command ended.
     pub at: Timestamp,
-    /// How long it ran.
+    /// How long the command ran.
     pub duration: Duration,
 }
 
 impl CheckRun {
-    /// Whether it exited with code 0.
+    /// Whether the command exited with code 0.
     pub fn passed(&self) -> bool {
         self.exit_code == Some(0)
     }
 }
 
-/// Knows all that a conversation has changed on disk, by whatever means. An error fails the turn.
+/// Tracks every file that a conversation changes, by whatever means. An error fails the turn.
 #[async_trait]
 pub trait ChangeTracker: Send + Sync {
-    /// Called when a turn begins. The first call notes how things stand, and puts back the work that `earlier` holds
-    /// and the tree lacks. Gives what the model must know of that.
+    /// Called when a turn begins. The first call takes a baseline, and restores the changes that `earlier` records and
+    /// the tree lacks. Returns a note for the model about what it restored.
     async fn begin(&self, earlier: &WorkState, scope: &Scope) -> Result<Option<String>, PartError>;
 
-    /// Takes in what has changed since the last call. Called after each round that could have changed a file, around
-    /// the final checks, and when a turn has ended.
+    /// Records what has changed since the last checkpoint. Called after each round that could have changed a file,
+    /// around the final checks, and when a turn has ended.
     async fn checkpoint(&self, next: NextWriter, scope: &Scope);
 
     /// The files that have changed so far, also those that only the checks wrote.
     async fn files(&self, scope: &Scope) -> Result<Vec<PathBuf>, PartError>;
 
-    /// The records that a conversation lacks which holds this many. They come back as [`WorkState::work`].
+    /// The tracker's records after the first `held`, for the journal. A resume gets them back as [`WorkState::work`].
     fn records(&self, held: usize) -> Vec<Arc<Value>>;
 
-    /// The whole change, if it is known. Asked when a turn has ended, however it did. A turn that was stopped is in a
-    /// hurry, and the scope is cancelled when its time is up.
-    async fn change(&self, is_in_hurry: bool, scope: &Scope) -> Result<Option<TreeChange>, PartError>;
+    /// The whole change, if it is known. Called whenever a turn has ended. If the turn was stopped, little time is
+    /// left, and the scope is cancelled when it is up.
+    async fn change(&self, was_stopped: bool, scope: &Scope) -> Result<Option<TreeChange>, PartError>;
 }
 
 /// Who may write to the working tree after a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NextWriter {
-    /// The model's calls and the hooks, whose changes are the work.
+    /// The model's tool calls and the hooks write next, and their changes count as the work.
     Session,
-    /// The final checks. A file that only they write is no part of the work.
+    /// The final checks write next. A file that only they write does not count as the work.
     Checks,
-    /// The turn has ended.
+    /// Nobody writes next, since the turn has ended.
     Nobody,
 }
 

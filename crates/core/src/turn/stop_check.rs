@@ -3,11 +3,11 @@ use jiff::Timestamp;
 
 use crate::{PartError, Scope};
 
-/// Has a say when the model stops.
+/// A check that decides whether a turn may end when the model stops, such as an `--until` command.
 #[async_trait]
 pub trait StopCheck: Send + Sync {
-    /// Prepares the check at the start of each turn, and gives what the model should know of it in advance.
-    /// The same text is sent only once in a conversation. An error fails the turn before any request.
+    /// Prepares the check at the start of each turn, and returns instructions for the model. The same text is sent only
+    /// once in a conversation. An error fails the turn before any request.
     async fn begin(&self, _scope: &Scope) -> Result<Option<String>, PartError> {
         Ok(None)
     }
@@ -16,22 +16,22 @@ pub trait StopCheck: Send + Sync {
     async fn check(&self, scope: &Scope) -> CheckOutcome;
 }
 
-/// A [`StopCheck`]'s answer.
+/// The outcome of a [`StopCheck`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CheckOutcome {
-    /// The turn may end.
+    /// The check passed.
     Pass,
-    /// The work is not done. The words go to the model, and too many objections fail the turn.
+    /// The check failed, and the model gets this text and another try. Too many failures fail the turn.
     Block(String),
-    /// There is news, such as a subagent's report. The words go to the model.
+    /// The model continues with this news, such as a subagent's report. It does not count as a failure.
     Inform(String),
-    /// The model is not asked again, for this reason. The later checks still decide whether the turn succeeds.
+    /// The model gets no further request, for this reason. The later checks still decide whether the turn succeeds.
     End(String),
-    /// The work is not done, for this reason, and the turn fails now.
+    /// The check failed for this reason, and the turn fails at once.
     Fail(String),
 }
 
-/// The working tree, as far as the end of a turn depends on it.
+/// The working tree and the processes that can write to it.
 #[async_trait]
 pub trait WorkingTree: Send + Sync {
     /// Ends the processes that could still change the tree. Called before each final check, and when a turn ends.

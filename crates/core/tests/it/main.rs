@@ -1,4 +1,5 @@
 //! The shared values, through their public API.
 
 mod secrets;
+mod serialization;
 mod values;

@@ -1,5 +1,8 @@
+use std::{error::Error, io};
+
 use agent_core::{
-    Block, Catalog, Money, StateChange, WorkState, context::parse_slash_command, permission::split_rule_list,
+    Block, Catalog, Money, PartError, StateChange, WorkState, context::parse_slash_command, journal::FileStamp,
+    permission::split_rule_list,
 };
 use serde_json::json;
 
@@ -49,4 +52,17 @@ fn paths_move_with_the_root() {
         .iter()
         .for_each(|change| state.apply(change));
     assert_eq!(state.files_changed, ["/etc/b".into(), "/new/a".into()].into());
+}
+
+#[test]
+fn a_files_hash_is_the_fnv_1a_that_stored_sessions_hold() {
+    let metadata = std::fs::metadata(".").unwrap();
+    assert_eq!(FileStamp::new(&metadata, Some(b"foobar")).hash, Some(0x8594_4171_f739_67e8));
+}
+
+#[test]
+fn a_part_error_keeps_its_source() {
+    let error = PartError::from_source(io::Error::new(io::ErrorKind::StorageFull, "The disk is full."));
+    assert_eq!(error.to_string(), "The disk is full.");
+    assert_eq!(error.source().unwrap().downcast_ref::<io::Error>().unwrap().kind(), io::ErrorKind::StorageFull);
 }

@@ -1,4 +1,4 @@
-//! Slash commands that answer without the main loop.
+//! The built-in slash commands, which need no round of the main loop.
 
 use std::fmt::Write;
 
@@ -10,10 +10,10 @@ use agent_core::{
 };
 use tokio::time::Instant;
 
-use super::{Driver, model_call::CostsOnly};
+use super::{Driver, model_call::SideRequestObserver};
 use crate::{
     ContextUsage, Prompt,
-    machine::{Addition, Early, Halt, Input},
+    machine::{EarlyEnd, Halt, Input, NewEntry},
 };
 
 /// Each command's name, arguments and purpose.
@@ -60,63 +60,64 @@ impl Driver {
             CommandInfo::new(name.to_owned(), purpose.to_owned(), hint.to_owned())
         };
         let mut commands = Vec::from(LOCAL_COMMANDS.map(info));
-        for expander in &self.parts.expanders {
+        for expander in &self.components.expanders {
             commands.extend(expander.commands().await);
         }
         commands
     }
 
-    /// `additions` are what a prompt would have recorded first. Only `/compact` records them.
+    /// `entries` are the turn's preamble. Only `/compact` records them.
     pub(super) async fn run_local_command(
         &mut self,
         command: LocalCommand,
-        additions: Vec<Addition>,
+        entries: Vec<NewEntry>,
         scope: &Scope,
-    ) -> Result<Input, Early> {
+    ) -> Result<Input, EarlyEnd> {
         let answer = match command {
             LocalCommand::Compact(focus) => {
-                let focus = focus.map(|focus| self.parts.secrets.mask(&focus).into_owned());
-                return Ok(Input::Compact { additions, focus });
+                let focus = focus.map(|focus| self.components.secrets.mask(&focus).into_owned());
+                return Ok(Input::BeginCompaction { entries, focus });
             }
-            LocalCommand::SideQuestion(question) => self.ask_aside(&question, additions).await?,
+            LocalCommand::SideQuestion(question) => self.ask_side_question(&question, entries).await?,
             LocalCommand::Clear => self.clear(scope).await?,
             LocalCommand::Context => {
-                self.publish_usage_of(&self.history_with(additions));
+                self.publish_usage_of(&self.history_with(entries));
                 describe_context(&self.handle.context_usage())
             }
             LocalCommand::Cost => describe_cost(&self.cost(), self.machine.history().state(), self.created),
         };
-        Err(Early::Answered(answer))
+        Err(EarlyEnd::Answered(answer))
     }
 
-    /// History as a prompt would find it, without recording anything.
-    pub(super) fn history_with(&self, additions: Vec<Addition>) -> History {
+    /// A copy of history with `entries` applied. Nothing is recorded.
+    pub(super) fn history_with(&self, entries: Vec<NewEntry>) -> History {
         let mut history = self.machine.history().clone();
-        for addition in additions {
-            history.apply(&Record::now(self.machine.masked(addition.entry)));
+        for new in entries {
+            history.apply(&Record::now(self.machine.masked(new.entry)));
         }
         history
     }
 
-    async fn ask_aside(&mut self, question: &str, mut additions: Vec<Addition>) -> Result<String, Early> {
+    async fn ask_side_question(&mut self, question: &str, mut entries: Vec<NewEntry>) -> Result<String, EarlyEnd> {
         if question.is_empty() {
-            return Err(Early::Rejected("/btw needs a question.".to_owned()));
+            return Err(EarlyEnd::Rejected("/btw needs a question.".to_owned()));
         }
-        additions.push(UserEntry::note(format!("{SIDE_QUESTION}\n\n{question}")).into());
-        let mut request = self.machine.request_on(&self.history_with(additions));
+        entries.push(UserEntry::note(format!("{SIDE_QUESTION}\n\n{question}")).into());
+        let mut request = self.machine.request_for(&self.history_with(entries));
         request.purpose = RequestPurpose::Summary;
-        let reply = self.parts.model.call(request, &CostsOnly(&self.events)).await.map_err(Early::RequestFailed)?;
+        let reply =
+            self.model.call(request, &SideRequestObserver(&self.events)).await.map_err(EarlyEnd::RequestFailed)?;
         match (reply.stop_reason, reply.message.text()) {
-            (StopReason::Refusal, _) => Err(Early::Declined(reply.model)),
-            (_, text) if text.trim().is_empty() => Err(Early::Unanswered),
+            (StopReason::Refusal, _) => Err(EarlyEnd::Declined(reply.model)),
+            (_, text) if text.trim().is_empty() => Err(EarlyEnd::Unanswered),
             (_, text) => Ok(text),
         }
     }
 
-    async fn clear(&mut self, scope: &Scope) -> Result<String, Early> {
+    async fn clear(&mut self, scope: &Scope) -> Result<String, EarlyEnd> {
         self.end_session(SessionEndReason::Clear, scope).await;
         let session_id = Id::random();
-        let failed = |error: std::io::Error| Early::Halted(Halt::JournalFailed(error.to_string()));
+        let failed = |error: std::io::Error| EarlyEnd::Halted(Halt::JournalFailed(error.to_string()));
         self.start_over(session_id).await.map_err(failed)?;
         self.pending_start = Some(SessionStartSource::Clear);
         self.publish_usage();

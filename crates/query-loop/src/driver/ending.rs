@@ -1,55 +1,55 @@
-//! Ends a turn's work, and collects the facts from which the machine makes its result.
+//! Cleans up after a turn, and collects the report from which the machine makes its result.
 
 use std::time::Duration;
 
 use agent_core::{CancellationToken, End, EndClass, Timestamp, permission::PermissionUpdate};
 use tokio::time::Instant;
 
-use super::{Driver, Work};
-use crate::machine::TurnFacts;
+use super::{ActiveTurn, Driver};
+use crate::machine::TurnReport;
 
-const SUBAGENTS_END_WITHIN: Duration = Duration::from_secs(3);
+const SUBAGENT_GRACE: Duration = Duration::from_secs(3);
 
 impl Driver {
-    pub(super) async fn conclude(&mut self, end: &End, started: Timestamp, work: &mut Work) -> TurnFacts {
+    pub(super) async fn clean_up(&mut self, end: &End, started: Timestamp, turn: &mut ActiveTurn) -> TurnReport {
         let is_success = end.class() == EndClass::Success;
-        let stopped = work.cancel.is_cancelled().then(|| *work.cancelled_at.get_or_init(Instant::now));
-        let mut stop = work.cancel.clone();
+        let stopped = turn.cancel.is_cancelled().then(|| *turn.cancelled_at.get_or_init(Instant::now));
+        let mut stop = turn.cancel.clone();
         if !is_success && stopped.is_none() {
-            // The turn's token is about to fire, so an interrupt needs another to be heard.
+            // The turn's token is cancelled below, so a later interrupt needs a new one.
             stop = CancellationToken::new();
             self.handle.steering().turn = stop.clone();
         }
-        // Only a turn that succeeds has waited for its subagents. What they have spent belongs in this result.
+        // A failed turn may have running subagents. Wait for them to end, so that the result has their cost.
         if !is_success {
-            work.cancel.cancel();
-            let _ = tokio::time::timeout(SUBAGENTS_END_WITHIN, work.subagents_ended.notified()).await;
+            turn.cancel.cancel();
+            let _ = tokio::time::timeout(SUBAGENT_GRACE, turn.subagents_ended.notified()).await;
         }
         // A policy that cannot be changed has no rules to drop.
         let _ = self.handle.update_policy(&PermissionUpdate::EndTurn);
-        work.batch = None;
+        turn.batch = None;
         self.stop_processes().await;
 
         let change = self.final_change(&stop, stopped).await;
-        let tally = std::mem::take(&mut *self.tally.lock());
-        let found_changes = match self.parts.tree.as_ref().filter(|_| is_success && tally.needs_search()) {
-            Some(tree) => work.cancel.run_until_cancelled(tree.changed_since(started)).await == Some(true),
+        let stats = std::mem::take(&mut *self.stats.lock());
+        let found_changes = match self.components.tree.as_ref().filter(|_| is_success && stats.needs_disk_scan()) {
+            Some(tree) => turn.cancel.run_until_cancelled(tree.changed_since(started)).await == Some(true),
             None => false,
         };
-        TurnFacts {
-            prompt_id: work.prompt_id,
-            duration: work.started.elapsed(),
-            api_time: work.api_time,
+        TurnReport {
+            prompt_id: turn.prompt_id,
+            duration: turn.started.elapsed(),
+            api_time: turn.api_time,
             cost: self.cost(),
-            review: self.parts.review.as_ref().and_then(|review| review(end)),
-            tally,
+            review: self.components.review.as_ref().and_then(|review| review(end)),
+            stats,
             change,
             found_changes,
         }
     }
 
     pub(super) async fn stop_processes(&self) {
-        if let Some(tree) = &self.parts.tree {
+        if let Some(tree) = &self.components.tree {
             tree.stop_processes().await;
         }
     }

@@ -10,16 +10,16 @@ impl Driver {
     /// Appends the records, what the change tracker has added, and the meter's totals if they have changed.
     pub(super) async fn commit(&mut self, mut records: Vec<Record>) -> io::Result<()> {
         // Until the conversation has begun, there is no session to hold the work.
-        if let Some(tracker) = self.parts.tracker.as_ref().filter(|_| self.machine.history().prefix().is_some()) {
+        if let Some(tracker) = self.components.tracker.as_ref().filter(|_| self.machine.history().prefix().is_some()) {
             for work in tracker.records(self.machine.history().state().work.len()) {
                 records.extend(self.machine.record_state(StateChange::Work(work), Timestamp::now()));
             }
         }
         let cost = self.cost();
-        if self.parts.meter.is_some() && cost != *self.machine.history().cost() {
+        if self.components.meter.is_some() && cost != *self.machine.history().cost() {
             records.extend(self.machine.record_cost(cost, Timestamp::now()));
         }
-        let Some(journal) = &self.parts.journal else { return Ok(()) };
+        let Some(journal) = &self.components.journal else { return Ok(()) };
         let records = [std::mem::take(&mut self.unsaved), records].into_iter().flatten().collect::<Vec<_>>();
         if records.is_empty() {
             return Ok(());
@@ -29,16 +29,16 @@ impl Driver {
 
     pub(super) async fn sync(&mut self) -> io::Result<()> {
         self.commit(Vec::new()).await?;
-        match &self.parts.journal {
+        match &self.components.journal {
             Some(journal) => journal.sync().await,
             None => Ok(()),
         }
     }
 
-    /// Leaves the session as it is, and goes on with an empty one.
+    /// Closes the current session, and starts an empty one.
     pub(super) async fn start_over(&mut self, session_id: Id) -> io::Result<()> {
         self.commit(Vec::new()).await?;
-        if let Some(journal) = &self.parts.journal {
+        if let Some(journal) = &self.components.journal {
             journal.start_over(session_id).await?;
         }
         self.machine.start_over(session_id);
@@ -46,14 +46,15 @@ impl Driver {
         Ok(())
     }
 
-    /// A session without a record cannot be resumed, and the next run would go on with the one before it.
+    /// Writes a record to a cleared session. An empty one cannot be resumed, so `--continue` would pick the old one.
     pub(super) async fn commit_first_record(&mut self) -> io::Result<()> {
         let records = self.machine.record_cost(CostReport::default(), Timestamp::now());
         self.commit(records).await
     }
 
-    /// Waits for `work`, and meanwhile records what must outlive a kill: subagents' charges and work, and open prompts.
-    pub(super) async fn recording_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+    /// Awaits `work`, and meanwhile saves what must survive a kill: subagents' cost and edits, and open permission
+    /// prompts.
+    pub(super) async fn journal_during<T>(&mut self, work: impl Future<Output = T>) -> T {
         let (mut work, charged, writes) = (pin!(work), self.subagent_charged.clone(), self.writes.clone());
         loop {
             tokio::select! {

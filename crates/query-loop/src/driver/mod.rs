@@ -1,16 +1,15 @@
-//! Performs what the machine decides, through the parts' traits.
+//! Performs the machine's actions, through the traits of `agent-core`.
 
 mod actions;
 mod commands;
+mod components;
 mod ending;
-mod joining;
+mod initial_context;
 mod journal;
 mod model_call;
-mod opening;
-mod parts;
+mod queue;
 mod submit;
 mod tool_summary;
-mod totals;
 mod tracking;
 
 use std::{
@@ -20,8 +19,8 @@ use std::{
 };
 
 use agent_core::{
-    CancellationToken, CostReport, Entry, EventKind, History, HookEvent, Id, ModelEvent, Record, Scope, Secrets,
-    StateChange, Timestamp, TurnResult,
+    CancellationToken, CostReport, Entry, EventKind, History, HookEvent, Id, Model, ModelEvent, Record, Scope, Secrets,
+    StateChange, Timestamp, Tokens, TurnResult,
     event::EventSender,
     hook::{HookOutcome, SessionEndReason, SessionStartSource},
     journal::{StateRecorder, StateRequest},
@@ -29,41 +28,42 @@ use agent_core::{
     tool::ToolBatch,
     turn::NextWriter,
 };
+pub(crate) use components::Components;
 use parking_lot::Mutex;
-pub(crate) use parts::Parts;
 use tokio::{
     sync::{Notify, mpsc::Receiver},
     task::JoinSet,
     time::Instant,
 };
+use tracing::{Instrument, Span, debug_span};
 
 use crate::{
     ContextUsage, Handle, Prompt,
-    machine::{Action, Addition, Halt, Input, Machine},
-    tally::Tally,
+    machine::{Action, Halt, Input, Machine, NewEntry, TurnStats},
 };
 
 pub(crate) struct Driver {
-    parts: Parts,
-    machine: Machine,
-    handle: Handle,
+    model: Arc<dyn Model>,
+    components: Components,
+    pub machine: Machine,
+    pub handle: Handle,
     events: EventSender,
-    tally: Arc<Mutex<Tally>>,
+    stats: Arc<Mutex<TurnStats>>,
     subagent_charged: Arc<Notify>,
-    writes: Arc<tracking::Writes>,
-    /// Who has had the tree since the last checkpoint.
+    writes: Arc<tracking::WriteWatcher>,
+    /// Who may have written to the working tree since the last checkpoint.
     writer: NextWriter,
     recorder: StateRecorder,
     state_requests: Receiver<StateRequest>,
     default_model: String,
-    /// Why the session's start hooks are still to run, if they are.
+    /// The source for the `SessionStart` hooks, while they have yet to run.
     pending_start: Option<SessionStartSource>,
-    /// What they said, until it is on record.
-    start_context: Vec<String>,
-    /// Why they end the turn that they open, if they do.
-    start_stop: Option<String>,
+    /// The context that the `SessionStart` hooks returned, until it is recorded.
+    start_hook_context: Vec<String>,
+    /// The reason that a `SessionStart` hook gave for stopping the run, until the next turn reports it.
+    start_hook_stop: Option<String>,
     just_compacted: bool,
-    /// Records that history has and the journal refused. Without them, later ones would make no sense.
+    /// Records that history has but the journal failed to store. They are retried before any later record.
     unsaved: Vec<Record>,
     /// The meter's totals at the last `/clear`, which belong to the sessions before this one.
     cleared_cost: CostReport,
@@ -71,8 +71,8 @@ pub(crate) struct Driver {
     created: Instant,
 }
 
-/// What lives as long as one turn's future, and so ends with it when that is dropped.
-struct Work {
+/// The driver's state for the running turn. The turn's future owns it, so dropping the turn ends its tool calls.
+struct ActiveTurn {
     cancel: CancellationToken,
     cancelled_at: Arc<OnceLock<Instant>>,
     /// Notified whenever the turn is cancelled and none of its subagents still runs.
@@ -80,18 +80,19 @@ struct Work {
     prompt_id: Option<Id>,
     started: Instant,
     batch: Option<Box<dyn ToolBatch>>,
-    changes_since_gather: Vec<StateChange>,
-    batch_digest: tool_summary::BatchDigest,
+    /// The changes to the work state since attachments were last collected.
+    new_changes: Vec<StateChange>,
+    batch_excerpts: tool_summary::BatchExcerpts,
     api_time: Duration,
     has_called_model: bool,
 }
 
-impl Work {
-    /// A file that a prompt attaches brings its folder's rules into play, as one that a call reads does.
-    fn note_changes(&mut self, additions: &[Addition]) {
-        for addition in additions {
-            if let Entry::User(user) = &addition.entry {
-                self.changes_since_gather.extend_from_slice(&user.changes);
+impl ActiveTurn {
+    /// Passes prompts' changes on to attachment sources, so that an `@file` loads its folder's rules as a Read does.
+    fn note_changes(&mut self, entries: &[NewEntry]) {
+        for new in entries {
+            if let Entry::User(user) = &new.entry {
+                self.new_changes.extend_from_slice(&user.changes);
             }
         }
     }
@@ -99,25 +100,26 @@ impl Work {
 
 impl Driver {
     pub(crate) fn new(
-        parts: Parts,
+        model: Arc<dyn Model>,
+        components: Components,
         machine: Machine,
         handle: Handle,
         events: EventSender,
         source: SessionStartSource,
     ) -> Self {
-        let (tally, subagent_charged) = (Arc::<Mutex<Tally>>::default(), Arc::<Notify>::default());
-        let writes = Arc::<tracking::Writes>::default();
-        let (counted, charged, written) = (tally.clone(), subagent_charged.clone(), writes.clone());
+        let (stats, subagent_charged) = (Arc::<Mutex<TurnStats>>::default(), Arc::<Notify>::default());
+        let writes = Arc::<tracking::WriteWatcher>::default();
+        let (counted, charged, written) = (stats.clone(), subagent_charged.clone(), writes.clone());
         let events = events.inspect(move |event| {
             counted.lock().count(event);
-            written.see(event);
+            written.observe(event);
             if event.parent_call.is_some() && matches!(event.kind, EventKind::Model(ModelEvent::Charged(_))) {
                 charged.notify_one();
             }
         });
         let (recorder, state_requests) = StateRecorder::channel();
         let driver = Self {
-            tally,
+            stats,
             subagent_charged,
             writes,
             writer: NextWriter::Nobody,
@@ -126,13 +128,14 @@ impl Driver {
             default_model: machine.settings.model.clone(),
             cleared_cost: CostReport::default(),
             pending_start: Some(source),
-            start_context: Vec::new(),
-            start_stop: None,
+            start_hook_context: Vec::new(),
+            start_hook_stop: None,
             just_compacted: false,
             unsaved: Vec::new(),
             background: JoinSet::new(),
             created: Instant::now(),
-            parts,
+            model,
+            components,
             machine,
             handle,
             events,
@@ -141,25 +144,17 @@ impl Driver {
         driver
     }
 
-    pub(crate) fn machine(&self) -> &Machine {
-        &self.machine
-    }
-
-    pub(crate) fn handle(&self) -> &Handle {
-        &self.handle
-    }
-
     pub(crate) fn secrets(&self) -> &Secrets {
-        &self.parts.secrets
+        &self.components.secrets
     }
 
     pub(crate) fn scope(&self, cancel: CancellationToken) -> Scope {
-        let mut scope = Scope::new(&self.parts.root);
+        let mut scope = Scope::new(&self.components.root);
         scope.secrets = self.secrets().clone();
         scope.session_id = self.machine.session_id();
-        scope.transcript_path = self.parts.journal.as_ref().and_then(|journal| journal.path());
+        scope.transcript_path = self.components.journal.as_ref().and_then(|journal| journal.path());
         scope.permission_mode = self.handle.permission_mode();
-        scope.subagent.clone_from(&self.parts.subagent);
+        scope.subagent.clone_from(&self.components.subagent);
         scope.events = self.events.clone();
         scope.recorder = self.recorder.clone();
         scope.cancel = cancel;
@@ -172,17 +167,17 @@ impl Driver {
         cancel: CancellationToken,
         subagents_ended: Arc<Notify>,
     ) -> TurnResult {
-        *self.tally.lock() = Tally::default();
-        let (deadline, cancelled_at) = (self.parts.deadline, Arc::<OnceLock<Instant>>::default());
-        let mut work = Work {
+        *self.stats.lock() = TurnStats::default();
+        let (deadline, cancelled_at) = (self.components.deadline, Arc::<OnceLock<Instant>>::default());
+        let mut turn = ActiveTurn {
             cancel: cancel.clone(),
             cancelled_at: cancelled_at.clone(),
             subagents_ended,
             prompt_id: prompt.id,
             started: Instant::now(),
             batch: None,
-            changes_since_gather: Vec::new(),
-            batch_digest: tool_summary::BatchDigest::default(),
+            new_changes: Vec::new(),
+            batch_excerpts: tool_summary::BatchExcerpts::default(),
             api_time: Duration::ZERO,
             has_called_model: false,
         };
@@ -195,20 +190,21 @@ impl Driver {
             cancelled_at.get_or_init(Instant::now);
             std::future::pending().await
         };
+        let span = debug_span!("turn", session = %self.machine.session_id());
         let running = async {
-            let input = self.submit(prompt, &mut work).await;
-            self.run_machine(input, &mut work).await
+            let input = self.submit(prompt, &mut turn).await;
+            self.run_machine(input, &mut turn).await
         };
         tokio::select! {
             biased;
             never = cancel_at_deadline => never,
-            result = running => result,
+            result = running.instrument(span) => result,
         }
     }
 
-    async fn run_machine(&mut self, mut input: Input, work: &mut Work) -> TurnResult {
+    async fn run_machine(&mut self, mut input: Input, turn: &mut ActiveTurn) -> TurnResult {
         loop {
-            self.take_steering();
+            self.apply_steering();
             let step = self.machine.step(input, Timestamp::now());
             if let Action::Finish(result) = step.action {
                 return *result;
@@ -220,17 +216,18 @@ impl Driver {
             for event in step.events {
                 self.events.send(event).await;
             }
+            let span = span_of(&step.action);
             input = match stored {
                 Err(error) if step.action.can_be_halted() => Input::Halt(Halt::JournalFailed(error.to_string())),
-                // A turn that is ending tries the refused records once more when it syncs.
-                Ok(()) | Err(_) => self.perform(step.action, work).await,
+                // A turn that is ending carries on, and retries the unsaved records when it syncs.
+                Ok(()) | Err(_) => self.perform(step.action, turn).instrument(span).await,
             };
         }
     }
 
-    /// Why the turn's token fired.
+    /// Why the turn was cancelled.
     fn halt_cause(&self) -> Halt {
-        let late = self.parts.deadline.is_some_and(|deadline| Instant::now() >= deadline.into());
+        let late = self.components.deadline.is_some_and(|deadline| Instant::now() >= deadline.into());
         match (late, self.handle.steering().suspended) {
             (true, _) => Halt::Timeout,
             (false, true) => Halt::Suspended,
@@ -238,7 +235,7 @@ impl Driver {
         }
     }
 
-    fn take_steering(&mut self) {
+    fn apply_steering(&mut self) {
         let mut steering = self.handle.steering();
         if let Some(model) = steering.model.take() {
             self.machine.settings.model = model.unwrap_or_else(|| self.default_model.clone());
@@ -264,11 +261,20 @@ impl Driver {
     }
 
     fn metered(&self) -> CostReport {
-        self.parts.meter.as_ref().map(|meter| meter.report()).unwrap_or_default()
+        self.components.meter.as_ref().map(|meter| meter.report()).unwrap_or_default()
     }
 
+    /// This session's cost: the meter's totals, less those at the last `/clear`.
     fn cost(&self) -> CostReport {
-        totals::since(self.metered(), &self.cleared_cost)
+        let mut cost = self.metered();
+        cost.api_time = cost.api_time.saturating_sub(self.cleared_cost.api_time);
+        cost.models.retain(|model, totals| {
+            let Some(before) = self.cleared_cost.models.get(model) else { return true };
+            totals.tokens = totals.tokens.saturating_sub(before.tokens);
+            totals.cost = totals.cost.zip(before.cost).map(|(total, before)| total - before);
+            totals.tokens != Tokens::default()
+        });
+        cost
     }
 
     pub(crate) async fn close(&mut self) -> io::Result<()> {
@@ -278,16 +284,28 @@ impl Driver {
     }
 
     async fn end_session(&mut self, reason: SessionEndReason, scope: &Scope) {
-        if self.pending_start.replace(SessionStartSource::Resume).is_none() && self.parts.subagent.is_none() {
+        if self.pending_start.replace(SessionStartSource::Resume).is_none() && self.components.subagent.is_none() {
             self.hook(HookEvent::SessionEnd(reason), scope).await;
         }
     }
 
     async fn hook(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome {
         let (point, subject) = event.place(scope);
-        match self.parts.hooks.as_ref().filter(|hooks| hooks.watches(point, subject)) {
+        match self.components.hooks.as_ref().filter(|hooks| hooks.watches(point, subject)) {
             Some(hooks) => hooks.run(event, scope).await,
             None => HookOutcome::default(),
         }
+    }
+}
+
+/// The span for an action that can take long. It holds no content, so logs need no masking.
+fn span_of(action: &Action) -> Span {
+    match action {
+        Action::CallModel(request) => debug_span!("model_call", model = request.model),
+        Action::RunTools(_) | Action::NextToolResult => debug_span!("tool_batch"),
+        Action::Compact(job) => debug_span!("compact", trigger = ?job.trigger),
+        Action::RunCheck(check) => debug_span!("check", ?check),
+        Action::RunStopHooks { .. } => debug_span!("stop_hooks"),
+        _ => Span::none(),
     }
 }

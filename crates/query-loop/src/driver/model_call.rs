@@ -1,4 +1,4 @@
-//! A request, and the calls that start while its reply streams.
+//! Sends a request, and starts read-only tool calls while its reply streams.
 
 use std::sync::Arc;
 
@@ -9,57 +9,62 @@ use agent_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Driver, Work};
+use super::{ActiveTurn, Driver};
 use crate::machine::Input;
 
 impl Driver {
-    /// `None` if the turn was cancelled first.
-    pub(super) async fn call_model(&mut self, mut request: Request, scope: &Scope, work: &mut Work) -> Option<Input> {
-        work.batch = None;
-        work.has_called_model = true;
-        request.partial_events = self.parts.partial_events;
-        let streaming = Streaming {
-            executor: self.parts.executor.clone(),
+    /// Calls the model. Returns `None` if the turn was cancelled first.
+    pub(super) async fn call_model(
+        &mut self,
+        mut request: Request,
+        scope: &Scope,
+        turn: &mut ActiveTurn,
+    ) -> Option<Input> {
+        turn.batch = None;
+        turn.has_called_model = true;
+        request.partial_events = self.components.partial_events;
+        let observer = ReplyObserver {
+            executor: self.components.executor(),
             context: self.tool_context(scope),
-            seen: Mutex::default(),
+            state: Mutex::default(),
         };
         let started = Instant::now();
-        let model = self.parts.model.clone();
-        let outcome = self.recording_during(scope.cancel.run_until_cancelled(model.call(request, &streaming))).await;
-        work.api_time += started.elapsed();
-        let Seen { batch, fell_back_to } = streaming.seen.into_inner();
+        let model = self.model.clone();
+        let outcome = self.journal_during(scope.cancel.run_until_cancelled(model.call(request, &observer))).await;
+        turn.api_time += started.elapsed();
+        let StreamState { batch, fell_back_to } = observer.state.into_inner();
         let outcome = outcome?.map(Box::new);
-        work.batch = batch;
+        turn.batch = batch;
         Some(Input::Replied { outcome, fell_back_to })
     }
 }
 
-struct Streaming {
+struct ReplyObserver {
     executor: Arc<dyn ToolExecutor>,
     context: ToolContext,
-    seen: Mutex<Seen>,
+    state: Mutex<StreamState>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct StreamState {
     batch: Option<Box<dyn ToolBatch>>,
     fell_back_to: Option<String>,
 }
 
 #[async_trait]
-impl Observer for Streaming {
+impl Observer for ReplyObserver {
     async fn observe(&self, event: ModelEvent) {
         {
-            let mut seen = self.seen.lock();
+            let mut state = self.state.lock();
             match &event {
                 ModelEvent::Block(Block::ToolUse(call)) => {
-                    return seen.batch.get_or_insert_with(|| self.executor.begin(self.context.clone())).preview(call);
+                    return state.batch.get_or_insert_with(|| self.executor.begin(self.context.clone())).preview(call);
                 }
-                // The caller gets whole messages only once their reply is complete.
+                // The caller gets blocks and usage later, with the complete reply.
                 ModelEvent::Block(_) | ModelEvent::Usage(_) => return,
-                ModelEvent::Retrying(_) => seen.batch = None,
+                ModelEvent::Retrying(_) => state.batch = None,
                 ModelEvent::FellBack(FallbackNotice { to, .. }) => {
-                    *seen = Seen { batch: None, fell_back_to: Some(to.clone()) }
+                    *state = StreamState { batch: None, fell_back_to: Some(to.clone()) }
                 }
                 _ => {}
             }
@@ -68,11 +73,11 @@ impl Observer for Streaming {
     }
 }
 
-/// Reports what a request outside the main loop costs and suffers, and nothing of its reply.
-pub(super) struct CostsOnly<'a>(pub &'a EventSender);
+/// Reports the charges, retries and fallbacks of a request outside the main loop, and nothing of its reply.
+pub(super) struct SideRequestObserver<'a>(pub &'a EventSender);
 
 #[async_trait]
-impl Observer for CostsOnly<'_> {
+impl Observer for SideRequestObserver<'_> {
     async fn observe(&self, event: ModelEvent) {
         if matches!(event, ModelEvent::Charged(_) | ModelEvent::Retrying(_) | ModelEvent::FellBack(_)) {
             self.0.emit(EventKind::Model(event)).await;

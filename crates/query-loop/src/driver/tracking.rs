@@ -1,4 +1,4 @@
-//! When the change tracker looks at the tree.
+//! Decides when the change tracker takes a checkpoint, and how long it gets at the end of a turn.
 
 use std::{
     pin::pin,
@@ -13,48 +13,48 @@ use agent_core::{
 use tokio::{sync::Notify, time::Instant};
 
 use super::Driver;
-use crate::machine::Addition;
+use crate::machine::NewEntry;
 
-/// How long after an interrupt the change may take. The SDKs kill five seconds after their SIGTERM.
-const AFTER_INTERRUPT: Duration = Duration::from_secs(3);
-/// What it gets even if ending the turn's work has used that up.
-const AT_LEAST: Duration = Duration::from_millis(500);
+/// How long the tracker gets after an interrupt. The SDKs kill five seconds after their SIGTERM.
+const TIME_AFTER_INTERRUPT: Duration = Duration::from_secs(3);
+/// How long the tracker gets even if the turn's clean-up has used up its time.
+const MIN_TIME: Duration = Duration::from_millis(500);
 
-/// Whether anything could have changed a file since the last checkpoint.
+/// Tracks whether anything could have changed a file since the last checkpoint.
 #[derive(Default)]
-pub(super) struct Writes {
+pub(super) struct WriteWatcher {
     happened: AtomicBool,
-    /// A subagent's round ends while the main conversation waits, and must outlive a kill as well.
+    /// Signals a subagent's write, which must be saved while the main conversation is still waiting for it.
     pub by_subagent: Notify,
 }
 
-impl Writes {
-    pub(super) fn see(&self, event: &Event) {
+impl WriteWatcher {
+    pub(super) fn observe(&self, event: &Event) {
         if matches!(&event.kind, EventKind::ToolFinished(outcome) if outcome.may_have_written) {
-            self.note();
+            self.mark();
             if event.parent_call.is_some() {
                 self.by_subagent.notify_one();
             }
         }
     }
 
-    pub(super) fn note(&self) {
+    pub(super) fn mark(&self) {
         self.happened.store(true, Ordering::Relaxed);
     }
 }
 
 impl Driver {
-    /// Gives what the model must know of the work that was put back.
-    pub(super) async fn begin_tracking(&mut self, scope: &Scope) -> Result<Option<Addition>, String> {
-        let Some(tracker) = &self.parts.tracker else { return Ok(None) };
+    /// Starts the tracker, and returns its note to the model about the changes that it restored.
+    pub(super) async fn begin_tracking(&mut self, scope: &Scope) -> Result<Option<NewEntry>, String> {
+        let Some(tracker) = &self.components.tracker else { return Ok(None) };
         self.writer = NextWriter::Session;
         let note = tracker.begin(self.machine.history().state(), scope).await?;
         Ok(note.map(|note| Attachment::rules(note).into()))
     }
 
-    /// Has the tracker take in the changes so far, unless there can be none. The next commit stores them.
+    /// Takes a checkpoint, unless no file can have changed. The next commit stores it.
     pub(super) async fn checkpoint(&mut self, next: NextWriter, scope: &Scope) {
-        let Some(tracker) = &self.parts.tracker else { return };
+        let Some(tracker) = &self.components.tracker else { return };
         let is_running_tasks = !self.machine.history().state().background_tasks.is_empty();
         let may_have_changed = self.writes.happened.swap(false, Ordering::Relaxed) || is_running_tasks;
         if std::mem::replace(&mut self.writer, next) != next || may_have_changed {
@@ -62,39 +62,40 @@ impl Driver {
         }
     }
 
-    /// The whole change of a turn that has ended. Once `stop` has fired, or fired at `stopped`, its time is limited.
+    /// The whole change at the end of a turn. The tracker's time is limited from `stopped`, or from when `stop` is
+    /// cancelled.
     pub(super) async fn final_change(
         &mut self,
         stop: &CancellationToken,
         stopped: Option<Instant>,
-    ) -> Result<Option<TreeChange>, String> {
-        let Some(tracker) = self.parts.tracker.clone() else { return Ok(None) };
+    ) -> Option<Result<TreeChange, String>> {
+        let tracker = self.components.tracker.clone()?;
         let (scope, began) = (self.scope(CancellationToken::new()), Instant::now());
-        let (deadline, extra) = (self.parts.deadline.map(Instant::from_std), self.parts.time_after_deadline);
+        let (deadline, extra) = (self.components.deadline.map(Instant::from_std), self.components.time_after_deadline);
         let limit = async {
             let interrupted = async {
                 stop.cancelled().await;
                 let at = stopped.unwrap_or_else(Instant::now);
-                // The deadline fires the turn's token too.
+                // The deadline cancels the turn's token too, but has its own time limit below.
                 if deadline.is_some_and(|deadline| at >= deadline) {
                     std::future::pending::<()>().await;
                 }
-                tokio::time::sleep_until(at + AFTER_INTERRUPT).await;
+                tokio::time::sleep_until(at + TIME_AFTER_INTERRUPT).await;
             };
             match deadline {
                 Some(deadline) => {
-                    drop(tokio::time::timeout_at(deadline + extra.max(AFTER_INTERRUPT), interrupted).await)
+                    drop(tokio::time::timeout_at(deadline + extra.max(TIME_AFTER_INTERRUPT), interrupted).await)
                 }
                 None => interrupted.await,
             }
-            tokio::time::sleep_until(began + AT_LEAST).await;
+            tokio::time::sleep_until(began + MIN_TIME).await;
             scope.cancel.cancel();
         };
         let mut change = pin!(async {
             self.checkpoint(NextWriter::Nobody, &scope).await;
-            // A kill while the patch is made must not cost the work. The turn's last step reports a failure.
+            // Saved first, so that a kill while the patch is made loses nothing. The final sync reports an error.
             let _ = self.commit(Vec::new()).await;
-            tracker.change(stop.is_cancelled(), &scope).await.map_err(String::from)
+            tracker.change(stop.is_cancelled(), &scope).await.map_err(String::from).transpose()
         });
         tokio::select! {
             change = &mut change => change,

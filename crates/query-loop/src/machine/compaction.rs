@@ -1,89 +1,89 @@
-//! When history shrinks, and what follows.
+//! Decides when history is compacted, and what follows a compaction.
 
 use agent_core::{
     CompactionReport, End, Entry, EventKind, ItemKind, ShrinkError,
-    compaction::CompactionTrigger,
-    compaction::{CompactedHistory, CompactionDecision, CompactionJob, ContextPressure, usable_window},
+    compaction::{CompactedHistory, CompactionDecision, CompactionJob, CompactionTrigger, ContextPressure},
     event::RoundReason,
 };
 
-use super::{Action, Machine, explain_failure};
+use super::{Action, Machine, end_for_error};
 
 const MAX_COMPACTIONS_WITHOUT_PROGRESS: u32 = 3;
 
 #[derive(Default)]
-pub(super) struct Shrinking {
+pub(super) struct CompactionState {
     trigger: Option<CompactionTrigger>,
-    /// The size below which the compactor is not asked again, after it declined.
+    /// After the compactor declined, the size that history must reach before it is asked again.
     declined_until: u64,
-    /// Compactions since the model last made a call that it had not made before.
+    /// The compactions since the model last made a tool call that it had not made before.
     pub without_progress: u32,
-    /// Whether attachments are being gathered after a rewrite. If they fit, the request needs no new checks.
-    pub just_rewritten: bool,
-    /// Whether the caller asked for the compaction, so that the turn ends once its attachments are on record.
-    pub is_whole_turn: bool,
-    /// The API's last "too long", withheld while recovery is under way.
+    /// Whether attachments are being collected after a compaction. If they fit, the request is sent at once.
+    pub just_compacted: bool,
+    /// Whether the caller asked for the compaction, so that the turn ends once its attachments are recorded.
+    pub is_manual: bool,
+    /// The API's last "prompt too long" error, which is reported only if recovery fails.
     withheld_error: String,
-    /// The window to aim at for that recovery.
+    /// The usable window that the recovery from that error aims at.
     recovery_window: u64,
 }
 
 impl Machine {
-    /// The window of the model that is asked next.
-    pub(crate) fn context_window(&self) -> u64 {
+    /// The context window of the model that gets the next request, as the API reported it or the catalog lists it.
+    pub fn context_window(&self) -> u64 {
         let reported = self.reported_windows.get(self.model()).copied();
         reported.unwrap_or_else(|| self.catalog.facts(self.model()).context_window)
     }
 
+    pub(super) fn usable_window(&self) -> u64 {
+        usable_part(self.context_window())
+    }
+
     pub(super) fn fits_window(&self) -> bool {
-        self.history.size().total() <= usable_window(self.context_window())
+        self.history.size().total() <= self.usable_window()
     }
 
-    fn due_at(&self, tokens: u64) -> CompactionDecision {
+    fn compaction_decision(&self, tokens: u64) -> CompactionDecision {
         let facts = self.catalog.facts(self.model());
-        let window = usable_window(self.context_window());
-        let gauge = ContextPressure::new(tokens, window, &facts, self.history.items());
-        self.compactor.as_ref().map_or(CompactionDecision::NotNeeded, |compactor| compactor.due(&gauge))
+        let pressure = ContextPressure::new(tokens, self.usable_window(), &facts, self.history.items());
+        self.compactor.as_ref().map_or(CompactionDecision::NotNeeded, |compactor| compactor.due(&pressure))
     }
 
-    pub(super) fn shrink_if_due(&mut self) -> Option<Action> {
+    pub(super) fn compact_if_due(&mut self) -> Option<Action> {
         let tokens = self.history.size().total();
-        match self.due_at(tokens) {
-            CompactionDecision::WindowFull => Some(self.window_full()),
-            // A paused reply must go back as the last message.
+        match self.compaction_decision(tokens) {
+            CompactionDecision::WindowFull => Some(self.fail_window_full()),
+            // A paused reply must be sent back as the last message, which a compaction would prevent.
             CompactionDecision::Compact(_) if self.turn.reason == Some(RoundReason::PauseTurn) => None,
-            CompactionDecision::Compact(_) if tokens < self.turn.shrinking.declined_until => None,
+            CompactionDecision::Compact(_) if tokens < self.turn.compaction.declined_until => None,
             CompactionDecision::Compact(CompactionTrigger::Economy) if self.is_thrashing() => None,
-            CompactionDecision::Compact(trigger) => {
-                Some(self.compact(trigger, None, usable_window(self.context_window())))
-            }
+            CompactionDecision::Compact(trigger) => Some(self.compact(trigger, None, self.usable_window())),
             CompactionDecision::NotNeeded => None,
         }
     }
 
     pub(super) fn compact_on_request(&mut self, focus: Option<String>) -> Action {
         if self.compactor.is_none() || !self.history.items().iter().any(|item| item.kind == ItemKind::Reply) {
-            self.turn.result.text = "There is nothing to compact.".to_owned();
-            return self.finish_without_task();
+            self.result.text = "There is nothing to compact.".to_owned();
+            return self.run_final_checks();
         }
-        self.compact(CompactionTrigger::Manual, focus, usable_window(self.context_window()))
+        self.compact(CompactionTrigger::Manual, focus, self.usable_window())
     }
 
     pub(super) fn on_too_long(&mut self, tokens: Option<u64>, limit: Option<u64>, error: String) -> Action {
         if let Some(limit) = limit {
             self.reported_windows.insert(self.model().to_owned(), limit);
         }
-        if self.due_at(self.context_window()) == CompactionDecision::WindowFull {
-            return self.window_full();
+        if self.compaction_decision(self.context_window()) == CompactionDecision::WindowFull {
+            return self.fail_window_full();
         }
-        // Plans are made in our own estimates: what was rejected is too large, by the server's ratio if it gave one.
+        // The compactor plans with our token estimates, so scale the target by the server's ratio if it gave one.
         let ours = self.history.size().total();
         let fitting = match tokens.zip(limit) {
             Some((theirs, limit)) if theirs > limit => ours.saturating_mul(limit) / theirs,
             _ => ours,
         };
-        self.turn.shrinking.recovery_window = usable_window(fitting.min(self.context_window()));
-        self.turn.shrinking.withheld_error = error;
+        self.turn.compaction.recovery_window = usable_part(fitting.min(self.context_window()));
+        self.turn.compaction.withheld_error = error;
         self.next_too_long_step()
     }
 
@@ -94,7 +94,7 @@ impl Machine {
             2 => (CompactionTrigger::StillTooLong, RoundReason::ReactiveCompactRetry),
             _ => {
                 let error =
-                    format!("The conversation could not be made to fit. {}", self.turn.shrinking.withheld_error);
+                    format!("The conversation could not be made to fit. {}", self.turn.compaction.withheld_error);
                 return self.fail(End::PromptTooLong, error);
             }
         };
@@ -102,11 +102,11 @@ impl Machine {
         if let Some(failure) = self.fail_if_out_of_rounds() {
             return failure;
         }
-        self.compact(trigger, None, self.turn.shrinking.recovery_window)
+        self.compact(trigger, None, self.turn.compaction.recovery_window)
     }
 
     fn is_thrashing(&self) -> bool {
-        self.turn.shrinking.without_progress >= MAX_COMPACTIONS_WITHOUT_PROGRESS
+        self.turn.compaction.without_progress >= MAX_COMPACTIONS_WITHOUT_PROGRESS
     }
 
     fn compact(&mut self, trigger: CompactionTrigger, focus: Option<String>, window: u64) -> Action {
@@ -116,23 +116,23 @@ impl Machine {
             );
             return self.fail(End::PromptTooLong, error);
         }
-        self.turn.shrinking.trigger = Some(trigger);
+        self.turn.compaction.trigger = Some(trigger);
         self.emit(EventKind::CompactionStarted(trigger));
         let mut job =
             CompactionJob::new(trigger, &self.history, self.request(), window, self.catalog.facts(self.model()));
         job.focus = focus;
-        Action::Shrink(Box::new(job))
+        Action::Compact(Box::new(job))
     }
 
-    pub(super) fn on_shrunk(&mut self, outcome: Result<Option<CompactedHistory>, ShrinkError>) -> Action {
-        let trigger = self.turn.shrinking.trigger.take().unwrap_or(CompactionTrigger::Pressure);
+    pub(super) fn on_compacted(&mut self, outcome: Result<Option<CompactedHistory>, ShrinkError>) -> Action {
+        let trigger = self.turn.compaction.trigger.take().unwrap_or(CompactionTrigger::Pressure);
         let pre_tokens = self.history.size().total();
         let ended = |post_tokens| EventKind::CompactionEnded(CompactionReport::new(trigger, pre_tokens, post_tokens));
         let error = match outcome {
-            Ok(Some(rewrite)) => {
-                let post_tokens = rewrite.post_tokens;
-                self.record_and_emit(Entry::Compaction(rewrite), ended(Some(post_tokens)));
-                return self.after_rewrite(trigger, pre_tokens, post_tokens);
+            Ok(Some(compacted)) => {
+                let post_tokens = compacted.post_tokens;
+                self.record_and_emit(Entry::Compaction(compacted), ended(Some(post_tokens)));
+                return self.after_compaction(trigger, pre_tokens, post_tokens);
             }
             Ok(None) => None,
             Err(error) => Some(error),
@@ -141,42 +141,47 @@ impl Machine {
         match (trigger, error) {
             (CompactionTrigger::TooLong | CompactionTrigger::StillTooLong, _) => self.next_too_long_step(),
             (CompactionTrigger::Manual, None) => {
-                self.turn.result.text = "History was left as it is.".to_owned();
-                self.finish_without_task()
+                self.result.text = "History was left as it is.".to_owned();
+                self.run_final_checks()
             }
-            (CompactionTrigger::Manual | CompactionTrigger::Pressure, Some(error)) => self.on_shrink_error(error),
+            (CompactionTrigger::Manual | CompactionTrigger::Pressure, Some(error)) => self.on_compaction_error(error),
             _ => {
-                self.turn.shrinking.declined_until = pre_tokens + pre_tokens / 20;
+                self.turn.compaction.declined_until = pre_tokens + pre_tokens / 20;
                 self.call_model()
             }
         }
     }
 
-    fn after_rewrite(&mut self, trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64) -> Action {
+    fn after_compaction(&mut self, trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64) -> Action {
         if trigger == CompactionTrigger::Manual {
-            self.turn.result.text = format!("Compacted from about {pre_tokens} tokens to about {post_tokens}.");
-            self.turn.shrinking.is_whole_turn = true;
-            return self.gather(None);
+            self.result.text = format!("Compacted from about {pre_tokens} tokens to about {post_tokens}.");
+            self.turn.compaction.is_manual = true;
+            return self.collect_attachments(None);
         }
-        self.turn.shrinking.declined_until = 0;
-        self.turn.shrinking.without_progress += 1;
-        self.turn.shrinking.just_rewritten = true;
-        self.gather(self.turn.reason)
+        self.turn.compaction.declined_until = 0;
+        self.turn.compaction.without_progress += 1;
+        self.turn.compaction.just_compacted = true;
+        self.collect_attachments(self.turn.reason)
     }
 
-    fn on_shrink_error(&mut self, error: ShrinkError) -> Action {
+    fn on_compaction_error(&mut self, error: ShrinkError) -> Action {
         let text = format!("The conversation could not be compacted: {error}.");
         let end = match error {
-            ShrinkError::Summary(cause) => explain_failure(cause).0,
+            ShrinkError::Summary(cause) => end_for_error(cause).0,
             _ => End::PromptTooLong,
         };
         self.fail(end, text)
     }
 
-    fn window_full(&mut self) -> Action {
+    fn fail_window_full(&mut self) -> Action {
         self.fail(
             End::BlockingLimit,
             "The context window is full and automatic compaction is off. Resume with /compact.",
         )
     }
+}
+
+/// The part of a context window that a conversation may fill: all but a tenth.
+fn usable_part(window: u64) -> u64 {
+    window - window / 10
 }

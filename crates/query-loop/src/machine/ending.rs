@@ -1,18 +1,18 @@
 //! How a turn ends: every result and every `TurnEnd` record is made here.
 //!
-//! A turn that is ending goes through `Conclude`, `Sync` and `Finish`. These steps can fail a success, and can never
+//! A turn that is ending goes through `CleanUp`, `SyncJournal` and `Finish`. These steps can fail a success, and can never
 //! turn a failure into one.
 
 use std::time::Duration;
 
 use agent_core::{CostReport, End, EndClass, Entry, EventKind, Id, ModelError, TurnEnd, turn::TreeChange};
 
-use super::{Action, Halt, Machine, explain_failure, turn_state::TurnState};
-use crate::tally::Tally;
+use super::{Action, Halt, Machine, TurnStats, end_for_error};
 
-/// Why a turn is over before it has reached the model.
+/// Why a turn ends before the loop's first request.
 #[derive(Debug)]
-pub(crate) enum Early {
+#[non_exhaustive]
+pub enum EarlyEnd {
     /// A built-in command gave this answer.
     Answered(String),
     /// The prompt cannot be used, for this reason.
@@ -35,43 +35,48 @@ pub(crate) enum Early {
     Halted(Halt),
 }
 
-/// What the driver knows of a turn whose work has ended.
-#[derive(Debug)]
-pub(crate) struct TurnFacts {
+/// What the driver reports once it has cleaned up after a turn. The default reports nothing.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct TurnReport {
     /// The id of the prompt that was submitted.
     pub prompt_id: Option<Id>,
+    /// How long the turn took.
     pub duration: Duration,
+    /// How long the turn waited for the model.
     pub api_time: Duration,
+    /// The session's cost totals.
     pub cost: CostReport,
-    pub tally: Tally,
-    /// The conversation's change if it is tracked, or why it is unknown.
-    pub change: Result<Option<TreeChange>, String>,
-    /// Whether a command changed a file. Looked for only where the tally [needs to know](Tally::needs_search).
+    /// The statistics of the turn's events.
+    pub stats: TurnStats,
+    /// The conversation's change to files, or why it is unknown; `None` if changes are not tracked.
+    pub change: Option<Result<TreeChange, String>>,
+    /// Whether a scan found a file changed during the turn. It matters only if [`TurnStats::needs_disk_scan`].
     pub found_changes: bool,
-    /// A fault that the caller's own review found, with the end that it calls for.
+    /// An end and an error message with which the caller fails the turn.
     pub review: Option<(End, String)>,
 }
 
 impl Machine {
-    pub(super) fn end_early(&mut self, early: Early) -> Action {
+    pub(super) fn end_early(&mut self, early: EarlyEnd) -> Action {
         self.start_turn();
         let (end, error) = match early {
-            Early::Answered(text) => {
-                self.turn.result.text = text;
-                return self.finish_without_task();
+            EarlyEnd::Answered(text) => {
+                self.result.text = text;
+                return self.run_final_checks();
             }
-            Early::Rejected(why) => (End::PromptRejected, why),
-            Early::UnknownCommand(name) => (End::UnknownCommand, format!("There is no command /{name:.128}.")),
-            Early::HookStopped(reason) => return self.stopped_by_hook(&reason),
-            Early::TrackingFailed(why) => {
-                self.turn.result.patch_error = Some(why.clone());
+            EarlyEnd::Rejected(why) => (End::PromptRejected, why),
+            EarlyEnd::UnknownCommand(name) => (End::UnknownCommand, format!("There is no command /{name:.128}.")),
+            EarlyEnd::HookStopped(reason) => return self.stopped_by_hook(&reason),
+            EarlyEnd::TrackingFailed(why) => {
+                self.result.patch_error = Some(why.clone());
                 (End::PatchFailed, why)
             }
-            Early::CheckFailed(why) => (End::StopUnmet, why),
-            Early::RequestFailed(error) => explain_failure(error),
-            Early::Declined(model) => (End::Refusal, format!("{model} declined the question.")),
-            Early::Unanswered => (End::EmptyReplies, "The model gave no answer.".to_owned()),
-            Early::Halted(cause) => cause.explained(false),
+            EarlyEnd::CheckFailed(why) => (End::StopUnmet, why),
+            EarlyEnd::RequestFailed(error) => end_for_error(error),
+            EarlyEnd::Declined(model) => (End::Refusal, format!("{model} declined the question.")),
+            EarlyEnd::Unanswered => (End::EmptyReplies, "The model gave no answer.".to_owned()),
+            EarlyEnd::Halted(cause) => cause.end_and_error(false),
         };
         self.fail(end, error)
     }
@@ -82,37 +87,37 @@ impl Machine {
 
     pub(super) fn give_up(&mut self, reason: String) -> Action {
         let error = format!("The model gave up: {reason}");
-        self.turn.result.text = reason;
+        self.result.text = reason;
         self.fail(End::GaveUp, error)
     }
 
     pub(super) fn fail(&mut self, end: End, error: impl Into<String>) -> Action {
-        self.conclude(end, Some(error.into()))
+        self.end_turn(end, Some(error.into()))
     }
 
-    pub(super) fn conclude(&mut self, end: End, error: Option<String>) -> Action {
-        (self.turn.result.end, self.turn.result.error) = (end.clone(), error);
-        Action::Conclude { end, started: self.turn.started }
+    pub(super) fn end_turn(&mut self, end: End, error: Option<String>) -> Action {
+        (self.result.end, self.result.error) = (end.clone(), error);
+        Action::CleanUp { end, started: self.turn.started }
     }
 
-    pub(super) fn on_concluded(&mut self, mut facts: TurnFacts) -> Action {
-        let did_work = facts.found_changes || facts.tally.has_visible_work();
-        let result = &mut self.turn.result;
+    pub(super) fn on_cleaned_up(&mut self, mut report: TurnReport) -> Action {
+        let did_work = report.found_changes || report.stats.has_visible_work();
+        let result = &mut self.result;
         if result.prompt_ids.is_empty() {
-            result.prompt_ids.extend(facts.prompt_id);
+            result.prompt_ids.extend(report.prompt_id);
         }
-        (result.duration, result.api_time, result.cost) = (facts.duration, facts.api_time, facts.cost);
-        result.denials.append(&mut facts.tally.subagents_denials);
-        result.checks = facts.tally.checks;
+        (result.duration, result.api_time, result.cost) = (report.duration, report.api_time, report.cost);
+        result.denials.append(&mut report.stats.subagent_denials);
+        result.checks = report.stats.checks;
 
-        let diff = self.take_in_change(facts.change);
+        let diff = self.apply_change(report.change);
         self.fail_for_denials(did_work);
-        if let Some((end, fault)) = facts.review {
-            self.take_in_review(end, fault);
+        if let Some((end, fault)) = report.review.filter(|(end, _)| end.class() != EndClass::Success) {
+            self.apply_review(end, fault);
         }
         if self.turn.has_called_model && !self.is_subagent {
-            let mut end = TurnEnd::of(&self.turn.result);
-            (end.retries, end.diff) = (facts.tally.retries, diff);
+            let mut end = TurnEnd::of(&self.result);
+            (end.retries, end.diff) = (report.stats.retries, diff);
             let texts = (end.denials.iter_mut().map(|denial| &mut denial.reason))
                 .chain(end.retries.iter_mut().map(|retry| &mut retry.error))
                 .chain(end.checks.iter_mut().map(|run| &mut run.command))
@@ -121,38 +126,41 @@ impl Machine {
             texts.for_each(|text| self.secrets.mask_string(text));
             self.record(Entry::TurnEnd(Box::new(end)));
         }
-        Action::Sync
+        Action::SyncJournal
     }
 
     pub(super) fn on_synced(&mut self, outcome: Result<(), String>) -> Action {
         if let Err(error) = outcome {
-            let (end, error) = Halt::JournalFailed(error).explained(false);
-            self.fail_a_success(end, error);
+            let (end, error) = Halt::JournalFailed(error).end_and_error(false);
+            self.fail_if_successful(end, error);
         }
-        Action::Finish(Box::new(std::mem::replace(&mut self.turn, TurnState::new(self.session_id)).result))
+        let result = self.result.clone();
+        self.start_turn();
+        Action::Finish(Box::new(result))
     }
 
-    /// Lists the changed files, and gives the diff if changes are tracked.
-    fn take_in_change(&mut self, change: Result<Option<TreeChange>, String>) -> Option<String> {
-        self.turn.result.files_changed = self.history.state().files_changed.iter().cloned().collect();
-        if let Err(error) = &change {
-            self.turn.result.patch_error = Some(error.clone());
-        }
-        match change {
-            Ok(Some(change)) => {
-                self.turn.result.files_changed = change.files;
+    /// Lists the changed files in the result, and returns the diff if changes are tracked.
+    fn apply_change(&mut self, change: Option<Result<TreeChange, String>>) -> Option<String> {
+        self.result.files_changed = self.history.state().files_changed.iter().cloned().collect();
+        let error = match change? {
+            Ok(change) => {
+                self.result.files_changed = change.files;
                 return Some(change.diff);
             }
-            Ok(None) => {}
-            Err(error) if self.turn.result.is_success() => self.fail_a_success(End::PatchFailed, error),
-            Err(error) => self.emit(EventKind::Notice(error)),
+            Err(error) => error,
+        };
+        self.result.patch_error = Some(error.clone());
+        if self.result.is_success() {
+            self.fail_if_successful(End::PatchFailed, error);
+        } else {
+            self.emit(EventKind::Notice(error));
         }
         None
     }
 
-    /// A subagent's denials count in the main turn, which knows what came of them.
+    /// Fails a turn whose denials left its work undone. A subagent's denials are judged by the main turn.
     fn fail_for_denials(&mut self, did_work: bool) {
-        let denials = &self.turn.result.denials;
+        let denials = &self.result.denials;
         let needed_edit = denials.iter().find(|denial| denial.is_edit);
         let error = match (denials.first(), needed_edit) {
             _ if self.is_subagent => return,
@@ -164,14 +172,11 @@ impl Machine {
             }
             _ => return,
         };
-        self.fail_a_success(End::PermissionDenied, error);
+        self.fail_if_successful(End::PermissionDenied, error);
     }
 
-    fn take_in_review(&mut self, end: End, fault: String) {
-        let result = &mut self.turn.result;
-        if end.class() == EndClass::Success {
-            return;
-        }
+    fn apply_review(&mut self, end: End, fault: String) {
+        let result = &mut self.result;
         result.end = end;
         result.error = Some(match result.error.take().filter(|own| !own.contains(&fault)) {
             Some(own) => format!("{fault}\nThe run itself ended so: {own}"),
@@ -179,11 +184,10 @@ impl Machine {
         });
     }
 
-    /// A turn that has already failed keeps its first cause.
-    fn fail_a_success(&mut self, end: End, error: String) {
-        let result = &mut self.turn.result;
-        if result.is_success() {
-            (result.end, result.error) = (end, Some(error));
+    /// Fails the turn, unless it has already failed and so keeps its first cause.
+    fn fail_if_successful(&mut self, end: End, error: String) {
+        if self.result.is_success() {
+            (self.result.end, self.result.error) = (end, Some(error));
         }
     }
 }

@@ -1,21 +1,21 @@
-//! The loop's decisions, with no I/O.
+//! The loop's decisions, as a state machine without I/O.
 //!
 //! A driver gives [`Machine::step`] an [`Input`], stores the records of the [`Step`], reports its events, performs its
-//! [`Action`] and comes back with what came of it. Time and ids are inputs, so the same inputs give the same steps.
+//! [`Action`] and passes the outcome as the next input. Time and ids are inputs too, so the same inputs give the same
+//! steps. The [crate's front page](crate#the-state-machine) has a whole driver.
 
+mod api_error;
 mod checks;
 mod compaction;
 mod ending;
-mod failure;
 mod non_answer;
 mod output_limit;
 mod protocol;
-mod reopen;
 mod reply;
+mod resume;
 mod runaway;
+mod stats;
 mod stop;
-#[cfg(test)]
-mod tests;
 mod token_budget;
 mod tools;
 mod turn_state;
@@ -24,32 +24,41 @@ use std::{collections::HashMap, sync::Arc};
 
 use agent_core::{
     Catalog, Compactor, CostReport, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request,
-    RequestInfo, Secrets, StateChange, Timestamp, UserEntry, context::TurnOverrides, event::RoundReason,
+    RequestInfo, Secrets, StateChange, Timestamp, TurnResult, UserEntry, context::TurnOverrides, event::RoundReason,
     model::TaskBudget,
 };
-pub(crate) use checks::CheckCounts;
-pub(crate) use ending::{Early, TurnFacts};
-use failure::explain_failure;
-use protocol::Step;
-pub(crate) use protocol::{Action, Addition, Check, Halt, Input};
+use api_error::end_for_error;
+pub use ending::{EarlyEnd, TurnReport};
+pub use protocol::{Action, Check, Halt, Input, NewEntry, Step};
+pub use stats::TurnStats;
 use turn_state::{Phase, TurnState};
 
 use crate::Settings;
 
-/// One conversation's state and every decision about it.
-pub(crate) struct Machine {
-    /// What the next request asks for. A change takes effect with that request.
+/// One conversation's state, and every decision about what happens next in it.
+#[derive(derive_more::Debug)]
+#[debug("Machine({session_id})")]
+pub struct Machine {
+    /// The model's parameters and the turn's limits. A change takes effect with the next request.
     pub settings: Settings,
+    /// Decides when history is compacted; the machine calls only [`Compactor::due`]. Without one it never is.
+    pub compactor: Option<Arc<dyn Compactor>>,
+    /// The values to mask in prompts, notes and a turn's record. The driver masks tool results and events.
+    pub secrets: Secrets,
+    /// How many checks the driver can run as [`Check::BeforeHooks`].
+    pub stop_checks: usize,
+    /// How many checks the driver can run as [`Check::Final`]. A turn succeeds only once all have passed.
+    pub final_checks: usize,
+    /// Whether this is a subagent's conversation, whose cost, denials and turn ends its parent accounts for.
+    pub is_subagent: bool,
     catalog: Arc<Catalog>,
-    compactor: Option<Arc<dyn Compactor>>,
-    secrets: Secrets,
-    checks: CheckCounts,
-    is_subagent: bool,
     session_id: Id,
     history: History,
-    /// Windows that the API has named in an error, by model.
+    /// The context windows that the API has reported in errors, by model.
     reported_windows: HashMap<String, u64>,
     turn: TurnState,
+    /// The current turn's result, as far as it is known.
+    result: TurnResult,
     last_id: Id,
     now: Timestamp,
     records: Vec<Record>,
@@ -57,19 +66,21 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    /// A machine that goes on from `history`. Its ids follow `seed`, which should be random outside tests.
-    pub(crate) fn new(settings: Settings, catalog: Arc<Catalog>, session_id: Id, history: History, seed: Id) -> Self {
+    /// A machine that continues `history`. It derives its ids from `seed`, which should be random outside tests.
+    pub fn new(settings: Settings, catalog: Arc<Catalog>, session_id: Id, history: History, seed: Id) -> Self {
         Self {
             settings,
             catalog,
             compactor: None,
             secrets: Secrets::default(),
-            checks: CheckCounts::default(),
+            stop_checks: 0,
+            final_checks: 0,
             is_subagent: false,
             session_id,
             history,
             reported_windows: HashMap::new(),
-            turn: TurnState::new(session_id),
+            turn: TurnState::default(),
+            result: TurnResult::new(session_id, End::Completed),
             last_id: seed,
             now: Timestamp::UNIX_EPOCH,
             records: Vec::new(),
@@ -77,107 +88,83 @@ impl Machine {
         }
     }
 
-    /// Asks this compactor when history is due to shrink. Without one it never does.
-    pub(crate) fn with_compactor(mut self, compactor: Option<Arc<dyn Compactor>>) -> Self {
-        self.compactor = compactor;
-        self
-    }
-
-    /// Masks these in the prompts and notes that it records.
-    pub(crate) fn with_secrets(mut self, secrets: Secrets) -> Self {
-        self.secrets = secrets;
-        self
-    }
-
-    /// Lets a turn succeed only once so many checks have passed.
-    pub(crate) fn with_checks(mut self, checks: CheckCounts) -> Self {
-        self.checks = checks;
-        self
-    }
-
-    /// A subagent's turn ends, cost and denials are on its parent's record.
-    pub(crate) fn for_subagent(mut self, is_subagent: bool) -> Self {
-        self.is_subagent = is_subagent;
-        self
-    }
-
     /// The conversation so far.
-    pub(crate) fn history(&self) -> &History {
+    pub fn history(&self) -> &History {
         &self.history
     }
 
-    /// The session.
-    pub(crate) fn session_id(&self) -> Id {
+    /// The session's id.
+    pub fn session_id(&self) -> Id {
         self.session_id
     }
 
-    /// Forgets the conversation, and goes on as another session.
-    pub(crate) fn start_over(&mut self, session_id: Id) {
+    /// Forgets the conversation, and continues as the session with this id.
+    pub fn start_over(&mut self, session_id: Id) {
         self.session_id = session_id;
         self.history = History::default();
     }
 
-    /// The model that the next request asks for.
-    pub(crate) fn model(&self) -> &str {
+    /// The id of the model that gets the next request.
+    pub fn model(&self) -> &str {
         self.catalog.resolve(self.turn.model.as_ref().unwrap_or(&self.settings.model))
     }
 
-    /// Takes what came of the last action, and decides what happens next.
-    pub(crate) fn step(&mut self, input: Input, now: Timestamp) -> Step {
+    /// Decides what happens next. `input` must begin a turn, or answer the action of the previous step.
+    pub fn step(&mut self, input: Input, now: Timestamp) -> Step {
         self.now = now;
         let action = match input {
-            Input::Begin { additions, overrides } if self.open_question().is_some() => {
-                self.reopen(additions, &overrides)
+            Input::Begin { entries, overrides } if self.open_question().is_some() => {
+                self.resume_open_call(entries, &overrides)
             }
-            Input::Begin { additions, overrides } => {
-                self.begin(additions, overrides);
-                self.gather(None)
+            Input::Begin { entries, overrides } => {
+                self.begin(entries, overrides);
+                self.collect_attachments(None)
             }
-            Input::Store(additions) => {
-                self.begin(additions, TurnOverrides::default());
-                self.finish_without_task()
+            Input::Store(entries) => {
+                self.begin(entries, TurnOverrides::default());
+                self.run_final_checks()
             }
-            Input::Compact { additions, focus } => {
-                self.begin(additions, TurnOverrides::default());
+            Input::BeginCompaction { entries, focus } => {
+                self.begin(entries, TurnOverrides::default());
                 self.compact_on_request(focus)
             }
-            Input::Early(early) => self.end_early(early),
-            Input::Gathered(additions) => {
-                self.add(additions);
-                if self.turn.shrinking.is_whole_turn {
-                    self.finish_without_task()
-                } else if std::mem::take(&mut self.turn.shrinking.just_rewritten) && self.fits_window() {
+            Input::EndEarly(early) => self.end_early(early),
+            Input::Attachments(entries) => {
+                self.add(entries);
+                if self.turn.compaction.is_manual {
+                    self.run_final_checks()
+                } else if std::mem::take(&mut self.turn.compaction.just_compacted) && self.fits_window() {
                     self.call_model()
                 } else {
                     self.next_round(self.turn.reason)
                 }
             }
-            Input::Shrunk(outcome) => self.on_shrunk(outcome),
+            Input::Compacted(outcome) => self.on_compacted(outcome),
             Input::Replied { outcome, fell_back_to } => {
                 self.turn.model = fell_back_to.or(self.turn.model.take());
                 match outcome {
                     Ok(reply) => self.on_reply(*reply),
-                    Err(error) => self.on_failure(error),
+                    Err(error) => self.on_api_error(error),
                 }
             }
             Input::ToolFinished(outcome) => self.on_tool_finished(*outcome),
-            Input::Checked(verdict) => self.on_checked(verdict),
+            Input::Checked(outcome) => self.on_checked(outcome),
             Input::StopHooksRan { objection, stop } => self.on_stop_hooks(objection, stop),
             Input::ProcessesStopped => self.next_stage(),
-            Input::Concluded(facts) => self.on_concluded(*facts),
-            Input::Synced(outcome) => self.on_synced(outcome),
+            Input::CleanedUp(report) => self.on_cleaned_up(*report),
+            Input::JournalSynced(outcome) => self.on_synced(outcome),
             Input::Halt(cause) => self.halt(cause),
         };
         Step { records: std::mem::take(&mut self.records), events: std::mem::take(&mut self.events), action }
     }
 
-    /// Puts the meter's totals on record between steps, unless this is a subagent.
-    pub(crate) fn record_cost(&mut self, cost: CostReport, now: Timestamp) -> Vec<Record> {
+    /// Records the cost totals between steps, unless this is a subagent. The driver stores the returned records.
+    pub fn record_cost(&mut self, cost: CostReport, now: Timestamp) -> Vec<Record> {
         if self.is_subagent { Vec::new() } else { self.record_between_steps(Entry::Cost(cost), now) }
     }
 
-    /// Puts a change on record between steps.
-    pub(crate) fn record_state(&mut self, change: StateChange, now: Timestamp) -> Vec<Record> {
+    /// Records a change to the work state between steps. The driver stores the returned records.
+    pub fn record_state(&mut self, change: StateChange, now: Timestamp) -> Vec<Record> {
         self.record_between_steps(Entry::State(vec![change]), now)
     }
 
@@ -188,11 +175,11 @@ impl Machine {
     }
 
     /// The request that would be sent now.
-    pub(crate) fn request(&self) -> Request {
-        self.request_on(&self.history)
+    pub fn request(&self) -> Request {
+        self.request_for(&self.history)
     }
 
-    pub(crate) fn request_on(&self, history: &History) -> Request {
+    pub(crate) fn request_for(&self, history: &History) -> Request {
         let mut request = history.request(self.model());
         request.max_tokens = self.max_tokens();
         request.thinking = self.settings.thinking;
@@ -206,23 +193,24 @@ impl Machine {
     }
 
     fn start_turn(&mut self) {
-        self.turn = TurnState { started: self.now, ..TurnState::new(self.session_id) };
+        self.turn = TurnState { started: self.now, ..TurnState::default() };
+        self.result = TurnResult::new(self.session_id, End::Completed);
     }
 
-    fn begin(&mut self, additions: Vec<Addition>, overrides: TurnOverrides) {
+    fn begin(&mut self, entries: Vec<NewEntry>, overrides: TurnOverrides) {
         self.start_turn();
         self.turn.apply(&overrides);
         self.close_calls_before(None);
-        self.add(additions);
+        self.add(entries);
     }
 
-    fn add(&mut self, additions: Vec<Addition>) {
-        for Addition { id, entry } in additions {
+    fn add(&mut self, entries: Vec<NewEntry>) {
+        for NewEntry { id, entry } in entries {
             let id = id.unwrap_or_else(|| self.next_id());
             let entry = self.masked(entry);
             if let Entry::User(user) = &entry {
                 if user.kind == ItemKind::Prompt {
-                    self.turn.result.prompt_ids.push(id);
+                    self.result.prompt_ids.push(id);
                 }
                 self.events.push(Event::new(id, self.now, EventKind::Message(user.clone())));
             }
@@ -242,23 +230,23 @@ impl Machine {
         self.add(vec![UserEntry::note(text).into()]);
     }
 
-    fn gather(&mut self, reason: Option<RoundReason>) -> Action {
+    fn collect_attachments(&mut self, reason: Option<RoundReason>) -> Action {
         self.turn.reason = reason;
-        Action::Gather
+        Action::CollectAttachments
     }
 
     fn next_round(&mut self, reason: Option<RoundReason>) -> Action {
         self.turn.reason = reason;
         self.turn.phase = Phase::Model;
-        self.fail_if_out_of_rounds().or_else(|| self.shrink_if_due()).unwrap_or_else(|| self.call_model())
+        self.fail_if_out_of_rounds().or_else(|| self.compact_if_due()).unwrap_or_else(|| self.call_model())
     }
 
     fn has_rounds_left(&self) -> bool {
-        self.settings.max_rounds.is_none_or(|limit| self.turn.result.rounds < limit)
+        self.settings.max_rounds.is_none_or(|limit| self.result.rounds < limit)
     }
 
     fn fail_if_out_of_rounds(&mut self) -> Option<Action> {
-        let rounds = self.turn.result.rounds;
+        let rounds = self.result.rounds;
         (!self.has_rounds_left()).then(|| self.fail(End::MaxRounds, format!("Reached the limit of {rounds} turns.")))
     }
 
@@ -273,7 +261,7 @@ impl Machine {
             self.cancel_open_calls();
             self.add_deferred();
         }
-        let (end, error) = cause.explained(self.turn.phase == Phase::Tools);
+        let (end, error) = cause.end_and_error(self.turn.phase == Phase::Tools);
         self.fail(end, error)
     }
 

@@ -1,4 +1,4 @@
-//! Recognises a reply without tool calls that is no answer either. A call found in text is never run.
+//! Recognises a reply that has neither tool calls nor an answer. A tool call written as text is never run.
 
 use agent_core::{StopReason, ToolSpec};
 use serde_json::Value;
@@ -32,7 +32,7 @@ const MAX_JSON_STARTS: usize = 64;
 pub(super) enum NonAnswer {
     Empty,
     OnlyThinking,
-    /// Its stop reason says that it holds a tool call.
+    /// The stop reason announces a tool call, but the reply has none.
     MissingCall,
     CallAsText,
     UnknownStop(String),
@@ -52,7 +52,7 @@ impl NonAnswer {
         }
     }
 
-    /// What the model is told.
+    /// The note that tells the model what was wrong.
     pub(super) fn note(&self) -> String {
         let fault = match self {
             Self::Empty => "held nothing that could be used.",
@@ -64,7 +64,7 @@ impl NonAnswer {
         format!("Your last reply {fault} Go on with the task, or give your final answer if it is done.")
     }
 
-    /// What the user is told after so many such replies.
+    /// The error for the user after `count` such replies.
     pub(super) fn error(&self, count: u32) -> String {
         let fault = match self {
             Self::Empty => return format!("The model gave {count} empty replies."),
@@ -131,7 +131,7 @@ fn is_call(value: &Value, tools: &[ToolSpec]) -> bool {
         || field(&["function", "function_call", "tool_call", "tool_calls"]).is_some_and(|inner| is_call(inner, tools))
 }
 
-/// Such as `[Bash(command="ls")]`. The argument's name tells it from a permission rule.
+/// Matches a call such as `[Bash(command="ls")]`. The argument's name distinguishes it from a permission rule.
 fn ends_with_python_call(text: &str, tools: &[ToolSpec]) -> bool {
     let line = text.lines().next_back().unwrap_or_default().trim().trim_start_matches('[').trim_end_matches(']');
     let Some((name, arguments)) = line.strip_suffix(')').and_then(|line| line.split_once('(')) else { return false };

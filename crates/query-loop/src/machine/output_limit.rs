@@ -17,7 +17,7 @@ impl Machine {
 
     pub(super) fn on_output_cut(&mut self, reply: Reply) -> Action {
         if reply.limited_by_budget {
-            self.keep_words(reply);
+            self.store_text_only(reply);
             return self.fail(End::BudgetExhausted, "The budget ran out in the middle of a reply.");
         }
         let before = self.max_tokens();
@@ -25,7 +25,7 @@ impl Machine {
         if self.max_tokens() > before {
             return self.next_round(Some(RoundReason::MaxOutputTokensEscalate));
         }
-        self.keep_words(reply);
+        self.store_text_only(reply);
         self.turn.recovery.output_cuts += 1;
         if self.turn.recovery.output_cuts > MAX_CUTS {
             return self.fail(End::MaxOutputTokens, format!("The model's replies kept passing {before} tokens."));
@@ -34,12 +34,12 @@ impl Machine {
         self.next_round(Some(RoundReason::MaxOutputTokensRecovery))
     }
 
-    /// Stores what came before the first call, since any call of a cut reply may be incomplete.
-    fn keep_words(&mut self, reply: Reply) {
-        let is_words = |block: &&Block| block.is_thinking() || block.as_text().is_some();
-        let words = reply.message.content().iter().take_while(is_words).cloned().collect();
+    /// Stores the blocks before the first tool call, since any call in a cut reply may be incomplete.
+    fn store_text_only(&mut self, reply: Reply) {
+        let is_text = |block: &&Block| block.is_thinking() || block.as_text().is_some();
+        let words = reply.message.content().iter().take_while(is_text).cloned().collect();
         if self.store_reply(reply, words).is_some() {
-            self.turn.recovery.text_before_cut = self.turn.result.text.clone();
+            self.turn.recovery.text_before_cut = self.result.text.clone();
         }
     }
 }

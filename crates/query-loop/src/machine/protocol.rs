@@ -1,71 +1,79 @@
 use agent_core::{
-    Attachment, CallOutcome, CheckOutcome, End, Entry, Event, Id, ModelError, Record, Reply, Request, ShrinkError,
-    Timestamp, ToolUse, TurnResult, UserEntry,
+    Attachment, Block, CallOutcome, CheckOutcome, End, Entry, Event, Id, ModelError, Record, Reply, Request,
+    ShrinkError, Timestamp, ToolUse, TurnResult, UserEntry,
     compaction::{CompactedHistory, CompactionJob},
     context::TurnOverrides,
 };
 
-use super::{Early, TurnFacts};
+use super::{EarlyEnd, TurnReport};
 
-/// What a driver tells the machine.
+/// What a driver tells the machine: the start of a turn, or the outcome of the last [`Action`].
 #[derive(Debug)]
-pub(crate) enum Input {
-    /// A turn begins with these entries, a prompt among them. Any turn before it is abandoned.
+pub enum Input {
+    /// Begins a turn with these entries, which include its prompt. An unfinished turn is abandoned.
     Begin {
-        /// The entries.
-        additions: Vec<Addition>,
+        /// The entries to record first.
+        entries: Vec<NewEntry>,
         /// The model and effort for this turn.
         overrides: TurnOverrides,
     },
-    /// A turn only records these entries.
-    Store(Vec<Addition>),
-    /// A turn records these entries and summarises history.
-    Compact {
-        /// The entries.
-        additions: Vec<Addition>,
-        /// What the summary should dwell on.
+    /// Begins a turn that only records these entries, and does not call the model.
+    Store(Vec<NewEntry>),
+    /// Begins a turn that only compacts history, as `/compact` does.
+    BeginCompaction {
+        /// The entries to record first.
+        entries: Vec<NewEntry>,
+        /// What the summary should concentrate on.
         focus: Option<String>,
     },
-    /// A turn is over before it has reached the model.
-    Early(Early),
-    /// Answers [`Action::Gather`].
-    Gathered(Vec<Addition>),
-    /// Answers [`Action::Shrink`].
-    Shrunk(Result<Option<CompactedHistory>, ShrinkError>),
+    /// Begins a turn that ends before the loop's first request.
+    EndEarly(EarlyEnd),
+    /// Answers [`Action::CollectAttachments`] with the entries to record.
+    Attachments(Vec<NewEntry>),
+    /// Answers [`Action::Compact`].
+    Compacted(Result<Option<CompactedHistory>, ShrinkError>),
     /// Answers [`Action::CallModel`].
     Replied {
         /// The reply, or why there is none.
         outcome: Result<Box<Reply>, ModelError>,
-        /// The model that was asked last, if not the request's.
+        /// The fallback model that was tried last, if any. The rest of the turn uses it.
         fell_back_to: Option<String>,
     },
-    /// Answers [`Action::RunTools`] and [`Action::NextToolResult`].
+    /// Answers [`Action::RunTools`] and [`Action::NextToolResult`] with the next outcome in call order.
     ToolFinished(Box<CallOutcome>),
     /// Answers [`Action::RunCheck`].
     Checked(CheckOutcome),
     /// Answers [`Action::RunStopHooks`].
     StopHooksRan {
-        /// Why the model should go on.
+        /// Why a hook sends the model back to work.
         objection: Option<String>,
-        /// Why it must not be asked again.
+        /// Why a hook allows no further request.
         stop: Option<String>,
     },
     /// Answers [`Action::StopProcesses`].
     ProcessesStopped,
-    /// Answers [`Action::Conclude`].
-    Concluded(Box<TurnFacts>),
-    /// Answers [`Action::Sync`], with the journal's error.
-    Synced(Result<(), String>),
+    /// Answers [`Action::CleanUp`].
+    CleanedUp(Box<TurnReport>),
+    /// Answers [`Action::SyncJournal`].
+    JournalSynced(Result<(), String>),
     /// Answers any action that [can be halted](Action::can_be_halted): the turn must end now.
     Halt(Halt),
 }
 
+impl Input {
+    /// Begins a turn with a prompt of this text.
+    pub fn prompt(text: impl Into<String>) -> Self {
+        let entries = vec![UserEntry::prompt(vec![Block::text(text)]).into()];
+        Self::Begin { entries, overrides: TurnOverrides::default() }
+    }
+}
+
 /// Why a turn must end now.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Halt {
-    /// The caller said so.
+pub enum Halt {
+    /// The caller interrupted the turn.
     Interrupted,
-    /// The caller said so, and wants open calls left open.
+    /// The caller interrupted the turn, and wants open tool calls left without results.
     Suspended,
     /// The deadline has passed.
     Timeout,
@@ -74,7 +82,7 @@ pub(crate) enum Halt {
 }
 
 impl Halt {
-    pub(super) fn explained(self, during_tools: bool) -> (End, String) {
+    pub(super) fn end_and_error(self, during_tools: bool) -> (End, String) {
         match self {
             Self::Interrupted | Self::Suspended => {
                 (if during_tools { End::AbortedTools } else { End::AbortedStreaming }, "Interrupted.".to_owned())
@@ -87,26 +95,26 @@ impl Halt {
 
 /// An entry for the machine to record.
 #[derive(Clone, Debug)]
-pub(crate) struct Addition {
-    /// Its id; the machine's next if `None`.
+pub struct NewEntry {
+    /// The id to record the entry under; the machine's next if `None`.
     pub id: Option<Id>,
-    /// The entry.
+    /// The entry to record.
     pub entry: Entry,
 }
 
-impl From<Entry> for Addition {
+impl From<Entry> for NewEntry {
     fn from(entry: Entry) -> Self {
         Self { id: None, entry }
     }
 }
 
-impl From<UserEntry> for Addition {
+impl From<UserEntry> for NewEntry {
     fn from(entry: UserEntry) -> Self {
         Entry::User(entry).into()
     }
 }
 
-impl From<Attachment> for Addition {
+impl From<Attachment> for NewEntry {
     fn from(attachment: Attachment) -> Self {
         if attachment.text.is_empty() {
             return Entry::State(attachment.changes).into();
@@ -115,66 +123,66 @@ impl From<Attachment> for Addition {
     }
 }
 
-/// What the machine tells a driver to do, in this order.
+/// What the machine tells a driver to do, in the order of the fields.
 #[derive(Debug)]
-pub(crate) struct Step {
-    /// Store these.
+pub struct Step {
+    /// The records to append to the journal.
     pub records: Vec<Record>,
-    /// Report these.
+    /// The events to report.
     pub events: Vec<Event>,
-    /// Do this.
+    /// The action to perform.
     pub action: Action,
 }
 
-/// The one thing that the machine waits for.
+/// The one thing that a driver must do before the next step.
 #[derive(Debug)]
-pub(crate) enum Action {
+pub enum Action {
     /// Collect attachments and queued messages.
-    Gather,
-    /// Have the compactor shrink history.
-    Shrink(Box<CompactionJob>),
-    /// Call the model.
+    CollectAttachments,
+    /// Run [`Compactor::compact`](agent_core::Compactor::compact) on this job.
+    Compact(Box<CompactionJob>),
+    /// Send this request to the model.
     CallModel(Request),
-    /// Run these calls, and give the first outcome.
+    /// Start these tool calls, and wait for the first one's outcome.
     RunTools(Vec<ToolUse>),
-    /// Give the next outcome.
+    /// Wait for the outcome of the next tool call.
     NextToolResult,
-    /// Ask one check whether the turn may end.
+    /// Run one check.
     RunCheck(Check),
-    /// Ask the stop hooks whether the turn may end.
+    /// Run the stop hooks.
     RunStopHooks {
-        /// The model's last words.
+        /// The text of the model's last reply.
         last_message: String,
-        /// Whether a check or hook has already objected in this turn.
+        /// Whether a failed check or a stop hook has already sent the model back to work in this turn.
         after_objection: bool,
     },
     /// End the processes that could still change the working tree.
     StopProcesses,
-    /// End all work of the turn, and collect what its result needs.
-    Conclude {
-        /// How the turn ends, unless the facts fail it.
+    /// End all work of the turn, and collect a [`TurnReport`].
+    CleanUp {
+        /// How the turn ends, unless the report fails it.
         end: End,
         /// When the turn began.
         started: Timestamp,
     },
     /// Make the journal durable.
-    Sync,
-    /// Give the caller this result.
+    SyncJournal,
+    /// Return this result to the caller. The next input begins a new turn.
     Finish(Box<TurnResult>),
 }
 
 impl Action {
-    /// Whether an interrupt or a journal's error may take its place. A turn that is already ending goes on to its result.
-    pub(crate) fn can_be_halted(&self) -> bool {
-        !matches!(self, Self::Conclude { .. } | Self::Sync | Self::Finish(_))
+    /// Whether [`Input::Halt`] may answer this action. A turn that is already ending must continue to its result.
+    pub fn can_be_halted(&self) -> bool {
+        !matches!(self, Self::CleanUp { .. } | Self::SyncJournal | Self::Finish(_))
     }
 }
 
-/// A check, by its place in its list.
+/// One of the driver's checks, by its index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Check {
-    /// Runs before the stop hooks.
+pub enum Check {
+    /// A check that runs before the stop hooks.
     BeforeHooks(usize),
-    /// Runs after the stop hooks, on a tree that nothing else changes.
+    /// A check that runs after the stop hooks, once no process can change the working tree.
     Final(usize),
 }

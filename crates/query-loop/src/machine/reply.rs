@@ -1,4 +1,4 @@
-//! What a complete reply leads to.
+//! Decides what follows a reply.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ const SERVER_TIMEOUT_NOTE: &str = "The server ended your reply before it was fin
 
 impl Machine {
     pub(super) fn on_reply(&mut self, reply: Reply) -> Action {
-        let result = &mut self.turn.result;
+        let result = &mut self.result;
         result.rounds += 1;
         result.tokens += reply.usage.tokens;
         result.stop_reason = Some(reply.stop_reason.clone());
@@ -23,29 +23,29 @@ impl Machine {
                 self.on_too_long(None, None, "The reply reached the end of the context window.".to_owned())
             }
             StopReason::SchemaEnforcementFailed => self.on_non_answer(&NonAnswer::Empty),
-            StopReason::PauseTurn | StopReason::Compaction => self.on_whole_reply(reply, Self::on_pause),
-            StopReason::ServerTimeout => self.on_whole_reply(reply, |machine| {
+            StopReason::PauseTurn | StopReason::Compaction => self.on_complete_reply(reply, Self::on_pause),
+            StopReason::ServerTimeout => self.on_complete_reply(reply, |machine| {
                 machine.note(SERVER_TIMEOUT_NOTE);
                 machine.on_pause()
             }),
             StopReason::EndTurn | StopReason::StopSequence | StopReason::ToolUse | StopReason::Other(_) => {
                 let stop_reason = reply.stop_reason.clone();
-                self.on_whole_reply(reply, |machine| machine.on_last_words(&stop_reason))
+                self.on_complete_reply(reply, |machine| machine.on_final_reply(&stop_reason))
             }
         }
     }
 
-    /// Records the reply and runs its calls. `without_calls` decides what follows if it has none.
-    fn on_whole_reply(&mut self, reply: Reply, without_calls: impl FnOnce(&mut Self) -> Action) -> Action {
+    /// Records the reply and runs its tool calls. `without_calls` decides what follows if it has none.
+    fn on_complete_reply(&mut self, reply: Reply, without_calls: impl FnOnce(&mut Self) -> Action) -> Action {
         let blocks = reply.message.content().to_vec();
         let Some(stored) = self.store_reply(reply, blocks) else { return self.on_non_answer(&NonAnswer::Empty) };
         let calls: Vec<_> = stored.tool_uses().cloned().collect();
         if calls.is_empty() { without_calls(self) } else { self.run_tools(calls) }
     }
 
-    fn on_last_words(&mut self, stop_reason: &StopReason) -> Action {
+    fn on_final_reply(&mut self, stop_reason: &StopReason) -> Action {
         let tools = self.history.prefix().map_or(&[][..], |prefix| prefix.tools());
-        match NonAnswer::of(&self.turn.result.text, stop_reason, tools) {
+        match NonAnswer::of(&self.result.text, stop_reason, tools) {
             Some(fault) => self.on_non_answer(&fault),
             None => self.on_model_stopped(),
         }
@@ -55,19 +55,19 @@ impl Machine {
     pub(super) fn store_reply(&mut self, mut reply: Reply, mut blocks: Vec<Block>) -> Option<Message> {
         blocks.retain(|block| !block.is_blank() && !matches!(block, Block::ToolResult(_)));
         blocks.truncate(blocks.iter().rposition(|block| !block.is_thinking())? + 1);
-        self.mend_calls(&mut blocks);
+        self.sanitize_calls(&mut blocks);
         let message = Message::new(Role::Assistant, blocks);
         let text = message.text();
         if !text.is_empty() {
-            self.turn.result.text = std::mem::take(&mut self.turn.recovery.text_before_cut) + &text;
+            self.result.text = std::mem::take(&mut self.turn.recovery.text_before_cut) + &text;
         }
         reply.message = message.clone();
         self.record_and_emit(Entry::Reply(reply.clone()), EventKind::Reply(reply));
         Some(message)
     }
 
-    /// Local servers and gateways reuse ids or send odd ones, which the API would reject in every later request.
-    fn mend_calls(&mut self, blocks: &mut [Block]) {
+    /// Fixes tool calls with reused or malformed ids or arguments, which the API would reject in every later request.
+    fn sanitize_calls(&mut self, blocks: &mut [Block]) {
         let mut seen = HashSet::new();
         for block in blocks {
             let Block::ToolUse(call) = block else { continue };

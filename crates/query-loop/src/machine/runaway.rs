@@ -1,4 +1,4 @@
-//! Notices a model that goes round in circles.
+//! Detects a model that repeats the same tool calls with the same results.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -9,12 +9,12 @@ use agent_core::{Block, CallOutcome};
 
 const WARN_AT: usize = 3;
 pub(super) const STOP_AT: usize = 10;
-/// The most batches that one lap of a cycle may hold.
+/// The most batches in a cycle that is detected.
 const LONGEST_CYCLE: usize = 16;
 pub(super) const WARNING: &str = "You have now made the same calls three times with the same results. Repeating them \
     will not change that, and the run is stopped if you go on. Try another way, or say what blocks you and finish.";
 
-/// What a batch asked for and what it got.
+/// Hashes of a batch's tool calls and of their results.
 #[derive(Default)]
 pub(super) struct Fingerprint {
     calls: DefaultHasher,
@@ -25,7 +25,7 @@ impl Fingerprint {
     pub(super) fn add(&mut self, outcome: &CallOutcome) {
         let CallOutcome { call, output, .. } = outcome;
         call.name.hash(&mut self.calls);
-        // A model rewords its label for a command without changing the command.
+        // A model may reword the description of a command or prompt that it repeats.
         let is_label =
             |name: &str| name == "description" && call.input.get("command").or(call.input.get("prompt")).is_some();
         let arguments = call.input.as_object().into_iter().flatten().filter(|(name, _)| !is_label(name));
@@ -49,7 +49,7 @@ pub(super) enum Repetition {
 }
 
 #[derive(Default)]
-pub(super) struct Repeats {
+pub(super) struct LoopDetector {
     /// The latest batches, newest first.
     recent: VecDeque<(u64, u64)>,
     /// At `n`: how many batches in a row have equalled the one `n + 1` before them.
@@ -57,17 +57,17 @@ pub(super) struct Repeats {
     calls_seen: HashSet<u64>,
 }
 
-impl Repeats {
-    /// Takes in a batch. Also says whether its calls are new in this turn.
+impl LoopDetector {
+    /// Adds a batch. Also returns whether its calls are new in this turn.
     pub(super) fn observe(&mut self, fingerprint: &Fingerprint) -> (Repetition, bool) {
         let batch = (fingerprint.calls.finish(), fingerprint.results.finish());
-        let before = self.laps();
+        let before = self.cycle_count();
         for (distance, streak) in self.streaks.iter_mut().enumerate() {
             *streak = if self.recent.get(distance) == Some(&batch) { *streak + 1 } else { 0 };
         }
         self.recent.push_front(batch);
         self.recent.truncate(LONGEST_CYCLE);
-        let repetition = match self.laps() {
+        let repetition = match self.cycle_count() {
             STOP_AT.. => Repetition::Stop,
             WARN_AT if before < WARN_AT => Repetition::Warn,
             _ => Repetition::Fine,
@@ -75,7 +75,7 @@ impl Repeats {
         (repetition, self.calls_seen.insert(batch.0))
     }
 
-    fn laps(&self) -> usize {
+    fn cycle_count(&self) -> usize {
         self.streaks.iter().zip(1..).map(|(streak, length)| streak / length + 1).max().unwrap_or(1)
     }
 }

@@ -1,38 +1,38 @@
-//! Takes in a batch's results.
+//! Records the results of a batch of tool calls, and decides what follows.
 
 use agent_core::{
-    Block, CallOutcome, End, Entry, EventKind, ToolOutput, ToolResult, ToolUse, UserEntry, compaction::usable_window,
-    event::RoundReason, tool::TurnEffect,
+    Block, CallOutcome, End, Entry, EventKind, ToolOutput, ToolResult, ToolUse, UserEntry, event::RoundReason,
+    tool::TurnEffect,
 };
 
 use super::{
     Action, Halt, Machine,
     runaway::{Fingerprint, Repetition, STOP_AT, WARNING},
-    turn_state::{Phase, Recovery},
+    turn_state::{Phase, RecoveryState},
 };
 
-/// The room that every result has, however much the ones before it took.
+/// The tokens that every result may take, however many the earlier ones took.
 const SMALLEST_ROOM: u64 = 250;
 
 #[derive(Default)]
-pub(super) struct Batch {
-    /// Tokens that its results may still take.
+pub(super) struct BatchState {
+    /// The tokens that the batch's results may still take.
     room: u64,
     notes: Vec<String>,
-    verdicts: Vec<TurnEffect>,
+    effects: Vec<TurnEffect>,
     fingerprint: Fingerprint,
 }
 
 impl Machine {
-    /// The most tokens that the next result may take: a batch gets a quarter of the usable window.
-    pub(crate) fn room_for_result(&self) -> u64 {
+    /// The most tokens that the next tool result should take. A whole batch gets a quarter of the usable window.
+    pub fn room_for_result(&self) -> u64 {
         let later_calls = self.history.open_calls().len().saturating_sub(1) as u64;
         self.turn.batch.room.saturating_sub(later_calls * SMALLEST_ROOM).max(SMALLEST_ROOM)
     }
 
     pub(super) fn run_tools(&mut self, calls: Vec<ToolUse>) -> Action {
         self.turn.phase = Phase::Tools;
-        self.turn.batch = Batch { room: usable_window(self.context_window()) / 4, ..Batch::default() };
+        self.turn.batch = BatchState { room: self.usable_window() / 4, ..BatchState::default() };
         Action::RunTools(calls)
     }
 
@@ -40,14 +40,14 @@ impl Machine {
         let turn = &mut self.turn;
         turn.batch.fingerprint.add(&outcome);
         turn.batch.notes.append(&mut outcome.notes);
-        // Giving the structured answer again is only another way to stop.
+        // A call that only gives structured output is another way to stop, and no work on a failed check.
         if !matches!(outcome.output.verdict, Some(TurnEffect::Answer(_) | TurnEffect::WrongAnswer)) {
-            turn.checking.failures_since_tool_call = 0;
+            turn.checks.failures_since_tool_call = 0;
         }
-        turn.batch.verdicts.extend(outcome.output.verdict.clone());
+        turn.batch.effects.extend(outcome.output.verdict.clone());
         turn.batch.room =
             turn.batch.room.saturating_sub(outcome.output.content.iter().map(Block::estimated_tokens).sum());
-        turn.result.denials.extend(outcome.denial.clone());
+        self.result.denials.extend(outcome.denial.clone());
         if let Some(overrides) = &outcome.output.overrides {
             turn.apply(overrides);
         }
@@ -72,31 +72,31 @@ impl Machine {
     }
 
     fn after_batch(&mut self) -> Action {
-        let Batch { notes, verdicts, fingerprint, .. } = std::mem::take(&mut self.turn.batch);
-        self.turn.recovery = Recovery::default();
+        let BatchState { notes, effects, fingerprint, .. } = std::mem::take(&mut self.turn.batch);
+        self.turn.recovery = RecoveryState::default();
         notes.into_iter().for_each(|note| self.note(note));
         self.add_deferred();
 
         let mut answer = None;
-        for verdict in verdicts {
-            match verdict {
+        for effect in effects {
+            match effect {
                 TurnEffect::Interrupt => return self.halt(Halt::Interrupted),
                 TurnEffect::HookStop(reason) => return self.stopped_by_hook(&reason),
                 TurnEffect::Answer(value) => answer = Some(value),
-                TurnEffect::WrongAnswer => self.turn.wrong_answers += 1,
+                TurnEffect::WrongAnswer => self.turn.invalid_outputs += 1,
                 TurnEffect::GiveUp(reason) => return self.give_up(reason),
             }
         }
         if let Some(value) = answer {
-            return self.on_answer(value);
+            return self.on_structured_output(value);
         }
         if let Some(failure) = self.fail_if_out_of_tries() {
             return failure;
         }
 
-        let (repetition, is_new_work) = self.turn.repeats.observe(&fingerprint);
+        let (repetition, is_new_work) = self.turn.loops.observe(&fingerprint);
         if is_new_work {
-            self.turn.shrinking.without_progress = 0;
+            self.turn.compaction.without_progress = 0;
         }
         match repetition {
             Repetition::Stop => {
@@ -106,6 +106,6 @@ impl Machine {
             Repetition::Warn => self.note(WARNING),
             Repetition::Fine => {}
         }
-        self.gather(Some(RoundReason::ToolResults))
+        self.collect_attachments(Some(RoundReason::ToolResults))
     }
 }

@@ -1,41 +1,42 @@
-use agent_core::{Effort, End, Id, Timestamp, TurnResult, context::TurnOverrides, event::RoundReason};
+use agent_core::{Effort, Timestamp, context::TurnOverrides, event::RoundReason};
 
 use super::{
-    Addition, checks::Checking, compaction::Shrinking, runaway::Repeats, token_budget::Continuations, tools::Batch,
+    NewEntry, checks::CheckState, compaction::CompactionState, runaway::LoopDetector, token_budget::TokenBudgetState,
+    tools::BatchState,
 };
 
-/// What the machine knows of the turn under way.
+/// The machine's state for the running turn.
+#[derive(Default)]
 pub(super) struct TurnState {
-    /// The result as far as it is known.
-    pub result: TurnResult,
     pub started: Timestamp,
     pub has_called_model: bool,
     pub phase: Phase,
-    /// Why the coming request is made.
+    /// Why the next request is made.
     pub reason: Option<RoundReason>,
-    /// A model in place of the settings': a skill's, or a fallback.
+    /// The model that replaces the settings' for this turn: a skill's, or a fallback.
     pub model: Option<String>,
     pub effort: Option<Effort>,
-    pub recovery: Recovery,
-    pub batch: Batch,
-    pub repeats: Repeats,
-    pub shrinking: Shrinking,
-    pub continuations: Continuations,
-    pub checking: Checking,
-    pub wrong_answers: u32,
-    /// What the turn began with, until the calls that it took up have their results.
-    pub deferred: Vec<Addition>,
+    pub recovery: RecoveryState,
+    pub batch: BatchState,
+    pub loops: LoopDetector,
+    pub compaction: CompactionState,
+    pub token_budget: TokenBudgetState,
+    pub checks: CheckState,
+    pub invalid_outputs: u32,
+    /// The turn's first messages, held back until the resumed tool calls have their results.
+    pub deferred: Vec<NewEntry>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Phase {
+    #[default]
     Model,
     Tools,
 }
 
-/// What has been tried since tools last ran.
+/// The recoveries that have been tried since tools last ran.
 #[derive(Default)]
-pub(super) struct Recovery {
+pub(super) struct RecoveryState {
     pub output_limit_raised: bool,
     pub output_cuts: u32,
     /// The text of replies that were cut, which the next one continues.
@@ -47,26 +48,6 @@ pub(super) struct Recovery {
 }
 
 impl TurnState {
-    pub(super) fn new(session_id: Id) -> Self {
-        Self {
-            result: TurnResult::new(session_id, End::Completed),
-            started: Timestamp::UNIX_EPOCH,
-            has_called_model: false,
-            phase: Phase::Model,
-            reason: None,
-            model: None,
-            effort: None,
-            recovery: Recovery::default(),
-            batch: Batch::default(),
-            repeats: Repeats::default(),
-            shrinking: Shrinking::default(),
-            continuations: Continuations::default(),
-            checking: Checking::default(),
-            wrong_answers: 0,
-            deferred: Vec::new(),
-        }
-    }
-
     pub(super) fn apply(&mut self, overrides: &TurnOverrides) {
         self.model = overrides.model.clone().or(self.model.take());
         self.effort = overrides.effort.or(self.effort);

@@ -5,7 +5,7 @@ use agent_query_loop::Prompt;
 use agent_testkit::{MemoryJournal, ScriptedModel, call, hang, say, think};
 use serde_json::json;
 
-use crate::harness::{Seen, echo, engine};
+use crate::harness::{TurnEvents, echo, engine};
 
 #[tokio::test]
 async fn each_request_extends_the_last_across_turns_and_a_resume() {
@@ -13,7 +13,7 @@ async fn each_request_extends_the_last_across_turns_and_a_resume() {
         ScriptedModel::new([think("hm").call("Echo", json!({"text": "a"})), say("one"), say("two"), say("three")]);
     let journal = MemoryJournal::new();
     let mut first = engine(&model).journal(Arc::new(journal.clone())).build();
-    assert_eq!(Seen::of(&mut first, "start").await.result().text, "one");
+    assert_eq!(TurnEvents::of(&mut first, "start").await.result().text, "one");
     assert_eq!(first.ask("more").await.text, "two");
     assert_eq!(journal.synced(), journal.records().len());
 
@@ -68,7 +68,7 @@ async fn a_queued_message_joins_the_turn_but_a_command_waits() {
     let handle = engine.handle();
     handle.queue("also this");
     handle.queue("/cost");
-    assert_eq!(Seen::of(&mut engine, "start").await.result().prompt_ids.len(), 2);
+    assert_eq!(TurnEvents::of(&mut engine, "start").await.result().prompt_ids.len(), 2);
     assert!(!model.request(0).contains("also this"));
     assert_eq!(model.request(1).last_user_text(), "also this");
     assert_eq!(handle.take_queued(), Some(Prompt::from("/cost")));
@@ -78,9 +78,9 @@ async fn a_queued_message_joins_the_turn_but_a_command_waits() {
 async fn a_side_question_reads_history_and_leaves_it_alone() {
     let model = ScriptedModel::new([say("done"), say("aside")]);
     let mut engine = engine(&model).build();
-    Seen::of(&mut engine, "start").await;
+    TurnEvents::of(&mut engine, "start").await;
     let before = engine.history().messages().to_vec();
-    assert_eq!(Seen::of(&mut engine, "/btw why?").await.result().text, "aside");
+    assert_eq!(TurnEvents::of(&mut engine, "/btw why?").await.result().text, "aside");
     assert!(model.request(1).extends(&model.request(0)) && model.request(1).contains("why?"));
     assert_eq!(engine.history().messages(), before);
 }
@@ -89,8 +89,8 @@ async fn a_side_question_reads_history_and_leaves_it_alone() {
 async fn clear_starts_another_session() {
     let model = ScriptedModel::new([say("one"), say("two")]);
     let mut engine = engine(&model).build();
-    let first = Seen::of(&mut engine, "first-marker").await.result().session_id;
-    assert_ne!(Seen::of(&mut engine, "/clear").await.result().session_id, first);
+    let first = TurnEvents::of(&mut engine, "first-marker").await.result().session_id;
+    assert_ne!(TurnEvents::of(&mut engine, "/clear").await.result().session_id, first);
     engine.ask("second").await;
     assert!(!model.last_request().contains("first-marker"));
 }
@@ -99,7 +99,7 @@ async fn clear_starts_another_session() {
 async fn ultrathink_and_a_new_model_last_as_long_as_they_should() {
     let model = ScriptedModel::new([say("one"), say("two")]);
     let mut engine = engine(&model).build();
-    Seen::of(&mut engine, "Ultrathink, please").await;
+    TurnEvents::of(&mut engine, "Ultrathink, please").await;
     engine.handle().set_model(Some("haiku".to_owned()));
     engine.ask("plain").await;
     let asked = |index| model.request(index).request().map(|request| (request.model.clone(), request.effort));
@@ -128,9 +128,9 @@ async fn no_call_runs_unless_its_reply_is_on_record() {
     let model = ScriptedModel::new([call("Wait", json!({}))]);
     let journal = MemoryJournal::new();
     journal.fail_after(3);
-    let seen = Seen::of(&mut engine(&model).journal(Arc::new(journal)).build(), "start").await;
-    assert_eq!((model.request_count(), &seen.result().end), (1, &End::JournalFailed));
-    assert!(!seen.0.iter().any(|event| matches!(event.kind, EventKind::ToolStarted(_))));
+    let events = TurnEvents::of(&mut engine(&model).journal(Arc::new(journal)).build(), "start").await;
+    assert_eq!((model.request_count(), &events.result().end), (1, &End::JournalFailed));
+    assert!(!events.0.iter().any(|event| matches!(event.kind, EventKind::ToolStarted(_))));
 }
 
 #[tokio::test]
@@ -141,4 +141,13 @@ async fn a_verbatim_prompt_cannot_raise_the_effort() {
         engine(&model).build().ask(prompt).await;
         assert_eq!(model.request(0).request().unwrap().effort, effort);
     }
+}
+
+#[tokio::test]
+async fn the_result_is_still_there_and_masked_after_the_last_event() {
+    let secrets = Secrets::new([("TOKEN".to_owned(), "0123456789abcdef".to_owned())]);
+    let mut engine = engine(&ScriptedModel::new([say("0123456789abcdef")])).secrets(secrets).build();
+    let mut turn = engine.submit("go");
+    while turn.next_event().await.is_some() {}
+    assert_eq!(turn.result().await.text, "[masked:TOKEN]");
 }

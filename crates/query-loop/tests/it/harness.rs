@@ -72,9 +72,9 @@ pub(crate) fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
     settings
 }
 
-pub(crate) struct Seen(pub Vec<Event>);
+pub(crate) struct TurnEvents(pub Vec<Event>);
 
-impl Seen {
+impl TurnEvents {
     pub(crate) async fn of(engine: &mut QueryEngine, prompt: impl Into<Prompt>) -> Self {
         Self(engine.submit(prompt).collect().await)
     }

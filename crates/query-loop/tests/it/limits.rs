@@ -56,7 +56,7 @@ impl StopCheck for Unsatisfied {
 }
 
 #[tokio::test]
-async fn a_check_may_object_eight_times() {
+async fn a_check_may_fail_eight_times() {
     let model = ScriptedModel::new(Script::always(say("done")));
     let result = engine(&model).stop_check(Arc::new(Unsatisfied)).build().ask("go").await;
     assert_eq!((result.end, model.request_count()), (End::StopUnmet, 9));

@@ -3,5 +3,6 @@
 mod conversation;
 mod harness;
 mod limits;
+mod machine;
 mod nothing_lost;
 mod recovery;

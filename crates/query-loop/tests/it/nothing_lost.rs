@@ -7,7 +7,7 @@ use agent_core::{
 use agent_query_loop::Prompt;
 use agent_testkit::{MemoryJournal, ScriptedModel, say};
 
-use crate::harness::{Seen, echo, engine};
+use crate::harness::{TurnEvents, echo, engine};
 
 /// Interrupts the turn while it looks at the queued prompt.
 struct Interrupting;
@@ -75,6 +75,6 @@ impl StopCheck for Enough {
 #[tokio::test]
 async fn a_checks_reason_for_ending_reaches_the_user() {
     let mut engine = engine(&ScriptedModel::new([say("done")])).stop_check(Arc::new(Enough)).build();
-    let Seen(events) = Seen::of(&mut engine, "go").await;
+    let TurnEvents(events) = TurnEvents::of(&mut engine, "go").await;
     assert!(events.iter().any(|event| matches!(&event.kind, EventKind::Notice(text) if text.contains("has closed"))));
 }

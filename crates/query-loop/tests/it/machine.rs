@@ -3,7 +3,6 @@
 use std::{
     collections::{HashSet, VecDeque},
     sync::Arc,
-    time::Duration,
 };
 
 use agent_core::{
@@ -15,6 +14,10 @@ use agent_core::{
     tool::TurnEffect,
     *,
 };
+use agent_query_loop::{
+    Settings,
+    machine::{Action, Check, EarlyEnd, Halt, Input, Machine, TurnReport},
+};
 use agent_testkit::Rules;
 use proptest::{
     collection::vec,
@@ -23,9 +26,6 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use serde_json::json;
-
-use super::{Action, Check, CheckCounts, Early, Halt, Input, Machine, TurnFacts};
-use crate::{Settings, tally::Tally};
 
 /// What the world answers to whichever action comes next.
 #[derive(Clone, Debug)]
@@ -67,13 +67,13 @@ fn any_move() -> impl Strategy<Value = Move> {
         ]),
     ];
     let content = vec(select(vec![Block::text("out"), Block::text(""), image()]), 0..3);
-    let verdicts = vec![
+    let effects = vec![
         TurnEffect::Answer(json!(1)),
         TurnEffect::WrongAnswer,
         TurnEffect::Interrupt,
         TurnEffect::GiveUp("stuck".into()),
     ];
-    let output = (content, any::<bool>(), prop::option::weighted(0.1, select(verdicts))).prop_map(
+    let output = (content, any::<bool>(), prop::option::weighted(0.1, select(effects))).prop_map(
         |(content, failed, verdict)| {
             let mut output = ToolOutput::blocks(content);
             (output.is_error, output.verdict) = (failed, verdict);
@@ -107,8 +107,8 @@ impl Compactor for DueWhenLong {
         output
     }
 
-    fn due(&self, gauge: &ContextPressure<'_>) -> CompactionDecision {
-        if gauge.items.len() > 20 {
+    fn due(&self, pressure: &ContextPressure<'_>) -> CompactionDecision {
+        if pressure.items.len() > 20 {
             CompactionDecision::Compact(CompactionTrigger::Pressure)
         } else {
             CompactionDecision::NotNeeded
@@ -126,7 +126,7 @@ impl Compactor for DueWhenLong {
 }
 
 /// A careless plan that may part calls from their results, which history must survive.
-fn rewrite(job: &CompactionJob, newest: usize) -> CompactedHistory {
+fn careless_plan(job: &CompactionJob, newest: usize) -> CompactedHistory {
     let kept = job.items[job.items.len().saturating_sub(newest)..].iter().map(|item| CompactedItem::Keep(item.id));
     let parts = kept.chain([CompactedItem::Digest(Message::user("digest"))]).collect();
     CompactedHistory::new(job.trigger, 2, 1, parts)
@@ -152,23 +152,19 @@ impl World {
             self.passed.clear();
         }
         match action {
-            Action::Conclude { .. } => Input::Concluded(Box::new(TurnFacts {
-                prompt_id: None,
-                duration: Duration::ZERO,
-                api_time: Duration::ZERO,
-                cost: CostReport::default(),
-                tally: Tally::default(),
-                change: if next.halt { Err("no patch".to_owned()) } else { Ok(None) },
-                found_changes: false,
+            Action::CleanUp { .. } => {
+                let mut report = TurnReport::default();
+                report.change = next.halt.then(|| Err("no patch".to_owned()));
                 // Not even the caller's review can make a success.
-                review: next.attach.then(|| (End::Completed, "fine".to_owned())),
-            })),
-            Action::Sync => Input::Synced(if next.halt { Err("full".to_owned()) } else { Ok(()) }),
-            _ if next.halt => Input::Halt(Halt::Interrupted),
-            Action::Gather => {
-                Input::Gathered(next.attach.then(|| Attachment::note("news").into()).into_iter().collect())
+                report.review = next.attach.then(|| (End::Completed, "fine".to_owned()));
+                Input::CleanedUp(Box::new(report))
             }
-            Action::Shrink(job) => Input::Shrunk(Ok(next.keep_newest.map(|newest| rewrite(&job, newest)))),
+            Action::SyncJournal => Input::JournalSynced(if next.halt { Err("full".to_owned()) } else { Ok(()) }),
+            _ if next.halt => Input::Halt(Halt::Interrupted),
+            Action::CollectAttachments => {
+                Input::Attachments(next.attach.then(|| Attachment::note("news").into()).into_iter().collect())
+            }
+            Action::Compact(job) => Input::Compacted(Ok(next.keep_newest.map(|newest| careless_plan(&job, newest)))),
             Action::CallModel(request) => Input::Replied { outcome: self.reply(&request, next), fell_back_to: None },
             Action::RunTools(calls) => {
                 self.running = calls.into();
@@ -214,13 +210,13 @@ impl World {
 
     /// Plays moves until the turn ends, which it must do at once when they run out and it is halted.
     fn play_turn(&mut self, machine: &mut Machine, moves: &mut impl Iterator<Item = Move>) -> TurnResult {
-        let additions = vec![UserEntry::prompt(vec![Block::text("task")]).into()];
+        let entries = vec![UserEntry::prompt(vec![Block::text("task")]).into()];
         let first = moves.next().expect("a turn begins only while moves are left");
         let mut input = match first.kind {
-            0 => Input::Store(additions),
-            1 if first.attach => Input::Compact { additions, focus: None },
-            1 => Input::Early(Early::Answered("answer".to_owned())),
-            _ => Input::Begin { additions, overrides: TurnOverrides::default() },
+            0 => Input::Store(entries),
+            1 if first.attach => Input::BeginCompaction { entries, focus: None },
+            1 => Input::EndEarly(EarlyEnd::Answered("answer".to_owned())),
+            _ => Input::Begin { entries, overrides: TurnOverrides::default() },
         };
         (self.is_busy, self.passed) = (true, HashSet::new());
         loop {
@@ -261,10 +257,11 @@ proptest! {
         structured_output_tries in prop::option::weighted(0.2, 1..4_u32),
         (before_hooks, finals) in (0..3_usize, 0..4_usize),
     ) {
-        let settings = Settings { max_rounds, structured_output_tries, ..Settings::default() };
-        let mut machine = Machine::new(settings, Arc::default(), Id::from_bits(1), History::default(), Id::from_bits(2))
-            .with_compactor(Some(Arc::new(DueWhenLong)))
-            .with_checks(CheckCounts { before_hooks, finals });
+        let mut settings = Settings::default();
+        (settings.max_rounds, settings.structured_output_tries) = (max_rounds, structured_output_tries);
+        let mut machine = Machine::new(settings, Arc::default(), Id::from_bits(1), History::default(), Id::from_bits(2));
+        machine.compactor = Some(Arc::new(DueWhenLong));
+        (machine.stop_checks, machine.final_checks) = (before_hooks, finals);
         let (mut world, mut moves) = (World::default(), moves.into_iter().peekable());
         while moves.peek().is_some() {
             let result = world.play_turn(&mut machine, &mut moves);

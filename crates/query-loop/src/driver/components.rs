@@ -6,19 +6,19 @@ use std::{
 };
 
 use agent_core::{
-    AttachmentSource, CallOutcome, Compactor, ContextSource, CostMeter, End, Hooks, Journal, Model, PromptExpander,
-    Secrets, StopCheck, SubagentIdentity, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, async_trait,
+    AttachmentSource, CallOutcome, Compactor, ContextSource, CostMeter, End, Hooks, Journal, PromptExpander, Secrets,
+    StopCheck, SubagentIdentity, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, async_trait,
     tool::ToolBatch,
     turn::{ChangeTracker, WorkingTree},
 };
 
 type Review = Box<dyn Fn(&End) -> Option<(End, String)> + Send + Sync>;
 
-/// All that the builder was given for the driver.
-pub(crate) struct Parts {
-    pub model: Arc<dyn Model>,
+/// The optional components and settings that the builder collects for the driver.
+#[derive(Default)]
+pub(crate) struct Components {
     pub root: PathBuf,
-    pub executor: Arc<dyn ToolExecutor>,
+    pub executor: Option<Arc<dyn ToolExecutor>>,
     pub context: Option<Arc<dyn ContextSource>>,
     pub compactor: Option<Arc<dyn Compactor>>,
     pub meter: Option<Arc<dyn CostMeter>>,
@@ -40,36 +40,13 @@ pub(crate) struct Parts {
     pub notices: Vec<String>,
 }
 
-impl Parts {
-    pub(crate) fn new(model: Arc<dyn Model>, root: PathBuf) -> Self {
-        Self {
-            model,
-            root,
-            executor: Arc::new(NoTools::default()),
-            context: None,
-            compactor: None,
-            meter: None,
-            journal: None,
-            hooks: None,
-            stop_checks: Vec::new(),
-            final_checks: Vec::new(),
-            tracker: None,
-            tree: None,
-            review: None,
-            attachments: Vec::new(),
-            expanders: Vec::new(),
-            secrets: Secrets::default(),
-            deadline: None,
-            time_after_deadline: Duration::ZERO,
-            partial_events: false,
-            summary_model: None,
-            subagent: None,
-            notices: Vec::new(),
-        }
+impl Components {
+    pub(super) fn executor(&self) -> Arc<dyn ToolExecutor> {
+        self.executor.clone().unwrap_or_else(|| Arc::new(NoTools::default()))
     }
 }
 
-/// Offers nothing, and answers a model that calls all the same.
+/// The default executor. It offers no tools, and answers any tool call with an error.
 #[derive(Default)]
 struct NoTools(VecDeque<ToolUse>);
 

@@ -7,7 +7,7 @@ use agent_core::{
 use super::{Action, Machine};
 
 impl Machine {
-    pub(super) fn on_failure(&mut self, error: ModelError) -> Action {
+    pub(super) fn on_api_error(&mut self, error: ModelError) -> Action {
         let recovered = match error.kind {
             ModelErrorKind::PromptTooLong { tokens, limit } => Some(self.on_too_long(tokens, limit, error.to_string())),
             ModelErrorKind::ThinkingRejected => self.drop_thinking(),
@@ -15,13 +15,13 @@ impl Machine {
             _ => None,
         };
         recovered.unwrap_or_else(|| {
-            let (end, text) = explain_failure(error);
+            let (end, text) = end_for_error(error);
             self.fail(end, text)
         })
     }
 
     fn drop_thinking(&mut self) -> Option<Action> {
-        // A rejected body is never sent again unchanged.
+        // With no thinking left to drop, a retry would send the same rejected request.
         if self.turn.recovery.thinking_dropped || !holds(self.history.items(), Block::is_thinking) {
             return None;
         }
@@ -45,8 +45,8 @@ impl Machine {
     }
 }
 
-/// How a turn ends on an error from which there is no recovery.
-pub(super) fn explain_failure(error: ModelError) -> (End, String) {
+/// The end and the error message of a turn that cannot recover from this error.
+pub(super) fn end_for_error(error: ModelError) -> (End, String) {
     let text = error.to_string();
     match error.kind {
         ModelErrorKind::BudgetExhausted => (End::BudgetExhausted, text),

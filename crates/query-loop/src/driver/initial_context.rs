@@ -1,4 +1,4 @@
-//! What a turn records before its prompt: the prefix, the opening context, and news of a move.
+//! The entries that a turn records before its prompt: the prefix, the initial context, and a change of folder.
 
 use std::sync::Arc;
 
@@ -8,35 +8,36 @@ use agent_core::{
 };
 
 use super::Driver;
-use crate::machine::Addition;
+use crate::machine::NewEntry;
 
 impl Driver {
-    /// The tools on offer, and the entries that bring history up to date with them and with this machine.
-    pub(super) async fn open(&mut self, scope: &Scope) -> (Vec<String>, Vec<Addition>) {
+    /// Returns the tools' names, and the entries that bring history up to date with the tools and the folder.
+    pub(super) async fn turn_preamble(&mut self, scope: &Scope) -> (Vec<String>, Vec<NewEntry>) {
         if self.pending_start.is_some() {
-            let model = self.parts.model.clone();
+            let model = self.model.clone();
             self.background.spawn(async move { model.warm_up().await });
         }
         // Start hooks may prepare the very files that the context is read from.
         let from_hooks = self.run_start_hooks(scope).await;
-        let (tools, opening) = tokio::join!(self.parts.executor.specs(), self.opening(scope));
+        let executor = self.components.executor();
+        let (tools, initial) = tokio::join!(executor.specs(), self.initial_context(scope));
         let names = tools.iter().map(|tool| tool.name.clone()).collect();
-        let mut additions: Vec<Addition> = self.new_prefix(opening.system, tools).into_iter().collect();
-        additions.extend(self.new_root());
-        additions.extend(opening.attachments.into_iter().chain(from_hooks).map(Addition::from));
-        (names, additions)
+        let mut entries: Vec<NewEntry> = self.new_prefix(initial.system, tools).into_iter().collect();
+        entries.extend(self.new_root());
+        entries.extend(initial.attachments.into_iter().chain(from_hooks).map(NewEntry::from));
+        (names, entries)
     }
 
     /// Publishes the size of history as the next prompt would find it, and records nothing.
     pub(crate) async fn measure(&mut self) {
-        self.take_steering();
-        let (_, additions) = self.open(&self.scope(CancellationToken::new())).await;
-        self.publish_usage_of(&self.history_with(additions));
+        self.apply_steering();
+        let (_, entries) = self.turn_preamble(&self.scope(CancellationToken::new())).await;
+        self.publish_usage_of(&self.history_with(entries));
     }
 
     /// Context is gathered once for a conversation; later turns and resumes use what was stored.
-    async fn opening(&self, scope: &Scope) -> InitialContext {
-        match (self.machine.history().prefix(), &self.parts.context) {
+    async fn initial_context(&self, scope: &Scope) -> InitialContext {
+        match (self.machine.history().prefix(), &self.components.context) {
             (None, Some(context)) => context.gather(scope).await,
             (None, None) => InitialContext::default(),
             (Some(stored), context) => {
@@ -48,22 +49,22 @@ impl Driver {
         }
     }
 
-    /// The entry for a list of tools that has changed in mid-turn, as a call may make a server's do.
-    pub(super) async fn changed_tools(&self) -> Option<Addition> {
-        let stored = self.machine.history().prefix().filter(|_| self.parts.executor.is_stale())?;
-        self.new_prefix(stored.system().clone(), self.parts.executor.specs().await)
+    /// A new prefix if the tools changed during the turn, as an MCP server's may after a tool call.
+    pub(super) async fn changed_tools(&self) -> Option<NewEntry> {
+        let stored = self.machine.history().prefix().filter(|_| self.components.executor().is_stale())?;
+        self.new_prefix(stored.system().clone(), self.components.executor().specs().await)
     }
 
-    fn new_prefix(&self, mut system: SystemPrompt, tools: Vec<ToolSpec>) -> Option<Addition> {
+    fn new_prefix(&self, mut system: SystemPrompt, tools: Vec<ToolSpec>) -> Option<NewEntry> {
         for part in [&mut system.fixed, &mut system.appended, &mut system.snapshot] {
-            self.parts.secrets.mask_string(part);
+            self.components.secrets.mask_string(part);
         }
         let prefix = Arc::new(Prefix::new(system, tools));
         (self.machine.history().prefix() != Some(&prefix)).then(|| Entry::Prefix(prefix).into())
     }
 
-    fn new_root(&self) -> Option<Addition> {
-        let root = &self.parts.root;
+    fn new_root(&self) -> Option<NewEntry> {
+        let root = &self.components.root;
         let change = StateChange::Root(root.clone());
         match &self.machine.history().state().root {
             Some(former) if former == root => None,
@@ -81,12 +82,15 @@ impl Driver {
 
     async fn run_start_hooks(&mut self, scope: &Scope) -> Vec<Attachment> {
         if let Some(source) = self.pending_start {
-            let event =
-                if self.parts.subagent.is_some() { HookEvent::SubagentStart } else { HookEvent::SessionStart(source) };
-            let verdict = self.hook(event, scope).await;
-            (self.start_context, self.start_stop) = (verdict.context, verdict.stop);
+            let event = if self.components.subagent.is_some() {
+                HookEvent::SubagentStart
+            } else {
+                HookEvent::SessionStart(source)
+            };
+            let hooks = self.hook(event, scope).await;
+            (self.start_hook_context, self.start_hook_stop) = (hooks.context, hooks.stop);
             self.pending_start = None;
         }
-        self.start_context.iter().map(Attachment::rules).collect()
+        self.start_hook_context.iter().map(Attachment::rules).collect()
     }
 }

@@ -1,25 +1,25 @@
-//! Calls that had no result when the session last ended.
+//! Handles the tool calls that had no result when the session last ended.
 
 use agent_core::{Entry, History, StateChange, ToolUse, UserEntry, context::TurnOverrides};
 
-use super::{Action, Addition, Machine};
+use super::{Action, Machine, NewEntry};
 
 impl Machine {
-    /// The open call that surely never started, because somebody was still being asked about it.
-    pub(crate) fn open_question(&self) -> Option<&ToolUse> {
+    /// The tool call whose permission prompt was still open, and which therefore never started.
+    pub fn open_question(&self) -> Option<&ToolUse> {
         let asking = self.history.state().asking.as_ref().filter(|_| self.settings.reopen_questions)?;
         self.history.open_calls().iter().find(|call| call.id == *asking)
     }
 
-    /// Runs that call, and those after it, which cannot have started either.
-    pub(super) fn reopen(&mut self, additions: Vec<Addition>, overrides: &TurnOverrides) -> Action {
+    /// Runs the call of [`open_question`](Self::open_question) and those after it, which cannot have started either.
+    pub(super) fn resume_open_call(&mut self, entries: Vec<NewEntry>, overrides: &TurnOverrides) -> Action {
         self.start_turn();
         self.turn.apply(overrides);
         self.close_calls_before(self.history.state().asking.clone());
-        // From here on it may start, so it must not be taken up a second time.
+        // From here on the call may start, so a later resume must not run it again.
         self.record(Entry::State(vec![StateChange::Asking(None)]));
-        // Nothing may come between a call and its result.
-        let (states, messages) = additions.into_iter().partition(|addition| matches!(addition.entry, Entry::State(_)));
+        // The API allows no message between a tool call and its result, so messages wait.
+        let (states, messages) = entries.into_iter().partition(|new| matches!(new.entry, Entry::State(_)));
         self.add(states);
         self.turn.deferred = messages;
         self.run_tools(self.history.open_calls().to_vec())
@@ -30,7 +30,7 @@ impl Machine {
         self.add(deferred);
     }
 
-    /// Records that their outcome is unknown.
+    /// Records an unknown outcome for each open call before `first_kept`, or for all of them.
     pub(super) fn close_calls_before(&mut self, first_kept: Option<String>) {
         let open = self.history.open_calls().to_vec();
         for call in open.iter().take_while(|call| Some(&call.id) != first_kept.as_ref()) {
