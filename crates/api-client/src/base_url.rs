@@ -30,7 +30,7 @@ impl BaseUrl {
         &self.0
     }
 
-    /// The values in its query.
+    /// The values in the URL's query, any of which may be a secret.
     pub(crate) fn query_values(&self) -> impl Iterator<Item = &str> {
         let pairs = self.0.query().unwrap_or_default().split('&');
         pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value))
@@ -53,12 +53,8 @@ impl fmt::Display for BaseUrl {
 /// `text` as one segment of a path. Model ids use `:` and `@`, which the clouds expect as they are.
 #[cfg(any(feature = "bedrock", feature = "vertex"))]
 pub(crate) fn path_segment(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut segment, byte| {
-        if byte.is_ascii_alphanumeric() || b"-._~:@".contains(&byte) {
-            segment.push(char::from(byte));
-        } else {
-            segment.push_str(&format!("%{byte:02X}"));
-        }
-        segment
-    })
+    use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    const ESCAPED_IN_PATH: &AsciiSet = &ESCAPED.remove(b':').remove(b'@');
+    utf8_percent_encode(text, ESCAPED_IN_PATH).to_string()
 }

@@ -1,20 +1,20 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use agent_core::{Catalog, ModelError, ModelErrorKind, Observer, Reply};
 use agent_transport::{Client, Timeouts};
-use async_trait::async_trait;
 use bytes::Bytes;
 use http::{
     HeaderMap, HeaderName, HeaderValue,
     header::{CONTENT_TYPE, USER_AGENT},
 };
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
 use crate::{
     Caching, ConfigError, Options,
+    auth::{Authorize, SentAuth},
     base_url::BaseUrl,
-    failure,
-    stream::{self, Reading},
+    errors,
+    stream::{self, ReplyFormat},
 };
 
 const MAX_REQUEST_BYTES: usize = 32 << 20;
@@ -22,32 +22,18 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_ERROR_CHARS: usize = 2_000;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Masking a shorter value, such as a local server's dummy key, would garble the message.
-const SHORTEST_SECRET: usize = 8;
+const MIN_MASKED_LENGTH: usize = 8;
 
-/// Proves who sends a request.
-#[async_trait]
-pub(crate) trait Authorize: Send + Sync {
-    /// Adds the proof, made with another credential than the one whose serial number was `rejected`.
-    async fn authorize(&self, request: &mut http::Request<Bytes>, rejected: Option<u64>) -> Result<Grant, ModelError>;
-}
-
-/// The credential that a request was sent with.
-#[derive(Default)]
-pub(crate) struct Grant {
-    /// What a server might quote in an error.
-    pub(crate) secrets: Vec<SecretString>,
-    /// Set if there may be a newer credential to be had.
-    pub(crate) serial: Option<u64>,
-}
-
-/// One request, in a provider's own form.
-pub(crate) struct Post {
+/// One HTTP request in a provider's own format, before the credential is added.
+pub(crate) struct WireRequest {
     pub(crate) path: String,
     pub(crate) headers: Vec<(&'static str, String)>,
     pub(crate) body: Bytes,
 }
 
-/// What all providers share: an address, a credential, and the exchange itself.
+/// What all providers share: a base URL, a credential, and the HTTP exchange.
+#[derive(derive_more::Debug)]
+#[debug("{base}")]
 pub(crate) struct Endpoint {
     pub(crate) base: BaseUrl,
     pub(crate) catalog: Arc<Catalog>,
@@ -88,53 +74,53 @@ impl Endpoint {
     /// Makes one attempt, and a second if the credential was rejected and can be renewed.
     pub(crate) async fn exchange(
         &self,
-        post: Post,
-        reading: Reading<'_>,
+        wire: WireRequest,
+        format: ReplyFormat<'_>,
         observer: &dyn Observer,
     ) -> Result<Reply, ModelError> {
-        if post.body.len() > MAX_REQUEST_BYTES {
-            let message = format!("the request takes {} bytes, and the limit is 32 MiB", post.body.len());
+        if wire.body.len() > MAX_REQUEST_BYTES {
+            let message = format!("the request takes {} bytes, and the limit is 32 MiB", wire.body.len());
             return Err(ModelError::new(ModelErrorKind::PromptTooLong { tokens: None, limit: None }, message));
         }
         let mut rejected = None;
         loop {
-            let mut request = self.http_request(&post)?;
-            let grant = match &self.auth {
+            let mut request = self.http_request(&wire)?;
+            let sent_auth = match &self.auth {
                 Some(auth) => auth.authorize(&mut request, rejected).await?,
-                None => Grant::default(),
+                None => SentAuth::default(),
             };
-            tracing::debug!(path = post.path, bytes = post.body.len(), "sending a request");
-            let response = self.client.send(request, self.timeouts).await.map_err(failure::from_transport)?;
+            tracing::debug!(path = wire.path, bytes = wire.body.len(), "sending a request");
+            let response = self.client.send(request, self.timeouts).await.map_err(errors::from_transport)?;
             let (head, body) = response.into_parts();
-            let request_id = failure::request_id(&head.headers);
+            let request_id = errors::request_id(&head.headers);
             tracing::debug!(status = head.status.as_u16(), request_id, "the server answered");
             if head.status.is_success() {
-                return match stream::read(body, reading, observer).await {
+                return match stream::read(body, format, observer).await {
                     Ok(mut reply) => {
                         reply.request_id = request_id;
                         Ok(reply)
                     }
-                    Err(error) => Err(self.presentable(error, request_id, &grant)),
+                    Err(error) => Err(self.redact(error, request_id, &sent_auth)),
                 };
             }
 
             // The status says enough if the body never comes.
             let body = tokio::time::timeout(ERROR_BODY_TIMEOUT, body.collect_prefix(MAX_ERROR_BYTES)).await;
             let (body, _) = body.ok().and_then(Result::ok).unwrap_or_default();
-            let error = failure::from_response(&head, &body, &format!("{}{}", self.base, post.path));
-            if error.kind != ModelErrorKind::Authentication || rejected.is_some() || grant.serial.is_none() {
-                return Err(self.presentable(error, request_id, &grant));
+            let error = errors::from_response(&head, &body, &format!("{}{}", self.base, wire.path));
+            if error.kind != ModelErrorKind::Authentication || rejected.is_some() || sent_auth.generation.is_none() {
+                return Err(self.redact(error, request_id, &sent_auth));
             }
-            rejected = grant.serial;
+            rejected = sent_auth.generation;
         }
     }
 
-    fn http_request(&self, post: &Post) -> Result<http::Request<Bytes>, ModelError> {
-        let ours = http::Request::post(self.base.join(&post.path))
+    fn http_request(&self, wire: &WireRequest) -> Result<http::Request<Bytes>, ModelError> {
+        let ours = http::Request::post(self.base.join(&wire.path))
             .header(CONTENT_TYPE, "application/json")
             .header(USER_AGENT, concat!("agent/", env!("CARGO_PKG_VERSION")));
-        let ours = post.headers.iter().fold(ours, |request, (name, value)| request.header(*name, value));
-        let mut request = ours.body(post.body.clone()).map_err(|cause| {
+        let ours = wire.headers.iter().fold(ours, |request, (name, value)| request.header(*name, value));
+        let mut request = ours.body(wire.body.clone()).map_err(|cause| {
             ModelError::new(ModelErrorKind::InvalidRequest, format!("cannot form the request: {cause}"))
         })?;
         request.headers_mut().extend(self.headers.clone());
@@ -142,11 +128,11 @@ impl Endpoint {
     }
 
     /// Servers and gateways quote the URL and headers that they were sent, so errors are masked, and only then cut.
-    fn presentable(&self, mut error: ModelError, request_id: Option<String>, grant: &Grant) -> ModelError {
+    fn redact(&self, mut error: ModelError, request_id: Option<String>, sent_auth: &SentAuth) -> ModelError {
         let custom = self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
         let secrets =
-            grant.secrets.iter().map(ExposeSecret::expose_secret).chain(custom).chain(self.base.query_values());
-        for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
+            sent_auth.secrets.iter().map(ExposeSecret::expose_secret).chain(custom).chain(self.base.query_values());
+        for secret in secrets.filter(|secret| secret.len() >= MIN_MASKED_LENGTH) {
             error.message = error.message.replace(secret, "[masked]");
         }
         if let Some((end, _)) = error.message.char_indices().nth(MAX_ERROR_CHARS) {
@@ -162,10 +148,4 @@ fn parse_header(line: &str) -> Option<(HeaderName, HeaderValue)> {
     let mut value = HeaderValue::from_str(value.trim()).ok()?;
     value.set_sensitive(true);
     Some((name.trim().parse().ok()?, value))
-}
-
-impl fmt::Debug for Endpoint {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.base, formatter)
-    }
 }

@@ -1,4 +1,4 @@
-use std::{collections::HashSet, fmt, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
 use agent_core::{
     Catalog, FallbackNotice, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, RequestPurpose,
@@ -6,8 +6,9 @@ use agent_core::{
 };
 use async_trait::async_trait;
 
-/// The models to move to, in order. Cheap to clone.
-#[derive(Clone)]
+/// The models to fall back to, in order. Cheap to clone.
+#[derive(Clone, derive_more::Debug)]
+#[debug("{names:?}")]
 pub struct FallbackModels {
     catalog: Arc<Catalog>,
     names: Arc<[String]>,
@@ -18,28 +19,23 @@ impl FallbackModels {
     /// these moves only to those after it, so leave the first choice out.
     pub fn new(catalog: Arc<Catalog>, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let mut seen = HashSet::new();
-        let names = names.into_iter().map(Into::into).filter(|name| seen.insert(identity(&catalog, name))).collect();
+        let names =
+            names.into_iter().map(Into::into).filter(|name| seen.insert(canonical_name(&catalog, name))).collect();
         Self { catalog, names }
     }
 
-    /// Those that follow `model`: all of them, unless it is one itself.
+    /// The fallbacks left for `model`: those after it in the list, or all if it is not listed.
     pub(crate) fn after(&self, model: &str) -> &[String] {
-        let asked = identity(&self.catalog, model);
-        let at = self.names.iter().position(|name| identity(&self.catalog, name) == asked);
+        let asked = canonical_name(&self.catalog, model);
+        let at = self.names.iter().position(|name| canonical_name(&self.catalog, name) == asked);
         &self.names[at.map_or(0, |at| at + 1)..]
     }
 }
 
-fn identity(catalog: &Catalog, name: &str) -> String {
+fn canonical_name(catalog: &Catalog, name: &str) -> String {
     match name.split_once(':') {
         Some((provider, model)) if catalog.find(model).is_some() => format!("{provider}:{}", catalog.facts(model).id),
         _ => catalog.facts(name).id.clone(),
-    }
-}
-
-impl fmt::Debug for FallbackModels {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.names.fmt(formatter)
     }
 }
 

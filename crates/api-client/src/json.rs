@@ -20,42 +20,43 @@ pub(crate) struct Decoder {
 impl Decoder {
     pub(crate) fn parse(&mut self, bytes: &[u8]) -> serde_json::Result<Value> {
         self.rejoined = false;
-        serde_json::from_slice(bytes).or_else(|_| serde_json::from_str(&self.mend(&String::from_utf8_lossy(bytes))))
+        serde_json::from_slice(bytes)
+            .or_else(|_| serde_json::from_str(&self.repair_surrogates(&String::from_utf8_lossy(bytes))))
     }
 
-    /// Whether the last event starts with a whole character whose first half was given as U+FFFD before.
+    /// Whether the last event completed a surrogate pair whose first half an earlier event gave as U+FFFD.
     pub(crate) fn rejoined(&self) -> bool {
         self.rejoined
     }
 
-    fn mend(&mut self, mut rest: &str) -> String {
+    fn repair_surrogates(&mut self, mut rest: &str) -> String {
         let mut earlier = self.dangling.take();
-        let mut mended = String::with_capacity(rest.len());
+        let mut repaired = String::with_capacity(rest.len());
         while let Some(at) = rest.find('\\') {
-            mended.push_str(&rest[..at]);
+            repaired.push_str(&rest[..at]);
             rest = &rest[at..];
             let after = rest.get(ESCAPE_LEN..).unwrap_or_default();
             match (code_unit(rest), code_unit(after)) {
                 (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => {
-                    mended.push_str(&rest[..2 * ESCAPE_LEN]);
+                    repaired.push_str(&rest[..2 * ESCAPE_LEN]);
                     rest = &after[ESCAPE_LEN..];
                 }
                 (Some(half @ 0xD800..=0xDFFF), _) => {
                     let is_high = half < 0xDC00;
-                    let high = earlier.take().filter(|_| !is_high && mended.ends_with('"'));
+                    let high = earlier.take().filter(|_| !is_high && repaired.ends_with('"'));
                     self.rejoined |= high.is_some();
                     self.dangling = (is_high && after.starts_with('"')).then_some(half);
-                    mended.push_str(&String::from_utf16_lossy(&high.into_iter().chain([half]).collect::<Vec<_>>()));
+                    repaired.push_str(&String::from_utf16_lossy(&high.into_iter().chain([half]).collect::<Vec<_>>()));
                     rest = after;
                 }
                 _ => {
                     let len = if rest.starts_with(r"\\") { 2 } else { 1 };
-                    mended.push_str(&rest[..len]);
+                    repaired.push_str(&rest[..len]);
                     rest = &rest[len..];
                 }
             }
         }
-        mended + rest
+        repaired + rest
     }
 }
 
@@ -63,8 +64,8 @@ fn code_unit(text: &str) -> Option<u16> {
     u16::from_str_radix(text.strip_prefix(r"\u")?.get(..4)?, 16).ok()
 }
 
-/// A string that is there and not empty.
-pub(crate) fn filled(value: &Value) -> Option<&str> {
+/// The value as a string, unless it is empty or not a string.
+pub(crate) fn non_empty(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 

@@ -1,25 +1,35 @@
 #![doc = include_str!("../README.md")]
 
+mod auth;
 mod base_url;
-mod credential;
 mod endpoint;
-mod failure;
+mod errors;
 mod fallback;
 mod gate;
 mod json;
 mod messages;
 mod model_ext;
 mod options;
-mod providers;
-mod refresh;
+mod resolved_model;
 mod retry;
 mod router;
 mod stream;
-mod target;
+
+/// One module for each provider. Each builds a `WireRequest`, picks the `ReplyFormat` that reads the response, and
+/// gives both to its `Endpoint`.
+mod providers {
+    pub(crate) mod anthropic;
+    #[cfg(feature = "bedrock")]
+    pub(crate) mod bedrock;
+    pub(crate) mod foundry;
+    pub(crate) mod openai;
+    #[cfg(feature = "vertex")]
+    pub(crate) mod vertex;
+}
 
 pub use agent_core;
 pub use agent_transport;
-pub use credential::{Credential, CredentialSource};
+pub use auth::{Credential, CredentialSource};
 pub use fallback::{Fallback, FallbackModels};
 pub use gate::BackoffGate;
 pub use model_ext::ModelExt;

@@ -1,9 +1,12 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use agent_core::Catalog;
 use agent_transport::{Client, Timeouts};
 
-use crate::{Credential, CredentialSource, credential::HeaderAuth, endpoint::Authorize};
+use crate::{
+    Credential, CredentialSource,
+    auth::{Authorize, CredentialCache, HeaderAuth},
+};
 
 /// A setting that a provider cannot use. The message never holds a credential.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,7 +29,8 @@ pub enum Caching {
 /// The settings that every provider takes. Mistakes in them are reported when the provider is made.
 ///
 /// With no credential none is sent, which suits a local server, or a gateway that adds its own.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Options {{ timeouts: {timeouts:?}, .. }}")]
 #[must_use]
 pub struct Options {
     pub(crate) client: Client,
@@ -68,7 +72,7 @@ impl Options {
 
     /// A credential that is fetched when first needed, again before it expires, and once after it is rejected.
     pub fn credential_source(mut self, source: Arc<dyn CredentialSource>) -> Self {
-        self.auth = Some(Arc::new(HeaderAuth::fetched(source)));
+        self.auth = Some(Arc::new(HeaderAuth::Fetched(source, Box::new(CredentialCache::new()))));
         self
     }
 
@@ -98,13 +102,7 @@ impl Options {
     }
 }
 
-impl fmt::Debug for Options {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Options").field("timeouts", &self.timeouts).finish_non_exhaustive()
-    }
-}
-
-/// Drops what clings to a value that was pasted or read from a file.
+/// Strips white space and a byte order mark from a value that was pasted or read from a file.
 pub(crate) fn trim(value: &str) -> &str {
     value.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use crate::{BackoffGate, Fallback, FallbackModels};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
-const LONGEST_DELAY: Duration = Duration::from_secs(32);
+const MAX_DELAY: Duration = Duration::from_secs(32);
 const OVERLOADS_BEFORE_FALLBACK: u32 = 3;
 
 type Policy = dyn Fn(&ModelError, u32) -> Option<Duration> + Send + Sync;
@@ -19,7 +19,7 @@ type Policy = dyn Fn(&ModelError, u32) -> Option<Duration> + Send + Sync;
 /// Waits start at 500 ms and double up to 32 s, less up to a quarter at random. A connection that fails or breaks
 /// on the first attempt is tried again at once. The server's own `retry-after` and `x-should-retry` win.
 pub fn default_retry_policy(error: &ModelError, attempt: u32) -> Option<Duration> {
-    let backoff = FIRST_DELAY.saturating_mul(2u32.saturating_pow(attempt.saturating_sub(1))).min(LONGEST_DELAY);
+    let backoff = FIRST_DELAY.saturating_mul(2u32.saturating_pow(attempt.saturating_sub(1))).min(MAX_DELAY);
     error.is_transient().then(|| match (error.retry_after, error.kind) {
         (Some(asked), _) => asked,
         (None, ModelErrorKind::Connect | ModelErrorKind::Broken) if attempt == 1 => Duration::ZERO,
@@ -112,7 +112,7 @@ impl<M: Model> Model for Retry<M> {
         let (mut attempt, mut overloads) = (0u32, 0);
         loop {
             if let Some(gate) = &self.gate {
-                gate.pass(&request.model).await;
+                gate.wait_until_open(&request.model).await;
             }
             let error = match self.inner.call(request.clone(), observer).await {
                 Ok(reply) => return Ok(reply),

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use agent_core::{Model, ModelError, Observer, Reply, Request};
 use async_trait::async_trait;
@@ -7,7 +7,8 @@ use async_trait::async_trait;
 ///
 /// The provider sees the name without its prefix, and the reply's model gets the prefix back. Only a prefix that was
 /// added with [`Router::route`] counts, so `llama3:8b` is an ordinary name.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Router {:?}", routes.keys())]
 pub struct Router {
     default: Arc<dyn Model>,
     routes: BTreeMap<String, Arc<dyn Model>>,
@@ -41,11 +42,5 @@ impl Model for Router {
     /// Warms the default provider alone: the others may never be needed.
     async fn warm_up(&self) {
         self.default.warm_up().await;
-    }
-}
-
-impl fmt::Debug for Router {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Router").field("routes", &self.routes.keys()).finish_non_exhaustive()
     }
 }

@@ -3,12 +3,12 @@
 use agent_core::{Block, Effort, Message, ModelFacts, Request, Role, ThinkingChoice, model::ThinkingMode};
 use serde_json::{Value, json};
 
-use crate::target::nearest_effort;
+use crate::resolved_model::nearest_effort;
 
-const SMALLEST_THINKING_BUDGET: u64 = 1_024;
+const MIN_THINKING_BUDGET: u64 = 1_024;
 /// Stands in for adaptive thinking on a model that has only budgets.
 const DEFAULT_THINKING_BUDGET: u64 = 16_000;
-const SMALLEST_TASK_BUDGET: u64 = 20_000;
+const MIN_TASK_BUDGET: u64 = 20_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Thinking {
@@ -50,7 +50,7 @@ pub(super) fn fit(request: &Request, facts: &ModelFacts) -> (Value, Vec<&'static
     }
     // Task budgets came with the same generation of models as the `xhigh` effort.
     if let Some(budget) = request.task_budget.filter(|_| facts.effort_levels.contains(&Effort::XHigh)) {
-        let total = budget.total.max(SMALLEST_TASK_BUDGET);
+        let total = budget.total.max(MIN_TASK_BUDGET);
         let sent = &mut parameters["output_config"]["task_budget"];
         *sent = json!({"type": "tokens", "total": total});
         if let Some(remaining) = budget.remaining {
@@ -77,10 +77,10 @@ fn nearest_thinking(request: &Request, facts: &ModelFacts, max_tokens: u64) -> T
         _ if has(ThinkingMode::Enabled) && !has(ThinkingMode::Adaptive) => DEFAULT_THINKING_BUDGET.min(max_tokens / 2),
         _ => return adaptive,
     };
-    if max_tokens <= SMALLEST_THINKING_BUDGET || continues_without_thinking(&request.messages) {
+    if max_tokens <= MIN_THINKING_BUDGET || continues_without_thinking(&request.messages) {
         return off;
     }
-    Thinking::Budget(budget.clamp(SMALLEST_THINKING_BUDGET, max_tokens - 1))
+    Thinking::Budget(budget.clamp(MIN_THINKING_BUDGET, max_tokens - 1))
 }
 
 /// Whether the request goes on from a reply that has no thinking, which the API refuses under a budget.

@@ -5,7 +5,7 @@
 use agent_core::{Block, Message, Prefix, Request, Role};
 use serde_json::{Value, json};
 
-use super::inside;
+use super::without_brackets;
 use crate::Caching;
 
 const MARKER: &str = "cache_control";
@@ -74,7 +74,7 @@ fn write_messages(body: &mut String, messages: &[Message], marker: Option<&Value
     body.push_str(if open.is_some() { "]}]" } else { "]" });
 }
 
-/// The place of the last block that may carry a marker. Thinking may not, and of unknown blocks we cannot tell.
+/// The message and block index of the last block that may carry a cache marker. Thinking and unknown blocks may not.
 fn last_markable(messages: &[Message]) -> Option<(usize, usize)> {
     let markable = |block: &Block| !block.is_thinking() && !matches!(block, Block::Other(_));
     let mut newest_first = messages.iter().enumerate().rev();
@@ -89,10 +89,10 @@ fn write_blocks(body: &mut String, message: &Message, marked: Option<(usize, &Va
         if let Some((at, marker)) = marked {
             encoded[at][MARKER] = marker.clone();
         }
-        body.push_str(inside(&encoded.to_string()));
+        body.push_str(without_brackets(&encoded.to_string()));
         return;
     }
-    body.push_str(inside(message.content_json()));
+    body.push_str(without_brackets(message.content_json()));
     if let Some((_, marker)) = marked {
         body.pop();
         body.push_str(&format!(r#","{MARKER}":{marker}}}"#));

@@ -3,10 +3,10 @@ use std::collections::BTreeMap;
 use agent_core::{Block, ModelError, ModelEvent, Reply, StopReason, model::StreamProgress};
 use serde_json::Value;
 
-use super::{block::OpenBlock, usage::Reported};
+use super::{block::OpenBlock, usage::ReportedUsage};
 use crate::{
-    failure,
-    json::{filled, take},
+    errors,
+    json::{non_empty, take},
 };
 
 const MAX_BLOCKS: usize = 100_000;
@@ -27,7 +27,7 @@ pub(super) struct Assembler {
     /// Each open block and its slot, by the stream's index, which may be used again.
     open: BTreeMap<u64, (usize, OpenBlock)>,
     reported: usize,
-    usage: Reported,
+    usage: ReportedUsage,
     received: StreamProgress,
     stop_reason: Option<StopReason>,
     stop_details: Value,
@@ -45,7 +45,7 @@ impl Assembler {
             slots: Vec::new(),
             open: BTreeMap::new(),
             reported: 0,
-            usage: Reported::default(),
+            usage: ReportedUsage::default(),
             stop_reason: None,
             stop_details: Value::Null,
         }
@@ -55,8 +55,8 @@ impl Assembler {
         self.id.is_some()
     }
 
-    /// Takes one event, and gives the reply if it was the last.
-    pub(super) fn take(
+    /// Handles one event, and returns the reply if it was the last.
+    pub(super) fn push(
         &mut self,
         event: Value,
         rejoined: bool,
@@ -90,9 +90,9 @@ impl Assembler {
             }
             "content_block_stop" => self.close(index, event["incomplete"] == true, events)?,
             "message_delta" => {
-                self.note_stop(&mut take(&mut event, "delta"));
+                self.update_stop_reason(&mut take(&mut event, "delta"));
                 self.received.lacks_output &= !event["usage"]["output_tokens"].is_u64();
-                self.note_usage(take(&mut event, "usage"), events);
+                self.update_usage(take(&mut event, "usage"), events);
             }
             "message_stop" => return self.finish(events).map(Some),
             _ => {}
@@ -105,9 +105,9 @@ impl Assembler {
             return Err(out_of_order("a second start of the message"));
         }
         self.id = Some(message["id"].as_str().unwrap_or_default().to_owned());
-        self.note_stop(&mut message);
-        self.received.model = filled(&message["model"]).map(Into::into);
-        self.note_usage(take(&mut message, "usage"), events);
+        self.update_stop_reason(&mut message);
+        self.received.model = non_empty(&message["model"]).map(Into::into);
+        self.update_usage(take(&mut message, "usage"), events);
         if let Value::Array(ready) = take(&mut message, "content") {
             for block in ready {
                 self.open(0, block)?;
@@ -117,13 +117,13 @@ impl Assembler {
         Ok(())
     }
 
-    fn note_usage(&mut self, usage: Value, events: &mut Vec<ModelEvent>) {
+    fn update_usage(&mut self, usage: Value, events: &mut Vec<ModelEvent>) {
         self.usage.update(usage);
-        self.usage.note_gaps(&mut self.received);
+        self.usage.mark_missing_counts(&mut self.received);
         events.push(ModelEvent::Usage(self.usage.usage()));
     }
 
-    fn note_stop(&mut self, fields: &mut Value) {
+    fn update_stop_reason(&mut self, fields: &mut Value) {
         if let Ok(reason) = serde_json::from_value(take(fields, "stop_reason")) {
             self.stop_reason = Some(reason);
             self.stop_details = take(fields, "stop_details");
@@ -135,7 +135,7 @@ impl Assembler {
             return Err(out_of_order("the start of a block"));
         }
         if self.slots.len() == MAX_BLOCKS {
-            let mut error = failure::broken(format!("the reply has more than {MAX_BLOCKS} blocks"));
+            let mut error = errors::broken(format!("the reply has more than {MAX_BLOCKS} blocks"));
             error.should_retry = Some(false);
             return Err(error);
         }
@@ -164,7 +164,7 @@ impl Assembler {
     fn finish(&mut self, events: &mut Vec<ModelEvent>) -> Result<Reply, ModelError> {
         // A gateway that loses its upstream may still send the last event, but it has no stop reason to give.
         let (Some(id), Some(stop_reason)) = (self.id.clone(), self.stop_reason.take()) else {
-            return Err(failure::broken("the stream ended without a stop reason"));
+            return Err(errors::broken("the stream ended without a stop reason"));
         };
         while let Some(index) = self.open.keys().next().copied() {
             self.close(index, false, events)?;
@@ -197,7 +197,7 @@ fn apply_server_fallback(blocks: &mut Vec<Block>) -> Option<String> {
 }
 
 fn fallback_model(block: &Value) -> Option<&str> {
-    filled(&block["to"]["model"]).or(filled(&block["to"])).filter(|_| block["type"] == "fallback")
+    non_empty(&block["to"]["model"]).or(non_empty(&block["to"])).filter(|_| block["type"] == "fallback")
 }
 
 /// The size of what the model wrote in a block or a delta.
@@ -207,5 +207,5 @@ fn content_bytes(fields: &Value) -> usize {
 }
 
 fn out_of_order(what: &str) -> ModelError {
-    failure::broken(format!("the stream is out of order at {what}"))
+    errors::broken(format!("the stream is out of order at {what}"))
 }

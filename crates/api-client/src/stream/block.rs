@@ -2,8 +2,8 @@ use agent_core::{Block, ModelError};
 use serde_json::{Value, json};
 
 use crate::{
-    failure,
-    json::{self, filled},
+    errors,
+    json::{self, non_empty},
 };
 
 /// JSON readers give up at 128 levels, and a call must still be readable inside a request or a journal.
@@ -19,7 +19,7 @@ pub(super) struct OpenBlock {
 impl OpenBlock {
     pub(super) fn new(fields: Value) -> Result<Self, ModelError> {
         if !fields["type"].is_string() {
-            return Err(failure::broken("the stream starts a block that has no type"));
+            return Err(errors::broken("the stream starts a block that has no type"));
         }
         Ok(Self { fields, input_json: String::new() })
     }
@@ -54,21 +54,21 @@ impl OpenBlock {
 
     pub(super) fn close(mut self) -> Result<Block, ModelError> {
         let is_call = self.fields["type"] == "tool_use";
-        let input_error = if is_call || !self.input_json.is_empty() { self.settle_input() } else { None };
+        let input_error = if is_call || !self.input_json.is_empty() { self.parse_input() } else { None };
         let required: &[&str] = match self.fields["type"].as_str() {
             Some("text") => &["text"],
             Some("thinking") => &["thinking", "signature"],
             _ => &[],
         };
         required.iter().for_each(|name| append_to_field(&mut self.fields[*name], "", false));
-        if is_call && filled(&self.fields["name"]).is_none() {
-            return Err(failure::broken("the reply calls a tool without naming it"));
+        if is_call && non_empty(&self.fields["name"]).is_none() {
+            return Err(errors::broken("the reply calls a tool without naming it"));
         }
-        if is_call && filled(&self.fields["id"]).is_none() {
+        if is_call && non_empty(&self.fields["id"]).is_none() {
             self.fields["id"] = json!(new_call_id());
         }
         let mut block = serde_json::from_value(self.fields)
-            .map_err(|cause| failure::broken(format!("a block of the reply cannot be read: {cause}")))?;
+            .map_err(|cause| errors::broken(format!("a block of the reply cannot be read: {cause}")))?;
         if let Block::ToolUse(call) = &mut block {
             call.input_error = input_error;
         }
@@ -76,7 +76,7 @@ impl OpenBlock {
     }
 
     /// Makes `input` an object: an empty one, with the reason returned, if the model's cannot be used.
-    fn settle_input(&mut self) -> Option<String> {
+    fn parse_input(&mut self) -> Option<String> {
         let given = match self.fields["input"].take() {
             _ if !self.input_json.trim().is_empty() => json::parse(self.input_json.as_bytes()),
             Value::Null => Ok(json!({})),

@@ -1,4 +1,4 @@
-//! Reads a reply: bytes are cut into frames, put into the Messages API's events, and assembled.
+//! Reads a reply: bytes are split into frames, translated into the Messages API's events, and assembled.
 
 mod assembler;
 mod block;
@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 pub(crate) use self::block::new_call_id;
-use self::{parser::Parser, sse::Sse};
-use crate::{failure, target::Target};
+use self::{parser::Parser, sse::SseFraming};
+use crate::{errors, resolved_model::ResolvedModel};
 
 pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -33,7 +33,7 @@ pub(crate) struct Frame {
     pub(crate) data: Vec<u8>,
 }
 
-/// Cuts a body into frames.
+/// Splits a response body into frames.
 pub(crate) trait Framing: Send {
     /// Adds the frames that `bytes` complete, also those that come before an error.
     fn push(&mut self, bytes: &[u8], frames: &mut Vec<Frame>) -> Result<(), ModelError>;
@@ -42,20 +42,20 @@ pub(crate) trait Framing: Send {
     fn finish(&mut self, _frames: &mut Vec<Frame>) {}
 }
 
-/// Puts a server's events into those of the Messages API.
-pub(crate) trait Dialect: Send {
+/// Translates a server's events into those of the Messages API.
+pub(crate) trait Translator: Send {
     fn translate(&mut self, event: Value) -> Result<Vec<Value>, ModelError>;
 
-    /// The events that the end of the stream implies. It is `announced` if the server said `[DONE]`.
+    /// The events that the end of the stream implies. `saw_done` is set if the server sent `[DONE]`.
     fn end(&mut self, _announced: bool) -> Result<Vec<Value>, ModelError> {
         Ok(Vec::new())
     }
 }
 
 /// The Messages API itself, where a gateway may send the whole message instead of a stream.
-struct Native;
+struct MessagesEvents;
 
-impl Dialect for Native {
+impl Translator for MessagesEvents {
     fn translate(&mut self, mut event: Value) -> Result<Vec<Value>, ModelError> {
         if event["role"] != "assistant" || !event["content"].is_array() {
             return Ok(vec![event]);
@@ -73,27 +73,31 @@ impl Dialect for Native {
     }
 }
 
-/// How to read one reply.
-pub(crate) struct Reading<'a> {
+/// How a provider frames and encodes its reply.
+pub(crate) struct ReplyFormat<'a> {
     model: String,
     partial_events: bool,
     pub(crate) framing: Box<dyn Framing>,
-    pub(crate) dialect: Box<dyn Dialect + 'a>,
+    pub(crate) translator: Box<dyn Translator + 'a>,
 }
 
-impl Reading<'_> {
+impl ReplyFormat<'_> {
     /// Expects the Messages API's events, as server-sent events.
-    pub(crate) fn new(request: &Request, target: &Target) -> Self {
-        let (model, partial_events) = (target.name.clone(), request.partial_events);
-        Self { model, partial_events, framing: Box::new(Sse::default()), dialect: Box::new(Native) }
+    pub(crate) fn new(request: &Request, model: &ResolvedModel) -> Self {
+        let (model, partial_events) = (model.name.clone(), request.partial_events);
+        Self { model, partial_events, framing: Box::new(SseFraming::default()), translator: Box::new(MessagesEvents) }
     }
 }
 
-pub(crate) async fn read(mut body: Body, reading: Reading<'_>, observer: &dyn Observer) -> Result<Reply, ModelError> {
-    let mut parser = Parser::new(reading);
+pub(crate) async fn read(
+    mut body: Body,
+    format: ReplyFormat<'_>,
+    observer: &dyn Observer,
+) -> Result<Reply, ModelError> {
+    let mut parser = Parser::new(format);
     let mut events = Vec::new();
     loop {
-        let outcome = match body.chunk().await.map_err(failure::from_transport)? {
+        let outcome = match body.chunk().await.map_err(errors::from_transport)? {
             Some(bytes) => parser.push(&bytes, &mut events),
             None => parser.finish(&mut events).map(Some),
         };

@@ -1,111 +1,111 @@
 use agent_core::{ModelError, ModelEvent, Reply};
 use serde_json::{Value, json};
 
-use super::{Dialect, Frame, Framing, MAX_EVENT_BYTES, MAX_STREAM_BYTES, Reading, assembler::Assembler};
-use crate::{failure, json::Decoder};
+use super::{Frame, Framing, MAX_EVENT_BYTES, MAX_STREAM_BYTES, ReplyFormat, Translator, assembler::Assembler};
+use crate::{errors, json::Decoder};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
-/// How much of an answer that is no stream is kept, to say what it was.
+/// How much of a body that is not a stream is kept, to quote in the error.
 const MAX_HEAD_BYTES: usize = 16 << 10;
 
 /// What the body is, judged by its first bytes: gateways get the content type wrong.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shape {
+enum BodyKind {
     Unknown,
     Stream,
     Json,
-    Page,
+    Html,
 }
 
 /// Turns the bytes of a successful answer into events and a reply, without I/O.
 pub(super) struct Parser<'a> {
-    shape: Shape,
+    kind: BodyKind,
     /// The start of the body; all of it if it is one JSON document.
     head: Vec<u8>,
     received: usize,
-    framed: bool,
+    saw_frame: bool,
     framing: Box<dyn Framing>,
     decoder: Decoder,
-    dialect: Box<dyn Dialect + 'a>,
+    translator: Box<dyn Translator + 'a>,
     assembler: Assembler,
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(reading: Reading<'a>) -> Self {
+    pub(super) fn new(format: ReplyFormat<'a>) -> Self {
         Self {
-            shape: Shape::Unknown,
+            kind: BodyKind::Unknown,
             head: Vec::new(),
             received: 0,
-            framed: false,
-            framing: reading.framing,
+            saw_frame: false,
+            framing: format.framing,
             decoder: Decoder::default(),
-            dialect: reading.dialect,
-            assembler: Assembler::new(reading.model, reading.partial_events),
+            translator: format.translator,
+            assembler: Assembler::new(format.model, format.partial_events),
         }
     }
 
-    /// Takes the next bytes. Gives the reply once it is complete.
+    /// Handles the next bytes, and returns the reply once it is complete.
     pub(super) fn push(&mut self, bytes: &[u8], events: &mut Vec<ModelEvent>) -> Result<Option<Reply>, ModelError> {
         self.received += bytes.len();
         if self.received > MAX_STREAM_BYTES {
-            return Err(failure::too_large("the reply's stream", MAX_STREAM_BYTES));
+            return Err(errors::too_large("the reply's stream", MAX_STREAM_BYTES));
         }
-        if self.shape == Shape::Stream {
+        if self.kind == BodyKind::Stream {
             let room = MAX_HEAD_BYTES.saturating_sub(self.head.len());
             self.head.extend_from_slice(&bytes[..bytes.len().min(room)]);
             return self.push_stream(bytes, events);
         }
         self.head.extend_from_slice(bytes);
-        if self.shape == Shape::Unknown && !BOM.starts_with(&self.head) {
+        if self.kind == BodyKind::Unknown && !BOM.starts_with(&self.head) {
             self.head = self.head.strip_prefix(BOM).unwrap_or(&self.head).trim_ascii_start().to_vec();
-            self.shape = match self.head.first() {
-                None => Shape::Unknown,
-                Some(b'{' | b'[') => Shape::Json,
-                Some(b'<') => Shape::Page,
-                Some(_) => Shape::Stream,
+            self.kind = match self.head.first() {
+                None => BodyKind::Unknown,
+                Some(b'{' | b'[') => BodyKind::Json,
+                Some(b'<') => BodyKind::Html,
+                Some(_) => BodyKind::Stream,
             };
         }
-        match self.shape {
-            Shape::Stream => self.push_stream(&self.head.clone(), events),
-            Shape::Json if self.head.len() > MAX_EVENT_BYTES => Err(failure::too_large("the reply", MAX_EVENT_BYTES)),
-            Shape::Page if self.head.len() > MAX_HEAD_BYTES => Err(self.not_a_reply()),
+        match self.kind {
+            BodyKind::Stream => self.push_stream(&self.head.clone(), events),
+            BodyKind::Json if self.head.len() > MAX_EVENT_BYTES => Err(errors::too_large("the reply", MAX_EVENT_BYTES)),
+            BodyKind::Html if self.head.len() > MAX_HEAD_BYTES => Err(self.unexpected_body()),
             _ => Ok(None),
         }
     }
 
-    /// Takes the end of the body.
+    /// Handles the end of the body.
     pub(super) fn finish(&mut self, events: &mut Vec<ModelEvent>) -> Result<Reply, ModelError> {
         let mut frames = Vec::new();
-        match self.shape {
-            Shape::Stream => self.framing.finish(&mut frames),
-            Shape::Json => frames.push(Frame { name: String::new(), data: self.head.clone() }),
-            Shape::Unknown | Shape::Page => {}
+        match self.kind {
+            BodyKind::Stream => self.framing.finish(&mut frames),
+            BodyKind::Json => frames.push(Frame { name: String::new(), data: self.head.clone() }),
+            BodyKind::Unknown | BodyKind::Html => {}
         }
-        if let Some(reply) = self.take_frames(frames, events)? {
+        if let Some(reply) = self.handle_frames(frames, events)? {
             return Ok(reply);
         }
-        let last = self.dialect.end(false)?;
+        let last = self.translator.end(false)?;
         match self.assemble(last, events)? {
             Some(reply) => Ok(reply),
-            None if self.assembler.has_started() || (self.framed && self.shape == Shape::Stream) => {
-                Err(failure::broken("the stream ended before the reply did"))
+            None if self.assembler.has_started() || (self.saw_frame && self.kind == BodyKind::Stream) => {
+                Err(errors::broken("the stream ended before the reply did"))
             }
-            None => Err(self.not_a_reply()),
+            None => Err(self.unexpected_body()),
         }
     }
 
     fn push_stream(&mut self, bytes: &[u8], events: &mut Vec<ModelEvent>) -> Result<Option<Reply>, ModelError> {
         let mut frames = Vec::new();
-        let cutting = self.framing.push(bytes, &mut frames);
-        match self.take_frames(frames, events)? {
-            None => cutting.map(|()| None),
+        let framing_result = self.framing.push(bytes, &mut frames);
+        match self.handle_frames(frames, events)? {
+            None => framing_result.map(|()| None),
             reply => Ok(reply),
         }
     }
 
-    fn take_frames(&mut self, frames: Vec<Frame>, events: &mut Vec<ModelEvent>) -> Result<Option<Reply>, ModelError> {
+    fn handle_frames(&mut self, frames: Vec<Frame>, events: &mut Vec<ModelEvent>) -> Result<Option<Reply>, ModelError> {
         for frame in frames {
-            self.framed = true;
+            self.saw_frame = true;
             let translated = self.translate(&frame)?;
             if let Some(reply) = self.assemble(translated, events)? {
                 return Ok(Some(reply));
@@ -116,43 +116,43 @@ impl<'a> Parser<'a> {
 
     fn translate(&mut self, frame: &Frame) -> Result<Vec<Value>, ModelError> {
         if frame.data.trim_ascii() == b"[DONE]" {
-            return self.dialect.end(true);
+            return self.translator.end(true);
         }
         let name = frame.name.as_str();
         let mut value = match self.decoder.parse(&frame.data) {
             Ok(value) => value,
-            Err(_) if name == "error" => failure::readable(&frame.data).into(),
+            Err(_) if name == "error" => errors::plain_text(&frame.data).into(),
             // Keep-alives of a gateway's own making carry nothing of the reply.
             Err(_) if !name.is_empty() && !name.starts_with("message") && !name.starts_with("content_block") => {
                 return Ok(Vec::new());
             }
-            Err(cause) => return Err(failure::broken(format!("the reply is cut short or is not JSON: {cause}"))),
+            Err(cause) => return Err(errors::broken(format!("the reply is cut short or is not JSON: {cause}"))),
         };
         let outer = value.get(0).unwrap_or(&value);
         if name == "error" || outer["type"] == "error" || !outer["error"].is_null() {
-            return Err(failure::from_event(&value));
+            return Err(errors::from_event(&value));
         }
         if let Some(fields) = value.as_object_mut().filter(|fields| !name.is_empty() && !fields.contains_key("type")) {
             fields.insert("type".to_owned(), json!(name));
         }
-        self.dialect.translate(value)
+        self.translator.translate(value)
     }
 
     fn assemble(&mut self, translated: Vec<Value>, events: &mut Vec<ModelEvent>) -> Result<Option<Reply>, ModelError> {
         for event in translated {
-            if let Some(reply) = self.assembler.take(event, self.decoder.rejoined(), events)? {
+            if let Some(reply) = self.assembler.push(event, self.decoder.rejoined(), events)? {
                 return Ok(Some(reply));
             }
         }
         Ok(None)
     }
 
-    fn not_a_reply(&self) -> ModelError {
-        let words = failure::readable(&self.head[..self.head.len().min(MAX_HEAD_BYTES)]);
-        failure::broken(match self.shape {
-            Shape::Unknown => "the server's answer was empty".to_owned(),
-            Shape::Page => format!("the server answered with an HTML page, not a model's reply: {words}"),
-            Shape::Stream | Shape::Json => format!("the server's answer is not a model's reply: {words}"),
+    fn unexpected_body(&self) -> ModelError {
+        let words = errors::plain_text(&self.head[..self.head.len().min(MAX_HEAD_BYTES)]);
+        errors::broken(match self.kind {
+            BodyKind::Unknown => "the server's answer was empty".to_owned(),
+            BodyKind::Html => format!("the server answered with an HTML page, not a model's reply: {words}"),
+            BodyKind::Stream | BodyKind::Json => format!("the server's answer is not a model's reply: {words}"),
         })
     }
 }

@@ -1,17 +1,20 @@
 use agent_core::ModelError;
 
 use super::{Frame, Framing, MAX_EVENT_BYTES};
-use crate::failure;
+use crate::errors;
 
-/// Cuts server-sent events out of bytes, however those are split.
+/// Splits bytes into server-sent events, wherever the chunks end.
+///
+/// `sse-stream` is not used: it fails the whole stream on invalid UTF-8, an unknown field or a line with no colon, all of
+/// which we tolerate from gateways. It also has no size limit and drops a last event that lacks its blank line.
 #[derive(Default)]
-pub(crate) struct Sse {
+pub(crate) struct SseFraming {
     line: Vec<u8>,
     after_cr: bool,
     event: Frame,
 }
 
-impl Sse {
+impl SseFraming {
     fn end_line(&mut self, frames: &mut Vec<Frame>) {
         let colon = memchr::memchr(b':', &self.line).unwrap_or(self.line.len());
         let value = self.line.get(colon + 1..).unwrap_or_default().trim_ascii_start();
@@ -31,7 +34,7 @@ impl Sse {
     }
 }
 
-impl Framing for Sse {
+impl Framing for SseFraming {
     fn push(&mut self, mut bytes: &[u8], frames: &mut Vec<Frame>) -> Result<(), ModelError> {
         while let Some(&first) = bytes.first() {
             if std::mem::take(&mut self.after_cr) && first == b'\n' {
@@ -41,7 +44,7 @@ impl Framing for Sse {
             let end = memchr::memchr2(b'\r', b'\n', bytes);
             self.line.extend_from_slice(&bytes[..end.unwrap_or(bytes.len())]);
             if self.line.len() + self.event.data.len() > MAX_EVENT_BYTES {
-                return Err(failure::too_large("an event of the stream", MAX_EVENT_BYTES));
+                return Err(errors::too_large("an event of the stream", MAX_EVENT_BYTES));
             }
             let Some(end) = end else { break };
             self.after_cr = bytes[end] == b'\r';

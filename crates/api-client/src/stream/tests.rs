@@ -9,13 +9,17 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{MAX_EVENT_BYTES, Native, Reading, parser::Parser, sse::Sse};
+use super::{MAX_EVENT_BYTES, MessagesEvents, ReplyFormat, parser::Parser, sse::SseFraming};
 
 /// The events, as text since they cannot be compared, and the outcome.
 fn parse<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> (String, Result<Reply, ModelError>) {
-    let framing = Box::new(Sse::default());
-    let mut parser =
-        Parser::new(Reading { model: "m".into(), partial_events: true, framing, dialect: Box::new(Native) });
+    let framing = Box::new(SseFraming::default());
+    let mut parser = Parser::new(ReplyFormat {
+        model: "m".into(),
+        partial_events: true,
+        framing,
+        translator: Box::new(MessagesEvents),
+    });
     let mut events = Vec::new();
     let early = pieces.into_iter().find_map(|piece| parser.push(piece, &mut events).transpose());
     let outcome = early.unwrap_or_else(|| parser.finish(&mut events));

@@ -3,9 +3,9 @@ use serde_json::Value;
 
 /// The API's `usage` object as it stands so far.
 #[derive(Default)]
-pub(super) struct Reported(Value);
+pub(super) struct ReportedUsage(Value);
 
-impl Reported {
+impl ReportedUsage {
     /// Counts are cumulative: a field that is given replaces the earlier one.
     pub(super) fn update(&mut self, newer: Value) {
         let counts_no_prompt = Tokens::from_api(&newer).prompt() == 0 && Tokens::from_api(&self.0).prompt() > 0;
@@ -17,8 +17,8 @@ impl Reported {
         }
     }
 
-    /// Notes which counts of the prompt have not been given.
-    pub(super) fn note_gaps(&self, received: &mut StreamProgress) {
+    /// Marks which token counts of the prompt have not been given.
+    pub(super) fn mark_missing_counts(&self, received: &mut StreamProgress) {
         let lacks = |name: &str| !self.0[name].is_u64();
         received.lacks_input = lacks("input_tokens");
         received.lacks_cache_read = lacks("cache_read_input_tokens");

@@ -1,6 +1,7 @@
 //! AWS's credential chain, on our HTTP client.
 
 use std::{
+    error::Error,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -24,7 +25,10 @@ use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
 use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 
-use crate::{failure, refresh::issuer};
+use crate::{
+    auth::{auth_error, issuer},
+    errors,
+};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
@@ -48,26 +52,37 @@ pub(super) async fn fetch(
     }
     // The SDK's trace logs hold the bodies of requests, and so the tokens in them.
     let unlogged = async { chain.build().await.provide_credentials().await }.with_subscriber(NoSubscriber::new());
-    let keys = unlogged.await.map_err(|cause| explain(cause, was_down.load(Ordering::Relaxed)))?;
+    let keys = unlogged.await.map_err(|cause| to_model_error(cause, was_down.load(Ordering::Relaxed)))?;
     Ok((keys.expiry().map(|expiry| expiry.duration_since(SystemTime::now()).unwrap_or_default()), keys))
 }
 
-fn explain(cause: CredentialsError, issuer_was_down: bool) -> ModelError {
+fn to_model_error(cause: CredentialsError, issuer_was_down: bool) -> ModelError {
     if matches!(cause, CredentialsError::CredentialsNotLoaded(_)) {
         let message = "no AWS credentials were found: set AWS_BEARER_TOKEN_BEDROCK, AWS_ACCESS_KEY_ID and \
                        AWS_SECRET_ACCESS_KEY, AWS_PROFILE, or AWS_WEB_IDENTITY_TOKEN_FILE and AWS_ROLE_ARN";
-        return ModelError::new(ModelErrorKind::Authentication, message);
+        return auth_error(message);
     }
-    let is_passing = issuer_was_down
-        || failure::causes(&cause).filter_map(|cause| cause.downcast_ref()).any(agent_transport::Error::is_transient);
-    failure::no_credential("AWS", &cause, is_passing || matches!(cause, CredentialsError::ProviderTimedOut(_)))
+    let mut message = "cannot get AWS credentials".to_owned();
+    let mut is_transient = issuer_was_down || matches!(cause, CredentialsError::ProviderTimedOut(_));
+    for cause in std::iter::successors(Some(&cause as &(dyn Error + 'static)), |&cause| cause.source()) {
+        let text = errors::one_line(&cause.to_string());
+        if !message.contains(&text) {
+            message = format!("{message}: {text}");
+        }
+        // A transport error's message already names its root cause.
+        if let Some(transport) = cause.downcast_ref::<agent_transport::Error>() {
+            is_transient |= transport.is_transient();
+            break;
+        }
+    }
+    ModelError::new(if is_transient { ModelErrorKind::Connect } else { ModelErrorKind::Authentication }, message)
 }
 
 #[derive(Clone, Debug)]
 struct Connector {
     client: Client,
     timeouts: Timeouts,
-    /// Whether the last answer was a passing failure, which the SDK's errors do not tell from a refusal.
+    /// Whether the last response was a transient failure, which the SDK's errors do not distinguish from a refusal.
     is_down: Arc<AtomicBool>,
 }
 
@@ -77,10 +92,10 @@ impl HttpConnector for Connector {
         HttpConnectorFuture::new(async move {
             let request = request.try_into_http1x().map_err(|cause| ConnectorError::user(cause.into()))?;
             let request = request.map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
-            let response = issuer::ask(&client, request, timeouts).await.map_err(connector_error)?;
+            let response = issuer::send(&client, request, timeouts).await.map_err(connector_error)?;
             // STS throttles with a 400.
             let is_throttled = memchr::memmem::find(response.body(), b"<Code>Throttling").is_some();
-            is_down.store(issuer::is_passing(response.status()) || is_throttled, Ordering::Relaxed);
+            is_down.store(issuer::is_transient(response.status()) || is_throttled, Ordering::Relaxed);
             HttpResponse::try_from(response.map(SdkBody::from))
                 .map_err(|cause| ConnectorError::other(cause.into(), None))
         })

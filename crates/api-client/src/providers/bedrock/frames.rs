@@ -4,17 +4,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::BytesMut;
 
 use crate::{
-    failure, json,
+    errors, json,
     stream::{Frame, Framing, MAX_EVENT_BYTES},
 };
 
 /// AWS's binary event stream, in which each chunk wraps one event of the Messages API.
 #[derive(Default)]
-pub(super) struct EventStream {
+pub(super) struct EventStreamFraming {
     buffer: BytesMut,
 }
 
-impl Framing for EventStream {
+impl Framing for EventStreamFraming {
     fn push(&mut self, bytes: &[u8], frames: &mut Vec<Frame>) -> Result<(), ModelError> {
         self.buffer.extend_from_slice(bytes);
         while let Some(prefix) = self.buffer.first_chunk() {
@@ -25,13 +25,13 @@ impl Framing for EventStream {
             if self.buffer.len() < length {
                 break;
             }
-            frames.extend(unwrap(self.buffer.split_to(length))?);
+            frames.extend(decode_frame(self.buffer.split_to(length))?);
         }
         Ok(())
     }
 }
 
-fn unwrap(frame: BytesMut) -> Result<Option<Frame>, ModelError> {
+fn decode_frame(frame: BytesMut) -> Result<Option<Frame>, ModelError> {
     let message = read_message_from(frame).map_err(damaged)?;
     let header = |name: &str| {
         let found = message.headers().iter().find(|header| header.name().as_str() == name);
@@ -55,12 +55,12 @@ fn exception(name: &str, payload: &[u8]) -> ModelError {
         "throttling" => 429,
         _ => 500,
     };
-    let body = json::parse(payload).unwrap_or_else(|_| failure::readable(payload).into());
-    let mut error = failure::from_json(Some(status), &body);
+    let body = json::parse(payload).unwrap_or_else(|_| errors::plain_text(payload).into());
+    let mut error = errors::from_json(Some(status), &body);
     error.message = format!("{name}: {}", error.message);
     error
 }
 
 fn damaged(cause: impl std::fmt::Display) -> ModelError {
-    failure::broken(format!("a frame of the stream is damaged: {cause}"))
+    errors::broken(format!("a frame of the stream is damaged: {cause}"))
 }

@@ -9,15 +9,15 @@ use async_trait::async_trait;
 use serde_json::json;
 
 pub use self::signing::AwsCredentials;
-use self::{frames::EventStream, signing::Signer};
+use self::{frames::EventStreamFraming, signing::Signer};
 use crate::{
     ConfigError, Options,
     base_url::path_segment,
-    endpoint::{Endpoint, Post},
-    messages::Draft,
+    endpoint::{Endpoint, WireRequest},
+    messages::MessagesRequest,
     options::url_label,
-    stream::Reading,
-    target::Target,
+    resolved_model::ResolvedModel,
+    stream::ReplyFormat,
 };
 
 /// Claude on Amazon Bedrock.
@@ -48,17 +48,17 @@ impl Bedrock {
 #[async_trait]
 impl Model for Bedrock {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let target = target(&self.0.catalog, &request.model);
-        let draft = Draft::new(&self.0, &request, &target);
+        let model = resolve(&self.0.catalog, &request.model);
+        let messages = MessagesRequest::new(&self.0, &request, &model);
         let mut fields = json!({"anthropic_version": "bedrock-2023-05-31"});
-        if !draft.betas.is_empty() {
-            fields["anthropic_beta"] = json!(draft.betas);
+        if !messages.betas.is_empty() {
+            fields["anthropic_beta"] = json!(messages.betas);
         }
-        let path = format!("/model/{}/invoke-with-response-stream", path_segment(&target.wire_id));
-        let post = Post { path, headers: Vec::new(), body: draft.body(&fields) };
-        let mut reading = Reading::new(&request, &target);
-        reading.framing = Box::new(EventStream::default());
-        self.0.exchange(post, reading, observer).await
+        let path = format!("/model/{}/invoke-with-response-stream", path_segment(&model.wire_id));
+        let wire = WireRequest { path, headers: Vec::new(), body: messages.body(&fields) };
+        let mut format = ReplyFormat::new(&request, &model);
+        format.framing = Box::new(EventStreamFraming::default());
+        self.0.exchange(wire, format, observer).await
     }
 
     async fn warm_up(&self) {
@@ -66,19 +66,19 @@ impl Model for Bedrock {
     }
 }
 
-/// A profile's id is sent as it is, and takes the parameters of its model whichever region it is for.
-fn target(catalog: &Catalog, asked: &str) -> Target {
-    fn model_of(profile: &str) -> Option<&str> {
-        profile.split_once("anthropic.").map(|(_, model)| model)
+/// An inference profile's id is sent as it is, and gets the parameters of its model whichever region it is for.
+fn resolve(catalog: &Catalog, name: &str) -> ResolvedModel {
+    fn without_region(profile: &str) -> Option<&str> {
+        profile.split_once("anthropic.").map(|(_, id)| id)
     }
-    let mut target = Target::new(catalog, "bedrock", asked);
-    if let Some(model) = model_of(&target.name) {
-        target.wire_id.clone_from(&target.name);
-        let mut models = catalog.models();
-        let same = models.find(|facts| facts.provider_ids.get("bedrock").and_then(|id| model_of(id)) == Some(model));
-        if let Some(facts) = same.filter(|_| target.facts.thinking_modes.is_empty()) {
-            target.facts = catalog.facts(&facts.id);
+    let mut model = ResolvedModel::new(catalog, "bedrock", name);
+    if let Some(id) = without_region(&model.name) {
+        model.wire_id.clone_from(&model.name);
+        let mut known = catalog.models();
+        let same = known.find(|facts| facts.provider_ids.get("bedrock").and_then(|id| without_region(id)) == Some(id));
+        if let Some(facts) = same.filter(|_| model.facts.thinking_modes.is_empty()) {
+            model.facts = catalog.facts(&facts.id);
         }
     }
-    target
+    model
 }

@@ -1,4 +1,4 @@
-//! Puts the chunks of a chat completion into the Messages API's events.
+//! Translates the chunks of a chat completion into the Messages API's events.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,30 +6,30 @@ use agent_core::{Message, ModelError, ModelErrorKind};
 use serde_json::{Value, json};
 
 use crate::{
-    failure,
-    json::{filled, take},
-    stream::{Dialect, new_call_id},
+    errors,
+    json::{non_empty, take},
+    stream::{Translator, new_call_id},
 };
 
 #[derive(Default)]
-struct Call {
+struct PartialCall {
     id: Option<String>,
-    /// Its block, once it has a name.
+    /// The index of the call's block, which starts once the tool's name has arrived.
     block: Option<usize>,
     /// Arguments that came before the name.
-    held: String,
+    pending_arguments: String,
 }
 
 #[derive(Default)]
-pub(super) struct Chunks<'a> {
+pub(super) struct ChunkTranslator<'a> {
     history: &'a [Message],
     events: Vec<Value>,
     started: bool,
     blocks: usize,
     /// The type and index of the open text or thinking block.
-    prose: Option<(&'static str, usize)>,
-    calls: Vec<Call>,
-    /// Where in `calls` the server's index points now.
+    open_text: Option<(&'static str, usize)>,
+    calls: Vec<PartialCall>,
+    /// For each of the server's call indexes, the position in `calls` that it refers to now.
     by_index: HashMap<u64, usize>,
     /// Every call id of the conversation, gathered when first needed.
     used_ids: Option<HashSet<String>>,
@@ -38,27 +38,27 @@ pub(super) struct Chunks<'a> {
     usage: Value,
 }
 
-impl<'a> Chunks<'a> {
+impl<'a> ChunkTranslator<'a> {
     pub(super) fn new(history: &'a [Message]) -> Self {
         Self { history, ..Self::default() }
     }
 
-    fn add_prose(&mut self, kind: &'static str, piece: &str) {
-        let index = match self.prose {
+    fn add_text(&mut self, kind: &'static str, piece: &str) {
+        let index = match self.open_text {
             Some((open, index)) if open == kind => index,
             _ => self.start_block(json!({"type": kind, kind: ""})),
         };
-        self.prose = Some((kind, index));
+        self.open_text = Some((kind, index));
         self.add_delta(index, json!({"type": format!("{kind}_delta"), kind: piece}));
     }
 
     fn add_to_call(&mut self, piece: &Value) {
-        let (index, id) = (piece["index"].as_u64().unwrap_or(0), filled(&piece["id"]));
+        let (index, id) = (piece["index"].as_u64().unwrap_or(0), non_empty(&piece["id"]));
         // Some servers put every call at one index, and only a new id tells them apart.
         let is_same = |at: &usize| id.is_none() || self.calls[*at].id.as_deref().is_none_or(|known| Some(known) == id);
         let at = self.by_index.get(&index).copied().filter(is_same).unwrap_or(self.calls.len());
         if at == self.calls.len() {
-            self.calls.push(Call::default());
+            self.calls.push(PartialCall::default());
             self.by_index.insert(index, at);
         }
 
@@ -66,15 +66,18 @@ impl<'a> Chunks<'a> {
         call.id = call.id.or(id.map(str::to_owned));
         match &piece["function"]["arguments"] {
             Value::Null => {}
-            Value::String(text) => call.held.push_str(text),
-            parsed => call.held.push_str(&parsed.to_string()),
+            Value::String(text) => call.pending_arguments.push_str(text),
+            parsed => call.pending_arguments.push_str(&parsed.to_string()),
         }
-        if let (None, Some(name)) = (call.block, filled(&piece["function"]["name"])) {
+        if let (None, Some(name)) = (call.block, non_empty(&piece["function"]["name"])) {
             let id = self.usable_id(call.id.as_deref());
             call.block = Some(self.start_block(json!({"type": "tool_use", "id": id, "name": name, "input": {}})));
         }
-        if let Some(block) = call.block.filter(|_| !call.held.is_empty()) {
-            self.add_delta(block, json!({"type": "input_json_delta", "partial_json": std::mem::take(&mut call.held)}));
+        if let Some(block) = call.block.filter(|_| !call.pending_arguments.is_empty()) {
+            self.add_delta(
+                block,
+                json!({"type": "input_json_delta", "partial_json": std::mem::take(&mut call.pending_arguments)}),
+            );
         }
         self.calls[at] = call;
     }
@@ -88,7 +91,7 @@ impl<'a> Chunks<'a> {
     }
 
     fn start_block(&mut self, block: Value) -> usize {
-        self.stop_prose();
+        self.stop_text();
         self.events.push(json!({"type": "content_block_start", "index": self.blocks, "content_block": block}));
         self.blocks += 1;
         self.blocks - 1
@@ -98,8 +101,8 @@ impl<'a> Chunks<'a> {
         self.events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
     }
 
-    fn stop_prose(&mut self) {
-        if let Some((_, index)) = self.prose.take() {
+    fn stop_text(&mut self) {
+        if let Some((_, index)) = self.open_text.take() {
             self.events.push(json!({"type": "content_block_stop", "index": index}));
         }
     }
@@ -131,7 +134,7 @@ impl<'a> Chunks<'a> {
     }
 }
 
-impl Dialect for Chunks<'_> {
+impl Translator for ChunkTranslator<'_> {
     fn translate(&mut self, mut chunk: Value) -> Result<Vec<Value>, ModelError> {
         if chunk["usage"].is_object() {
             self.usage = take(&mut chunk, "usage");
@@ -145,20 +148,20 @@ impl Dialect for Chunks<'_> {
             self.events.push(json!({"type": "message_start", "message": message}));
         }
         if !choice["error"].is_null() {
-            return Err(failure::from_event(choice));
+            return Err(errors::from_event(choice));
         }
 
         // A server that does not stream gives the whole `message` in place of a `delta`.
         let delta = if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] };
-        if let Some(piece) = filled(&delta["reasoning_content"]).or(filled(&delta["reasoning"])) {
-            self.add_prose("thinking", piece);
+        if let Some(piece) = non_empty(&delta["reasoning_content"]).or(non_empty(&delta["reasoning"])) {
+            self.add_text("thinking", piece);
         }
-        self.refused |= filled(&delta["refusal"]).is_some();
-        if let Some(piece) = filled(&delta["content"]).or(filled(&delta["refusal"])) {
-            self.add_prose("text", piece);
+        self.refused |= non_empty(&delta["refusal"]).is_some();
+        if let Some(piece) = non_empty(&delta["content"]).or(non_empty(&delta["refusal"])) {
+            self.add_text("text", piece);
         }
         delta["tool_calls"].as_array().into_iter().flatten().for_each(|piece| self.add_to_call(piece));
-        match filled(&choice["finish_reason"]) {
+        match non_empty(&choice["finish_reason"]) {
             Some("error") => return Err(ModelError::new(ModelErrorKind::Server, "the server failed during the reply")),
             Some(reason) => self.finish_reason = Some(reason.to_owned()),
             None => {}
@@ -166,13 +169,13 @@ impl Dialect for Chunks<'_> {
         Ok(std::mem::take(&mut self.events))
     }
 
-    fn end(&mut self, announced: bool) -> Result<Vec<Value>, ModelError> {
-        if !self.started || !(announced || self.finish_reason.is_some()) {
+    fn end(&mut self, saw_done: bool) -> Result<Vec<Value>, ModelError> {
+        if !self.started || !(saw_done || self.finish_reason.is_some()) {
             return Ok(Vec::new());
         }
-        self.stop_prose();
+        self.stop_text();
         for call in &self.calls {
-            let index = call.block.ok_or_else(|| failure::broken("the reply calls a tool without naming it"))?;
+            let index = call.block.ok_or_else(|| errors::broken("the reply calls a tool without naming it"))?;
             self.events.push(json!({"type": "content_block_stop", "index": index}));
         }
         let delta = json!({"stop_reason": self.stop_reason(), "stop_sequence": null});

@@ -3,19 +3,16 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use agent_core::{ModelError, ModelErrorKind};
+use agent_core::ModelError;
+use agent_process::Launcher;
 use agent_transport::Client;
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::header::AUTHORIZATION;
+use http::{Request, header::AUTHORIZATION};
 use secrecy::ExposeSecret;
 
-use super::exchange::{self, Token};
-use crate::{
-    credential::secret_header,
-    endpoint::{Authorize, Grant},
-    refresh::Refreshing,
-};
+use super::sign_in::{SignIn, Token};
+use crate::auth::{Authorize, CredentialCache, SentAuth, auth_error, secret_header};
 
 /// Where Google's access tokens come from.
 #[derive(Clone, Debug)]
@@ -31,9 +28,8 @@ impl GoogleCredentials {
     /// A credentials file of at most 1 MiB, read for each new token: a service account, a user, an impersonation or a
     /// workload identity federation.
     ///
-    /// Tokens are fetched through the options' client. The exceptions are workforce pools and federation from AWS or
-    /// from a program: Google's library fetches those itself, by the process's proxy variables and the system's roots.
-    /// That library, which also signs for a service account, makes ring the default of rustls if the process has none.
+    /// Tokens are fetched through the options' client. Federation from AWS or from a program reads the process's
+    /// environment, as Google's own libraries do.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self(Source::File(path.into()))
     }
@@ -47,26 +43,27 @@ impl GoogleCredentials {
 pub(super) struct GoogleAuth {
     source: Source,
     client: Client,
-    token: Refreshing<Token>,
-    /// Until then, a metadata server that does not answer more likely does not exist, and retries would be wasted.
+    token: CredentialCache<Token>,
+    /// Before the first token, a silent metadata server most likely does not exist, so it is not retried.
     has_had_token: AtomicBool,
 }
 
 impl GoogleAuth {
     pub(super) fn new(credentials: GoogleCredentials, client: Client) -> Self {
-        Self { source: credentials.0, client, token: Refreshing::new(), has_had_token: AtomicBool::new(false) }
+        Self { source: credentials.0, client, token: CredentialCache::new(), has_had_token: AtomicBool::new(false) }
     }
 
     async fn fetch(&self) -> Result<Token, ModelError> {
+        let sign_in = SignIn { client: self.client.clone(), launcher: Launcher::new(std::env::vars_os()) };
         let token = match &self.source {
-            Source::File(path) => exchange::for_file(&self.client, path).await.map_err(|mut error| {
+            Source::File(path) => sign_in.with_file(path).await.map_err(|mut error| {
                 error.message = format!("cannot use the Google credentials in {}: {}", path.display(), error.message);
                 error
             }),
-            Source::MetadataServer(host) => match exchange::from_metadata_server(&self.client, host).await {
+            Source::MetadataServer(host) => match sign_in.with_metadata_server(host).await {
                 Err(error) if !self.has_had_token.load(Ordering::Relaxed) => {
                     let advice = "no Google credentials were found: set GOOGLE_APPLICATION_CREDENTIALS";
-                    Err(ModelError::new(ModelErrorKind::Authentication, format!("{advice} ({})", error.message)))
+                    Err(auth_error(format!("{advice} ({})", error.message)))
                 }
                 outcome => outcome,
             },
@@ -78,14 +75,14 @@ impl GoogleAuth {
 
 #[async_trait]
 impl Authorize for GoogleAuth {
-    async fn authorize(&self, request: &mut http::Request<Bytes>, rejected: Option<u64>) -> Result<Grant, ModelError> {
+    async fn authorize(&self, request: &mut Request<Bytes>, rejected: Option<u64>) -> Result<SentAuth, ModelError> {
         let fetch = Box::pin(async { self.fetch().await.map(|token| (Some(token.lifetime), token)) });
-        let (serial, token) = self.token.get(rejected, fetch).await?;
+        let (generation, token) = self.token.get(rejected, fetch).await?;
         let headers = request.headers_mut();
         headers.insert(AUTHORIZATION, secret_header(&format!("Bearer {}", token.secret.expose_secret()))?);
         if let Some(project) = &token.quota_project {
             headers.insert("x-goog-user-project", secret_header(project)?);
         }
-        Ok(Grant { secrets: vec![token.secret], serial: Some(serial) })
+        Ok(SentAuth { secrets: vec![token.secret], generation: Some(generation) })
     }
 }

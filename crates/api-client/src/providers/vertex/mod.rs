@@ -1,6 +1,8 @@
 mod credentials;
-mod exchange;
-mod library;
+mod sign_in;
+mod subject_token;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -14,10 +16,10 @@ use crate::{
     ConfigError, Options,
     base_url::path_segment,
     endpoint::Endpoint,
-    messages::Draft,
+    messages::MessagesRequest,
     options::{trim, url_label},
-    stream::Reading,
-    target::Target,
+    resolved_model::ResolvedModel,
+    stream::ReplyFormat,
 };
 
 /// Claude on Google Cloud's Vertex AI.
@@ -66,11 +68,11 @@ impl Vertex {
 #[async_trait]
 impl Model for Vertex {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let target = Target::new(&self.endpoint.catalog, "vertex", &request.model);
-        let path = format!("{}/{}:streamRawPredict", self.models_path, path_segment(&target.wire_id));
+        let model = ResolvedModel::new(&self.endpoint.catalog, "vertex", &request.model);
+        let path = format!("{}/{}:streamRawPredict", self.models_path, path_segment(&model.wire_id));
         let fields = json!({"anthropic_version": "vertex-2023-10-16", "stream": true});
-        let post = Draft::new(&self.endpoint, &request, &target).post(path, &fields);
-        self.endpoint.exchange(post, Reading::new(&request, &target), observer).await
+        let wire = MessagesRequest::new(&self.endpoint, &request, &model).to_wire(path, &fields);
+        self.endpoint.exchange(wire, ReplyFormat::new(&request, &model), observer).await
     }
 
     async fn warm_up(&self) {

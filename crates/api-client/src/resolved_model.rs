@@ -3,15 +3,15 @@ use std::sync::Arc;
 use agent_core::{Catalog, Effort, ModelFacts};
 
 /// The model that a request names, as one provider knows it.
-pub(crate) struct Target {
-    /// The name asked for, with a family resolved. The reply carries it.
+pub(crate) struct ResolvedModel {
+    /// The requested name, with a family such as `opus` resolved. The reply carries this name.
     pub(crate) name: String,
     /// The name that the provider takes.
     pub(crate) wire_id: String,
     pub(crate) facts: Arc<ModelFacts>,
 }
 
-impl Target {
+impl ResolvedModel {
     pub(crate) fn new(catalog: &Catalog, provider: &str, asked: &str) -> Self {
         let name = catalog.resolve(asked);
         let facts = catalog.facts(name);

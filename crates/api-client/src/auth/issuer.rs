@@ -9,19 +9,19 @@ use http::{Request, Response, StatusCode, Uri};
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
 /// Sends through `client`, with its proxy and roots, unless the issuer is this machine's metadata service.
-pub(crate) async fn ask(client: &Client, request: Request<Bytes>, waits: Timeouts) -> Result<Response<Bytes>, Error> {
-    let client = if is_on_this_link(request.uri()) { &Client::new() } else { client };
+pub(crate) async fn send(client: &Client, request: Request<Bytes>, waits: Timeouts) -> Result<Response<Bytes>, Error> {
+    let client = if is_metadata_service(request.uri()) { &Client::new() } else { client };
     let (head, body) = client.send(request, waits).await?.into_parts();
     Ok(Response::from_parts(head, body.collect(MAX_RESPONSE_BYTES).await?))
 }
 
-/// Whether an answer with this status is an outage, not a refusal.
-pub(crate) fn is_passing(status: StatusCode) -> bool {
+/// Whether this status means an outage of the issuer, which is retried, and not a refusal.
+pub(crate) fn is_transient(status: StatusCode) -> bool {
     status.is_server_error() || matches!(status.as_u16(), 408 | 429)
 }
 
 /// Through a proxy, a container's or an instance's metadata address would be the proxy's own.
-fn is_on_this_link(uri: &Uri) -> bool {
+fn is_metadata_service(uri: &Uri) -> bool {
     let host = uri.host().unwrap_or_default();
     uri.scheme_str() == Some("http")
         && match host.trim_matches(['[', ']']).parse() {
@@ -43,7 +43,7 @@ mod tests {
             ("http://issuer.example/token", false),
             ("https://127.0.0.1/token", false),
         ] {
-            assert_eq!(super::is_on_this_link(&url.parse().unwrap()), is_direct, "{url}");
+            assert_eq!(super::is_metadata_service(&url.parse().unwrap()), is_direct, "{url}");
         }
     }
 }

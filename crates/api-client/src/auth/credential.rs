@@ -1,16 +1,13 @@
 use std::{sync::Arc, time::Duration};
 
-use agent_core::{ModelError, ModelErrorKind};
+use agent_core::ModelError;
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::{HeaderValue, header::AUTHORIZATION};
+use http::{Request, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{
-    endpoint::{Authorize, Grant},
-    options::trim,
-    refresh::Refreshing,
-};
+use super::{Authorize, CredentialCache, SentAuth, secret_header};
+use crate::options::trim;
 
 /// A key or a token. White space around it is dropped, and `Debug` does not show it.
 #[derive(Clone, Debug)]
@@ -21,17 +18,17 @@ pub struct Credential {
 }
 
 impl Credential {
-    /// Sent as `x-api-key`.
+    /// An API key, sent as `x-api-key`.
     pub fn api_key(key: impl AsRef<str>) -> Self {
         Self { key: Some(trim(key.as_ref()).into()), bearer: None, lifetime: None }
     }
 
-    /// Sent as `Authorization: Bearer`.
+    /// A token, sent as `Authorization: Bearer`.
     pub fn bearer(token: impl AsRef<str>) -> Self {
         Self { key: None, bearer: Some(trim(token.as_ref()).into()), lifetime: None }
     }
 
-    /// Sent in both ways, for when it is not known which of them the server wants.
+    /// A secret sent in both headers, for a server of which it is not known which one it wants.
     pub fn api_key_and_bearer(secret: impl AsRef<str>) -> Self {
         Self::api_key(&secret).with_bearer(secret)
     }
@@ -42,13 +39,13 @@ impl Credential {
         Self { bearer: Self::bearer(token).bearer, ..self }
     }
 
-    /// Says how long it lasts. A [`CredentialSource`] is asked again shortly before that.
+    /// Sets the credential's lifetime. A [`CredentialSource`] is asked again shortly before it ends.
     #[must_use]
     pub fn valid_for(self, lifetime: Duration) -> Self {
         Self { lifetime: Some(lifetime), ..self }
     }
 
-    fn apply(&self, request: &mut http::Request<Bytes>, serial: Option<u64>) -> Result<Grant, ModelError> {
+    fn apply(&self, request: &mut Request<Bytes>, generation: Option<u64>) -> Result<SentAuth, ModelError> {
         let headers = request.headers_mut();
         if let Some(key) = &self.key {
             headers.entry("x-api-key").or_insert(secret_header(key.expose_secret())?);
@@ -56,17 +53,8 @@ impl Credential {
         if let Some(token) = &self.bearer {
             headers.entry(AUTHORIZATION).or_insert(secret_header(&format!("Bearer {}", token.expose_secret()))?);
         }
-        Ok(Grant { secrets: self.key.iter().chain(&self.bearer).cloned().collect(), serial })
+        Ok(SentAuth { secrets: self.key.iter().chain(&self.bearer).cloned().collect(), generation })
     }
-}
-
-pub(crate) fn secret_header(value: &str) -> Result<HeaderValue, ModelError> {
-    let mut header = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii()).ok_or_else(|| {
-        let message = "the credential holds a line break or another character that a header cannot carry";
-        ModelError::new(ModelErrorKind::Authentication, message)
-    })?;
-    header.set_sensitive(true);
-    Ok(header)
 }
 
 /// Gives out credentials that may expire. The provider keeps the last one, so a source needs no cache.
@@ -79,24 +67,18 @@ pub trait CredentialSource: Send + Sync {
 /// Authorises a request with a header.
 pub(crate) enum HeaderAuth {
     Fixed(Credential),
-    Fetched(Arc<dyn CredentialSource>, Box<Refreshing<Credential>>),
-}
-
-impl HeaderAuth {
-    pub(crate) fn fetched(source: Arc<dyn CredentialSource>) -> Self {
-        Self::Fetched(source, Box::new(Refreshing::new()))
-    }
+    Fetched(Arc<dyn CredentialSource>, Box<CredentialCache<Credential>>),
 }
 
 #[async_trait]
 impl Authorize for HeaderAuth {
-    async fn authorize(&self, request: &mut http::Request<Bytes>, rejected: Option<u64>) -> Result<Grant, ModelError> {
+    async fn authorize(&self, request: &mut Request<Bytes>, rejected: Option<u64>) -> Result<SentAuth, ModelError> {
         match self {
             Self::Fixed(credential) => credential.apply(request, None),
             Self::Fetched(source, cache) => {
                 let fetch = async { source.fetch().await.map(|fresh| (fresh.lifetime, fresh)) };
-                let (serial, credential) = cache.get(rejected, fetch).await?;
-                credential.apply(request, Some(serial))
+                let (generation, credential) = cache.get(rejected, fetch).await?;
+                credential.apply(request, Some(generation))
             }
         }
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use super::overflow;
 
 // Codes and wordings, in lower case. Servers share few codes, so the words have to decide.
-const CANNOT_PAY: &[&str] = &[
+const BILLING: &[&str] = &[
     "billing_error",
     "spend_limit_reached",
     "insufficient_quota",
@@ -56,7 +56,7 @@ pub(super) fn classify(status: Option<u16>, detail: &Value, message: &str) -> Mo
         return too_long;
     }
     match status.unwrap_or_else(|| implied_status(detail)) {
-        _ if says(CANNOT_PAY) => ModelErrorKind::Billing,
+        _ if says(BILLING) => ModelErrorKind::Billing,
         // llama.cpp reports what it cannot do with a request as a failure of its own.
         400 | 404 | 413 | 415 | 422 | 500 if says(BAD_MEDIA) => ModelErrorKind::MediaRejected,
         400 | 422 if says(BAD_THINKING) => ModelErrorKind::ThinkingRejected,

@@ -1,7 +1,5 @@
 //! Turns each way in which an attempt can fail into a [`ModelError`].
 
-#[cfg(any(feature = "bedrock", feature = "vertex"))]
-mod cloud;
 mod kind;
 mod overflow;
 
@@ -12,15 +10,13 @@ use agent_transport::ErrorKind;
 use http::{HeaderMap, response::Parts};
 use serde_json::Value;
 
-#[cfg(any(feature = "bedrock", feature = "vertex"))]
-pub(crate) use self::cloud::*;
-use crate::json::{self, filled};
+use crate::json::{self, non_empty};
 
 pub(crate) fn broken(message: impl Into<String>) -> ModelError {
     ModelError::new(ModelErrorKind::Broken, message)
 }
 
-/// A reply that passes one of our limits. Asking again would only pay for it again.
+/// The error for a reply that exceeds one of our limits. It is not retried, since that would only pay for it again.
 pub(crate) fn too_large(what: &str, limit: usize) -> ModelError {
     let mut error = broken(format!("{what} is larger than the limit of {} MiB", limit >> 20));
     error.should_retry = Some(false);
@@ -39,11 +35,11 @@ pub(crate) fn from_transport(cause: agent_transport::Error) -> ModelError {
     error
 }
 
-/// An answer from `url` whose status is not a success.
+/// The error for a response from `url` whose status is not a success.
 pub(crate) fn from_response(head: &Parts, body: &[u8], url: &str) -> ModelError {
     let status = head.status.as_u16();
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let mut error = from_json(Some(status), &json::parse(body).unwrap_or_else(|_| readable(body).into()));
+    let mut error = from_json(Some(status), &json::parse(body).unwrap_or_else(|_| plain_text(body).into()));
     if error.message.is_empty() {
         error.message = head.status.canonical_reason().unwrap_or("the server gave no reason").to_owned();
     }
@@ -61,7 +57,7 @@ pub(crate) fn from_response(head: &Parts, body: &[u8], url: &str) -> ModelError 
     error
 }
 
-/// An error that came inside an answer whose status was a success.
+/// The error for an error event inside a response whose status was a success.
 pub(crate) fn from_event(event: &Value) -> ModelError {
     from_json(None, event)
 }
@@ -72,17 +68,17 @@ pub(crate) fn from_json(status: Option<u16>, body: &Value) -> ModelError {
     let detail = body.get("error").filter(|detail| !detail.is_null()).unwrap_or(body);
     let words = [&detail["message"], &body["message"], &body["Message"], &body["detail"], detail];
     let mut message = words.into_iter().find_map(Value::as_str).map_or_else(|| body.to_string(), str::to_owned);
-    if let Some(upstream) = filled(&detail["metadata"]["raw"]) {
+    if let Some(upstream) = non_empty(&detail["metadata"]["raw"]) {
         message = format!("{message}: {upstream}");
     }
     let message = one_line(&message);
     let mut error = ModelError::new(kind::classify(status, detail, &message), message);
-    error.request_id = filled(&body["request_id"]).map(one_line);
+    error.request_id = non_empty(&body["request_id"]).map(one_line);
     error
 }
 
-/// The words of a page from a gateway, without markup, scripts or styles.
-pub(crate) fn readable(body: &[u8]) -> String {
+/// The text of a gateway's page on one line, without markup, scripts or styles.
+pub(crate) fn plain_text(body: &[u8]) -> String {
     let text = String::from_utf8_lossy(body);
     if !text.trim_start().starts_with('<') {
         return one_line(&text);
@@ -92,7 +88,7 @@ pub(crate) fn readable(body: &[u8]) -> String {
     one_line(&pieces.map(|(_, words)| words).collect::<Vec<_>>().join(" "))
 }
 
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ")
 }

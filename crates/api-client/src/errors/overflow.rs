@@ -1,7 +1,7 @@
 use agent_core::ModelErrorKind;
 use serde_json::Value;
 
-const WITHOUT_FIGURES: &[&str] = &[
+const OVERFLOW_PHRASES: &[&str] = &[
     "input is too long",
     "context_length_exceeded",
     "exceeds the context window",
@@ -11,16 +11,16 @@ const WITHOUT_FIGURES: &[&str] = &[
     "maximum model length",
 ];
 
-/// Whether `text`, in lower case, says that the prompt does not fit, with the figures that it names.
+/// Whether `text`, in lower case, says that the prompt does not fit, with any token counts that it names.
 pub(super) fn recognise(detail: &Value, text: &str) -> Option<ModelErrorKind> {
     let (tokens, limit) = if let Some((_, rest)) = text.split_once("prompt is too long") {
         (number_after(rest, ":"), number_after(rest, ">"))
     } else if let Some((_, sum)) = text.split_once("exceed context limit") {
-        // The reply's room counts against the window here, so less than all of it is left for the prompt.
+        // This server counts `max_tokens` against the window, so the prompt's limit is the remainder.
         let reply = number_after(sum, "+").unwrap_or(0);
         let limit = number_after(sum, ">").map(|window| if reply < window { window - reply } else { window });
         (number_after(sum, ":"), limit)
-    } else if WITHOUT_FIGURES.iter().any(|phrase| text.contains(phrase)) {
+    } else if OVERFLOW_PHRASES.iter().any(|phrase| text.contains(phrase)) {
         let first = |leads: &[&str]| leads.iter().find_map(|lead| number_after(text, lead));
         let tokens = first(&["request (", "resulted in", "request has", "prompt (length", "tokens ("]);
         let limit = first(&["context size (", "maximum context length is", "maximum model length of"]);
