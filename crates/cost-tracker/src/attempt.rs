@@ -10,25 +10,25 @@ use agent_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::quote::cautious_prompt_tokens;
+use crate::quote::max_prompt_tokens;
 
 /// Thinking is billed though it may never be streamed, so time is the only sign of it. This is above today's speeds.
-const OUTPUT_TOKENS_A_SECOND: f64 = 200.0;
+const OUTPUT_TOKENS_PER_SECOND: f64 = 200.0;
 /// What the server may have written and we never received.
 const OUTPUT_TOKENS_IN_TRANSIT: u64 = 256;
 
-/// Passes events on, and keeps what they say of the cost.
+/// An observer that forwards one attempt's events, and keeps what they say about its cost.
 pub(crate) struct Attempt<'a> {
     pub(crate) observer: &'a dyn Observer,
     began: Instant,
     size: PromptSize,
-    cautious_prompt: u64,
+    max_prompt: u64,
     max_tokens: u64,
-    seen: Mutex<Seen>,
+    progress: Mutex<Progress>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct Progress {
     usage: Option<Usage>,
     received: StreamProgress,
     block_tokens: u64,
@@ -41,9 +41,9 @@ impl<'a> Attempt<'a> {
             observer,
             began: Instant::now(),
             size: request.size,
-            cautious_prompt: cautious_prompt_tokens(request),
+            max_prompt: max_prompt_tokens(request),
             max_tokens: request.max_tokens,
-            seen: Mutex::default(),
+            progress: Mutex::default(),
         }
     }
 
@@ -53,45 +53,47 @@ impl<'a> Attempt<'a> {
 
     /// Whether the server may have begun to work before this failure.
     pub(crate) fn may_be_billed(&self, error: &ModelError) -> bool {
-        let seen = self.seen.lock();
-        let lost_touch = matches!(error.kind, ModelErrorKind::Broken | ModelErrorKind::Stalled);
-        seen.usage.is_some() || seen.block_tokens > 0 || (lost_touch && error.status.is_none_or(|status| status < 300))
+        let progress = self.progress.lock();
+        let connection_lost = matches!(error.kind, ModelErrorKind::Broken | ModelErrorKind::Stalled);
+        progress.usage.is_some()
+            || progress.block_tokens > 0
+            || (connection_lost && error.status.is_none_or(|status| status < 300))
     }
 
     /// The model that the server named.
     pub(crate) fn reported_model(&self) -> Option<Arc<str>> {
-        self.seen.lock().received.model.clone()
+        self.progress.lock().received.model.clone()
     }
 
-    /// A cautious guess for an attempt that broke off or was dropped.
+    /// A high estimate of the usage of an attempt that broke off or was dropped.
     pub(crate) fn unfinished_usage(&self) -> Usage {
-        let seen = self.seen.lock();
-        let mut usage = seen.usage.clone().unwrap_or_default();
-        let arrived = seen.block_tokens.max(estimate_tokens(seen.received.content_bytes));
+        let progress = self.progress.lock();
+        let mut usage = progress.usage.clone().unwrap_or_default();
+        let arrived = progress.block_tokens.max(estimate_tokens(progress.received.content_bytes));
         let output = self.output_by_time().max(arrived.saturating_mul(2)).saturating_add(OUTPUT_TOKENS_IN_TRANSIT);
-        self.fill_prompt(&mut usage.tokens, &seen.received);
-        self.fill_output(&mut usage.tokens, output, seen.searches);
+        self.fill_prompt(&mut usage.tokens, &progress.received);
+        self.fill_output(&mut usage.tokens, output, progress.searches);
         usage
     }
 
-    /// A complete reply's usage with a cautious guess for each count that it lacks, or `None` if it lacks none.
+    /// A complete reply's usage with a high estimate for each count that it lacks, or `None` if it lacks none.
     pub(crate) fn completed_usage(&self, reply: &Reply) -> Option<Usage> {
-        let seen = self.seen.lock();
+        let progress = self.progress.lock();
         let mut usage = reply.usage.clone();
-        self.fill_prompt(&mut usage.tokens, &seen.received);
-        if seen.received.lacks_output || (usage.tokens.output == 0 && !reply.message.content().is_empty()) {
+        self.fill_prompt(&mut usage.tokens, &progress.received);
+        if progress.received.lacks_output || (usage.tokens.output == 0 && !reply.message.content().is_empty()) {
             let written = reply.message.estimated_tokens().saturating_mul(2);
             let output = match reply.stop_reason {
                 StopReason::MaxTokens => self.max_tokens,
                 _ if reply.message.content().iter().any(Block::is_thinking) => written.max(self.output_by_time()),
                 _ => written,
             };
-            self.fill_output(&mut usage.tokens, output, seen.searches);
+            self.fill_output(&mut usage.tokens, output, progress.searches);
         }
         (usage != reply.usage).then_some(usage)
     }
 
-    /// The conversation's size after a reply with incomplete counts. The next request's price is reckoned from it.
+    /// The conversation's size after a reply with incomplete counts. The next request's price is computed from it.
     pub(crate) fn context_tokens(&self, reply: &Reply, completed: &Usage) -> Option<u64> {
         let reported = reply.usage.tokens.prompt();
         let prompt = if completed.tokens.prompt() == reported { reported } else { reported.max(self.size.total()) };
@@ -100,15 +102,15 @@ impl<'a> Attempt<'a> {
     }
 
     fn output_by_time(&self) -> u64 {
-        (self.elapsed().as_secs_f64() * OUTPUT_TOKENS_A_SECOND) as u64
+        (self.elapsed().as_secs_f64() * OUTPUT_TOKENS_PER_SECOND) as u64
     }
 
-    /// Puts what the counts leave of the prompt into the dearest class that has no count.
+    /// Adds the unreported rest of the prompt to the most expensive token class that has no count.
     fn fill_prompt(&self, tokens: &mut Tokens, received: &StreamProgress) {
-        let rest = self.cautious_prompt.saturating_sub(tokens.prompt());
+        let rest = self.max_prompt.saturating_sub(tokens.prompt());
         // A server that has no cache gives no cache counts either, but its input is then the whole prompt.
-        let least_new = self.size.estimated / 2;
-        let omits_new = tokens.input < least_new && tokens.prompt() < self.size.measured.saturating_add(least_new);
+        let min_new = self.size.estimated / 2;
+        let omits_new = tokens.input < min_new && tokens.prompt() < self.size.measured.saturating_add(min_new);
         let is_short = omits_new || tokens.prompt() < self.size.total() / 2;
         if tokens.prompt() == 0 || (received.lacks_cache_write && (is_short || received.lacks_input)) {
             tokens.cache_write_5m += rest;
@@ -125,9 +127,9 @@ impl<'a> Attempt<'a> {
     }
 
     fn note_block(&self, block: &Block) {
-        let mut seen = self.seen.lock();
-        seen.block_tokens += block.estimated_tokens();
-        seen.searches += u64::from(matches!(block, Block::Other(fields) if fields["name"] == "web_search"));
+        let mut progress = self.progress.lock();
+        progress.block_tokens += block.estimated_tokens();
+        progress.searches += u64::from(matches!(block, Block::Other(fields) if fields["name"] == "web_search"));
     }
 }
 
@@ -135,8 +137,8 @@ impl<'a> Attempt<'a> {
 impl Observer for Attempt<'_> {
     async fn observe(&self, event: ModelEvent) {
         match &event {
-            ModelEvent::Usage(usage) => self.seen.lock().usage = Some(usage.clone()),
-            ModelEvent::Received(received) => return self.seen.lock().received = received.clone(),
+            ModelEvent::Usage(usage) => self.progress.lock().usage = Some(usage.clone()),
+            ModelEvent::Received(received) => return self.progress.lock().received = received.clone(),
             ModelEvent::Block(block) => self.note_block(block),
             _ => {}
         }

@@ -1,4 +1,4 @@
-//! A ceiling on spending, and the holds that requests in flight have on it.
+//! A ceiling on spending, and the reservations of requests in flight.
 
 use std::{fmt, io, sync::Arc};
 
@@ -11,9 +11,9 @@ use crate::quote::Quote;
 /// A ceiling on spending. Clones draw on the same money, so any number of conversations can share it.
 #[derive(Clone, Debug)]
 pub struct Budget {
-    /// From the outermost budget to this one, which is also the order of locking. Never empty.
+    /// The accounts from the outermost budget to this one, which is also the locking order. Never empty.
     accounts: Vec<Arc<Mutex<Account>>>,
-    /// One for the whole tree: a hold that ends under one budget may free money for its siblings.
+    /// Notified when a reservation ends. Nested budgets share it, since that may free money for a sibling.
     freed: Arc<Notify>,
     store: Option<Arc<dyn BudgetStore>>,
 }
@@ -30,7 +30,7 @@ pub trait BudgetStore: fmt::Debug + Send + Sync {
 struct Account {
     limit: Money,
     spent: Money,
-    held: Money,
+    reserved: Money,
 }
 
 impl Account {
@@ -64,7 +64,7 @@ impl Budget {
         inner
     }
 
-    /// Its own ceiling.
+    /// This budget's own ceiling, whatever those around it allow.
     pub fn limit(&self) -> Money {
         self.own().limit
     }
@@ -77,7 +77,7 @@ impl Budget {
     /// What is spent, and the most that the requests in flight may add: all that is gone if the process dies now.
     pub fn committed(&self) -> Money {
         let account = self.own();
-        account.spent + account.held
+        account.spent + account.reserved
     }
 
     /// What can still be spent under this budget and all around it, counting what requests in flight hold.
@@ -85,18 +85,18 @@ impl Budget {
         self.lock_all().iter().map(|account| account.left()).min().unwrap_or_default()
     }
 
-    /// Sets aside the price of a request, with as much output as the money left pays for.
+    /// Reserves the price of a request, with as much output as the money left pays for.
     ///
-    /// What others hold is waited for, not subtracted: they give most of it back, and a reply that was cut
-    /// short on their account would end a run that still had money.
-    pub(crate) async fn reserve(&self, quote: Quote) -> Result<Hold<'_>, ModelError> {
+    /// Other requests' reservations are waited for, not subtracted: most of that money comes back, and a reply cut
+    /// short because of them would end a run that still had money.
+    pub(crate) async fn reserve(&self, quote: Quote) -> Result<Reservation<'_>, ModelError> {
         loop {
             let freed = self.freed.notified();
-            if let Some(hold) = self.try_reserve(quote)? {
+            if let Some(reservation) = self.try_reserve(quote)? {
                 self.save().await.map_err(|error| {
                     ModelError::new(ModelErrorKind::BudgetExhausted, format!("the budget cannot be saved: {error}"))
                 })?;
-                return Ok(hold);
+                return Ok(reservation);
             }
             freed.await;
         }
@@ -107,20 +107,21 @@ impl Budget {
         store.save(&Self { accounts: self.accounts[..1].to_vec(), ..self.clone() }).await
     }
 
-    fn try_reserve(&self, quote: Quote) -> Result<Option<Hold<'_>>, ModelError> {
+    fn try_reserve(&self, quote: Quote) -> Result<Option<Reservation<'_>>, ModelError> {
         let mut accounts = self.lock_all();
         let tightest = accounts.iter().min_by_key(|account| account.left()).expect("a budget has its own account");
         let Some(max_tokens) = quote.max_tokens_for(tightest.left()) else {
-            let (left, limit, least) = (tightest.left(), tightest.limit, quote.least());
-            let message = format!("{left} is left of the budget of {limit}, and the next request could cost {least}");
+            let (left, limit, min_price) = (tightest.left(), tightest.limit, quote.min_price());
+            let message =
+                format!("{left} is left of the budget of {limit}, and the next request could cost {min_price}");
             return Err(ModelError::new(ModelErrorKind::BudgetExhausted, message));
         };
         let amount = quote.price(max_tokens);
-        if accounts.iter().any(|account| account.left() - account.held < amount) {
+        if accounts.iter().any(|account| account.left() - account.reserved < amount) {
             return Ok(None);
         }
-        accounts.iter_mut().for_each(|account| account.held += amount);
-        Ok(Some(Hold { budget: self, amount, max_tokens, cost: Money::ZERO }))
+        accounts.iter_mut().for_each(|account| account.reserved += amount);
+        Ok(Some(Reservation { budget: self, amount, max_tokens, cost: Money::ZERO }))
     }
 
     fn own(&self) -> MutexGuard<'_, Account> {
@@ -132,25 +133,25 @@ impl Budget {
     }
 }
 
-/// Money set aside for one attempt. What it does not cost goes back when this is dropped.
-pub(crate) struct Hold<'a> {
+/// Money reserved for one attempt. The unspent part is released on drop.
+pub(crate) struct Reservation<'a> {
     budget: &'a Budget,
     amount: Money,
     pub(crate) max_tokens: u64,
     cost: Money,
 }
 
-impl Hold<'_> {
-    /// Spends the known cost, and no less than was held if some of the work had no price.
+impl Reservation<'_> {
+    /// Spends the known cost, and no less than was reserved if some of the work had no price.
     pub(crate) fn settle(mut self, known_cost: Money, complete: bool) {
         self.cost = if complete { known_cost } else { known_cost.max(self.amount) };
     }
 }
 
-impl Drop for Hold<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         for mut account in self.budget.lock_all() {
-            account.held = account.held - self.amount;
+            account.reserved = account.reserved - self.amount;
             account.spent += self.cost;
         }
         self.budget.freed.notify_waiters();

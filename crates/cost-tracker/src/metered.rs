@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use crate::{
     Budget, Ledger,
     attempt::Attempt,
-    budget::Hold,
+    budget::Reservation,
     charges,
     quote::{Quote, Tiers},
     require_prices, served,
@@ -25,18 +25,13 @@ use crate::{
 ///
 /// A reply is priced as the model that its server names, if the catalog has a price for that.
 /// It sets [`Reply::cost`] and reports each charge as [`ModelEvent::Charged`]. An attempt that breaks off or is
-/// dropped is charged a cautious estimate; one that never connected, or got an HTTP error, is free.
+/// dropped is charged a high estimate; one that never connected, or got an HTTP error, is free.
 ///
 /// Under a budget, a request that the money left cannot pay for fails with [`ModelErrorKind::BudgetExhausted`], and
 /// one for a model of unknown price with [`ModelErrorKind::InvalidRequest`]. Neither is sent.
 #[derive(Debug)]
 pub struct Metered<M> {
     inner: M,
-    books: Books,
-}
-
-#[derive(Debug)]
-struct Books {
     catalog: Arc<Catalog>,
     ledger: Ledger,
     budget: Option<Budget>,
@@ -45,70 +40,64 @@ struct Books {
     substitutes: Mutex<BTreeMap<String, BTreeSet<String>>>,
 }
 
-impl Books {
-    /// A gateway that has served a dearer model once may do so again.
-    fn quote(&self, request: &Request, prices: &Prices) -> Quote {
-        let tiers = *self.tiers.lock();
-        let substitutes = self.substitutes.lock();
-        let names = substitutes.get(self.catalog.resolve(&request.model)).into_iter().flatten();
-        let others = names.filter_map(|name| self.catalog.find(name)?.prices.as_ref());
-        others
-            .map(|prices| Quote::new(request, prices, tiers))
-            .fold(Quote::new(request, prices, tiers), Quote::or_dearer)
-    }
-}
-
 impl<M> Metered<M> {
     /// Meters `inner` at the catalog's prices, with no ceiling.
     pub fn new(inner: M, catalog: Arc<Catalog>, ledger: Ledger) -> Self {
-        Self {
-            inner,
-            books: Books { catalog, ledger, budget: None, tiers: Mutex::default(), substitutes: Mutex::default() },
-        }
+        Self { inner, catalog, ledger, budget: None, tiers: Mutex::default(), substitutes: Mutex::default() }
     }
 
     /// Sets the ceiling, or with `None` lifts it.
     #[must_use]
     pub fn budget(mut self, budget: impl Into<Option<Budget>>) -> Self {
-        self.books.budget = budget.into();
+        self.budget = budget.into();
         self
     }
 
     /// Says whether `inner` caches for an hour. Otherwise that rate is reserved once a reply has shown it.
     #[must_use]
     pub fn hour_cache(self, used: bool) -> Self {
-        self.books.tiers.lock().hour_cache = used;
+        self.tiers.lock().hour_cache = used;
         self
+    }
+
+    /// Covers the model's earlier substitutes too: a gateway that served a more expensive model once may do so again.
+    fn quote(&self, request: &Request, prices: &Prices) -> Quote {
+        let tiers = *self.tiers.lock();
+        let substitutes = self.substitutes.lock();
+        let names = substitutes.get(self.catalog.resolve(&request.model)).into_iter().flatten();
+        let others = names.filter_map(|name| self.catalog.find(name)?.prices.as_ref());
+        others.map(|prices| Quote::new(request, prices, tiers)).fold(Quote::new(request, prices, tiers), Quote::max)
     }
 }
 
 #[async_trait]
 impl<M: Model> Model for Metered<M> {
     async fn call(&self, mut request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let facts = self.books.catalog.facts(&request.model);
-        let wanted = request.max_tokens;
-        let mut hold = None;
-        if let Some(budget) = &self.books.budget {
+        let facts = self.catalog.facts(&request.model);
+        let requested_tokens = request.max_tokens;
+        let mut reservation = None;
+        if let Some(budget) = &self.budget {
             let prices = require_prices(&facts)
                 .map_err(|error| ModelError::new(ModelErrorKind::InvalidRequest, error.to_string()))?;
-            request.max_tokens = wanted.min(facts.max_output);
-            let quote = self.books.quote(&request, prices);
-            request.max_tokens = hold.insert(budget.reserve(quote).await?).max_tokens;
+            request.max_tokens = requested_tokens.min(facts.max_output);
+            let quote = self.quote(&request, prices);
+            request.max_tokens = reservation.insert(budget.reserve(quote).await?).max_tokens;
         }
-        let limited_by_budget = request.max_tokens < wanted.min(facts.max_output);
+        let limited_by_budget = request.max_tokens < requested_tokens.min(facts.max_output);
 
         let attempt = Attempt::new(&request, observer);
-        let mut bill = Bill { books: &self.books, model: request.model.clone(), attempt: &attempt, hold, open: true };
+        let mut bill =
+            Bill { metered: self, model: request.model.clone(), attempt: &attempt, reservation, is_open: true };
         let mut result = self.inner.call(request, &attempt).await;
         let charges = match &mut result {
             Ok(reply) => {
                 let charges = match attempt.completed_usage(reply) {
-                    Some(guess) => {
+                    Some(estimate) => {
                         reply.usage.context_tokens =
-                            reply.usage.context_tokens.or(attempt.context_tokens(reply, &guess));
-                        bill.close(Some(&guess), true)
+                            reply.usage.context_tokens.or(attempt.context_tokens(reply, &estimate));
+                        bill.settle(Some(&estimate), true)
                     }
-                    None => bill.close(Some(&reply.usage), false),
+                    None => bill.settle(Some(&reply.usage), false),
                 };
                 if let Some(served) = bill.substitute() {
                     reply.model = served.to_owned();
@@ -117,13 +106,13 @@ impl<M: Model> Model for Metered<M> {
                 reply.limited_by_budget |= limited_by_budget;
                 charges
             }
-            Err(error) => bill.close(attempt.may_be_billed(error).then(|| attempt.unfinished_usage()).as_ref(), true),
+            Err(error) => bill.settle(attempt.may_be_billed(error).then(|| attempt.unfinished_usage()).as_ref(), true),
         };
         for charge in charges {
             observer.observe(ModelEvent::Charged(charge)).await;
         }
-        if let Some(budget) = &self.books.budget {
-            // If this fails, the store keeps the hold, which errs on the safe side.
+        if let Some(budget) = &self.budget {
+            // If this fails, the store keeps the reservation, which errs on the safe side.
             let _ = budget.save().await;
         }
         result
@@ -134,25 +123,25 @@ impl<M: Model> Model for Metered<M> {
     }
 }
 
-/// What an attempt owes. It is paid exactly once, also if the call's future is dropped.
-struct Bill<'a> {
-    books: &'a Books,
+/// The pending charge for one attempt. It is recorded exactly once, even if the call's future is dropped.
+struct Bill<'a, M> {
+    metered: &'a Metered<M>,
     model: String,
     attempt: &'a Attempt<'a>,
-    hold: Option<Hold<'a>>,
-    open: bool,
+    reservation: Option<Reservation<'a>>,
+    is_open: bool,
 }
 
-impl Bill<'_> {
+impl<M> Bill<'_, M> {
     /// The model that served the attempt, if it is not the one asked for.
     fn substitute(&self) -> Option<&str> {
-        served::other_model(&self.books.catalog, &self.model, &self.attempt.reported_model()?).map(|facts| &*facts.id)
+        served::other_model(&self.metered.catalog, &self.model, &self.attempt.reported_model()?).map(|facts| &*facts.id)
     }
 
-    fn close(&mut self, usage: Option<&Usage>, estimated: bool) -> Vec<Charge> {
-        let Books { catalog, ledger, tiers, substitutes, .. } = self.books;
-        let hold = self.hold.take();
-        self.open = false;
+    fn settle(&mut self, usage: Option<&Usage>, estimated: bool) -> Vec<Charge> {
+        let Metered { catalog, ledger, tiers, substitutes, .. } = self.metered;
+        let reservation = self.reservation.take();
+        self.is_open = false;
         ledger.record_time(self.attempt.elapsed());
         let Some(usage) = usage else { return Vec::new() };
         let substitute = self.substitute();
@@ -164,26 +153,26 @@ impl Bill<'_> {
             charge.estimated = estimated;
             ledger.record(charge, &catalog.facts(&charge.model));
         }
-        // A gateway may choose a dearer tier that nobody here asked for.
+        // A gateway may choose a more expensive tier that nobody here asked for.
         tiers.lock().fast |= usage.fast;
         tiers.lock().hour_cache |= usage.tokens.cache_write_1h > 0;
-        if let Some(hold) = hold {
+        if let Some(reservation) = reservation {
             let known = charges.iter().filter_map(|charge| charge.cost).sum();
-            hold.settle(known, charges.iter().all(|charge| charge.cost.is_some()));
+            reservation.settle(known, charges.iter().all(|charge| charge.cost.is_some()));
         }
         charges
     }
 }
 
-impl Drop for Bill<'_> {
+impl<M> Drop for Bill<'_, M> {
     fn drop(&mut self) {
-        if !self.open {
+        if !self.is_open {
             return;
         }
-        for charge in self.close(Some(&self.attempt.unfinished_usage()), true) {
+        for charge in self.settle(Some(&self.attempt.unfinished_usage()), true) {
             // A drop cannot wait, so the observer hears of this only if it is ready now.
-            let mut telling = self.attempt.observer.observe(ModelEvent::Charged(charge));
-            let _ = telling.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            let mut notify = self.attempt.observer.observe(ModelEvent::Charged(charge));
+            let _ = notify.as_mut().poll(&mut Context::from_waker(Waker::noop()));
         }
     }
 }

@@ -13,7 +13,7 @@ use agent_core::{
 )]
 #[non_exhaustive]
 pub struct UnknownPrice {
-    /// The model.
+    /// The model that has no price.
     pub model: String,
 }
 
@@ -33,7 +33,7 @@ pub fn price(prices: &Prices, usage: &Usage) -> Money {
         + rates.cache_read.times(cache_read)
         + rates.cache_write_5m.times(cache_write_5m)
         + rates.cache_write_1h.times(cache_write_1h);
-    (if usage.us_only { pinned_to_us(tokens) } else { tokens }) + prices.web_search.times(web_searches)
+    (if usage.us_only { with_us_surcharge(tokens) } else { tokens }) + prices.web_search.times(web_searches)
 }
 
 /// What one attempt on `model` cost: its own charge, then one for each piece of side work.
@@ -57,18 +57,18 @@ pub fn charges(catalog: &Catalog, model: &str, usage: &Usage) -> Vec<Charge> {
 pub(crate) fn rates_for(prices: &Prices, prompt_tokens: u64, fast: bool) -> Rates {
     let long = prices.long_context.as_ref().filter(|tier| prompt_tokens > tier.above_prompt_tokens);
     match (prices.fast.filter(|_| fast), long) {
-        (Some(fast), Some(long)) => dearer(fast, long.rates),
+        (Some(fast), Some(long)) => max_rates(fast, long.rates),
         (Some(fast), None) => fast,
         (None, Some(long)) => long.rates,
         (None, None) => prices.standard,
     }
 }
 
-pub(crate) fn dearer(a: Rates, b: Rates) -> Rates {
+pub(crate) fn max_rates(a: Rates, b: Rates) -> Rates {
     a.zip_with(b, Money::max)
 }
 
 /// Inference that is pinned to the US costs a tenth more.
-pub(crate) fn pinned_to_us(amount: Money) -> Money {
+pub(crate) fn with_us_surcharge(amount: Money) -> Money {
     amount + Money::from_picos(amount.picos().div_ceil(10))
 }

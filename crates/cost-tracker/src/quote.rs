@@ -2,51 +2,52 @@
 
 use agent_core::{Money, Request, model::Prices};
 
-use crate::pricing::{dearer, pinned_to_us, rates_for};
+use crate::pricing::{max_rates, rates_for, with_us_surcharge};
 
 /// A reply with less room than this could not hold a call or an answer, and is not worth its prompt.
-const LEAST_USEFUL_REPLY: u64 = 256;
+const MIN_REPLY_TOKENS: u64 = 256;
 
-/// The dearer ways of serving a request that may apply.
+/// The more expensive service tiers that may apply to a request.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tiers {
     pub(crate) fast: bool,
     pub(crate) hour_cache: bool,
 }
 
+/// An upper bound on a request's price, as a function of its `max_tokens`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quote {
-    /// The prompt and the searches that the request allows.
+    /// The price of the prompt and of the searches that the request allows.
     fixed: Money,
     per_output_token: Money,
-    wanted: u64,
+    requested_tokens: u64,
 }
 
-/// A guess at a size may be off by half: dense text, other scripts, a provider's own framing.
-pub(crate) fn cautious_prompt_tokens(request: &Request) -> u64 {
+/// The prompt's size with its estimated part doubled, for dense text, other scripts and a provider's own framing.
+pub(crate) fn max_prompt_tokens(request: &Request) -> u64 {
     request.size.measured.saturating_add(request.size.estimated.saturating_mul(2))
 }
 
 impl Quote {
     pub(crate) fn new(request: &Request, prices: &Prices, tiers: Tiers) -> Self {
-        let prompt = cautious_prompt_tokens(request);
-        let rates = dearer(prices.standard, rates_for(prices, prompt, tiers.fast));
+        let prompt = max_prompt_tokens(request);
+        let rates = max_rates(prices.standard, rates_for(prices, prompt, tiers.fast));
         // The cache may have expired, and an account may pin inference to the US without the request saying so.
         let hour_cache = if tiers.hour_cache { rates.cache_write_1h } else { Money::ZERO };
         let per_prompt_token =
-            pinned_to_us(rates.input.max(rates.cache_read).max(rates.cache_write_5m).max(hour_cache));
+            with_us_surcharge(rates.input.max(rates.cache_read).max(rates.cache_write_5m).max(hour_cache));
         let searches = request.prefix.tools().iter().filter_map(|tool| tool.extra.get("max_uses")?.as_u64());
         Self {
             fixed: per_prompt_token.times(prompt) + searches.map(|uses| prices.web_search.times(uses)).sum(),
-            per_output_token: pinned_to_us(rates.output),
-            wanted: request.max_tokens,
+            per_output_token: with_us_surcharge(rates.output),
+            requested_tokens: request.max_tokens,
         }
     }
 
-    /// A quote that covers both.
-    pub(crate) fn or_dearer(self, other: Self) -> Self {
+    /// A quote that is at least as high as both.
+    pub(crate) fn max(self, other: Self) -> Self {
         let per_output_token = self.per_output_token.max(other.per_output_token);
-        Self { fixed: self.fixed.max(other.fixed), per_output_token, wanted: self.wanted }
+        Self { fixed: self.fixed.max(other.fixed), per_output_token, requested_tokens: self.requested_tokens }
     }
 
     pub(crate) fn price(&self, max_tokens: u64) -> Money {
@@ -54,13 +55,13 @@ impl Quote {
     }
 
     /// The price of the smallest request that is worth sending.
-    pub(crate) fn least(&self) -> Money {
-        self.price(self.wanted.min(LEAST_USEFUL_REPLY))
+    pub(crate) fn min_price(&self) -> Money {
+        self.price(self.requested_tokens.min(MIN_REPLY_TOKENS))
     }
 
     /// The `max_tokens` that this much money pays for, if it pays for a useful reply.
     pub(crate) fn max_tokens_for(&self, money: Money) -> Option<u64> {
         let affordable = (money - self.fixed).picos().checked_div(self.per_output_token.picos());
-        (money >= self.least()).then(|| affordable.unwrap_or(u64::MAX).min(self.wanted))
+        (money >= self.min_price()).then(|| affordable.unwrap_or(u64::MAX).min(self.requested_tokens))
     }
 }

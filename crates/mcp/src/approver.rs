@@ -14,8 +14,8 @@ pub(crate) struct PermissionTool {
 impl PermissionTool {
     async fn ask(&self, call: &ToolUse) -> Result<Approval, String> {
         self.server.connection().await.map_err(|error| error.to_string())?;
-        let catalog = self.server.catalog();
-        let listed = catalog.tools.iter().find(|listed| listed.spec.name == self.full_name);
+        let inventory = self.server.inventory();
+        let listed = inventory.tools.iter().find(|listed| listed.spec.name == self.full_name);
         let listed = listed.ok_or_else(|| McpError::UnknownTool(self.full_name.clone()).to_string())?;
         let arguments = json!({"tool_name": call.name, "input": call.input, "tool_use_id": call.id});
         let result = self.server.request("tools/call", json!({"name": listed.name, "arguments": arguments})).await?;

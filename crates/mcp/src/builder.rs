@@ -1,13 +1,13 @@
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use agent_core::{OutputStore, Secrets};
 use agent_process::Launcher;
 use agent_transport::Client;
 
-use crate::{Elicitor, McpError, McpHost, McpServers, ServerConfig, link::Inboxes};
+use crate::{Elicitor, McpError, McpHost, McpServers, ServerConfig, transport::Inboxes};
 
-/// What all servers of one [`McpServers`] share.
-pub(crate) struct Shared {
+/// The settings and services that all servers of one [`McpServers`] share.
+pub(crate) struct ServerContext {
     pub launcher: Launcher,
     pub client: Client,
     pub folder: Option<PathBuf>,
@@ -23,15 +23,17 @@ pub(crate) struct Shared {
 }
 
 /// Sets up [`McpServers`].
+#[derive(derive_more::Debug)]
 #[must_use]
 pub struct McpBuilder {
-    shared: Shared,
+    #[debug(skip)]
+    context: ServerContext,
     servers: BTreeMap<String, Result<ServerConfig, McpError>>,
 }
 
 impl McpBuilder {
     pub(crate) fn new(launcher: Launcher, client: Client) -> Self {
-        let shared = Shared {
+        let context = ServerContext {
             launcher,
             client,
             folder: None,
@@ -45,7 +47,7 @@ impl McpBuilder {
             call_timeout: Duration::from_secs(600),
             max_output_tokens: 25_000,
         };
-        Self { shared, servers: BTreeMap::new() }
+        Self { context, servers: BTreeMap::new() }
     }
 
     /// Adds a server, in place of any other of this name.
@@ -62,66 +64,60 @@ impl McpBuilder {
 
     /// The folder in which child processes start, which they also get as `CLAUDE_PROJECT_DIR`.
     pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.shared.folder = Some(folder.into());
+        self.context.folder = Some(folder.into());
         self
     }
 
     /// Variables that child processes get beside the launcher's. Their own `env` wins.
     pub fn variables(mut self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        self.shared.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self.context.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
         self
     }
 
-    /// Who carries messages to servers of type `sdk`.
+    /// Sets the host that carries messages to servers of type `sdk`.
     pub fn host(mut self, host: Arc<dyn McpHost>) -> Self {
-        self.shared.host = Some(host);
+        self.context.host = Some(host);
         self
     }
 
-    /// Who answers servers' questions. With nobody, they are declined.
+    /// Sets who answers servers' elicitation requests. Without an elicitor they are declined.
     pub fn elicitor(mut self, elicitor: Arc<dyn Elicitor>) -> Self {
-        self.shared.elicitor = Some(elicitor);
+        self.context.elicitor = Some(elicitor);
         self
     }
 
-    /// Where the whole of a result that was cut is kept.
+    /// Sets where the full text of a truncated result is saved.
     pub fn store(mut self, store: Arc<dyn OutputStore>) -> Self {
-        self.shared.store = Some(store);
+        self.context.store = Some(store);
         self
     }
 
     /// Values to mask in results, descriptions and errors.
     pub fn secrets(mut self, secrets: Secrets) -> Self {
-        self.shared.secrets = secrets;
+        self.context.secrets = secrets;
         self
     }
 
     /// How long a server may take to start and list what it has. The default is 30 seconds.
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
-        self.shared.start_timeout = timeout;
+        self.context.start_timeout = timeout;
         self
     }
 
     /// How long a call may take, unless the server's entry has a `timeout`. The default is 10 minutes.
     pub fn call_timeout(mut self, timeout: Duration) -> Self {
-        self.shared.call_timeout = timeout;
+        self.context.call_timeout = timeout;
         self
     }
 
     /// How much of a result's text the model is shown. The default is 25,000 tokens.
     pub fn max_output_tokens(mut self, tokens: u64) -> Self {
-        self.shared.max_output_tokens = tokens;
+        self.context.max_output_tokens = tokens;
         self
     }
 
     /// Starts every server on the current tokio runtime, and waits for none.
     pub fn start(self) -> McpServers {
-        McpServers::start(self.shared, self.servers)
-    }
-}
-
-impl fmt::Debug for McpBuilder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("McpBuilder").field("servers", &self.servers).finish_non_exhaustive()
+        McpServers::start(self.context, self.servers)
     }
 }

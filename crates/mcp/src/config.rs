@@ -12,7 +12,8 @@ const SECRET_WORDS: [&str; 5] = ["auth", "key", "pass", "secret", "token"];
 
 /// How to reach one server. It displays without the values of its variables and headers, and without the parts of its
 /// URL and arguments that look secret.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("ServerConfig {{ .. }}")]
 pub struct ServerConfig {
     pub(crate) endpoint: Endpoint,
     pub(crate) call_timeout: Option<Duration>,
@@ -25,48 +26,16 @@ pub(crate) enum Endpoint {
     Hosted,
 }
 
-struct Entry {
-    kind: Option<String>,
-    command: Option<String>,
-    args: Option<Vec<Word>>,
-    env: Option<BTreeMap<String, Word>>,
-    url: Option<String>,
-    headers: Option<BTreeMap<String, Word>>,
-    call_timeout: Option<Duration>,
-}
-
-impl Entry {
-    fn read(entry: &Value) -> Result<Self, McpError> {
-        if !entry.is_object() {
-            return Err(invalid("expected a JSON object with `command` or `url`"));
-        }
-        let duration = |milliseconds: f64| {
-            let count = NonZeroU32::new(milliseconds as u32);
-            let count = count.ok_or_else(|| invalid("its `timeout`: expected a nonzero number of milliseconds"))?;
-            Ok(Duration::from_millis(count.get().into()))
-        };
-        Ok(Self {
-            kind: field(entry, "type")?,
-            command: field(entry, "command")?,
-            args: field(entry, "args")?,
-            env: field(entry, "env")?,
-            url: field(entry, "url")?,
-            headers: field(entry, "headers")?,
-            call_timeout: field(entry, "timeout")?.map(duration).transpose()?,
-        })
-    }
-}
-
 fn field<T: DeserializeOwned>(entry: &Value, key: &str) -> Result<Option<T>, McpError> {
     Option::deserialize(&entry[key]).map_err(|error| invalid(format!("its `{key}`: {error}")))
 }
 
-/// Text, which people also write without quotes if it is a port or a switch.
+/// A string, or a number or boolean taken as one: people write ports and switches without quotes.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
-struct Word(String);
+struct Scalar(String);
 
-impl TryFrom<Value> for Word {
+impl TryFrom<Value> for Scalar {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
@@ -82,19 +51,27 @@ impl ServerConfig {
     /// Reads an entry of `mcpServers`. `variable` gives the values for `${NAME}` and `${NAME:-default}`; a name with
     /// neither a value nor a default stays as it is written.
     pub fn parse(entry: &Value, mut variable: impl FnMut(&str) -> Option<String>) -> Result<Self, McpError> {
-        let entry = Entry::read(entry)?;
+        if !entry.is_object() {
+            return Err(invalid("expected a JSON object with `command` or `url`"));
+        }
+        let (kind, command) = (field::<String>(entry, "type")?, field::<String>(entry, "command")?);
+        let (args, env) = (field::<Vec<Scalar>>(entry, "args")?, field::<BTreeMap<String, Scalar>>(entry, "env")?);
+        let (url, headers) = (field::<String>(entry, "url")?, field::<BTreeMap<String, Scalar>>(entry, "headers")?);
+        let call_timeout = field(entry, "timeout")?.map(parse_timeout).transpose()?;
         let mut fill = |text: &str| expand(text, &mut variable);
-        let implied = if entry.url.is_some() && entry.command.is_none() { "http" } else { "stdio" };
-        let endpoint = match entry.kind.as_deref().unwrap_or(implied) {
+        let implied = if url.is_some() && command.is_none() { "http" } else { "stdio" };
+        let endpoint = match kind.as_deref().unwrap_or(implied) {
             "stdio" => Endpoint::Stdio {
-                command: fill(&entry.command.ok_or_else(|| invalid("it has no `command`"))?),
-                args: entry.args.iter().flatten().map(|arg| fill(&arg.0)).collect(),
-                env: entry.env.into_iter().flatten().map(|(name, value)| (name, fill(&value.0))).collect(),
+                command: fill(&command.ok_or_else(|| invalid("it has no `command`"))?),
+                args: args.iter().flatten().map(|arg| fill(&arg.0)).collect(),
+                env: env.into_iter().flatten().map(|(name, value)| (name, fill(&value.0))).collect(),
                 folder: None,
             },
             "http" | "streamable-http" => Endpoint::Http {
-                url: url(&fill(&entry.url.ok_or_else(|| invalid("it has no `url`"))?))?,
-                headers: (entry.headers.iter().flatten())
+                url: parse_url(&fill(&url.ok_or_else(|| invalid("it has no `url`"))?))?,
+                headers: headers
+                    .iter()
+                    .flatten()
                     .map(|(name, value)| header(name, &fill(&value.0)))
                     .collect::<Result<_, _>>()?,
             },
@@ -107,7 +84,7 @@ impl ServerConfig {
             }
             other => return Err(invalid(format!("the type `{other}` is not supported; use `stdio` or `http`"))),
         };
-        Ok(Self { endpoint, call_timeout: entry.call_timeout })
+        Ok(Self { endpoint, call_timeout })
     }
 
     /// Starts the server's program in this folder, in place of the [builder's](crate::McpBuilder::folder).
@@ -142,12 +119,12 @@ impl fmt::Display for ServerConfig {
             Endpoint::Stdio { command, args, .. } => {
                 write!(formatter, "stdio {command}")?;
                 let before = std::iter::once("").chain(args.iter().map(String::as_str));
-                args.iter().zip(before).try_for_each(|(arg, before)| write!(formatter, " {}", shown(arg, before)))?;
+                args.iter().zip(before).try_for_each(|(arg, before)| write!(formatter, " {}", redact(arg, before)))?;
             }
             Endpoint::Http { url, .. } => {
-                let place = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
-                let (scheme, place) = (url.scheme_str().unwrap_or_default(), place.unwrap_or_default());
-                write!(formatter, "http {scheme}://{place}{}", url.path())?;
+                let authority = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
+                let (scheme, authority) = (url.scheme_str().unwrap_or_default(), authority.unwrap_or_default());
+                write!(formatter, "http {scheme}://{authority}{}", url.path())?;
             }
             Endpoint::Hosted => formatter.write_str("sdk")?,
         }
@@ -155,14 +132,8 @@ impl fmt::Display for ServerConfig {
     }
 }
 
-impl fmt::Debug for ServerConfig {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("ServerConfig").finish_non_exhaustive()
-    }
-}
-
 /// An argument, unless it is the value of an option such as `--api-key`, a header, or a URL's password.
-fn shown(arg: &str, before: &str) -> String {
+fn redact(arg: &str, before: &str) -> String {
     let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.to_ascii_lowercase().contains(word));
     if before.starts_with('-') && !before.contains('=') && is_secret(before) && !arg.starts_with('-') {
         return "[masked]".to_owned();
@@ -180,7 +151,12 @@ fn invalid(problem: impl ToString) -> McpError {
     McpError::Config(problem.to_string())
 }
 
-fn url(text: &str) -> Result<Uri, McpError> {
+fn parse_timeout(milliseconds: f64) -> Result<Duration, McpError> {
+    let count = NonZeroU32::new(milliseconds as u32).map(|count| Duration::from_millis(count.get().into()));
+    count.ok_or_else(|| invalid("its `timeout`: expected a nonzero number of milliseconds"))
+}
+
+fn parse_url(text: &str) -> Result<Uri, McpError> {
     let is_web = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https"));
     text.trim().parse().ok().filter(is_web).ok_or_else(|| invalid("its `url` is not an http:// or https:// address"))
 }
@@ -192,7 +168,7 @@ fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), McpError
     Ok((name.parse().map_err(|_| unusable())?, value))
 }
 
-/// What a variable holds is never expanded in turn.
+/// Expands `${NAME}` and `${NAME:-default}`. A variable's value is never expanded in turn.
 pub(crate) fn expand(mut text: &str, variable: &mut impl FnMut(&str) -> Option<String>) -> String {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("${")

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     McpServerInfo,
     error::{Failure, FailureKind},
-    link::{Session, send_failure},
+    transport::{Session, send_error},
 };
 
 const MAX_PAGES: usize = 100;
@@ -22,30 +22,30 @@ const MAX_ENTRIES: usize = 2_000;
 pub(crate) struct Connection {
     peer: Peer<RoleClient>,
     /// The result of `initialize`.
-    greeting: Value,
+    initialize_result: Value,
 }
 
 impl Connection {
     pub(crate) fn new(session: &Session) -> Self {
-        Self { peer: session.peer().clone(), greeting: json!(session.peer().peer_info()) }
+        Self { peer: session.peer().clone(), initialize_result: json!(session.peer().peer_info()) }
     }
 
     pub(crate) fn info(&self) -> Option<McpServerInfo> {
-        let field = |name: &str| self.greeting["serverInfo"][name].as_str().map(str::to_owned);
+        let field = |name: &str| self.initialize_result["serverInfo"][name].as_str().map(str::to_owned);
         Some(McpServerInfo { name: field("name")?, version: field("version")? })
     }
 
-    pub(crate) fn offers(&self, capability: &str) -> bool {
-        self.greeting["capabilities"][capability].is_object()
+    pub(crate) fn has_capability(&self, capability: &str) -> bool {
+        self.initialize_result["capabilities"][capability].is_object()
     }
 
     /// Dropping the future tells the server that the answer is no longer wanted.
     pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, Failure> {
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
         let sending = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
-        let mut unanswered = Unanswered(None);
-        let answer = (&mut unanswered.0.insert(sending.await.map_err(failure)?).rx).await;
-        unanswered.0 = None;
+        let mut cancel_on_drop = scopeguard::guard(sending.await.map_err(failure)?, cancel);
+        let answer = (&mut cancel_on_drop.rx).await;
+        scopeguard::ScopeGuard::into_inner(cancel_on_drop);
         Ok(json!(answer.map_err(|_| Failure::closed())?.map_err(failure)?))
     }
 
@@ -69,18 +69,17 @@ impl Connection {
     }
 }
 
-/// Bounds an exchange.
-pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+/// Fails `work` if the server has not answered within `limit`.
+pub(crate) async fn with_timeout<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
     tokio::time::timeout(limit, work).await.map_err(|_| Failure::other(format!("it gave no answer in {limit:?}")))?
 }
 
-struct Unanswered(Option<RequestHandle<RoleClient>>);
-
-impl Drop for Unanswered {
-    fn drop(&mut self) {
-        if let Some((request, runtime)) = self.0.take().zip(tokio::runtime::Handle::try_current().ok()) {
-            runtime.spawn(request.cancel(None));
-        }
+fn cancel(request: RequestHandle<RoleClient>) {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(request.cancel(None));
     }
 }
 
@@ -91,7 +90,7 @@ fn failure(error: ServiceError) -> Failure {
             let kind = if lacks_method { FailureKind::NoSuchMethod } else { FailureKind::Other };
             Failure::new(kind, format!("{} (error {})", error.message, error.code.0))
         }
-        ServiceError::TransportSend(error) => send_failure(&error),
+        ServiceError::TransportSend(error) => send_error(&error),
         ServiceError::TransportClosed => Failure::closed(),
         ServiceError::ResponseTooLarge { max_line_length } => {
             Failure::other(format!("it sent a message of more than {} MiB", max_line_length >> 20))

@@ -6,10 +6,10 @@ use agent_core::{
 };
 use serde_json::Value;
 
-use crate::builder::Shared;
+use crate::builder::ServerContext;
 
 /// What each format that the API takes begins with, in base64. The API rejects an image whose label is wrong.
-const IMAGE_STARTS: [(&str, &str); 4] =
+const IMAGE_SIGNATURES: [(&str, &str); 4] =
     [("iVBORw0KGg", "image/png"), ("/9j/", "image/jpeg"), ("R0lGOD", "image/gif"), ("UklGR", "image/webp")];
 const MAX_IMAGE_BYTES: usize = 5 << 20;
 const MAX_IMAGES: usize = 20;
@@ -36,7 +36,8 @@ pub(crate) fn resource(resource: &Value) -> Block {
 }
 
 fn binary(media_type: &str, base64: &str, what: &str) -> Block {
-    let format = IMAGE_STARTS.iter().find(|(start, _)| media_type.starts_with("image/") && base64.starts_with(start));
+    let format =
+        IMAGE_SIGNATURES.iter().find(|(start, _)| media_type.starts_with("image/") && base64.starts_with(start));
     let why = match format {
         Some((_, format)) if base64.len() <= MAX_IMAGE_BYTES => {
             return Block::Image(Media::base64(format, base64.to_owned()));
@@ -48,22 +49,22 @@ fn binary(media_type: &str, base64: &str, what: &str) -> Block {
 }
 
 /// Cuts a result down to the limits, and saves the whole of its text if there is a store.
-pub(crate) async fn bounded(mut output: ToolOutput, call: &ToolUse, shared: &Shared) -> ToolOutput {
-    // The limit here takes the place of the lower one for plain results.
+pub(crate) async fn limit_output(mut output: ToolOutput, call: &ToolUse, context: &ServerContext) -> ToolOutput {
+    // This kind exempts the output from the engine's lower limit for plain results.
     output.kind = OutputKind::File;
     for image in output.content.iter_mut().filter(|block| block.holds_media()).skip(MAX_IMAGES) {
         *image = Block::text(format!("[An image is left out: a result may hold {MAX_IMAGES}]"));
     }
-    // Before the cut, which could part a secret.
-    shared.secrets.mask_blocks(&mut output.content);
-    let (whole, limit) = (output.to_text(), estimate_bytes(shared.max_output_tokens));
+    // Masked first, since the cut could split a secret.
+    context.secrets.mask_blocks(&mut output.content);
+    let (whole, limit) = (output.to_text(), estimate_bytes(context.max_output_tokens));
     if whole.len() <= limit {
         return output;
     }
     let head = &whole[..whole.floor_char_boundary(limit)];
     let mut text =
-        format!("{head}\n[Cut at {} tokens, after {limit} of {} bytes. ", shared.max_output_tokens, whole.len());
-    if let Some(store) = &shared.store {
+        format!("{head}\n[Cut at {} tokens, after {limit} of {} bytes. ", context.max_output_tokens, whole.len());
+    if let Some(store) = &context.store {
         output.saved_at = store.save(&format!("{}.txt", call.id), whole).await.ok();
     }
     match &output.saved_at {

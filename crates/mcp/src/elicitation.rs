@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 /// Answers the questions that servers put to the user.
 #[async_trait]
 pub trait Elicitor: Send + Sync {
-    /// Answers one. Dropping the future withdraws the question.
+    /// Answers one question. Dropping the future withdraws the question.
     async fn elicit(&self, question: Elicitation) -> ElicitationAnswer;
 }
 
@@ -14,7 +14,7 @@ pub trait Elicitor: Send + Sync {
 pub struct Elicitation {
     /// The server's name, as configured.
     pub server: String,
-    /// What it asks.
+    /// The text of the question.
     pub message: String,
     /// How the user is to answer.
     pub mode: ElicitationMode,
@@ -38,15 +38,15 @@ pub enum ElicitationMode {
 /// An [`Elicitor`]'s answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ElicitationAnswer {
-    /// Yes, with a form's values. A field that is left out gets the schema's default, if it has one.
+    /// The user accepts, with a form's values. A field that is left out gets the schema's default, if it has one.
     Accept(Option<Value>),
-    /// No.
+    /// The user declines.
     Decline,
     /// The question was dismissed.
     Cancel,
 }
 
-/// From the parameters of `elicitation/create` to its result.
+/// Handles `elicitation/create`, and returns its result.
 pub(crate) async fn answer(elicitor: Option<&dyn Elicitor>, server: &str, params: &Value) -> Value {
     let schema = params.get("requestedSchema");
     let question = Elicitation {

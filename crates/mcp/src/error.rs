@@ -14,9 +14,9 @@ pub enum McpError {
     /// The server is not connected.
     #[error("the MCP server `{server}` is not available: {cause}")]
     Unavailable {
-        /// Its name.
+        /// The server's name.
         server: String,
-        /// Why.
+        /// Why the server is not connected.
         cause: String,
     },
 }
@@ -32,7 +32,7 @@ pub(crate) struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FailureKind {
     NeedsAuth,
-    /// The connection is gone. How the server ended says more than this failure does.
+    /// The connection closed. The server's exit status, once known, is the better message.
     Closed,
     NoSuchMethod,
     Other,

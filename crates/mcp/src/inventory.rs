@@ -1,4 +1,4 @@
-//! What a server offers, made fit for the API.
+//! A server's tools and prompts, with names and schemas that the API accepts.
 
 use agent_core::{Secrets, ToolSpec};
 use serde_json::Value;
@@ -13,7 +13,7 @@ use crate::{
 const MAX_DESCRIPTION_BYTES: usize = 4_096;
 
 #[derive(Default)]
-pub(crate) struct Catalog {
+pub(crate) struct Inventory {
     pub tools: Vec<ListedTool>,
     pub prompts: Vec<ListedPrompt>,
     /// What was left out, and why.
@@ -32,14 +32,14 @@ pub(crate) struct ListedPrompt {
     pub name: String,
     pub command: String,
     pub description: String,
-    /// Each one's name, and whether it is required.
+    /// Each argument's name, and whether it is required.
     pub arguments: Vec<(String, bool)>,
 }
 
-impl Catalog {
+impl Inventory {
     pub(crate) async fn fetch(connection: &Connection, prefix: &str, secrets: &Secrets) -> Result<Self, Failure> {
         let list = async |kind: &str| {
-            if !connection.offers(kind) {
+            if !connection.has_capability(kind) {
                 return Ok(Vec::new());
             }
             let mut entries = connection.list(&format!("{kind}/list"), kind).await?;
@@ -47,19 +47,19 @@ impl Catalog {
             Ok::<_, Failure>(entries)
         };
         let (tools, prompts) = tokio::join!(list("tools"), list("prompts"));
-        let mut catalog = Self::default();
-        for (full_name, entry) in catalog.named(tools?, prefix) {
-            catalog.add_tool(full_name, &entry);
+        let mut inventory = Self::default();
+        for (full_name, entry) in inventory.named(tools?, prefix) {
+            inventory.add_tool(full_name, &entry);
         }
         match prompts {
-            Ok(prompts) => catalog.prompts = catalog.named(prompts, prefix).into_iter().map(prompt).collect(),
+            Ok(prompts) => inventory.prompts = inventory.named(prompts, prefix).into_iter().map(prompt).collect(),
             Err(failure) if failure.kind == FailureKind::Closed => return Err(failure),
-            Err(failure) => catalog.problems.push(format!("its prompts are left out: {failure}")),
+            Err(failure) => inventory.problems.push(format!("its prompts are left out: {failure}")),
         }
-        Ok(catalog)
+        Ok(inventory)
     }
 
-    /// The entries by name, each with its full name. Of two with one name, the first counts.
+    /// Sorts the entries by name and pairs each with its full name. Of two with one name, the first is kept.
     fn named(&mut self, mut entries: Vec<Value>, prefix: &str) -> Vec<(String, Value)> {
         let listed = entries.len();
         entries.retain(|entry| !name(entry).is_empty());
@@ -73,7 +73,7 @@ impl Catalog {
     }
 
     fn add_tool(&mut self, full_name: String, entry: &Value) {
-        match schema::usable(&entry["inputSchema"]) {
+        match schema::validate(&entry["inputSchema"]) {
             Ok(schema) => self.tools.push(ListedTool {
                 name: name(entry).to_owned(),
                 spec: ToolSpec::new(full_name, description(entry), schema),

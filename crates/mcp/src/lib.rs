@@ -2,14 +2,13 @@
 
 mod approver;
 mod builder;
-mod catalog;
 mod config;
 mod connection;
 mod content;
 mod elicitation;
 mod error;
 mod filter;
-mod link;
+mod inventory;
 mod names;
 mod prompts;
 mod resources;
@@ -18,12 +17,13 @@ mod server;
 mod servers;
 mod status;
 mod tool;
+mod transport;
 
 pub use builder::McpBuilder;
 pub use config::ServerConfig;
 pub use elicitation::{Elicitation, ElicitationAnswer, ElicitationMode, Elicitor};
 pub use error::McpError;
 pub use filter::ServerList;
-pub use link::McpHost;
 pub use servers::McpServers;
 pub use status::{McpServerInfo, McpState, McpStatus, McpToolInfo};
+pub use transport::McpHost;

@@ -4,35 +4,35 @@ use std::collections::HashSet;
 
 const MAX_NAME: usize = 64;
 /// `_` and eight hexadecimal digits.
-const TAG: usize = 9;
-const MAX_SERVER: usize = MAX_NAME - "mcp____".len() - TAG;
+const HASH_LENGTH: usize = 9;
+const MAX_SERVER: usize = MAX_NAME - "mcp____".len() - HASH_LENGTH;
 
-/// What the names of a server's tools and prompts begin with. It is never cut from them, so rules for the server hold.
+/// The prefix of a server's tool and prompt names. It is never shortened later, so rules for the server keep matching.
 pub(crate) fn prefix(server: &str) -> String {
-    let clean = clean(server);
-    format!("mcp__{}__", if clean.len() <= MAX_SERVER { clean } else { tagged(&clean, server, MAX_SERVER) })
+    let safe = sanitize(server);
+    format!("mcp__{}__", if safe.len() <= MAX_SERVER { safe } else { with_hash(&safe, server, MAX_SERVER) })
 }
 
-/// The full name of each of these, which are sorted and distinct. One that is valid as it stands is never changed.
+/// The full name for each of `names`, which are sorted and distinct. A name that is already valid is never changed.
 pub(crate) fn full_names(prefix: &str, names: &[&str]) -> Vec<String> {
     let room = MAX_NAME - prefix.len();
     let mut taken: HashSet<String> = names.iter().map(|&name| name.to_owned()).collect();
     let full_name = |&name: &&str| {
-        let clean = clean(name);
-        let is_free = clean.len() <= room && (clean == name || taken.insert(clean.clone()));
-        format!("{prefix}{}", if is_free { clean } else { tagged(&clean, name, room) })
+        let safe = sanitize(name);
+        let is_free = safe.len() <= room && (safe == name || taken.insert(safe.clone()));
+        format!("{prefix}{}", if is_free { safe } else { with_hash(&safe, name, room) })
     };
     names.iter().map(full_name).collect()
 }
 
-fn clean(name: &str) -> String {
+fn sanitize(name: &str) -> String {
     name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
 }
 
-/// The hash is FNV-1a: rules and stored sessions hold these names, and the standard library's hash may change.
-fn tagged(clean: &str, original: &str, room: usize) -> String {
+/// Rules and stored sessions hold these names, so the hash must stay 32-bit FNV-1a. The `fnv` crate has only 64 bits.
+fn with_hash(safe: &str, original: &str, room: usize) -> String {
     let hash = original.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{}_{hash:08x}", &clean[..clean.len().min(room - TAG)])
+    format!("{}_{hash:08x}", &safe[..safe.len().min(room - HASH_LENGTH)])
 }
 
 #[cfg(test)]

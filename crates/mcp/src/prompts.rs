@@ -6,13 +6,13 @@ use agent_core::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{McpServers, catalog::ListedPrompt, content};
+use crate::{McpServers, content, inventory::ListedPrompt};
 
 #[async_trait]
 impl PromptExpander for McpServers {
-    /// Waits for no server, since a host may ask before it answers for its own.
+    /// Lists the prompts known now. Waiting could deadlock with a host that asks before it serves its own servers.
     async fn commands(&self) -> Vec<CommandInfo> {
-        let prompts = self.all().flat_map(|server| server.catalog().prompts.clone());
+        let prompts = self.all().flat_map(|server| server.inventory().prompts.clone());
         let info = |prompt: ListedPrompt| CommandInfo::new(&prompt.command, &prompt.description, hint(&prompt));
         prompts.map(info).collect()
     }
@@ -21,13 +21,13 @@ impl PromptExpander for McpServers {
         let Some((command, words)) = parse_slash_command(text) else { return Ok(None) };
         let Some(server) = self.owner_of(command) else { return Ok(None) };
         server.connection().await.map_err(|error| format!("/{command} cannot be used: {error}"))?;
-        let catalog = server.catalog();
-        let prompt = catalog.prompts.iter().find(|prompt| prompt.command == command);
+        let inventory = server.inventory();
+        let prompt = inventory.prompts.iter().find(|prompt| prompt.command == command);
         let prompt = prompt.ok_or_else(|| format!("The MCP server `{}` has no prompt /{command}", server.name))?;
 
         let (arguments, rest) = arguments(prompt, words)?;
         let mut result = server.request("prompts/get", json!({"name": prompt.name, "arguments": arguments})).await?;
-        server.shared.secrets.mask_json(&mut result);
+        server.context.secrets.mask_json(&mut result);
         let messages = result["messages"].as_array().into_iter().flatten();
         let blocks = messages.map(|message| content::block(&message["content"]));
         let mut expansion = Expansion::default();
@@ -44,8 +44,8 @@ fn hint(prompt: &ListedPrompt) -> String {
 /// A word for each argument, and all that is left for the last. Also gives the words that no argument took.
 fn arguments<'a>(prompt: &ListedPrompt, mut words: &'a str) -> Result<(Map<String, Value>, &'a str), String> {
     let mut values = Map::new();
-    for (place, (name, required)) in prompt.arguments.iter().enumerate() {
-        let is_last = place + 1 == prompt.arguments.len();
+    for (index, (name, required)) in prompt.arguments.iter().enumerate() {
+        let is_last = index + 1 == prompt.arguments.len();
         let (value, rest) = words.split_once(char::is_whitespace).filter(|_| !is_last).unwrap_or((words, ""));
         if !value.is_empty() {
             values.insert(name.clone(), value.into());

@@ -95,6 +95,6 @@ impl Tool for ResourceTool {
 
     async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {
         let output = if self.reads { self.read(&call.input).await } else { self.list(&call.input).await };
-        content::bounded(output.unwrap_or_else(ToolOutput::error), call, &self.servers[0].shared).await
+        content::limit_output(output.unwrap_or_else(ToolOutput::error), call, &self.servers[0].context).await
     }
 }

@@ -7,7 +7,7 @@ const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const MAX_BYTES: usize = 256 * 1024;
 
 /// The schema as the API takes it, or what is wrong with it.
-pub(crate) fn usable(schema: &Value) -> Result<Value, String> {
+pub(crate) fn validate(schema: &Value) -> Result<Value, String> {
     let mut fields = match schema {
         Value::Null => return Ok(json!({"type": "object"})),
         Value::Object(fields) => fields.clone(),

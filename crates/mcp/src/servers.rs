@@ -1,6 +1,5 @@
 use std::{
     collections::{BTreeMap, HashMap},
-    fmt,
     sync::Arc,
 };
 
@@ -12,47 +11,48 @@ use agent_transport::Client;
 use futures_util::future::join_all;
 
 use crate::{
-    McpBuilder, McpError, McpState, McpStatus, ServerConfig, approver::PermissionTool, builder::Shared, names,
+    McpBuilder, McpError, McpState, McpStatus, ServerConfig, approver::PermissionTool, builder::ServerContext, names,
     resources, server::Server, tool::McpTool,
 };
 
 /// A set of servers. Clones share them, and dropping the last clone ends them.
-#[derive(Clone)]
-pub struct McpServers(Arc<Owner>);
+#[derive(Clone, derive_more::Debug)]
+#[debug("{:?}", Vec::from_iter(self.all().map(|server| &server.name)))]
+pub struct McpServers(Arc<ServerSet>);
 
-struct Owner {
-    /// By name.
+struct ServerSet {
+    /// Sorted by name.
     servers: Vec<Arc<Server>>,
-    end: CancellationToken,
+    shutdown: CancellationToken,
 }
 
-impl Drop for Owner {
+impl Drop for ServerSet {
     fn drop(&mut self) {
-        self.end.cancel();
+        self.shutdown.cancel();
     }
 }
 
 impl McpServers {
-    /// Starts on an empty set. Child processes come from `launcher`, and HTTP goes through `client`.
+    /// A builder with no servers yet. Child processes come from `launcher`, and HTTP goes through `client`.
     pub fn builder(launcher: Launcher, client: Client) -> McpBuilder {
         McpBuilder::new(launcher, client)
     }
 
-    pub(crate) fn start(shared: Shared, configs: BTreeMap<String, Result<ServerConfig, McpError>>) -> Self {
-        let (shared, end, mut prefixes) = (Arc::new(shared), CancellationToken::new(), HashMap::new());
+    pub(crate) fn start(context: ServerContext, configs: BTreeMap<String, Result<ServerConfig, McpError>>) -> Self {
+        let (context, shutdown, mut prefixes) = (Arc::new(context), CancellationToken::new(), HashMap::new());
         let start = |(name, mut config): (String, _)| {
             let first = prefixes.entry(names::prefix(&name)).or_insert_with(|| name.clone());
             if *first != name {
                 config = Err(McpError::Config(format!("its tools would have the names of those of `{first}`")));
             }
-            let server = Arc::new(Server::new(name, config, shared.clone()));
-            server.start(&end);
+            let server = Arc::new(Server::new(name, config, context.clone()));
+            server.start(&shutdown);
             server
         };
-        Self(Arc::new(Owner { servers: configs.into_iter().map(start).collect(), end }))
+        Self(Arc::new(ServerSet { servers: configs.into_iter().map(start).collect(), shutdown }))
     }
 
-    /// What the names of the tools of a server of this name begin with: `mcp__NAME__`, in the characters that the API takes.
+    /// The prefix of a server's tool names: `mcp__NAME__`, in the characters that the API accepts.
     pub fn tool_prefix(server: &str) -> String {
         names::prefix(server)
     }
@@ -62,7 +62,7 @@ impl McpServers {
         self.0.servers.is_empty()
     }
 
-    /// Where each server stands now, by name.
+    /// The current status of each server, sorted by name.
     pub fn status(&self) -> Vec<McpStatus> {
         self.all().map(|server| server.status()).collect()
     }
@@ -76,7 +76,7 @@ impl McpServers {
     pub async fn reconnect(&self, name: &str) -> Result<(), McpError> {
         let server = self.named(name)?;
         if server.status().state != McpState::Disabled {
-            server.start(&self.0.end);
+            server.start(&self.0.shutdown);
         }
         self.ready(name).await
     }
@@ -88,16 +88,16 @@ impl McpServers {
             server.stop().await;
             return Ok(());
         }
-        if server.status().state == McpState::Disabled && !self.0.end.is_cancelled() {
-            server.start(&self.0.end);
+        if server.status().state == McpState::Disabled && !self.0.shutdown.is_cancelled() {
+            server.start(&self.0.shutdown);
         }
         self.ready(name).await
     }
 
-    /// Takes in a JSON-RPC request or notification that a server of an [`McpHost`](crate::McpHost) sends by itself.
+    /// Delivers a JSON-RPC request or notification that a server of an [`McpHost`](crate::McpHost) sends by itself.
     /// The response to a request goes back through that host.
     pub async fn deliver(&self, name: &str, message: serde_json::Value) -> Result<(), McpError> {
-        let delivered = self.named(name)?.shared.inboxes.deliver(name, message).await;
+        let delivered = self.named(name)?.context.inboxes.deliver(name, message).await;
         delivered.map_err(|cause| McpError::Unavailable { server: name.to_owned(), cause: cause.to_owned() })
     }
 
@@ -115,7 +115,7 @@ impl McpServers {
 
     /// Ends every server: first by closing its input or its session, then by force. Takes two seconds at most.
     pub async fn close(&self) {
-        self.0.end.cancel();
+        self.0.shutdown.cancel();
         join_all(self.all().map(|server| server.stop())).await;
     }
 
@@ -138,8 +138,9 @@ impl ToolSource for McpServers {
         join_all(self.all().map(|server| server.refresh())).await;
         let mut tools = if self.all().any(|server| server.has_resources()) { resources::tools(self) } else { vec![] };
         for server in self.all() {
-            let catalog = server.catalog();
-            tools.extend(catalog.tools.iter().map(|listed| McpTool::shared(server.clone(), listed.clone())));
+            for listed in server.inventory().tools.iter().cloned() {
+                tools.push(Arc::new(McpTool { server: server.clone(), listed }));
+            }
         }
         tools
     }
@@ -149,21 +150,15 @@ impl ToolSource for McpServers {
     }
 }
 
-/// Has nothing for the model. It reports to the user, as notices, what has gone wrong since it was last asked.
+/// Adds no attachment. It uses each round to send the user notices of servers' problems since the last.
 #[async_trait]
 impl AttachmentSource for McpServers {
     async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
         for server in &self.0.servers {
             for notice in server.take_notices() {
-                round.scope.events.notice(server.shared.secrets.mask(&notice)).await;
+                round.scope.events.notice(server.context.secrets.mask(&notice)).await;
             }
         }
         Vec::new()
-    }
-}
-
-impl fmt::Debug for McpServers {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_list().entries(self.all().map(|server| &server.name)).finish()
     }
 }

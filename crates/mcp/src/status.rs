@@ -1,56 +1,43 @@
-use std::fmt;
-
-/// Where one server stands.
+/// The status of one server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct McpStatus {
-    /// Its name, as configured.
+    /// The server's name, as configured.
     pub name: String,
-    /// Its state.
+    /// The state of the connection.
     pub state: McpState,
-    /// What it says of itself, while it is connected.
+    /// The name and version that the server reports, while it is connected.
     pub info: Option<McpServerInfo>,
-    /// Why it cannot be used, if it has failed or needs authorization.
+    /// Why the server cannot be used, if it has failed or needs authorization.
     pub error: Option<String>,
-    /// Its tools, while it is connected.
+    /// The server's tools, while it is connected.
     pub tools: Vec<McpToolInfo>,
 }
 
 /// A server's state. It displays as `connected`, `failed`, `needs-auth`, `pending` or `disabled`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum McpState {
-    /// It can be used.
+    /// The server can be used.
     Connected,
-    /// It did not start, or has ended.
+    /// The server did not start, or has ended.
     Failed,
-    /// It wants credentials, or other ones.
+    /// The server answered HTTP 401 or 403.
     NeedsAuth,
-    /// It is starting.
+    /// The server is starting.
     Pending,
-    /// It was turned off.
+    /// The server was turned off.
     Disabled,
 }
 
-impl fmt::Display for McpState {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Connected => "connected",
-            Self::Failed => "failed",
-            Self::NeedsAuth => "needs-auth",
-            Self::Pending => "pending",
-            Self::Disabled => "disabled",
-        })
-    }
-}
-
-/// What a server says of itself.
+/// The `serverInfo` that a server reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct McpServerInfo {
     /// The program's name.
     pub name: String,
-    /// Its version.
+    /// The program's version.
     pub version: String,
 }
 
@@ -58,12 +45,12 @@ pub struct McpServerInfo {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct McpToolInfo {
-    /// The server's own name for it.
+    /// The server's own name for the tool.
     pub name: String,
     /// The name that the model and permission rules know it by.
     pub full_name: String,
-    /// What it does.
+    /// The tool's description.
     pub description: String,
-    /// Whether the server says that it changes nothing.
+    /// Whether the server says that the tool changes nothing.
     pub read_only: bool,
 }

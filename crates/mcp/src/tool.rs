@@ -6,17 +6,11 @@ use agent_core::{
 };
 use serde_json::{Value, json};
 
-use crate::{catalog::ListedTool, content, server::Server};
+use crate::{content, inventory::ListedTool, server::Server};
 
 pub(crate) struct McpTool {
-    server: Arc<Server>,
-    listed: ListedTool,
-}
-
-impl McpTool {
-    pub(crate) fn shared(server: Arc<Server>, listed: ListedTool) -> Arc<dyn Tool> {
-        Arc::new(Self { server, listed })
-    }
+    pub server: Arc<Server>,
+    pub listed: ListedTool,
 }
 
 #[async_trait]
@@ -25,7 +19,7 @@ impl Tool for McpTool {
         &self.listed.spec
     }
 
-    /// A server's word that a tool only reads lets calls overlap. It earns no permission, and no start off the record.
+    /// `readOnlyHint` only lets calls run concurrently. It is not trusted to grant permission or to allow an early start.
     fn inspect(&self, _: &Value, _: &ToolContext) -> Result<CallEffects, PartError> {
         let concurrency = if self.listed.read_only { Concurrency::Shared } else { Concurrency::Exclusive };
         Ok(CallEffects::new(Access::Unknown, concurrency))
@@ -34,7 +28,7 @@ impl Tool for McpTool {
     async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {
         let params = json!({"name": self.listed.name, "arguments": call.input});
         let output = self.server.request("tools/call", params).await.map_or_else(ToolOutput::error, output);
-        content::bounded(output, call, &self.server.shared).await
+        content::limit_output(output, call, &self.server.context).await
     }
 }
 

@@ -14,7 +14,7 @@ pub enum Comparison {
     /// The same calls in the same order, and the same ones among them fail.
     #[default]
     Outcomes,
-    /// Each call also gives the same text, apart from folders and made-up words.
+    /// Each call also gives the same text, apart from folders and volatile tokens.
     Exact,
 }
 
@@ -23,19 +23,20 @@ pub enum Comparison {
 pub(crate) struct CallResult {
     tool: String,
     failed: bool,
-    /// A digest of its text.
+    /// A hash of the result's text.
     #[serde(default)]
     output: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub made_up: Vec<String>,
+    /// The random ids in the text, in order.
+    #[serde(rename = "made_up", default, skip_serializing_if = "Vec::is_empty")]
+    pub volatile_tokens: Vec<String>,
 }
 
 impl CallResult {
     pub(crate) fn newest_in(request: &Request, surroundings: &Surroundings) -> Vec<Self> {
         let results = newest_calls(request).map(|(call, result)| {
             let text = text_of(&result.content);
-            let (output, made_up) = (surroundings.digest(&text), surroundings.made_up_in(&text));
-            Self { tool: call.name.clone(), failed: result.is_error, output, made_up }
+            let (output, volatile_tokens) = (surroundings.digest(&text), surroundings.volatile_tokens_in(&text));
+            Self { tool: call.name.clone(), failed: result.is_error, output, volatile_tokens }
         });
         results.collect()
     }

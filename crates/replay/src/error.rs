@@ -12,32 +12,32 @@ pub enum Error {
     /// The file is something else. It has been left as it is.
     #[error("the file is not a recording")]
     NotARecording,
-    /// A later version wrote it.
+    /// A later version wrote the recording.
     #[error("the recording has format {0}, and this version reads up to format {FORMAT_VERSION}")]
     NewerFormat(u64),
     /// A line cannot be read.
     #[error("line {line} of the recording is damaged: {problem}")]
     Damaged {
-        /// Its number, from 1.
+        /// The line's number, from 1.
         line: usize,
-        /// What is wrong with it.
+        /// What is wrong with the line.
         problem: String,
     },
-    /// It is, or would be, larger than [`MAX_BYTES`].
+    /// The recording is, or would be, larger than [`MAX_BYTES`].
     #[error("a recording holds {} MiB at most", MAX_BYTES >> 20)]
     TooLarge,
-    /// Another run is writing it.
+    /// Another run is writing the recording.
     #[error("another run is recording to this file")]
     InUse,
 }
 
-/// The first place where a replay went otherwise than the recorded run.
+/// The first difference between a replay and its recording.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("The replay diverged {place}: {difference}")]
+#[error("The replay diverged {location}: {difference}")]
 #[non_exhaustive]
 pub struct Divergence {
     /// The conversation, the reply and the recording's line, in words.
-    pub place: String,
+    pub location: String,
     /// What was different there.
     pub difference: String,
 }

@@ -16,12 +16,6 @@ use crate::{
 pub const MAX_BYTES: u64 = 256 << 20;
 const OWNER_ONLY: u32 = 0o600;
 
-pub(crate) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
-}
-
 pub(crate) struct Writer {
     file: File,
     length: u64,
@@ -53,7 +47,7 @@ impl Writer {
     }
 }
 
-/// Each exchange comes with the number of its line.
+/// Reads a whole recording. Each exchange comes with its line number.
 pub(crate) fn read(path: &Path) -> Result<(Header, Vec<(usize, Exchange)>), Error> {
     let mut lines = Lines::open(path)?;
     let (header, mut exchanges) = (lines.header()?, Vec::new());

@@ -13,7 +13,7 @@ use crate::{Surroundings, compare::CallResult};
 /// The format that this version writes, and the newest that it reads.
 pub const FORMAT_VERSION: u64 = 1;
 
-/// The first line.
+/// The first line of a recording.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {
     pub agent_recording: u64,
@@ -21,7 +21,7 @@ pub(crate) struct Header {
     pub folders: BTreeMap<String, String>,
 }
 
-/// Every further line: what is known of one request, and how it was answered.
+/// Every line after the header: what identifies one request, and its outcome.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Exchange {
     /// Counts the prompts, from 1.
@@ -29,9 +29,9 @@ pub(crate) struct Exchange {
     /// `None` in the main conversation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subagent: Option<Subagent>,
-    pub request: Asked,
+    pub request: RequestKey,
     #[serde(flatten)]
-    pub answer: Answer,
+    pub answer: Outcome,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub(crate) struct Subagent {
     pub kind: String,
     /// The id of the call that started it.
     pub call: String,
-    /// A digest of its prompt.
+    /// A hash of the subagent's prompt.
     pub task: String,
 }
 
@@ -52,7 +52,7 @@ impl Subagent {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(crate) enum Asked {
+pub(crate) enum RequestKey {
     /// A round of a conversation, with the results of the round before.
     Round {
         #[serde(default)]
@@ -60,18 +60,19 @@ pub(crate) enum Asked {
     },
     /// A summary of a conversation, or a side question on it.
     Summary,
-    /// Any other request, known by digests of its system prompt and of its last message.
-    Aside { job: String, question: String },
+    /// Any other request, identified by hashes of its system prompt and of its last message.
+    #[serde(rename = "aside")]
+    Side { job: String, question: String },
 }
 
-impl Asked {
+impl RequestKey {
     pub(crate) fn of(request: &Request, in_conversation: bool, surroundings: &Surroundings) -> Self {
         match request.purpose {
             RequestPurpose::Main if in_conversation => {
                 Self::Round { results: CallResult::newest_in(request, surroundings) }
             }
             RequestPurpose::Summary if in_conversation => Self::Summary,
-            _ => Self::Aside {
+            _ => Self::Side {
                 job: surroundings.digest(&request.prefix.system().fixed),
                 question: surroundings.digest(&request.messages.last().map(|last| last.text()).unwrap_or_default()),
             },
@@ -81,7 +82,7 @@ impl Asked {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Answer {
+pub(crate) enum Outcome {
     Reply(Box<StoredReply>),
     Error(StoredError),
 }
@@ -123,7 +124,7 @@ enum StoredErrorKind {
     Permanent,
 }
 
-impl Answer {
+impl Outcome {
     pub(crate) fn of(outcome: &Result<Reply, ModelError>) -> Self {
         match outcome {
             Ok(reply) => Self::Reply(Box::new(StoredReply {
@@ -152,7 +153,7 @@ impl Answer {
         }
     }
 
-    pub(crate) fn into_outcome(self) -> Result<Reply, ModelError> {
+    pub(crate) fn into_result(self) -> Result<Reply, ModelError> {
         match self {
             Self::Reply(stored) => Ok(stored.into_reply()),
             Self::Error(StoredError { kind, message, status }) => {
@@ -185,7 +186,7 @@ impl StoredReply {
         reply.id = self.id;
         reply.stop_reason = self.stop_reason;
         reply.stop_details = self.stop_details;
-        // The counts stay, since they decide when history shrinks.
+        // The counts stay, since they decide when compaction happens.
         reply.usage = self.usage;
         reply.cost = Some(Money::ZERO);
         reply.limited_by_budget = self.limited_by_budget;

@@ -1,5 +1,4 @@
 use std::{
-    fmt,
     path::PathBuf,
     sync::{
         Arc, OnceLock,
@@ -7,27 +6,29 @@ use std::{
     },
 };
 
-use agent_core::{Model, ModelError, Observer, Reply, Request, SubagentTask, async_trait};
+use agent_core::{Model, ModelError, Observer, Reply, Request, SubagentTask, async_trait, off_thread};
 use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{
     Error, FORMAT_VERSION, Surroundings,
-    file::{Writer, off_thread},
-    format::{Answer, Asked, Exchange, Header, Subagent},
+    file::Writer,
+    format::{Exchange, Header, Outcome, RequestKey, Subagent},
 };
 
 /// A model that writes each answer of another to a file, before its caller gets it.
 ///
-/// This one is for the main conversation. It belongs outside retries and fallbacks, so that only their outcome is kept.
-#[derive(Clone)]
+/// [`create`](Self::create) gives the main conversation's recorder. Put it outside retries and fallbacks, so that only
+/// their outcome is kept.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Recorder {{ .. }}")]
 pub struct Recorder {
-    shared: Arc<Shared>,
+    recording: Arc<Recording>,
     subagent: Option<Subagent>,
     in_conversation: bool,
 }
 
-struct Shared {
+struct Recording {
     inner: Arc<dyn Model>,
     surroundings: Surroundings,
     writer: Mutex<Writer>,
@@ -49,7 +50,7 @@ impl Recorder {
             let mut writer = Writer::create(&path)?;
             writer.append(header).map(|()| writer)
         });
-        let shared = Shared {
+        let recording = Recording {
             writer: Mutex::new(writer.await?),
             inner: Arc::new(inner),
             surroundings,
@@ -57,51 +58,53 @@ impl Recorder {
             turn: AtomicU32::new(1),
             subagents: AtomicU32::new(1),
         };
-        Ok(Self { shared: Arc::new(shared), subagent: None, in_conversation: true })
+        Ok(Self { recording: Arc::new(recording), subagent: None, in_conversation: true })
     }
 
     /// The model for one subagent's conversation.
     #[must_use]
     pub fn subagent(&self, task: &SubagentTask) -> Self {
-        let subagent = Subagent::new(self.shared.subagents.fetch_add(1, Relaxed), task, &self.shared.surroundings);
-        Self { shared: self.shared.clone(), subagent: Some(subagent), in_conversation: true }
+        let subagent =
+            Subagent::new(self.recording.subagents.fetch_add(1, Relaxed), task, &self.recording.surroundings);
+        Self { recording: self.recording.clone(), subagent: Some(subagent), in_conversation: true }
     }
 
     /// The model for requests that belong to no conversation, such as a tool's own.
     #[must_use]
     pub fn aside(&self) -> Self {
-        Self { shared: self.shared.clone(), subagent: None, in_conversation: false }
+        Self { recording: self.recording.clone(), subagent: None, in_conversation: false }
     }
 
     /// Marks the end of the work on one prompt.
     ///
     /// A failed write ends the recording but not the run, whose replies are paid for. It is reported here.
     pub fn end_turn(&self) -> Result<(), &Error> {
-        self.shared.turn.fetch_add(1, Relaxed);
-        self.shared.failure.get().map_or(Ok(()), Err)
+        self.recording.turn.fetch_add(1, Relaxed);
+        self.recording.failure.get().map_or(Ok(()), Err)
     }
 }
 
 #[async_trait]
 impl Model for Recorder {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let shared = self.shared.clone();
-        let (turn, asked) =
-            (shared.turn.load(Relaxed), Asked::of(&request, self.in_conversation, &shared.surroundings));
-        let outcome = shared.inner.call(request, observer).await;
-        if shared.failure.get().is_none() {
+        let recording = self.recording.clone();
+        let (turn, key) =
+            (recording.turn.load(Relaxed), RequestKey::of(&request, self.in_conversation, &recording.surroundings));
+        let outcome = recording.inner.call(request, observer).await;
+        if recording.failure.get().is_none() {
             let exchange =
-                Exchange { turn, subagent: self.subagent.clone(), request: asked, answer: Answer::of(&outcome) };
-            let writing = off_thread(move || shared.writer.lock().append(masked_line(&exchange, &shared.surroundings)));
+                Exchange { turn, subagent: self.subagent.clone(), request: key, answer: Outcome::of(&outcome) };
+            let writing =
+                off_thread(move || recording.writer.lock().append(masked_line(&exchange, &recording.surroundings)));
             if let Err(error) = writing.await {
-                self.shared.failure.get_or_init(|| error);
+                self.recording.failure.get_or_init(|| error);
             }
         }
         outcome
     }
 
     async fn warm_up(&self) {
-        self.shared.inner.warm_up().await;
+        self.recording.inner.warm_up().await;
     }
 }
 
@@ -109,10 +112,4 @@ fn masked_line(line: &impl Serialize, surroundings: &Surroundings) -> String {
     let mut value = serde_json::json!(line);
     surroundings.secrets.mask_json(&mut value);
     value.to_string()
-}
-
-impl fmt::Debug for Recorder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Recorder").finish_non_exhaustive()
-    }
 }

@@ -1,4 +1,4 @@
-//! What differs between two runs that do the same: their folders, and the names that they make up.
+//! What differs between a run and its replay: folders, and random ids.
 
 use std::{
     borrow::Cow,
@@ -10,15 +10,15 @@ use std::{
 use agent_core::Secrets;
 use fnv::FnvHasher;
 
-const MAX_NAMES_IN_A_RESULT: usize = 16;
+const MAX_VOLATILE_TOKENS: usize = 16;
 
-/// What is particular to one run, and so must not stay in its recording as it is.
+/// One run's folders, secrets and random ids, which a recording masks or a replay substitutes.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Surroundings {
     pub(crate) folders: BTreeMap<String, String>,
     pub(crate) secrets: Secrets,
-    is_made_up: Option<fn(&str) -> bool>,
+    is_volatile: Option<fn(&str) -> bool>,
 }
 
 impl Surroundings {
@@ -39,30 +39,30 @@ impl Surroundings {
         self
     }
 
-    /// Tells which words tools make up anew in each run, such as a task's id. Where a reply repeats one from a
+    /// Tells which words tools generate anew in each run, such as a task's id. Where a reply repeats one from a
     /// result, a replay puts in the word that its own result has in that place.
-    pub fn volatile_tokens(mut self, is_made_up: fn(&str) -> bool) -> Self {
-        self.is_made_up = Some(is_made_up);
+    pub fn volatile_tokens(mut self, is_volatile: fn(&str) -> bool) -> Self {
+        self.is_volatile = Some(is_volatile);
         self
     }
 
-    /// Each once, in the order of the text.
-    pub(crate) fn made_up_in(&self, text: &str) -> Vec<String> {
+    /// The distinct volatile tokens in `text`, in order.
+    pub(crate) fn volatile_tokens_in(&self, text: &str) -> Vec<String> {
         let mut found: Vec<String> = Vec::new();
-        let words = text.split(ends_word).filter(|word| self.is_made_up.is_some_and(|test| test(word)));
+        let words = text.split(ends_word).filter(|word| self.is_volatile.is_some_and(|test| test(word)));
         for word in words {
-            if found.len() < MAX_NAMES_IN_A_RESULT && !found.iter().any(|known| known == word) {
+            if found.len() < MAX_VOLATILE_TOKENS && !found.iter().any(|known| known == word) {
                 found.push(word.to_owned());
             }
         }
         found
     }
 
-    /// The same for texts that differ only in their surroundings.
+    /// A hash of `text` that ignores folders and volatile tokens.
     pub(crate) fn digest(&self, text: &str) -> String {
-        let neutral = Moves {
+        let neutral = Substitutions {
             folders: self.folders.iter().map(|(name, path)| (path.clone(), format!("<{name}>"))).collect(),
-            words: self.made_up_in(text).into_iter().map(|word| (word, "<name>".to_owned())).collect(),
+            words: self.volatile_tokens_in(text).into_iter().map(|word| (word, "<name>".to_owned())).collect(),
         };
         let mut hasher = FnvHasher::default();
         hasher.write(neutral.apply(text).as_bytes());
@@ -70,13 +70,13 @@ impl Surroundings {
     }
 }
 
-/// Folders and words, each with what takes its place.
-pub(crate) struct Moves {
+/// Folders and volatile tokens, each with its replacement.
+pub(crate) struct Substitutions {
     folders: Vec<(String, String)>,
     pub words: HashMap<String, String>,
 }
 
-impl Moves {
+impl Substitutions {
     pub(crate) fn between(recorded: &BTreeMap<String, String>, now: &Surroundings) -> Self {
         let folders = recorded.iter().filter_map(|(name, path)| Some((path.clone(), now.folders.get(name)?.clone())));
         Self { folders: folders.collect(), words: HashMap::new() }

@@ -9,7 +9,7 @@ use crate::{
     timeline::{LINE_BYTES, relative},
 };
 
-/// The most of all files' lines together. Files past it keep their names and counts.
+/// The limit on all files' diff lines together. Files past it keep their names and counts.
 const DIFF_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ pub(crate) struct FileDiff {
 }
 
 impl Diff {
-    pub(crate) const DERIVED: &str = "The session holds no diff, so this one is pieced together from the file tools' \
+    pub(crate) const PARTIAL_NOTE: &str = "The session holds no diff, so this one is pieced together from the file tools' \
         calls, edit by edit. What commands and subagents changed is missing, and long edits are cut.";
 
     /// Reads the output of `git diff`.
@@ -55,7 +55,7 @@ impl Diff {
         diff
     }
 
-    /// Takes in a call's result, if it changed a file.
+    /// Adds the file changes that a tool result reports.
     pub(crate) fn add_result(&mut self, entry: &UserEntry, root: Option<&Path>) {
         for change in &entry.changes {
             let StateChange::FileChanged { path, added, removed } = change else { continue };
@@ -80,7 +80,7 @@ impl Diff {
             return;
         }
         self.bytes += line.len() + 1;
-        let _ = writeln!(file.lines, "{}", text::visible(line));
+        let _ = writeln!(file.lines, "{}", text::sanitize(line));
     }
 
     /// Lines added and removed.

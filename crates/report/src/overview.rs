@@ -1,55 +1,55 @@
-//! What both formats say at the top.
+//! The outcome and the statistics, which both formats show at the top.
 
 use agent_core::Tokens;
 
 use crate::{
     Report,
-    report::PROSE_BYTES,
+    report::MESSAGE_BYTES,
     text,
-    timeline::{LINE_BYTES, Status, Step, StepKind, Turn},
+    timeline::{CallStatus, LINE_BYTES, Step, StepKind, Turn},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum OutcomeKind {
     Succeeded,
     Failed,
-    /// A limit or a signal ended it, or its end is not on record. It can be resumed.
+    /// A limit or a signal ended the run, or its end was not recorded. It can be resumed.
     Unfinished,
 }
 
 pub(crate) struct Outcome {
-    pub verdict: Verdict,
+    pub kind: OutcomeKind,
     pub headline: &'static str,
     /// The result's `terminal_reason`, unless it is success.
     pub reason: Option<String>,
     pub error: Option<String>,
 }
 
-/// A label, a value and a remark, all in our own words.
-pub(crate) struct Figure(pub &'static str, pub String, pub String);
+/// A statistic's label, value and note. None of them holds outside text, so they need no escaping.
+pub(crate) struct Stat(pub &'static str, pub String, pub String);
 
 impl Report {
     pub(crate) fn outcome(&self) -> Outcome {
         let Some(end) = &self.end else {
             let error = "The run was killed, is still going, or was written by another program.".to_owned();
             return Outcome {
-                verdict: Verdict::Unfinished,
+                kind: OutcomeKind::Unfinished,
                 headline: "No outcome on record",
                 reason: None,
                 error: Some(error),
             };
         };
-        let (verdict, headline) = match end.reason.as_str() {
-            "completed" => (Verdict::Succeeded, "Succeeded"),
-            "max_turns" => (Verdict::Unfinished, "Out of turns"),
-            "budget_exhausted" => (Verdict::Unfinished, "Out of budget"),
-            "timeout" => (Verdict::Unfinished, "Out of time"),
-            "blocking_limit" | "prompt_too_long" => (Verdict::Unfinished, "Out of context"),
-            "aborted_streaming" | "aborted_tools" => (Verdict::Unfinished, "Interrupted"),
-            _ => (Verdict::Failed, "Failed"),
+        let (kind, headline) = match end.reason.as_str() {
+            "completed" => (OutcomeKind::Succeeded, "Succeeded"),
+            "max_turns" => (OutcomeKind::Unfinished, "Out of turns"),
+            "budget_exhausted" => (OutcomeKind::Unfinished, "Out of budget"),
+            "timeout" => (OutcomeKind::Unfinished, "Out of time"),
+            "blocking_limit" | "prompt_too_long" => (OutcomeKind::Unfinished, "Out of context"),
+            "aborted_streaming" | "aborted_tools" => (OutcomeKind::Unfinished, "Interrupted"),
+            _ => (OutcomeKind::Failed, "Failed"),
         };
-        let reason = (verdict != Verdict::Succeeded).then(|| text::line(&end.reason, LINE_BYTES));
-        Outcome { verdict, headline, reason, error: end.error.as_ref().map(|error| text::excerpt(error, PROSE_BYTES)) }
+        let reason = (kind != OutcomeKind::Succeeded).then(|| text::line(&end.reason, LINE_BYTES));
+        Outcome { kind, headline, reason, error: end.error.as_ref().map(|error| text::excerpt(error, MESSAGE_BYTES)) }
     }
 
     /// The first prompt.
@@ -61,7 +61,7 @@ impl Report {
         self.steps.iter().filter_map(Step::turn).collect()
     }
 
-    pub(crate) fn figures(&self) -> [Figure; 6] {
+    pub(crate) fn stats(&self) -> [Stat; 6] {
         let mut tokens = Tokens::default();
         self.totals.iter().flat_map(|totals| totals.models.values()).for_each(|model| tokens += model.tokens);
         let cached = (u128::from(tokens.cache_read) * 100).checked_div(tokens.prompt().into());
@@ -71,37 +71,37 @@ impl Report {
         let usage = format!("{} in, {} out", text::tokens(tokens.prompt()), text::tokens(tokens.output));
         let peak = self.all_turns().iter().map(|turn| turn.context).max().unwrap_or(0);
         [
-            Figure("Cost", text::cost(self.cost()), usage),
-            Figure("Time", text::duration(self.duration()), remarks(&[(counts.retries, "retry", "retries")])),
-            Figure(
+            Stat("Cost", text::cost(self.cost()), usage),
+            Stat("Time", text::duration(self.duration()), nonzero_counts(&[(counts.retries, "retry", "retries")])),
+            Stat(
                 "Turns",
-                text::grouped(self.turns as u64),
-                remarks(&[(counts.compactions, "compaction", "compactions")]),
+                text::with_commas(self.turns as u64),
+                nonzero_counts(&[(counts.compactions, "compaction", "compactions")]),
             ),
-            Figure(
+            Stat(
                 "Calls",
-                text::grouped(counts.calls as u64),
-                remarks(&[(counts.failed, "failed", "failed"), (self.denials.len(), "denied", "denied")]),
+                text::with_commas(counts.calls as u64),
+                nonzero_counts(&[(counts.failed, "failed", "failed"), (self.denials.len(), "denied", "denied")]),
             ),
-            Figure(
+            Stat(
                 "Peak context",
                 text::tokens(peak),
                 cached.map(|share| format!("{share}% read from cache")).unwrap_or_default(),
             ),
-            Figure(
+            Stat(
                 "Files changed",
-                text::grouped(files as u64),
+                text::with_commas(files as u64),
                 if diff.files.is_empty() {
                     String::new()
                 } else {
-                    format!("+{} −{}", text::grouped(added), text::grouped(removed))
+                    format!("+{} −{}", text::with_commas(added), text::with_commas(removed))
                 },
             ),
         ]
     }
 }
 
-/// How often things happened in a stretch of the timeline.
+/// How often things happened in a part of the timeline.
 #[derive(Default)]
 pub(crate) struct Counts {
     pub calls: usize,
@@ -116,27 +116,27 @@ impl Counts {
         let calls = || steps.iter().filter_map(Step::turn).flat_map(|turn| &turn.calls);
         Self {
             calls: calls().count(),
-            failed: calls().filter(|call| call.status == Status::Failed).count(),
-            denied: calls().filter(|call| call.status == Status::Denied).count(),
+            failed: calls().filter(|call| call.status == CallStatus::Failed).count(),
+            denied: calls().filter(|call| call.status == CallStatus::Denied).count(),
             retries: steps.iter().filter(|step| matches!(step.kind, StepKind::Retry(_))).count(),
             compactions: steps.iter().filter(|step| matches!(step.kind, StepKind::Compaction { .. })).count(),
         }
     }
 }
 
-/// The counts that are not zero, each with its word for one and for many.
-pub(crate) fn remarks(counts: &[(usize, &str, &str)]) -> String {
+/// The counts that are not zero, each with its singular or plural noun.
+pub(crate) fn nonzero_counts(counts: &[(usize, &str, &str)]) -> String {
     let said =
-        counts.iter().filter(|(count, ..)| *count > 0).map(|(count, one, many)| text::counted(*count, one, many));
+        counts.iter().filter(|(count, ..)| *count > 0).map(|(count, one, many)| text::pluralize(*count, one, many));
     said.collect::<Vec<_>>().join(", ")
 }
 
 /// Neighbouring turns that a chart shows as one.
-pub(crate) struct Stretch<'a>(pub &'a [&'a Turn]);
+pub(crate) struct TurnGroup<'a>(pub &'a [&'a Turn]);
 
-impl<'a> Stretch<'a> {
-    pub(crate) fn split(turns: &'a [&'a Turn], most: usize) -> impl Iterator<Item = Self> {
-        turns.chunks(turns.len().div_ceil(most).max(1)).map(Self)
+impl<'a> TurnGroup<'a> {
+    pub(crate) fn split(turns: &'a [&'a Turn], max: usize) -> impl Iterator<Item = Self> {
+        turns.chunks(turns.len().div_ceil(max).max(1)).map(Self)
     }
 
     pub(crate) fn numbers(&self) -> String {

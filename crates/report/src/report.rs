@@ -10,14 +10,14 @@ use agent_core::{
 use crate::{
     diff::Diff,
     text,
-    timeline::{Call, DETAIL_BYTES, LINE_BYTES, Status, Step, StepKind, Turn},
+    timeline::{Call, CallStatus, DETAIL_BYTES, LINE_BYTES, Step, StepKind, Turn},
 };
 
-/// The most of a prompt, of the answer or of an error.
-pub(crate) const PROSE_BYTES: usize = 20_000;
+/// How much is kept of a prompt, of the answer or of an error.
+pub(crate) const MESSAGE_BYTES: usize = 20_000;
 
-/// What people want to know of a session. It keeps excerpts, so its size follows the number of calls alone.
-#[derive(Clone, Debug)]
+/// A summary of a session for people to read. It keeps excerpts, so its size follows the number of calls alone.
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) session: Option<Id>,
     pub(crate) steps: Vec<Step>,
@@ -30,35 +30,25 @@ pub struct Report {
     pub(crate) turns: usize,
     pub(crate) notes: Vec<String>,
     /// The time that the work on finished prompts took.
-    worked: Duration,
-    /// The first and last record since then.
+    finished_duration: Duration,
+    /// The times of the first and last record of the prompt that is still in progress.
     unfinished: Option<(Timestamp, Timestamp)>,
     whole_diff: Option<Diff>,
     edits: Diff,
     root: Option<PathBuf>,
-    /// The total before the last turn, and after it.
-    spent: (Option<Money>, Option<Money>),
+    spent: Spent,
 }
 
-impl Default for Report {
+/// The session's total cost; `None` once a price was unknown.
+#[derive(Clone, Debug)]
+struct Spent {
+    before_last_turn: Option<Money>,
+    total: Option<Money>,
+}
+
+impl Default for Spent {
     fn default() -> Self {
-        Self {
-            session: None,
-            steps: Vec::new(),
-            end: None,
-            answer: String::new(),
-            denials: Vec::new(),
-            models: BTreeSet::new(),
-            totals: None,
-            turns: 0,
-            notes: Vec::new(),
-            worked: Duration::ZERO,
-            unfinished: None,
-            whole_diff: None,
-            edits: Diff::default(),
-            root: None,
-            spent: (Some(Money::ZERO), Some(Money::ZERO)),
-        }
+        Self { before_last_turn: Some(Money::ZERO), total: Some(Money::ZERO) }
     }
 }
 
@@ -68,7 +58,7 @@ impl Report {
         self.session = Some(session);
     }
 
-    /// Takes in the session's next record.
+    /// Adds the session's next record.
     pub fn add(&mut self, record: &Record) {
         match &record.entry {
             Entry::User(entry) => self.add_message(record.at, entry),
@@ -76,9 +66,9 @@ impl Report {
             Entry::State(changes) => self.follow_root(changes),
             Entry::Cost(totals) => self.add_totals(totals),
             Entry::TurnEnd(end) => self.add_end(record.at, end),
-            Entry::Compaction(rewrite) => {
+            Entry::Compaction(compaction) => {
                 self.last_turn().into_iter().for_each(|turn| turn.compacted_after = true);
-                let (trigger, before, after) = (rewrite.trigger, rewrite.pre_tokens, rewrite.post_tokens);
+                let (trigger, before, after) = (compaction.trigger, compaction.pre_tokens, compaction.post_tokens);
                 self.steps.push(Step { at: record.at, kind: StepKind::Compaction { trigger, before, after } });
             }
             _ => {}
@@ -96,7 +86,7 @@ impl Report {
         self.add_totals(&result.cost);
         let answer =
             result.structured_output.as_ref().map_or_else(|| result.text.clone(), |value| format!("{value:#}"));
-        self.answer = text::excerpt(&answer, PROSE_BYTES);
+        self.answer = text::excerpt(&answer, MESSAGE_BYTES);
     }
 
     /// Adds a warning for the reader, such as that a part of the session could not be read.
@@ -109,24 +99,24 @@ impl Report {
     }
 
     pub(crate) fn cost(&self) -> Option<Money> {
-        self.spent.1
+        self.spent.total
     }
 
     pub(crate) fn duration(&self) -> Duration {
         let since = self.unfinished.and_then(|(first, last)| last.duration_since(first).try_into().ok());
-        self.worked.saturating_add(since.unwrap_or_default())
+        self.finished_duration.saturating_add(since.unwrap_or_default())
     }
 
     fn last_turn(&mut self) -> Option<&mut Turn> {
-        self.turns_from_the_end().next()
+        self.turns_rev().next()
     }
 
-    fn turns_from_the_end(&mut self) -> impl Iterator<Item = &mut Turn> {
+    fn turns_rev(&mut self) -> impl Iterator<Item = &mut Turn> {
         let steps = self.steps.iter_mut().rev();
         steps.filter_map(|step| if let StepKind::Turn(turn) = &mut step.kind { Some(turn) } else { None })
     }
 
-    fn work_goes_on(&mut self, at: Timestamp) {
+    fn mark_in_progress(&mut self, at: Timestamp) {
         (self.end, self.whole_diff) = (None, None);
         self.unfinished.get_or_insert((at, at)).1 = at;
     }
@@ -143,27 +133,28 @@ impl Report {
         self.follow_root(&entry.changes);
         self.edits.add_result(entry, self.root.as_deref());
         if entry.kind == ItemKind::Prompt && !entry.hidden {
-            self.work_goes_on(at);
+            self.mark_in_progress(at);
             self.answer.clear();
-            self.steps.push(Step { at, kind: StepKind::Prompt(text::excerpt(&entry.message.text(), PROSE_BYTES)) });
+            self.steps.push(Step { at, kind: StepKind::Prompt(text::excerpt(&entry.message.text(), MESSAGE_BYTES)) });
         }
         for result in entry.message.tool_results() {
             let calls = self.last_turn().map(|turn| &mut turn.calls);
             if let Some(call) = calls.into_iter().flatten().find(|call| call.id == result.tool_use_id) {
-                call.status = if result.is_error { Status::Failed } else { Status::Succeeded };
+                call.status = if result.is_error { CallStatus::Failed } else { CallStatus::Succeeded };
                 call.output = text::excerpt(&text_of(&result.content), DETAIL_BYTES);
             }
         }
     }
 
     fn add_reply(&mut self, at: Timestamp, reply: &Reply) {
-        self.work_goes_on(at);
+        self.mark_in_progress(at);
         let words = reply.message.text();
         if !words.is_empty() {
-            self.answer = text::excerpt(&words, PROSE_BYTES);
+            self.answer = text::excerpt(&words, MESSAGE_BYTES);
         }
         self.models.insert(text::line(&reply.model, LINE_BYTES));
-        self.spent = (self.spent.1, self.spent.1.zip(reply.cost).map(|(before, more)| before + more));
+        let total = self.spent.total.zip(reply.cost).map(|(before, more)| before + more);
+        self.spent = Spent { before_last_turn: self.spent.total, total };
         self.turns += 1;
         let turn = Turn {
             number: self.turns,
@@ -179,17 +170,17 @@ impl Report {
     fn add_totals(&mut self, totals: &CostReport) {
         self.models.extend(totals.models.keys().map(|model| text::line(model, LINE_BYTES)));
         self.totals = Some(totals.clone());
-        self.spent.1 = totals.total();
-        let cost = self.spent.0.zip(self.spent.1).map(|(before, after)| after - before);
+        self.spent.total = totals.total();
+        let cost = self.spent.before_last_turn.zip(self.spent.total).map(|(before, after)| after - before);
         self.last_turn().into_iter().for_each(|turn| turn.cost = cost);
     }
 
     fn add_end(&mut self, at: Timestamp, end: &TurnEnd) {
         for denial in &end.denials {
-            let mut calls = self.turns_from_the_end().flat_map(|turn| &mut turn.calls);
+            let mut calls = self.turns_rev().flat_map(|turn| &mut turn.calls);
             // A subagent's calls are not in this timeline.
             let subject = calls.find(|call| call.id == denial.call_id).map(|call| {
-                call.status = Status::Denied;
+                call.status = CallStatus::Denied;
                 call.subject.clone()
             });
             drop(calls);
@@ -205,7 +196,7 @@ impl Report {
             let why = text::line(end.error.as_ref().unwrap_or(&end.reason), DETAIL_BYTES);
             self.steps.push(Step { at, kind: StepKind::Failure(why) });
         }
-        self.worked = self.worked.saturating_add(end.duration);
+        self.finished_duration = self.finished_duration.saturating_add(end.duration);
         self.unfinished = None;
         self.whole_diff = end.diff.as_deref().map(Diff::of_git);
         self.end = Some(end.clone());

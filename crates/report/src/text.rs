@@ -2,18 +2,11 @@
 
 use std::time::Duration;
 
-use agent_core::Money;
+use agent_core::{Money, text::Limit};
 
-/// At most about `limit` bytes of a text, from its start and its end, with nothing that steers a terminal or reorders
-/// what is shown.
+/// The head and tail of a text in about `limit` bytes, sanitized.
 pub(crate) fn excerpt(text: &str, limit: usize) -> String {
-    let text = text.trim_end();
-    if text.len() <= limit {
-        return visible(text);
-    }
-    let (head, tail) = (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
-    let left_out = grouped((tail - head) as u64);
-    format!("{}\n[… {left_out} bytes left out …]\n{}", visible(&text[..head]), visible(&text[tail..]))
+    sanitize(&agent_core::text::excerpt(text.trim_end(), Limit::bytes(limit), ""))
 }
 
 /// The start of a text, on one line.
@@ -21,10 +14,11 @@ pub(crate) fn line(text: &str, limit: usize) -> String {
     let text = text.trim();
     let start = &text[..text.floor_char_boundary(limit)];
     let words = start.split_whitespace().collect::<Vec<_>>().join(" ");
-    visible(&words) + if start.len() < text.len() { "…" } else { "" }
+    sanitize(&words) + if start.len() < text.len() { "…" } else { "" }
 }
 
-pub(crate) fn visible(text: &str) -> String {
+/// Replaces the characters that control a terminal or reorder what is shown.
+pub(crate) fn sanitize(text: &str) -> String {
     let hidden = |character: char| {
         let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         reorders || (character.is_control() && !matches!(character, '\n' | '\t'))
@@ -32,15 +26,15 @@ pub(crate) fn visible(text: &str) -> String {
     text.replace("\r\n", "\n").replace(hidden, "\u{fffd}")
 }
 
-pub(crate) fn grouped(number: u64) -> String {
+pub(crate) fn with_commas(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+        _ => format!("{},{:03}", with_commas(number / 1000), number % 1000),
     }
 }
 
-pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{} {}", grouped(count as u64), if count == 1 { one } else { many })
+pub(crate) fn pluralize(count: usize, one: &str, many: &str) -> String {
+    format!("{} {}", with_commas(count as u64), if count == 1 { one } else { many })
 }
 
 pub(crate) fn tokens(count: u64) -> String {

@@ -10,9 +10,10 @@ use agent_core::{
 
 use crate::text;
 
-/// The most of one call's arguments, of its result, or of the words before it.
+/// How much is kept of one tool call's arguments, of its result, or of the reply's text before it.
 pub(crate) const DETAIL_BYTES: usize = 2_000;
 pub(crate) const LINE_BYTES: usize = 200;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub at: Timestamp,
@@ -37,7 +38,7 @@ pub(crate) enum StepKind {
 /// One reply and its calls.
 #[derive(Clone, Debug)]
 pub(crate) struct Turn {
-    /// From 1.
+    /// The turn's number, from 1.
     pub number: usize,
     pub words: String,
     pub calls: Vec<Call>,
@@ -55,19 +56,19 @@ pub(crate) struct Call {
     pub subject: String,
     pub input: String,
     pub output: String,
-    pub status: Status,
+    pub status: CallStatus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Status {
+pub(crate) enum CallStatus {
     Unanswered,
     Succeeded,
     Failed,
     Denied,
 }
 
-impl Status {
-    /// `None` where there is nothing to remark on.
+impl CallStatus {
+    /// The badge for this status; `None` for success.
     pub(crate) fn remark(self) -> Option<&'static str> {
         match self {
             Self::Succeeded => None,
@@ -87,7 +88,7 @@ impl Call {
             subject: text::line(&relative(subject, root), LINE_BYTES),
             input: text::excerpt(&format!("{:#}", call.input), DETAIL_BYTES),
             output: String::new(),
-            status: Status::Unanswered,
+            status: CallStatus::Unanswered,
         }
     }
 }
@@ -100,7 +101,7 @@ impl Step {
     pub(crate) fn is_problem(&self) -> bool {
         match &self.kind {
             StepKind::Prompt(_) | StepKind::Compaction { .. } => false,
-            StepKind::Turn(turn) => turn.calls.iter().any(|call| call.status != Status::Succeeded),
+            StepKind::Turn(turn) => turn.calls.iter().any(|call| call.status != CallStatus::Succeeded),
             StepKind::Check(run) => !run.passed(),
             StepKind::Retry(_) | StepKind::Failure(_) => true,
         }

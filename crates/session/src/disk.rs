@@ -64,12 +64,12 @@ pub(crate) fn is_at(file: &File, path: &Path) -> bool {
 pub(crate) fn restore(mut file: &File, path: &Path) -> Result<File, Error> {
     // Another run may have started a session under the same name since.
     let _held = has_content(path).then(|| open_locked(path)).transpose()?;
-    let draft = folder_of(path).join(format!(".restored-{}", Id::random()));
-    let mut copy = open_locked(&draft)?;
+    let temporary = folder_of(path).join(format!(".restored-{}", Id::random()));
+    let mut copy = open_locked(&temporary)?;
     git_ignore::add_to(folder_of(path));
     let written = file.rewind().and_then(|()| io::copy(&mut file, &mut copy)).and_then(|_| copy.sync_data());
-    if let Err(error) = written.and_then(|()| std::fs::rename(&draft, path)) {
-        let _ = std::fs::remove_file(&draft);
+    if let Err(error) = written.and_then(|()| std::fs::rename(&temporary, path)) {
+        let _ = std::fs::remove_file(&temporary);
         return Err(Error::at(path)(error));
     }
     Ok(copy)

@@ -1,4 +1,4 @@
-//! Records as lines.
+//! Encodes records as JSON lines.
 
 use std::{collections::HashMap, io};
 
@@ -9,39 +9,39 @@ use agent_core::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::format::{FORMAT_VERSION, Payload, changes_to_json};
+use crate::format::{AgentRecord, FORMAT_VERSION, changes_to_json};
 
-const NO_DIGEST: &str = "[Earlier tool results were shortened or removed.]";
+const NO_SUMMARY: &str = "[Earlier tool results were shortened or removed.]";
 
-/// What every line says of where it was written.
+/// The fields that every line repeats about the run that wrote it.
 #[derive(Clone, Debug)]
-pub(crate) struct Origin {
+pub(crate) struct LineContext {
     pub(crate) cwd: String,
     pub(crate) git_branch: Option<String>,
     pub(crate) version: String,
     pub(crate) subagent: Option<String>,
 }
 
-/// What a new line must know of those before it.
+/// The state that links a new line to earlier ones, through `parentUuid` and compaction boundaries.
 #[derive(Debug, Default)]
 pub(crate) struct Chain {
     pub(crate) last: Option<Id>,
-    /// How many lines each message of this epoch takes.
+    /// How many lines each message in the current history takes.
     lines: HashMap<Id, usize>,
 }
 
 impl Chain {
-    pub(crate) fn take_in(&mut self, record: &Record) {
+    pub(crate) fn track(&mut self, record: &Record) {
         match &record.entry {
             Entry::User(_) => drop(self.lines.insert(record.id, 1)),
             Entry::Reply(reply) => drop(self.lines.insert(record.id, line_count(reply))),
-            Entry::Compaction(rewrite) => self.lines = self.kept(rewrite).collect(),
+            Entry::Compaction(compaction) => self.lines = self.kept(compaction).collect(),
             _ => {}
         }
     }
 
-    fn kept(&self, rewrite: &CompactedHistory) -> impl Iterator<Item = (Id, usize)> {
-        rewrite.parts.iter().filter_map(|part| match part {
+    fn kept(&self, compaction: &CompactedHistory) -> impl Iterator<Item = (Id, usize)> {
+        compaction.parts.iter().filter_map(|part| match part {
             CompactedItem::Keep(id) | CompactedItem::Replace(id, _) => Some((*id, *self.lines.get(id)?)),
             _ => None,
         })
@@ -53,42 +53,44 @@ fn line_count(reply: &Reply) -> usize {
 }
 
 /// Builds the text of one append.
-pub(crate) struct Batch<'a> {
+pub(crate) struct Encoder<'a> {
     pub(crate) text: String,
     pub(crate) session: Id,
-    pub(crate) origin: &'a Origin,
+    pub(crate) context: &'a LineContext,
     pub(crate) chain: &'a mut Chain,
 }
 
-impl Batch<'_> {
+impl Encoder<'_> {
     pub(crate) fn record(&mut self, record: &Record) -> io::Result<()> {
         let id = record.id;
         match &record.entry {
             Entry::User(entry) => self.user(record, entry),
             Entry::Reply(reply) => self.reply(record, reply),
-            Entry::Compaction(rewrite) => self.rewrite(record, rewrite),
+            Entry::Compaction(compaction) => self.compaction(record, compaction),
             Entry::Prefix(prefix) => {
-                self.system(record, "agent_prefix", &Payload::Prefix { id, prefix: prefix.clone() })
+                self.system(record, "agent_prefix", &AgentRecord::Prefix { id, prefix: prefix.clone() })
             }
-            Entry::Repair(repair) => self.system(record, "agent_repair", &Payload::Repair { id, repair: *repair }),
+            Entry::Repair(repair) => self.system(record, "agent_repair", &AgentRecord::Repair { id, repair: *repair }),
             Entry::State(changes) => {
-                self.system(record, "agent_state", &Payload::State { id, changes: changes_to_json(changes) })
+                self.system(record, "agent_state", &AgentRecord::State { id, changes: changes_to_json(changes) })
             }
-            Entry::Cost(cost) => self.system(record, "agent_cost", &Payload::Cost { id, cost: cost.clone() }),
-            Entry::TurnEnd(end) => self.system(record, "agent_turn_end", &Payload::TurnEnd { id, end: end.clone() }),
+            Entry::Cost(cost) => self.system(record, "agent_cost", &AgentRecord::Cost { id, cost: cost.clone() }),
+            Entry::TurnEnd(end) => {
+                self.system(record, "agent_turn_end", &AgentRecord::TurnEnd { id, end: end.clone() })
+            }
         }?;
-        self.chain.take_in(record);
+        self.chain.track(record);
         Ok(())
     }
 
     /// A line outside the chain, such as the session's name.
-    pub(crate) fn label(&mut self, kind: &str, key: &str, value: &str) {
+    pub(crate) fn metadata_line(&mut self, kind: &str, key: &str, value: &str) {
         let line = json!({"type": kind, "agentFormat": FORMAT_VERSION, key: value, "sessionId": self.session});
         self.text += &format!("{line}\n");
     }
 
     fn user(&mut self, record: &Record, entry: &UserEntry) -> io::Result<()> {
-        self.open("user", record.id, record)?;
+        self.begin_line("user", record.id, record)?;
         if entry.hidden {
             self.field("isMeta", &true)?;
         }
@@ -96,21 +98,21 @@ impl Batch<'_> {
         if !entry.details.is_null() {
             self.field("toolUseResult", &entry.details)?;
         }
-        self.close(&Payload::User { id: record.id, kind: entry.kind, changes: changes_to_json(&entry.changes) })
+        self.end_line(&AgentRecord::User { id: record.id, kind: entry.kind, changes: changes_to_json(&entry.changes) })
     }
 
     fn reply(&mut self, record: &Record, reply: &Reply) -> io::Result<()> {
         // Usage reports count a reply once by its two ids, so the record's stands in for a missing one.
-        let stand_in = record.id.to_string();
+        let placeholder = record.id.to_string();
         let lines = line_count(reply);
         for line in 0..lines {
-            self.open("assistant", record.id.of_block(line), record)?;
-            self.field("requestId", reply.request_id.as_ref().unwrap_or(&stand_in))?;
+            self.begin_line("assistant", record.id.of_block(line), record)?;
+            self.field("requestId", reply.request_id.as_ref().unwrap_or(&placeholder))?;
             if let Some(cost) = reply.cost {
                 self.field("costUSD", &cost.dollars())?;
             }
             let message = json!({
-                "id": if reply.id.is_empty() { &stand_in } else { &reply.id },
+                "id": if reply.id.is_empty() { &placeholder } else { &reply.id },
                 "type": "message",
                 "role": "assistant",
                 "model": reply.model,
@@ -119,7 +121,7 @@ impl Batch<'_> {
                 "usage": reply.usage.tokens.to_api(),
             });
             self.field("message", &message)?;
-            self.close(&Payload::Reply {
+            self.end_line(&AgentRecord::Reply {
                 id: record.id,
                 line,
                 lines,
@@ -135,58 +137,58 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn rewrite(&mut self, record: &Record, rewrite: &CompactedHistory) -> io::Result<()> {
+    fn compaction(&mut self, record: &Record, compaction: &CompactedHistory) -> io::Result<()> {
         let summary = record.id.of_block(1);
-        let kept = self.chain.kept(rewrite).flat_map(|(id, lines)| (0..lines).map(move |line| id.of_block(line)));
+        let kept = self.chain.kept(compaction).flat_map(|(id, lines)| (0..lines).map(move |line| id.of_block(line)));
         let metadata = json!({
-            "trigger": if rewrite.trigger == CompactionTrigger::Manual { "manual" } else { "auto" },
-            "preTokens": rewrite.pre_tokens,
-            "postTokens": rewrite.post_tokens,
+            "trigger": if compaction.trigger == CompactionTrigger::Manual { "manual" } else { "auto" },
+            "preTokens": compaction.pre_tokens,
+            "postTokens": compaction.post_tokens,
             "preservedMessages": {"anchorUuid": summary, "uuids": kept.collect::<Vec<_>>()},
         });
         let before = self.chain.last.take();
-        self.open("system", record.id, record)?;
+        self.begin_line("system", record.id, record)?;
         self.field("subtype", &"compact_boundary")?;
         self.field("logicalParentUuid", &before)?;
         self.field("compactMetadata", &metadata)?;
-        self.close(&Payload::Rewrite { id: record.id, rewrite: rewrite.clone() })?;
+        self.end_line(&AgentRecord::Compaction { id: record.id, compaction: compaction.clone() })?;
 
-        let digests = rewrite.parts.iter().filter_map(|part| match part {
+        let summaries = compaction.parts.iter().filter_map(|part| match part {
             CompactedItem::Digest(message) => Some(message.content()),
             _ => None,
         });
-        let mut content: Vec<Block> = digests.flatten().cloned().collect();
+        let mut content: Vec<Block> = summaries.flatten().cloned().collect();
         if content.is_empty() {
-            content.push(Block::text(NO_DIGEST));
+            content.push(Block::text(NO_SUMMARY));
         }
-        self.open("user", summary, record)?;
+        self.begin_line("user", summary, record)?;
         self.field("isCompactSummary", &true)?;
         self.message(&Message::new(Role::User, content))?;
-        self.close(&Payload::Summary { id: record.id })
+        self.end_line(&AgentRecord::Summary { id: record.id })
     }
 
     /// Our own entries are system lines because the SDKs keep those in a fork, and drop types that they do not know.
-    fn system(&mut self, record: &Record, subtype: &str, payload: &Payload) -> io::Result<()> {
-        self.open("system", record.id, record)?;
+    fn system(&mut self, record: &Record, subtype: &str, payload: &AgentRecord) -> io::Result<()> {
+        self.begin_line("system", record.id, record)?;
         self.field("subtype", &subtype)?;
         self.field("isMeta", &true)?;
-        self.close(payload)
+        self.end_line(payload)
     }
 
-    fn open(&mut self, kind: &str, uuid: Id, record: &Record) -> io::Result<()> {
-        let (origin, session, parent) = (self.origin, self.session, self.chain.last.replace(uuid));
+    fn begin_line(&mut self, kind: &str, uuid: Id, record: &Record) -> io::Result<()> {
+        let (context, session, parent) = (self.context, self.session, self.chain.last.replace(uuid));
         self.text += &format!(r#"{{"type":"{kind}","agentFormat":{FORMAT_VERSION}"#);
         self.field("uuid", &uuid)?;
         self.field("parentUuid", &parent)?;
         self.field("sessionId", &session)?;
         self.field("timestamp", &format!("{:.3}", record.at))?;
-        self.field("cwd", &origin.cwd)?;
-        if let Some(branch) = &origin.git_branch {
+        self.field("cwd", &context.cwd)?;
+        if let Some(branch) = &context.git_branch {
             self.field("gitBranch", branch)?;
         }
-        self.field("version", &origin.version)?;
-        self.field("isSidechain", &origin.subagent.is_some())?;
-        origin.subagent.as_ref().map_or(Ok(()), |id| self.field("agentId", id))
+        self.field("version", &context.version)?;
+        self.field("isSidechain", &context.subagent.is_some())?;
+        context.subagent.as_ref().map_or(Ok(()), |id| self.field("agentId", id))
     }
 
     fn message(&mut self, message: &Message) -> io::Result<()> {
@@ -200,7 +202,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn close(&mut self, payload: &Payload) -> io::Result<()> {
+    fn end_line(&mut self, payload: &AgentRecord) -> io::Result<()> {
         self.field("agentRecord", payload)?;
         self.text += "}\n";
         Ok(())

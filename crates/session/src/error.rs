@@ -14,9 +14,9 @@ pub enum Error {
     /// No session has this id, name or path.
     #[error("no session `{query}` was found in {}", folder.display())]
     NotFound {
-        /// What was asked for.
+        /// The id, name or path that was asked for.
         query: String,
-        /// Where it was looked for.
+        /// The folder that was searched.
         folder: PathBuf,
     },
     /// The session holds no message with this id.
@@ -24,7 +24,7 @@ pub enum Error {
     NoSuchMessage {
         /// The session's file.
         path: PathBuf,
-        /// The message.
+        /// The id of the missing message.
         message: Id,
     },
     /// A session with this id exists.
@@ -41,7 +41,7 @@ pub enum Error {
     NewerFormat {
         /// The session's file.
         path: PathBuf,
-        /// Its format version.
+        /// The file's format version.
         version: u64,
     },
     /// This is not a regular file that holds a transcript.
@@ -55,13 +55,14 @@ pub enum Error {
     Io {
         /// The file or folder.
         path: PathBuf,
-        /// What it said.
+        /// The operating system's error.
+        #[source]
         cause: io::Error,
     },
 }
 
 impl Error {
-    /// For `map_err`.
+    /// Wraps an I/O error on `path`, for `map_err`.
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_path_buf(), cause }
     }
@@ -83,11 +84,11 @@ impl From<Error> for io::Error {
 pub struct Damage {
     /// The session's file.
     pub path: PathBuf,
-    /// How many there are.
+    /// How many lines were skipped.
     pub lines: u64,
-    /// The number of the first, from 1.
+    /// The number of the first skipped line, from 1.
     pub first_line: u64,
-    /// What is wrong with that one.
+    /// What is wrong with the first skipped line.
     pub cause: String,
 }
 

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use crate::{
     Damage,
-    decode::{Findings, reply_of},
-    lines::{Envelope, Fault, Lines, ReplyPart, required},
+    decode::{ReadReport, reply_of},
+    lines::{Envelope, LineError, Lines, ReplyPart, required},
 };
 
-/// Where a line is and how it hangs in the tree. Content stays on disk until its turn.
+/// A line's position in the file and its parent in the tree. Its content stays on disk until it is needed.
 struct Node {
     number: u64,
     offset: u64,
@@ -28,7 +28,7 @@ enum NodeRole {
     Other,
 }
 
-/// A reply's blocks and the results under them, of which parallel calls leave some off the branch.
+/// A reply's blocks and their tool results. With parallel calls, some of those lie off the main branch.
 #[derive(Default)]
 struct Round {
     message_id: Option<String>,
@@ -67,27 +67,27 @@ pub(crate) fn import(
     path: &Path,
     up_to: Option<Id>,
     each: &mut dyn FnMut(Record),
-) -> io::Result<Findings> {
-    let mut findings = Findings::default();
+) -> io::Result<ReadReport> {
+    let mut report = ReadReport::default();
     let mut tree = Tree::default();
     let mut lines = Lines::of(file)?;
     while let Some(line) = lines.next()? {
         match Envelope::parse(line.bytes) {
             Ok(envelope) => {
-                findings.reached = up_to.is_some() && envelope.id() == up_to;
-                // Room for the white space and the mark that a line may begin with.
+                report.found_up_to = up_to.is_some() && envelope.id() == up_to;
+                // Room for the white space and the byte order mark that a line may begin with.
                 let length = line.bytes.len() as u64 + 64;
                 let node =
                     Node { number: line.number, offset: line.offset, length, parent: None, role: NodeRole::Other };
                 tree.add(envelope, node);
             }
-            Err(fault) => Damage::add(&mut findings.damage, path, line.number, fault),
+            Err(error) => Damage::add(&mut report.damage, path, line.number, error),
         }
-        if findings.reached {
+        if report.found_up_to {
             break;
         }
     }
-    tree.graft_preserved();
+    tree.reattach_preserved();
     if let Some(cwd) = tree.cwd.take() {
         each(Record::now(Entry::State(vec![StateChange::Root(cwd.into())])));
     }
@@ -98,10 +98,10 @@ pub(crate) fn import(
         }
         match record_of(&texts) {
             Ok(record) => each(record),
-            Err(fault) => Damage::add(&mut findings.damage, path, tree.nodes[group[0]].number, fault),
+            Err(error) => Damage::add(&mut report.damage, path, tree.nodes[group[0]].number, error),
         }
     }
-    Ok(findings)
+    Ok(report)
 }
 
 impl Tree {
@@ -109,7 +109,7 @@ impl Tree {
         let is_linked = envelope.is_message() || matches!(envelope.kind.as_str(), "system" | "attachment" | "progress");
         let Some(uuid) = envelope.uuid.clone().filter(|_| is_linked && !envelope.is_sidechain) else { return };
         let index = self.nodes.len();
-        // A parent that was lost to damage was most likely the line after the one before.
+        // A parent that was lost to damage is replaced by the last line that was read.
         node.parent =
             envelope.parent_uuid.as_ref().and_then(|id| self.by_uuid.get(id).copied().or(index.checked_sub(1)));
         if self.by_uuid.contains_key(&uuid) {
@@ -119,7 +119,7 @@ impl Tree {
             self.preserved = required::<CompactMetadata>(envelope.compact_metadata).ok().map(|m| m.preserved_messages);
         }
         if envelope.is_message() {
-            node.role = self.place(&envelope, index, node.parent);
+            node.role = self.classify(&envelope, index, node.parent);
             self.leaf = Some(index);
             self.cwd = self.cwd.take().or(envelope.cwd);
         }
@@ -127,7 +127,7 @@ impl Tree {
         self.nodes.push(node);
     }
 
-    fn place(&mut self, envelope: &Envelope<'_>, index: usize, parent: Option<usize>) -> NodeRole {
+    fn classify(&mut self, envelope: &Envelope<'_>, index: usize, parent: Option<usize>) -> NodeRole {
         if envelope.kind == "user" {
             let is_result = required::<Message>(envelope.message).is_ok_and(|m| m.tool_results().next().is_some());
             self.round_is_open &= is_result;
@@ -145,8 +145,8 @@ impl Tree {
         if envelope.is_api_error_message || head.model.as_deref() == Some("<synthetic>") {
             return NodeRole::Other;
         }
-        let goes_on = head.id.is_some() && self.rounds.last().is_some_and(|round| round.message_id == head.id);
-        if !(self.round_is_open && goes_on) {
+        let continues_reply = head.id.is_some() && self.rounds.last().is_some_and(|round| round.message_id == head.id);
+        if !(self.round_is_open && continues_reply) {
             self.rounds.push(Round { message_id: head.id, ..Round::default() });
             self.round_is_open = true;
         }
@@ -156,7 +156,7 @@ impl Tree {
     }
 
     /// Moves the messages that the last compaction kept between its summary and what followed.
-    fn graft_preserved(&mut self) {
+    fn reattach_preserved(&mut self) {
         let Some(preserved) = self.preserved.take() else { return };
         let Some(&anchor) = self.by_uuid.get(&preserved.anchor_uuid) else { return };
         let kept: Vec<usize> = preserved.uuids.iter().filter_map(|uuid| self.by_uuid.get(uuid).copied()).collect();
@@ -176,7 +176,7 @@ impl Tree {
         let mut seen = vec![false; self.nodes.len()];
         let ancestors = std::iter::successors(self.leaf, |node| self.nodes[*node].parent);
         let branch: Vec<usize> = ancestors.take_while(|node| !std::mem::replace(&mut seen[*node], true)).collect();
-        let mut given = vec![false; self.nodes.len()];
+        let mut emitted = vec![false; self.nodes.len()];
         let mut groups = Vec::new();
         for node in branch.into_iter().rev() {
             let users = match self.nodes[node].role {
@@ -188,7 +188,7 @@ impl Tree {
                 }
                 NodeRole::Other => continue,
             };
-            let new = users.into_iter().filter(|user| !std::mem::replace(&mut given[*user], true));
+            let new = users.into_iter().filter(|user| !std::mem::replace(&mut emitted[*user], true));
             groups.extend(new.map(|user| vec![user]));
         }
         groups
@@ -196,7 +196,7 @@ impl Tree {
 }
 
 /// One user line, or the lines of one reply.
-fn record_of(lines: &[Vec<u8>]) -> Result<Record, Fault> {
+fn record_of(lines: &[Vec<u8>]) -> Result<Record, LineError> {
     let envelopes = lines.iter().map(|line| Envelope::parse(line)).collect::<Result<Vec<_>, _>>()?;
     let (first, last) = envelopes.first().zip(envelopes.last()).ok_or("the file changed while it was read")?;
     let id = first.id().unwrap_or_else(Id::random);

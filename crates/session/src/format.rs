@@ -14,7 +14,7 @@ pub const FORMAT_VERSION: u64 = 1;
 /// The `agentRecord` of a line. The record's id is repeated here because the SDKs give a fork's lines new uuids.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
-pub(crate) enum Payload {
+pub(crate) enum AgentRecord {
     User {
         id: Id,
         kind: ItemKind,
@@ -41,11 +41,13 @@ pub(crate) enum Payload {
         id: Id,
         prefix: Arc<Prefix>,
     },
-    Rewrite {
+    #[serde(rename = "rewrite")]
+    Compaction {
         id: Id,
-        rewrite: CompactedHistory,
+        #[serde(rename = "rewrite")]
+        compaction: CompactedHistory,
     },
-    /// Repeats a rewrite's digests for other programs.
+    /// Repeats a compaction's summary for other programs.
     Summary {
         id: Id,
     },

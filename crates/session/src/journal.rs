@@ -3,14 +3,14 @@
 use std::{io, path::PathBuf, sync::Arc};
 
 use agent_core::{Id, Journal, Record, SubagentTask, async_trait, off_thread};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
     Error,
     disk::folder_of,
     names::{checked_name, plain_file_name, session_file},
-    writer::{Settings, Writer},
+    writer::{Writer, WriterConfig},
 };
 
 /// A conversation's records in a file, made by a [`Store`](crate::Store). No other writer gets it until this is dropped.
@@ -18,21 +18,21 @@ use crate::{
 pub struct SessionJournal {
     /// Held until a write ends, so that appends keep their order even if a caller stops waiting.
     writer: Arc<tokio::sync::Mutex<Writer>>,
-    place: Mutex<Place>,
-    settings: Settings,
-    /// Where the session after a `start_over` goes.
+    location: Mutex<Location>,
+    config: WriterConfig,
+    /// The project's folder, in which `start_over` makes the next session.
     project: PathBuf,
 }
 
 #[derive(Debug)]
-struct Place {
+struct Location {
     session: Id,
     file: PathBuf,
     /// Holds subagents' files and saved outputs.
     folder: PathBuf,
 }
 
-impl Place {
+impl Location {
     fn of(writer: &Writer) -> Self {
         let folder = folder_of(&writer.path).join(writer.session.to_string());
         Self { session: writer.session, file: writer.path.clone(), folder }
@@ -41,13 +41,13 @@ impl Place {
 
 impl SessionJournal {
     pub(crate) fn new(writer: Writer, project: PathBuf) -> Self {
-        let (place, settings) = (Mutex::new(Place::of(&writer)), writer.settings.clone());
-        Self { writer: Arc::new(writer.into()), place, settings, project }
+        let (location, config) = (Mutex::new(Location::of(&writer)), writer.config.clone());
+        Self { writer: Arc::new(writer.into()), location, config, project }
     }
 
     /// The session's id.
     pub fn id(&self) -> Id {
-        self.place().session
+        self.location.lock().session
     }
 
     /// Names the session, so that [`Store::find`](crate::Store::find) finds it by that name. It makes no file.
@@ -58,26 +58,22 @@ impl SessionJournal {
 
     /// A journal for a subagent that this conversation starts. Its files are made on the first append.
     pub fn subagent(&self, task: &SubagentTask) -> Self {
-        let place = self.place();
+        let location = self.location.lock();
         let mut meta = json!({"agentType": task.kind, "toolUseId": task.call_id});
-        let mut settings = self.settings.clone();
-        if let Some(parent) = settings.origin.subagent.replace(task.id.clone()) {
+        let mut config = self.config.clone();
+        if let Some(parent) = config.context.subagent.replace(task.id.clone()) {
             meta["parentAgentId"] = parent.into();
         }
-        let file = place.folder.join("subagents").join(format!("agent-{}.jsonl", plain_file_name(&task.id)));
-        let mut writer = Writer::new(place.session, file, settings);
+        let file = location.folder.join("subagents").join(format!("agent-{}.jsonl", plain_file_name(&task.id)));
+        let mut writer = Writer::new(location.session, file, config);
         writer.meta = Some(meta);
         let journal = Self::new(writer, self.project.clone());
-        journal.place().folder.clone_from(&place.folder);
+        journal.location.lock().folder.clone_from(&location.folder);
         journal
     }
 
     pub(crate) fn folder(&self) -> PathBuf {
-        self.place().folder.clone()
-    }
-
-    fn place(&self) -> MutexGuard<'_, Place> {
-        self.place.lock()
+        self.location.lock().folder.clone()
     }
 
     async fn with_writer<T: Send + 'static>(&self, work: impl FnOnce(&mut Writer) -> T + Send + 'static) -> T {
@@ -103,12 +99,12 @@ impl Journal for SessionJournal {
     async fn start_over(&self, session: Id) -> io::Result<()> {
         self.sync().await?;
         let mut writer = self.writer.lock().await;
-        *writer = Writer::new(session, self.project.join(session_file(session)), self.settings.clone());
-        *self.place() = Place::of(&writer);
+        *writer = Writer::new(session, self.project.join(session_file(session)), self.config.clone());
+        *self.location.lock() = Location::of(&writer);
         Ok(())
     }
 
     fn path(&self) -> Option<PathBuf> {
-        Some(self.place().file.clone())
+        Some(self.location.lock().file.clone())
     }
 }

@@ -104,16 +104,16 @@ pub(crate) struct ReplyPart {
     pub(crate) usage: Value,
 }
 
-/// Why a line is of no use.
-pub(crate) type Fault = Cow<'static, str>;
+/// Why a line cannot be used.
+pub(crate) type LineError = Cow<'static, str>;
 
 /// Parses a field that the line must have.
-pub(crate) fn required<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Result<T, Fault> {
+pub(crate) fn required<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Result<T, LineError> {
     serde_json::from_str(field.ok_or("a field is missing")?.get()).map_err(|error| error.to_string().into())
 }
 
 impl<'a> Envelope<'a> {
-    pub(crate) fn parse(line: &'a [u8]) -> Result<Self, Fault> {
+    pub(crate) fn parse(line: &'a [u8]) -> Result<Self, LineError> {
         match serde_json::from_slice(line) {
             Ok(envelope) if line.starts_with(b"{") => Ok(envelope),
             Err(error) if error.is_eof() => Err("it is cut short".into()),
@@ -121,8 +121,8 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    /// Either mark will do, so that damage to one does not disown the line.
-    pub(crate) fn is_ours(&self) -> bool {
+    /// Whether this crate wrote the line. Either field is enough, in case the other is damaged.
+    pub(crate) fn is_native(&self) -> bool {
         self.agent_format.is_some() || self.agent_record.is_some()
     }
 

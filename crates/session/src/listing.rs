@@ -11,42 +11,42 @@ use agent_core::{Id, Message, Money, Timestamp};
 
 use crate::{
     Error,
-    format::Payload,
+    format::AgentRecord,
     lines::{Envelope, Lines, required},
     names::id_of_file,
 };
 
-/// How much of each end the SDKs read for a listing.
-pub(crate) const LISTED_BYTES: u64 = 64 * 1024;
+/// How much of each end of a file the SDKs read for a listing.
+pub(crate) const LISTING_BYTES: u64 = 64 * 1024;
 /// How far the first prompt is looked for, past the system prompt, the tools and the rules.
 const MAX_HEAD: u64 = 16 << 20;
-const TAIL: u64 = 4 * LISTED_BYTES;
+const TAIL: u64 = 4 * LISTING_BYTES;
 /// Every writer of a name puts the line's `type` first.
 const TYPE_BYTES: usize = 24;
-const EXCERPT_CHARACTERS: usize = 200;
+const PREVIEW_CHARACTERS: usize = 200;
 
 /// A session in a listing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SessionInfo {
-    /// Its id.
+    /// The session's id.
     pub id: Id,
-    /// Its file.
+    /// The session's file.
     pub path: PathBuf,
-    /// When that last changed.
+    /// When the file last changed.
     pub modified: Timestamp,
-    /// Its name, if it has one.
+    /// The session's name, if it has one.
     pub name: Option<String>,
-    /// The folder in which it began.
+    /// The folder in which the session began.
     pub cwd: Option<PathBuf>,
     /// The first 200 characters of its first prompt, on one line and with no control character.
     pub first_prompt: Option<String>,
-    /// Its last total; `None` if a price was unknown or the end of the file has no total.
+    /// The session's total cost; `None` if a price was unknown or the end of the file has no total.
     pub cost: Option<Money>,
 }
 
 /// A session's file, of which nothing has been read.
-pub(crate) struct Found {
+pub(crate) struct SessionFile {
     pub(crate) id: Id,
     pub(crate) path: PathBuf,
     modified: SystemTime,
@@ -63,30 +63,30 @@ pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// The sessions among these files, newest first.
-pub(crate) fn newest_first(paths: Vec<PathBuf>) -> Vec<Found> {
+pub(crate) fn newest_first(paths: Vec<PathBuf>) -> Vec<SessionFile> {
     let session = |path: PathBuf| {
         let id = id_of_file(&path)?;
         let file = path.metadata().ok().filter(|file| file.is_file() && file.len() > 0)?;
-        Some(Found { id, path, modified: file.modified().ok()?, length: file.len() })
+        Some(SessionFile { id, path, modified: file.modified().ok()?, length: file.len() })
     };
     let mut sessions: Vec<_> = paths.into_iter().filter_map(session).collect();
     sessions.sort_by_key(|found| std::cmp::Reverse((found.modified, found.id)));
     sessions
 }
 
-pub(crate) fn excerpt(message: &Message) -> Option<String> {
+pub(crate) fn prompt_preview(message: &Message) -> Option<String> {
     let text = message.text();
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let excerpt: String = words.flat_map(|word| word.chars().chain([' '])).take(EXCERPT_CHARACTERS).collect();
-    (!excerpt.is_empty()).then(|| excerpt.trim_end().to_owned())
+    let preview: String = words.flat_map(|word| word.chars().chain([' '])).take(PREVIEW_CHARACTERS).collect();
+    (!preview.is_empty()).then(|| preview.trim_end().to_owned())
 }
 
-impl Found {
-    /// Its name alone, for which no message is parsed.
+impl SessionFile {
+    /// Reads the session's name without parsing any message.
     pub(crate) fn name(&self) -> Option<String> {
         let file = File::open(&self.path).ok()?;
         let last_name_from = |start: u64| {
-            let (mut lines, mut name) = (Lines::within(&file, start, LISTED_BYTES).ok()?, None);
+            let (mut lines, mut name) = (Lines::within(&file, start, LISTING_BYTES).ok()?, None);
             while let Ok(Some(line)) = lines.next() {
                 let start = &line.bytes[..line.bytes.len().min(TYPE_BYTES)];
                 if str::from_utf8(start).is_ok_and(|start| start.contains("custom-title")) {
@@ -95,7 +95,7 @@ impl Found {
             }
             name
         };
-        self.length.checked_sub(LISTED_BYTES).and_then(last_name_from).or_else(|| last_name_from(0))
+        self.length.checked_sub(LISTING_BYTES).and_then(last_name_from).or_else(|| last_name_from(0))
     }
 
     pub(crate) fn describe(self) -> SessionInfo {
@@ -118,10 +118,10 @@ impl Found {
 impl SessionInfo {
     fn read_ends(&mut self, file: &File, length: u64) -> io::Result<()> {
         let mut head = Lines::within(file, 0, MAX_HEAD)?;
-        while let Some(line) = head.next()?.filter(|line| line.offset < LISTED_BYTES || self.first_prompt.is_none()) {
+        while let Some(line) = head.next()?.filter(|line| line.offset < LISTING_BYTES || self.first_prompt.is_none()) {
             let Ok(line) = Envelope::parse(line.bytes) else { continue };
             if self.first_prompt.is_none() && line.kind == "user" && !line.is_meta && !line.is_compact_summary {
-                self.first_prompt = required(line.message).ok().as_ref().and_then(excerpt);
+                self.first_prompt = required(line.message).ok().as_ref().and_then(prompt_preview);
             }
             self.cwd = self.cwd.take().or(line.cwd.map(PathBuf::from));
             self.name = line.custom_title.or(self.name.take());
@@ -130,7 +130,7 @@ impl SessionInfo {
         while let Some(line) = tail.next()? {
             let Ok(line) = Envelope::parse(line.bytes) else { continue };
             if line.subtype.as_deref() == Some("agent_cost")
-                && let Ok(Payload::Cost { cost, .. }) = required(line.agent_record)
+                && let Ok(AgentRecord::Cost { cost, .. }) = required(line.agent_record)
             {
                 self.cost = cost.total();
             }

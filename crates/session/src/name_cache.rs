@@ -6,17 +6,17 @@ use std::{collections::HashMap, fs, io::Write, path::Path, path::PathBuf};
 
 use agent_core::Id;
 
-use crate::{disk, listing::Found};
+use crate::{disk, listing::SessionFile};
 
 const FILE: &str = ".names.json";
 /// Fewer sessions than this are read about as fast as the cache is written.
-const WORTH_SAVING: usize = 50;
+const MIN_SESSIONS_TO_CACHE: usize = 50;
 
 /// The length and the name of each session.
 type Names = HashMap<Id, (u64, Option<String>)>;
 
 /// The first of these sessions, all of `folder`, that has this name.
-pub(crate) fn find(folder: &Path, sessions: Vec<Found>, name: &str) -> Option<PathBuf> {
+pub(crate) fn find(folder: &Path, sessions: Vec<SessionFile>, name: &str) -> Option<PathBuf> {
     let file = folder.join(FILE);
     let stored = disk::has_content(&file).then(|| fs::read(&file).ok()).flatten();
     let mut cached: Names = stored.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
@@ -26,7 +26,7 @@ pub(crate) fn find(folder: &Path, sessions: Vec<Found>, name: &str) -> Option<Pa
         read += usize::from(known.is_none());
         names.insert(session.id, known.unwrap_or_else(|| (session.length, session.name())));
     }
-    if read >= WORTH_SAVING {
+    if read >= MIN_SESSIONS_TO_CACHE {
         save(&file, &names);
     }
     sessions.into_iter().find(|session| names[&session.id].1.as_deref() == Some(name)).map(|session| session.path)
@@ -34,10 +34,10 @@ pub(crate) fn find(folder: &Path, sessions: Vec<Found>, name: &str) -> Option<Pa
 
 /// A folder that cannot be written is only slower to search.
 fn save(file: &Path, names: &Names) {
-    let draft = file.with_added_extension(Id::random().to_string());
+    let temporary = file.with_added_extension(Id::random().to_string());
     let json = serde_json::to_vec(names).expect("ids are strings");
-    let is_written = disk::create_empty(&draft).is_ok_and(|mut open| open.write_all(&json).is_ok());
-    if !(is_written && fs::rename(&draft, file).is_ok()) {
-        let _ = fs::remove_file(draft);
+    let is_written = disk::create_empty(&temporary).is_ok_and(|mut open| open.write_all(&json).is_ok());
+    if !(is_written && fs::rename(&temporary, file).is_ok()) {
+        let _ = fs::remove_file(temporary);
     }
 }

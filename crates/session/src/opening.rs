@@ -1,4 +1,4 @@
-//! Going on with a session, in its own file or in a copy.
+//! Resumes a session in its own file, or forks it.
 
 use std::{
     fs::File,
@@ -12,36 +12,35 @@ use crate::{
     Damage, Error, SessionJournal, Sink, Store,
     disk::{open_locked, open_to_read},
     names::checked_name,
-    reading::Survey,
-    writer::Writer,
+    reading::FileScan,
 };
 
 /// How many records a fork copies with each write.
 const COPY_BATCH: usize = 64;
 
-/// A session that is ready to go on.
+/// A session that is open for appending.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Opened<S> {
-    /// Takes its further records.
+    /// The journal for the session's further records.
     pub journal: SessionJournal,
-    /// The sink, which has had its records so far.
+    /// The sink, which has received the session's records so far.
     pub records: S,
-    /// How it came to be open.
+    /// Whether the session is new, resumed or forked.
     pub start: Start,
-    /// What could not be read.
+    /// The lines that could not be read.
     pub damage: Option<Damage>,
 }
 
-/// How a session came to be open.
+/// How a session was opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Start {
-    /// It has no records yet.
+    /// The session has no records yet.
     New,
-    /// It goes on in its own file.
+    /// The session continues in its own file.
     Resumed,
-    /// It goes on as a copy, under a new id.
+    /// The session continues as a copy, under a new id.
     Forked,
 }
 
@@ -56,13 +55,13 @@ pub struct Fork {
 }
 
 impl Store {
-    /// Goes on with the session in this file. One that is read-only, or that another program wrote, is forked.
+    /// Resumes the session in this file. One that is read-only, or that another program wrote, is forked.
     pub async fn resume<S: Sink>(&self, path: impl Into<PathBuf>, sink: S) -> Result<Opened<S>, Error> {
         let path = path.into();
         self.blocking(move |store| store.resume_file(&path, sink)).await
     }
 
-    /// Copies a session into this store and goes on with the copy. The original may be in use.
+    /// Copies a session into this store and opens the copy. The original may be in use.
     pub async fn fork<S: Sink>(&self, path: impl Into<PathBuf>, fork: Fork, sink: S) -> Result<Opened<S>, Error> {
         let path = path.into();
         self.blocking(move |store| store.fork_file(&path, fork, sink)).await
@@ -72,26 +71,23 @@ impl Store {
     /// get [`Error::Locked`]; for that, its file is made at once.
     pub async fn open_named<S: Sink>(&self, name: &str, sink: S) -> Result<Opened<S>, Error> {
         let name = checked_name(name)?;
-        self.blocking(move |store| {
-            let id = store.id_for(&name);
+        let (is_id, id, query) = (name.parse::<Id>().is_ok(), self.id_for(&name), name.clone());
+        let opening = self.blocking(move |store| {
             let own = store.file_of(id);
-            let path = store.by_id_or_name(&name)?.unwrap_or_else(|| own.clone());
+            let path = store.by_id_or_name(&query)?.unwrap_or_else(|| own.clone());
             let file = open_locked(&path)?;
-            let survey = Survey::of(&file, &path)?;
-            let is_id = name.parse::<Id>().is_ok();
-            let (mut writer, opened) = if survey.is_foreign {
-                // The copy takes the name's id, so that the next run finds it first.
-                let id = (!is_id && path != own).then_some(id);
-                store.copy(&path, Fork { id, up_to: None }, sink)?
-            } else {
-                store.continue_in(file, &path, &survey, sink)?
-            };
-            if !is_id {
-                writer.rename(name)?;
+            let scan = FileScan::of(&file, &path)?;
+            if !scan.is_foreign {
+                return store.continue_in(file, &path, &scan, sink);
             }
-            Ok(opened.with(store.journal(writer)))
-        })
-        .await
+            // The copy takes the name's id, so that the next run finds it first.
+            store.fork_file(&path, Fork { id: (!is_id && path != own).then_some(id), up_to: None }, sink)
+        });
+        let opened = opening.await?;
+        if !is_id {
+            opened.journal.set_name(&name).await?;
+        }
+        Ok(opened)
     }
 
     fn resume_file<S: Sink>(&self, path: &Path, sink: S) -> Result<Opened<S>, Error> {
@@ -104,50 +100,38 @@ impl Store {
             }
             opened => opened?,
         };
-        let survey = Survey::of(&file, path)?;
-        if survey.is_foreign {
+        let scan = FileScan::of(&file, path)?;
+        if scan.is_foreign {
             drop(file);
             return self.fork_file(path, Fork::default(), sink);
         }
-        let (writer, past) = self.continue_in(file, path, &survey, sink)?;
-        Ok(past.with(self.journal(writer)))
+        self.continue_in(file, path, &scan, sink)
     }
 
-    fn fork_file<S: Sink>(&self, path: &Path, fork: Fork, sink: S) -> Result<Opened<S>, Error> {
-        let (writer, past) = self.copy(path, fork, sink)?;
-        Ok(past.with(self.journal(writer)))
-    }
-
-    fn continue_in<S: Sink>(
-        &self,
-        file: File,
-        path: &Path,
-        survey: &Survey,
-        mut sink: S,
-    ) -> Result<(Writer, Past<S>), Error> {
-        let mut writer = self.writer(survey.session);
+    fn continue_in<S: Sink>(&self, file: File, path: &Path, scan: &FileScan, mut sink: S) -> Result<Opened<S>, Error> {
+        let mut writer = self.writer(scan.session);
         let mut start = Start::New;
-        let (findings, repair) = survey.read(&file, path, None, &mut |record| {
+        let (report, repair) = scan.read(&file, path, None, &mut |record| {
             start = Start::Resumed;
-            writer.chain.take_in(&record);
+            writer.chain.track(&record);
             sink.accept(record);
         })?;
-        writer.chain.last = findings.last;
-        writer.name = findings.name.map(|(name, at)| (name, Some(at)));
+        writer.chain.last = report.last;
+        writer.name = report.name.map(|(name, at)| (name, Some(at)));
         (writer.path, writer.file) = (path.to_path_buf(), Some(file));
         if let Some(repair) = repair {
             writer.append(std::slice::from_ref(&repair))?;
             sink.accept(repair);
         }
-        Ok((writer, Past { records: sink, start, damage: findings.damage }))
+        Ok(Opened { journal: self.journal(writer), records: sink, start, damage: report.damage })
     }
 
-    fn copy<S: Sink>(&self, path: &Path, fork: Fork, mut sink: S) -> Result<(Writer, Past<S>), Error> {
+    fn fork_file<S: Sink>(&self, path: &Path, fork: Fork, mut sink: S) -> Result<Opened<S>, Error> {
         let source = open_to_read(path)?;
-        let survey = Survey::of(&source, path)?;
-        let mut writer = fork.id.map_or_else(|| Ok(self.writer(Id::random())), |id| self.unused(id))?;
+        let scan = FileScan::of(&source, path)?;
+        let mut writer = fork.id.map_or_else(|| Ok(self.writer(Id::random())), |id| self.writer_if_unused(id))?;
         let (mut batch, mut written) = (Vec::new(), Ok(()));
-        let read = survey.read(&source, path, fork.up_to, &mut |record| {
+        let read = scan.read(&source, path, fork.up_to, &mut |record| {
             batch.push(record);
             if batch.len() == COPY_BATCH {
                 if written.is_ok() {
@@ -156,14 +140,14 @@ impl Store {
                 batch.drain(..).for_each(|record| sink.accept(record));
             }
         });
-        let copied = written.and(read).and_then(|(findings, repair)| {
+        let copied = written.and(read).and_then(|(report, repair)| {
             batch.extend(repair);
-            writer.append(&batch).map(|()| findings)
+            writer.append(&batch).map(|()| report)
         });
         match copied {
-            Ok(findings) => {
+            Ok(report) => {
                 batch.into_iter().for_each(|record| sink.accept(record));
-                Ok((writer, Past { records: sink, start: Start::Forked, damage: findings.damage }))
+                Ok(Opened { journal: self.journal(writer), records: sink, start: Start::Forked, damage: report.damage })
             }
             Err(error) => {
                 // Half a copy would be taken for the newest session. The file is ours only if we hold it.
@@ -173,18 +157,5 @@ impl Store {
                 Err(error)
             }
         }
-    }
-}
-
-/// An [`Opened`] whose writer is still being set up.
-struct Past<S> {
-    records: S,
-    start: Start,
-    damage: Option<Damage>,
-}
-
-impl<S> Past<S> {
-    fn with(self, journal: SessionJournal) -> Opened<S> {
-        Opened { journal, records: self.records, start: self.start, damage: self.damage }
     }
 }

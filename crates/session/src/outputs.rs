@@ -33,7 +33,7 @@ pub struct SavedOutputs {
 struct Folder {
     path: PathBuf,
     is_temporary: bool,
-    /// No less than the size of the files; `None` until the folder is first used.
+    /// An upper bound on the size of the files; `None` until the folder is first used.
     used: Mutex<Option<u64>>,
 }
 

@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use crate::{
     Damage, Error, FORMAT_VERSION,
-    decode::{Findings, decode},
+    decode::{ReadReport, decode},
     disk::open_to_read,
     foreign::import,
     lines::{Envelope, Lines},
@@ -44,11 +44,11 @@ impl<F: FnMut(Record) + Send + 'static> Sink for F {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Transcript<S> {
-    /// Its id.
+    /// The session's id.
     pub id: Id,
-    /// The sink, which has had its records.
+    /// The sink, which has received the session's records.
     pub records: S,
-    /// What could not be read.
+    /// The lines that could not be read.
     pub damage: Option<Damage>,
 }
 
@@ -59,32 +59,32 @@ pub async fn read<S: Sink>(path: impl Into<PathBuf>, up_to: Option<Id>, mut sink
     let path = path.into();
     off_thread(move || {
         let file = open_to_read(&path)?;
-        let survey = Survey::of(&file, &path)?;
-        let (findings, repair) = survey.read(&file, &path, up_to, &mut |record| sink.accept(record))?;
+        let scan = FileScan::of(&file, &path)?;
+        let (report, repair) = scan.read(&file, &path, up_to, &mut |record| sink.accept(record))?;
         repair.into_iter().for_each(|record| sink.accept(record));
-        Ok(Transcript { id: survey.session, records: sink, damage: findings.damage })
+        Ok(Transcript { id: scan.session, records: sink, damage: report.damage })
     })
     .await
 }
 
-/// What must be known of a file before its first record is given out.
-pub(crate) struct Survey {
+/// The result of a first pass over a file, which decides how its records are decoded.
+pub(crate) struct FileScan {
     pub(crate) session: Id,
     /// Whether another program wrote any of its messages.
     pub(crate) is_foreign: bool,
 }
 
-impl Survey {
+impl FileScan {
     pub(crate) fn of(file: &File, path: &Path) -> Result<Self, Error> {
         let mark = format!(r#"","agentFormat":{FORMAT_VERSION},"#);
         let mark = Finder::new(&mark);
         let mut session = id_of_file(path);
-        let (mut has_ours, mut is_foreign, mut has_other) = (false, false, false);
+        let (mut has_native, mut is_foreign, mut has_other) = (false, false, false);
         let mut lines = Lines::of(file).map_err(Error::at(path))?;
         while let Some(line) = lines.next().map_err(Error::at(path))? {
             let start = &line.bytes[..line.bytes.len().min(48)];
             let is_marked = mark.find(start).is_some();
-            has_ours |= is_marked;
+            has_native |= is_marked;
             if is_marked && session.is_some() {
                 continue;
             }
@@ -97,11 +97,11 @@ impl Survey {
                 return Err(Error::NewerFormat { path: path.to_path_buf(), version });
             }
             session = session.or_else(|| envelope.session_id.as_ref()?.parse().ok());
-            has_ours |= envelope.is_ours();
-            has_other |= !envelope.is_ours();
-            is_foreign |= !envelope.is_ours() && envelope.is_message();
+            has_native |= envelope.is_native();
+            has_other |= !envelope.is_native();
+            is_foreign |= !envelope.is_native() && envelope.is_message();
         }
-        if has_other && !has_ours && !is_foreign {
+        if has_other && !has_native && !is_foreign {
             return Err(Error::NotASession(path.to_path_buf()));
         }
         Ok(Self { session: session.unwrap_or_else(Id::random), is_foreign })
@@ -114,26 +114,27 @@ impl Survey {
         path: &Path,
         up_to: Option<Id>,
         each: &mut dyn FnMut(Record),
-    ) -> Result<(Findings, Option<Record>), Error> {
+    ) -> Result<(ReadReport, Option<Record>), Error> {
         let read = if self.is_foreign { import } else { decode };
         let mut has_thinking = false;
-        let findings = read(file, path, up_to, &mut |record| {
+        let report = read(file, path, up_to, &mut |record| {
             has_thinking = match &record.entry {
                 Entry::Reply(reply) => has_thinking || reply.message.content().iter().any(|block| block.is_thinking()),
                 entry => has_thinking && !starts_epoch(entry),
             };
             each(record);
         });
-        let findings = findings.map_err(Error::at(path))?;
+        let report = report.map_err(Error::at(path))?;
         // Thinking is signed over all that came before it, so the API rejects any that follows a lost message.
-        let repair = (findings.has_gap && has_thinking).then(|| Record::now(Entry::Repair(Repair::Thinking)));
+        let repair = (report.has_gap && has_thinking).then(|| Record::now(Entry::Repair(Repair::Thinking)));
         match up_to {
-            Some(message) if !findings.reached => Err(Error::NoSuchMessage { path: path.to_path_buf(), message }),
-            _ => Ok((findings, repair)),
+            Some(message) if !report.found_up_to => Err(Error::NoSuchMessage { path: path.to_path_buf(), message }),
+            _ => Ok((report, repair)),
         }
     }
 }
 
+/// Whether earlier thinking is no longer sent after this entry, so that a lost record before it does no harm.
 pub(crate) fn starts_epoch(entry: &Entry) -> bool {
     matches!(entry, Entry::Prefix(_) | Entry::Compaction(_) | Entry::Repair(_))
 }

@@ -1,21 +1,20 @@
-//! Where sessions lie, and how they are found.
+//! Where sessions are stored, and how they are found.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use agent_core::Id;
-use agent_core::off_thread;
+use agent_core::{Id, off_thread};
 
 use crate::{
     Error, SessionInfo, SessionJournal,
     disk::{create_empty, has_content, make_folder},
-    encode::Origin,
-    listing::{Found, entries, newest_first},
+    encode::LineContext,
+    listing::{SessionFile, entries, newest_first},
     name_cache,
     names::{id_of_name, project_key, session_file},
-    writer::{Mirror, Settings, Writer},
+    writer::{Writer, WriterConfig},
 };
 
 /// A folder of sessions, as one project sees it. Making one touches no file.
@@ -25,7 +24,7 @@ pub struct Store {
     root: PathBuf,
     /// The project's subfolder; `None` if the sessions lie directly in the folder.
     key: Option<String>,
-    settings: Settings,
+    config: WriterConfig,
 }
 
 impl Store {
@@ -37,14 +36,15 @@ impl Store {
     /// A store whose sessions lie directly in `folder`, whichever project they are of.
     pub fn flat(folder: impl Into<PathBuf>, root: &Path) -> Self {
         let cwd = root.to_string_lossy().into_owned();
-        let origin = Origin { cwd, git_branch: None, version: env!("CARGO_PKG_VERSION").to_owned(), subagent: None };
-        Self { folder: folder.into(), root: root.to_path_buf(), key: None, settings: Settings { origin, mirror: None } }
+        let context =
+            LineContext { cwd, git_branch: None, version: env!("CARGO_PKG_VERSION").to_owned(), subagent: None };
+        Self { folder: folder.into(), root: root.into(), key: None, config: WriterConfig { context, mirror: None } }
     }
 
     /// Sets the branch that new lines name.
     #[must_use]
     pub fn with_git_branch(mut self, branch: impl Into<String>) -> Self {
-        self.settings.origin.git_branch = Some(branch.into());
+        self.config.context.git_branch = Some(branch.into());
         self
     }
 
@@ -52,7 +52,7 @@ impl Store {
     /// It runs on a thread that may block, and the write waits for it.
     #[must_use]
     pub fn with_mirror(mut self, mirror: impl Fn(&Path, &str) + Send + Sync + 'static) -> Self {
-        self.settings.mirror = Some(Mirror(Arc::new(mirror)));
+        self.config.mirror = Some(Arc::new(mirror));
         self
     }
 
@@ -80,7 +80,7 @@ impl Store {
 
     /// A new session with this id, which no session of any project may have. Its file is made on the first append.
     pub async fn create(&self, id: Id) -> Result<SessionJournal, Error> {
-        self.blocking(move |store| Ok(store.journal(store.unused(id)?))).await
+        self.blocking(move |store| Ok(store.journal(store.writer_if_unused(id)?))).await
     }
 
     /// The file of this project's session that changed last.
@@ -103,14 +103,14 @@ impl Store {
 
     /// This project's sessions, newest first.
     pub async fn list(&self) -> Result<Vec<SessionInfo>, Error> {
-        self.blocking(|store| Ok(store.sessions()?.into_iter().map(Found::describe).collect())).await
+        self.blocking(|store| Ok(store.sessions()?.into_iter().map(SessionFile::describe).collect())).await
     }
 
     /// Every project's sessions, newest first.
     pub async fn list_all(&self) -> Result<Vec<SessionInfo>, Error> {
         self.blocking(|store| {
             let files = store.project_folders()?.into_iter().flat_map(|folder| entries(&folder).unwrap_or_default());
-            Ok(newest_first(files.collect()).into_iter().map(Found::describe).collect())
+            Ok(newest_first(files.collect()).into_iter().map(SessionFile::describe).collect())
         })
         .await
     }
@@ -125,14 +125,14 @@ impl Store {
     }
 
     pub(crate) fn writer(&self, id: Id) -> Writer {
-        Writer::new(id, self.file_of(id), self.settings.clone())
+        Writer::new(id, self.file_of(id), self.config.clone())
     }
 
     pub(crate) fn file_of(&self, id: Id) -> PathBuf {
         self.project_folder().join(session_file(id))
     }
 
-    pub(crate) fn unused(&self, id: Id) -> Result<Writer, Error> {
+    pub(crate) fn writer_if_unused(&self, id: Id) -> Result<Writer, Error> {
         if self.by_id(id)?.is_some() { Err(Error::IdInUse(id)) } else { Ok(self.writer(id)) }
     }
 
@@ -161,7 +161,7 @@ impl Store {
         if self.key.is_some() { entries(&self.folder) } else { Ok(vec![self.folder.clone()]) }
     }
 
-    fn sessions(&self) -> Result<Vec<Found>, Error> {
+    fn sessions(&self) -> Result<Vec<SessionFile>, Error> {
         entries(&self.project_folder()).map(newest_first)
     }
 }

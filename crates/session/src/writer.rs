@@ -1,7 +1,6 @@
 //! Appends to one session's file. All of it blocks.
 
 use std::{
-    fmt,
     fs::File,
     io::Write,
     os::unix::fs::FileExt,
@@ -15,40 +14,32 @@ use serde_json::Value;
 use crate::{
     Error,
     disk::{self, create_empty, folder_of, open_locked},
-    encode::{Batch, Chain, Origin},
-    listing::{LISTED_BYTES, excerpt},
+    encode::{Chain, Encoder, LineContext},
+    listing::{LISTING_BYTES, prompt_preview},
 };
 
-type MirrorFn = dyn Fn(&Path, &str) + Send + Sync;
-
-/// Gets a copy of each append.
-#[derive(Clone)]
-pub(crate) struct Mirror(pub(crate) Arc<MirrorFn>);
-
-impl fmt::Debug for Mirror {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Mirror")
-    }
-}
+type Mirror = dyn Fn(&Path, &str) + Send + Sync;
 
 /// What the journals of one store share.
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub(crate) origin: Origin,
-    pub(crate) mirror: Option<Mirror>,
+#[derive(Clone, derive_more::Debug)]
+pub(crate) struct WriterConfig {
+    pub(crate) context: LineContext,
+    /// Gets a copy of each append.
+    #[debug(skip)]
+    pub(crate) mirror: Option<Arc<Mirror>>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Writer {
     pub(crate) session: Id,
     pub(crate) path: PathBuf,
-    pub(crate) settings: Settings,
+    pub(crate) config: WriterConfig,
     /// Locked; `None` until the first append.
     pub(crate) file: Option<File>,
     pub(crate) chain: Chain,
-    /// The name, and where in the file it was last written.
+    /// The session's name, and the offset at which it was last written.
     pub(crate) name: Option<(String, Option<u64>)>,
-    /// What to write beside a subagent's file.
+    /// The content of the `.meta.json` beside a subagent's file.
     pub(crate) meta: Option<Value>,
     /// The last prompt since the last sync.
     prompt: Option<String>,
@@ -56,25 +47,15 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(session: Id, path: PathBuf, settings: Settings) -> Self {
+    pub(crate) fn new(session: Id, path: PathBuf, config: WriterConfig) -> Self {
         let chain = Chain::default();
-        Self {
-            session,
-            path,
-            settings,
-            file: None,
-            chain,
-            name: None,
-            meta: None,
-            prompt: None,
-            folder_is_synced: false,
-        }
+        Self { session, path, config, file: None, chain, name: None, meta: None, prompt: None, folder_is_synced: false }
     }
 
     pub(crate) fn append(&mut self, records: &[Record]) -> Result<(), Error> {
         self.write(records, None)?;
         let prompt = records.iter().rev().find_map(|record| match &record.entry {
-            Entry::User(entry) if entry.kind == ItemKind::Prompt && !entry.hidden => excerpt(&entry.message),
+            Entry::User(entry) if entry.kind == ItemKind::Prompt && !entry.hidden => prompt_preview(&entry.message),
             _ => None,
         });
         self.prompt = prompt.or(self.prompt.take());
@@ -91,7 +72,7 @@ impl Writer {
 
     pub(crate) fn sync(&mut self) -> Result<(), Error> {
         // The SDKs list only sessions with a prompt near an end, and a long tool list can fill the head.
-        if let Some(prompt) = self.prompt.take().filter(|_| self.settings.origin.subagent.is_none()) {
+        if let Some(prompt) = self.prompt.take().filter(|_| self.config.context.subagent.is_none()) {
             self.write(&[], Some(&prompt))?;
         }
         self.restore_if_gone()?;
@@ -116,7 +97,7 @@ impl Writer {
         written
     }
 
-    /// A command such as `git clean -fdx` can remove the file, which is then only in our hands.
+    /// A command such as `git clean -fdx` can remove the file, whose content then survives only in our handle.
     fn restore_if_gone(&mut self) -> Result<(), Error> {
         if let Some(file) = self.file.as_ref().filter(|file| !disk::is_at(file, &self.path)) {
             self.file = Some(disk::restore(file, &self.path)?);
@@ -149,35 +130,36 @@ impl Writer {
         }
         // A torn line is closed, so that it does not take the next one with it.
         let text = if last_byte == [b'\n'] { String::new() } else { "\n".to_owned() };
-        let mut batch = Batch { text, session: self.session, origin: &self.settings.origin, chain: &mut self.chain };
+        let mut encoder =
+            Encoder { text, session: self.session, context: &self.config.context, chain: &mut self.chain };
 
         let mut named_at = self.name.as_ref().and_then(|(_, at)| *at);
         // A listing reads only the two ends, so a name given in between is repeated as the file grows.
-        let mut keep_name_near_an_end = |batch: &mut Batch<'_>| {
-            let end = length + batch.text.len() as u64;
-            let is_near_an_end = |at: u64| at.min(end.saturating_sub(at)) < LISTED_BYTES / 2;
+        let mut keep_name_near_an_end = |encoder: &mut Encoder<'_>| {
+            let end = length + encoder.text.len() as u64;
+            let is_near_an_end = |at: u64| at.min(end.saturating_sub(at)) < LISTING_BYTES / 2;
             if let Some((name, _)) = self.name.as_ref().filter(|_| !named_at.is_some_and(is_near_an_end)) {
-                batch.label("custom-title", "customTitle", name);
+                encoder.metadata_line("custom-title", "customTitle", name);
                 named_at = Some(end);
             }
         };
-        keep_name_near_an_end(&mut batch);
-        records.iter().try_for_each(|record| batch.record(record))?;
+        keep_name_near_an_end(&mut encoder);
+        records.iter().try_for_each(|record| encoder.record(record))?;
         if let Some(prompt) = last_prompt {
-            batch.label("last-prompt", "lastPrompt", prompt);
+            encoder.metadata_line("last-prompt", "lastPrompt", prompt);
         }
-        keep_name_near_an_end(&mut batch);
+        keep_name_near_an_end(&mut encoder);
 
-        if let Err(error) = file.write_all(batch.text.as_bytes()) {
-            // The caller takes none of these records to be stored. If this fails too, readers skip the torn line.
+        if let Err(error) = file.write_all(encoder.text.as_bytes()) {
+            // The caller treats all of these records as unwritten. If this fails too, readers skip the torn line.
             let _ = file.set_len(length);
             return Err(error);
         }
         if let Some((_, at)) = &mut self.name {
             *at = named_at;
         }
-        if let Some(Mirror(mirror)) = &self.settings.mirror {
-            mirror(&self.path, batch.text.trim_start());
+        if let Some(mirror) = &self.config.mirror {
+            mirror(&self.path, encoder.text.trim_start());
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ mod compat;
 mod export;
 mod metrics;
 mod names;
+mod redactor;
 mod settings;
 mod span;
 mod telemetry;
-mod text;
 mod tracker;
 
 pub use export::Undelivered;

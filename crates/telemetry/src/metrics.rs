@@ -8,7 +8,7 @@ use opentelemetry::{
     metrics::{Counter, Histogram, Meter},
 };
 
-use crate::span::Work;
+use crate::span::Operation;
 
 pub(crate) struct Metrics {
     tokens_per_call: Histogram<u64>,
@@ -16,7 +16,7 @@ pub(crate) struct Metrics {
     cost: Counter<f64>,
     pub retries: Counter<u64>,
     pub fallbacks: Counter<u64>,
-    durations: [(Work, Histogram<f64>); 5],
+    durations: [(Operation, Histogram<f64>); 5],
 }
 
 impl Metrics {
@@ -39,22 +39,22 @@ impl Metrics {
             retries: counter("agent.model.retries", "{retry}", "Attempts that failed and were made again"),
             fallbacks: counter("agent.model.fallbacks", "{fallback}", "Moves away from a model that failed"),
             durations: [
-                (Work::ModelCall, seconds("gen_ai.client.operation.duration", "Model calls, with their retries")),
-                (Work::Turn, seconds("agent.turn.duration", "Turns and subagents")),
-                (Work::ToolCall, seconds("agent.tool.duration", "Tool calls")),
-                (Work::Hook, seconds("agent.hook.duration", "Hooks")),
-                (Work::Compaction, seconds("agent.compaction.duration", "Compactions")),
+                (Operation::ModelCall, seconds("gen_ai.client.operation.duration", "Model calls, with their retries")),
+                (Operation::Turn, seconds("agent.turn.duration", "Turns and subagents")),
+                (Operation::ToolCall, seconds("agent.tool.duration", "Tool calls")),
+                (Operation::Hook, seconds("agent.hook.duration", "Hooks")),
+                (Operation::Compaction, seconds("agent.compaction.duration", "Compactions")),
             ],
         }
     }
 
-    pub(crate) fn took(&self, work: Work, duration: Duration, labels: &[KeyValue]) {
-        if let Some((_, histogram)) = self.durations.iter().find(|(timed, _)| *timed == work) {
+    pub(crate) fn record_duration(&self, operation: Operation, duration: Duration, labels: &[KeyValue]) {
+        if let Some((_, histogram)) = self.durations.iter().find(|(timed, _)| *timed == operation) {
             histogram.record(duration.as_secs_f64(), labels);
         }
     }
 
-    pub(crate) fn charged(&self, Charge { tokens, cost, .. }: &Charge, labels: &[KeyValue]) {
+    pub(crate) fn record_charge(&self, Charge { tokens, cost, .. }: &Charge, labels: &[KeyValue]) {
         let with = |key, kind: &'static str| [labels, &[KeyValue::new(key, kind)]].concat();
         for (kind, count) in [("input", tokens.prompt()), ("output", tokens.output)] {
             self.tokens_per_call.record(count, &with("gen_ai.token.type", kind));

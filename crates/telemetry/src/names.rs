@@ -16,8 +16,8 @@ pub(crate) fn count(key: impl Into<Key>, count: u64) -> KeyValue {
     KeyValue::new(key, i64::try_from(count).unwrap_or(i64::MAX))
 }
 
-/// The kind alone, since a server's message may quote the prompt.
-pub(crate) fn model_failure(error: &ModelError) -> &'static str {
+/// The `error.type` of a model error. It names only the kind, since a server's message may quote the prompt.
+pub(crate) fn model_error_type(error: &ModelError) -> &'static str {
     match error.kind {
         ModelErrorKind::Connect => "connect",
         ModelErrorKind::Broken => "broken",
@@ -40,6 +40,6 @@ pub(crate) fn model_failure(error: &ModelError) -> &'static str {
     }
 }
 
-pub(crate) fn call_failure(outcome: &CallOutcome) -> Option<&'static str> {
+pub(crate) fn tool_error_type(outcome: &CallOutcome) -> Option<&'static str> {
     if outcome.denial.is_some() { Some("denied") } else { outcome.output.is_error.then_some("tool_error") }
 }

@@ -2,25 +2,25 @@
 
 use agent_core::{Secrets, ToolUse, UserEntry};
 
-const LONGEST_NAME: usize = 256;
-const LONGEST_CONTENT: usize = 8 * 1024;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_CONTENT_BYTES: usize = 8 * 1024;
 
-/// What the user has agreed to send.
+/// Masks and cuts text, and withholds the content that the user has not opted in to send.
 #[derive(Clone)]
-pub(crate) struct Disclosure {
+pub(crate) struct Redactor {
     pub prompts: bool,
     pub arguments: bool,
     pub secrets: Secrets,
 }
 
-impl Disclosure {
-    /// A name or an id, which a model or a server may have made up.
+impl Redactor {
+    /// Redacts a name or an id, which a model or a server may have chosen.
     pub(crate) fn name(&self, name: &str) -> String {
-        self.safe(name, LONGEST_NAME)
+        self.mask_and_cut(name, MAX_NAME_BYTES)
     }
 
     pub(crate) fn prompt(&self, prompt: &UserEntry) -> Option<String> {
-        self.prompts.then(|| self.safe(&prompt.message.text(), LONGEST_CONTENT))
+        self.prompts.then(|| self.mask_and_cut(&prompt.message.text(), MAX_CONTENT_BYTES))
     }
 
     pub(crate) fn arguments(&self, call: &ToolUse) -> Option<String> {
@@ -28,12 +28,12 @@ impl Disclosure {
             // JSON's escapes would hide a secret that holds a quote or a line break.
             let mut input = call.input.clone();
             self.secrets.mask_json(&mut input);
-            self.safe(&input.to_string(), LONGEST_CONTENT)
+            self.mask_and_cut(&input.to_string(), MAX_CONTENT_BYTES)
         })
     }
 
     /// Masks before it cuts, so that no cut leaves half of a secret.
-    fn safe(&self, text: &str, limit: usize) -> String {
+    fn mask_and_cut(&self, text: &str, limit: usize) -> String {
         let masked = self.secrets.mask(text);
         masked[..masked.floor_char_boundary(limit)].to_owned()
     }

@@ -9,7 +9,7 @@ use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator, SpanData, SpanEve
 
 use crate::{names, settings::Trace};
 
-const MOST_EVENTS: usize = 128;
+const MAX_EVENTS: usize = 128;
 
 pub(crate) fn time_of(event: &agent_core::Event) -> SystemTime {
     SystemTime::try_from(event.at).unwrap_or(SystemTime::UNIX_EPOCH)
@@ -17,7 +17,7 @@ pub(crate) fn time_of(event: &agent_core::Event) -> SystemTime {
 
 /// What a span times.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Work {
+pub(crate) enum Operation {
     Run,
     Turn,
     ModelCall,
@@ -26,12 +26,12 @@ pub(crate) enum Work {
     Compaction,
 }
 
-/// Work that has begun.
+/// A span that has started and not yet ended.
 pub(crate) struct Span {
     pub id: SpanId,
-    pub work: Work,
+    pub operation: Operation,
     pub start: SystemTime,
-    /// The attributes with few values, which its metrics carry too.
+    /// The low-cardinality attributes, which the span's metrics carry too.
     pub labels: Vec<KeyValue>,
     parent: SpanId,
     name: String,
@@ -40,9 +40,15 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    pub(crate) fn new(work: Work, name: String, parent: SpanId, start: SystemTime, labels: Vec<KeyValue>) -> Self {
+    pub(crate) fn new(
+        operation: Operation,
+        name: String,
+        parent: SpanId,
+        start: SystemTime,
+        labels: Vec<KeyValue>,
+    ) -> Self {
         let id = RandomIdGenerator::default().new_span_id();
-        Self { id, work, start, labels, parent, name, details: Vec::new(), events: SpanEvents::default() }
+        Self { id, operation, start, labels, parent, name, details: Vec::new(), events: SpanEvents::default() }
     }
 
     /// Sets an attribute of the span alone. The last value holds.
@@ -66,7 +72,7 @@ impl Span {
     }
 
     pub(crate) fn add_event(&mut self, name: &'static str, at: SystemTime, attributes: Vec<KeyValue>) {
-        if self.events.events.len() < MOST_EVENTS {
+        if self.events.events.len() < MAX_EVENTS {
             self.events.events.push(Event::new(name, at, attributes, 0));
         } else {
             self.events.dropped_count = self.events.dropped_count.saturating_add(1);
@@ -77,8 +83,8 @@ impl Span {
         SpanData {
             span_context: trace.context_of(self.id),
             parent_span_id: self.parent,
-            parent_span_is_remote: self.work == Work::Run && self.parent != SpanId::INVALID,
-            span_kind: if self.work == Work::ModelCall { SpanKind::Client } else { SpanKind::Internal },
+            parent_span_is_remote: self.operation == Operation::Run && self.parent != SpanId::INVALID,
+            span_kind: if self.operation == Operation::ModelCall { SpanKind::Client } else { SpanKind::Internal },
             name: self.name.into(),
             start_time: self.start,
             // The clock may have been set back.

@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use agent_core::{StopReason, Tokens};
 use bytes::Bytes;
@@ -40,14 +40,9 @@ pub(crate) enum Failure {
     Reset,
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("a function of the request")]
 pub(crate) struct Computed(pub(crate) Arc<dyn Fn(&Received) -> Answer + Send + Sync>);
-
-impl fmt::Debug for Computed {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a function of the request")
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Piece {

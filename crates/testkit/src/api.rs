@@ -3,12 +3,13 @@
 use std::{
     collections::HashSet,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, OnceLock},
     time::Instant,
 };
 
 use agent_core::StopReason;
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use crate::{
     Answer, Log, Received, Rejection, Rules, Script,
@@ -19,7 +20,6 @@ use crate::{
     received::Origin,
     reply::Reply,
     validate::Envelope,
-    watched::lock,
 };
 
 #[derive(Debug)]
@@ -27,27 +27,27 @@ pub(crate) struct Api {
     pub(crate) rules: Rules,
     pub(crate) log: Log,
     keep_bodies: bool,
-    state: Mutex<State>,
+    state: Mutex<ApiState>,
 }
 
 #[derive(Debug)]
-struct State {
+struct ApiState {
     script: Script,
     cache: Cache,
     /// The last block of each reply that ended in `pause_turn`.
     paused: HashSet<Digest>,
 }
 
-pub(crate) struct Plan {
+pub(crate) struct ResponsePlan {
     pub(crate) request_id: String,
     pub(crate) delivery: Delivery,
     pub(crate) outcome: Result<Reply, Failure>,
     pub(crate) running: Running,
 }
 
-impl Plan {
+impl ResponsePlan {
     /// Logs a request that is not for a model, and plans its answer.
-    pub(crate) fn aside(script: &mut Script, mut request: Received, log: &Log) -> Self {
+    pub(crate) fn for_side_route(script: &mut Script, mut request: Received, log: &Log) -> Self {
         request.index = log.request_count();
         let answer = next_answer(script, &request).and_then(|answer| match answer.kind {
             Kind::Failure(failure) => Ok((answer.delivery, failure)),
@@ -72,19 +72,19 @@ impl Drop for Running {
 
 impl Api {
     pub(crate) fn new(rules: Rules, script: Script, keep_bodies: bool) -> Self {
-        let state = Mutex::new(State { script, cache: Cache::default(), paused: HashSet::new() });
+        let state = Mutex::new(ApiState { script, cache: Cache::default(), paused: HashSet::new() });
         Self { rules, log: Log::default(), keep_bodies, state }
     }
 
     pub(crate) fn expire_cache(&self) {
-        lock(&self.state).cache = Cache::default();
+        self.state.lock().cache = Cache::default();
     }
 
     /// Logs the request and plans its answer. `envelope` is an error if the wire has already rejected it.
-    pub(crate) fn plan(&self, mut request: Received, envelope: Result<Envelope, Rejection>) -> Plan {
+    pub(crate) fn plan(&self, mut request: Received, envelope: Result<Envelope, Rejection>) -> ResponsePlan {
         let original = request.clone();
         let prompt = self.rules.prompt(original.json());
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         request.index = self.log.request_count();
 
         let paused = prompt.parts.last().is_some_and(|part| state.paused.contains(&part.digest));
@@ -98,8 +98,12 @@ impl Api {
             Kind::Failure(failure) => Err(failure),
             _ => Ok(self.reply(&mut state, &mut request, &prompt, answer)),
         };
-        let plan =
-            Plan { request_id: request.request_id(), delivery, outcome, running: Running(request.ended.clone()) };
+        let plan = ResponsePlan {
+            request_id: request.request_id(),
+            delivery,
+            outcome,
+            running: Running(request.ended.clone()),
+        };
         if let Origin::Http { body, .. } = &mut request.origin {
             request.json = Arc::default();
             if !self.keep_bodies {
@@ -110,7 +114,7 @@ impl Api {
         plan
     }
 
-    fn reply(&self, state: &mut State, request: &mut Received, prompt: &Prompt<'_>, answer: Answer) -> Reply {
+    fn reply(&self, state: &mut ApiState, request: &mut Received, prompt: &Prompt<'_>, answer: Answer) -> Reply {
         let facts = self.rules.facts(request.model());
         let input = state.cache.serve(prompt, &facts);
         let reply = Reply::new(answer, prompt, input, request.index, self.rules.bytes_per_token);

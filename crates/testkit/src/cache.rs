@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     digest::Digest,
     generation::Generation,
-    prompt::{Place, Prompt, blocks, is_thinking},
+    prompt::{BlockPath, Prompt, blocks, is_thinking},
 };
 
 /// How many blocks a marker looks back, its own included.
@@ -71,9 +71,9 @@ fn prefixes(prompt: &Prompt<'_>, facts: &ModelFacts) -> Vec<(Digest, u64)> {
     let (mut key, mut size) = (Digest::START.text(&facts.id), 0);
     let extend = |part: &crate::prompt::Part<'_>| {
         let parameters = match part.place {
-            Place::Tool(_) => Digest::START,
-            Place::System(_) => of_system,
-            Place::Message(..) => of_messages,
+            BlockPath::Tool(_) => Digest::START,
+            BlockPath::System(_) => of_system,
+            BlockPath::Message(..) => of_messages,
         };
         key = key.number(parameters.0).number(part.digest.0);
         size += part.tokens;

@@ -1,3 +1,6 @@
+use std::hash::Hasher;
+
+use fnv::FnvHasher;
 use serde_json::Value;
 
 /// A running FNV-1a hash. Unlike the standard hasher it never changes, so stored signatures stay valid.
@@ -7,11 +10,10 @@ pub(crate) struct Digest(pub(crate) u64);
 impl Digest {
     pub(crate) const START: Self = Self(0xcbf2_9ce4_8422_2325);
 
-    fn bytes(mut self, bytes: &[u8]) -> Self {
-        for &byte in bytes {
-            self.0 = (self.0 ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-        }
-        self
+    fn bytes(self, bytes: &[u8]) -> Self {
+        let mut hasher = FnvHasher::with_key(self.0);
+        hasher.write(bytes);
+        Self(hasher.finish())
     }
 
     pub(crate) fn number(self, number: u64) -> Self {

@@ -4,10 +4,10 @@ use crate::watched::Watched;
 
 /// A point in an answer that holds until the test opens it. Clones are the same gate.
 #[derive(Clone, Debug, Default)]
-pub struct Gate(Arc<Watched<State>>);
+pub struct Gate(Arc<Watched<GateState>>);
 
 #[derive(Debug, Default)]
-struct State {
+struct GateState {
     open: bool,
     reached: bool,
 }

@@ -61,13 +61,13 @@ pub(crate) fn count_tokens(block: &Value, bytes_per_token: f64) -> u64 {
 
 /// Where a block is. Displays as the path that the API's errors start with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum BlockPath {
     Tool(usize),
     System(usize),
     Message(usize, usize),
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for BlockPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tool(index) => write!(formatter, "tools.{index}"),
@@ -79,7 +79,7 @@ impl fmt::Display for Place {
 
 #[derive(Debug)]
 pub(crate) struct Part<'a> {
-    pub(crate) place: Place,
+    pub(crate) place: BlockPath,
     /// Empty outside the messages.
     pub(crate) role: &'a str,
     pub(crate) block: &'a Value,
@@ -108,11 +108,11 @@ impl<'a> Prompt<'a> {
         };
         let numbered = |content| blocks(content).iter().enumerate();
         let loaded = numbered(&body["tools"]).filter(|(_, tool)| tool["defer_loading"] != true);
-        let mut parts: Vec<_> = loaded.map(|(index, tool)| part(Place::Tool(index), "", tool)).collect();
-        parts.extend(numbered(&body["system"]).map(|(index, block)| part(Place::System(index), "", block)));
+        let mut parts: Vec<_> = loaded.map(|(index, tool)| part(BlockPath::Tool(index), "", tool)).collect();
+        parts.extend(numbered(&body["system"]).map(|(index, block)| part(BlockPath::System(index), "", block)));
         for (number, message) in numbered(&body["messages"]) {
             let (role, content) = (string(&message["role"]), numbered(&message["content"]));
-            parts.extend(content.map(|(index, block)| part(Place::Message(number, index), role, block)));
+            parts.extend(content.map(|(index, block)| part(BlockPath::Message(number, index), role, block)));
         }
         Self { body, parts }
     }

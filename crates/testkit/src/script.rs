@@ -1,5 +1,3 @@
-use std::fmt;
-
 use crate::{Answer, Received, answer::Kind};
 
 type Source = Box<dyn FnMut(&Received) -> Option<Answer> + Send>;
@@ -10,6 +8,8 @@ type Predicate = Box<dyn Fn(&Received) -> bool + Send>;
 /// One [`Answer`], a list of them and any iterator of them, endless too, convert into a script. A request that finds
 /// the script at its end is rejected. Functions in a script run one at a time, so let a [`Gate`](crate::Gate) do any
 /// waiting.
+#[derive(derive_more::Debug)]
+#[debug("Script {{ routes: {}, .. }}", routes.len())]
 #[must_use]
 pub struct Script {
     source: Source,
@@ -61,11 +61,5 @@ impl<I: IntoIterator<Item = Answer, IntoIter: Send + 'static>> From<I> for Scrip
 impl From<Answer> for Script {
     fn from(answer: Answer) -> Self {
         Self::new([answer])
-    }
-}
-
-impl fmt::Debug for Script {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Script").field("routes", &self.routes.len()).finish_non_exhaustive()
     }
 }

@@ -14,47 +14,47 @@ const DELTAS: usize = 4;
 const MAX_DELTA_BYTES: usize = 4096;
 
 #[derive(Debug)]
-pub(crate) enum Beat {
+pub(crate) enum StreamStep {
     Event(Value),
     Hold(Hold),
     /// Always the last.
     Fault(Fault),
 }
 
-pub(crate) fn beats(reply: &Reply) -> Vec<Beat> {
-    let mut beats = vec![Beat::Event(message_start(reply))];
+pub(crate) fn beats(reply: &Reply) -> Vec<StreamStep> {
+    let mut beats = vec![StreamStep::Event(message_start(reply))];
     if !reply.overlapping {
-        beats.push(Beat::Event(json!({"type": "ping"})));
+        beats.push(StreamStep::Event(json!({"type": "ping"})));
     }
     let (mut index, mut put_off) = (0, Vec::new());
     for piece in &reply.pieces {
         let fault = match piece {
             Piece::Block(draft) => {
-                beats.extend(opening(draft, index, reply.overlapping).into_iter().map(Beat::Event));
+                beats.extend(opening(draft, index, reply.overlapping).into_iter().map(StreamStep::Event));
                 if draft.fault.is_none() {
                     let beats = if reply.overlapping { &mut put_off } else { &mut beats };
-                    beats.extend(closing(draft, index).map(Beat::Event));
+                    beats.extend(closing(draft, index).map(StreamStep::Event));
                 }
                 index += 1;
                 draft.fault
             }
             Piece::Event(event) => {
-                beats.push(Beat::Event(event.clone()));
+                beats.push(StreamStep::Event(event.clone()));
                 None
             }
             Piece::Hold(hold) => {
-                beats.push(Beat::Hold(hold.clone()));
+                beats.push(StreamStep::Hold(hold.clone()));
                 None
             }
             Piece::Fault(fault) => Some(*fault),
         };
         if let Some(fault) = fault {
-            beats.push(Beat::Fault(fault));
+            beats.push(StreamStep::Fault(fault));
             return beats;
         }
     }
     beats.append(&mut put_off);
-    beats.extend([message_delta(reply), json!({"type": "message_stop"})].map(Beat::Event));
+    beats.extend([message_delta(reply), json!({"type": "message_stop"})].map(StreamStep::Event));
     beats
 }
 

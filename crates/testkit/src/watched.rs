@@ -1,18 +1,10 @@
-use std::{
-    sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc},
-    thread,
-    time::Duration,
-};
+use std::{sync::mpsc, thread, time::Duration};
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot};
 
 /// How long a test waits before it fails. Generous, so that a loaded machine never reaches it.
-const PATIENCE: Duration = Duration::from_secs(120);
-
-/// A failed assertion in one thread must not hide the state from the others.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+const WAIT_LIMIT: Duration = Duration::from_secs(120);
 
 /// A value that both threads and tasks can wait on.
 #[derive(Debug, Default)]
@@ -24,7 +16,7 @@ pub(crate) struct Watched<T> {
 
 impl<T> Watched<T> {
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
-        lock(&self.value)
+        self.value.lock()
     }
 
     pub(crate) fn update(&self, change: impl FnOnce(&mut T)) {
@@ -35,8 +27,7 @@ impl<T> Watched<T> {
 
     /// Whether the condition came true in time.
     pub(crate) fn wait(&self, condition: impl Fn(&T) -> bool) -> bool {
-        let waited = self.threads.wait_timeout_while(self.lock(), PATIENCE, |value| !condition(value));
-        !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        !self.threads.wait_while_for(&mut self.lock(), |value| !condition(value), WAIT_LIMIT).timed_out()
     }
 
     /// Whether the condition came true in time. A thread keeps the time, since a paused tokio clock would skip it.
@@ -44,7 +35,7 @@ impl<T> Watched<T> {
         let (_waiting, waiter_gone) = mpsc::channel::<()>();
         let (running, timer_gone) = oneshot::channel::<()>();
         thread::spawn(move || {
-            let _ = waiter_gone.recv_timeout(PATIENCE);
+            let _ = waiter_gone.recv_timeout(WAIT_LIMIT);
             drop(running);
         });
         tokio::select! {

@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind};
 pub struct Body {
     incoming: Option<Incoming>,
     idle: Duration,
-    /// Runs only while the caller waits, so a slow reader is not taken for a silent server.
+    /// The idle timer. It runs only while the caller waits, so a slow reader is not mistaken for a silent server.
     waiting: Option<Pin<Box<Sleep>>>,
 }
 
@@ -64,7 +64,7 @@ impl Body {
                         Err(_trailers) => continue,
                     }
                 }
-                Poll::Ready(Some(Err(cause))) => Error::caused(ErrorKind::Broken, "the response was cut short", &cause),
+                Poll::Ready(Some(Err(cause))) => Error::caused(ErrorKind::Broken, "the response was cut short", cause),
                 Poll::Pending => {
                     let idle = self.idle;
                     let timer = self.waiting.get_or_insert_with(|| Box::pin(sleep(idle)));

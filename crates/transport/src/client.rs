@@ -1,15 +1,8 @@
-use std::error::Error as _;
-use std::fmt;
-use std::net::IpAddr;
-use std::path::PathBuf;
-use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{error::Error as _, net::IpAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::future::{Either, select};
-use http::header::PROXY_AUTHORIZATION;
-use http::{Request, Response, Uri};
+use http::{Request, Response, Uri, header::PROXY_AUTHORIZATION};
 use http_body_util::Full;
 use hyper_util::client::legacy::{self, connect::capture_connection};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -22,7 +15,8 @@ use crate::tls::Tls;
 use crate::{Body, Error, ErrorKind, Timeouts};
 
 /// An HTTP client. Clones are cheap and share their connections.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Client {{ .. }}")]
 pub struct Client {
     pool: Arc<legacy::Client<Connector, Full<Bytes>>>,
     connector: Connector,
@@ -47,8 +41,7 @@ impl Client {
             // Without pings, every retry would go down the same dead HTTP/2 connection.
             .http2_keep_alive_interval(Duration::from_secs(30))
             .build(connector.clone());
-        let pool = Arc::new(pool);
-        Self { pool, connector }
+        Self { pool: Arc::new(pool), connector }
     }
 
     /// A client like this one, with connections of its own, that connects to a host only if
@@ -65,7 +58,7 @@ impl Client {
     /// Sends no request. If the connection fails, or is closed or 20 s old by then, that request opens its own.
     pub fn preconnect(&self, uri: &Uri) {
         if check_url(uri).is_ok() {
-            self.connector.open_early(uri);
+            self.connector.preconnect(uri);
         }
     }
 
@@ -102,7 +95,7 @@ impl Client {
             Ok(Either::Right(((), answer))) => (timeout(timeouts.first_byte, answer).await)
                 .map_err(|_| first_byte_timeout(&uri, timeouts.first_byte))?,
         };
-        let response = outcome.map_err(|cause| send_error(&uri, &cause))?;
+        let response = outcome.map_err(|cause| send_error(&uri, cause))?;
         Ok(response.map(|incoming| Body::new(incoming, timeouts.idle)))
     }
 }
@@ -117,14 +110,12 @@ fn check_url(uri: &Uri) -> Result<(), Error> {
 }
 
 fn first_byte_timeout(uri: &Uri, limit: Duration) -> Error {
-    let place = host_and_port(uri);
-    let message = format!("the request timed out: {place} gave no answer in {limit:?}");
-    Error::new(ErrorKind::Timeout, message)
+    Error::new(ErrorKind::Timeout, format!("the request timed out: {} gave no answer in {limit:?}", host_and_port(uri)))
 }
 
-fn send_error(uri: &Uri, cause: &legacy::Error) -> Error {
-    let from_dialer = cause.source().and_then(|source| source.downcast_ref());
-    from_dialer.cloned().unwrap_or_else(|| {
+fn send_error(uri: &Uri, cause: legacy::Error) -> Error {
+    let from_dialer = cause.source().and_then(|source| source.downcast_ref()).cloned();
+    from_dialer.unwrap_or_else(|| {
         let what = format!("the connection to {} broke", host_and_port(uri));
         Error::caused(ErrorKind::Broken, &what, cause)
     })
@@ -136,16 +127,11 @@ impl Default for Client {
     }
 }
 
-impl fmt::Debug for Client {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").finish_non_exhaustive()
-    }
-}
-
 /// Settings for a [`Client`]. An empty proxy URL means no proxy.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
 #[must_use]
 pub struct ClientBuilder {
+    #[debug(skip)]
     proxies: Proxies,
     ca_files: Vec<PathBuf>,
 }
@@ -164,9 +150,9 @@ impl ClientBuilder {
     }
 
     /// Hosts to reach directly, as in `NO_PROXY`: domains (with their subdomains), addresses,
-    /// CIDR ranges or `*`, parted by commas or spaces. A domain or address may name a port.
+    /// CIDR ranges or `*`, separated by commas or spaces. A domain or address may name a port.
     pub fn no_proxy(mut self, list: impl AsRef<str>) -> Self {
-        self.proxies.bypass = list.as_ref().to_owned();
+        self.proxies.no_proxy = list.as_ref().to_owned();
         self
     }
 
@@ -180,12 +166,5 @@ impl ClientBuilder {
     pub fn build(self) -> Result<Client, Error> {
         self.proxies.validate()?;
         Ok(Client::from_dialer(Dialer { proxies: self.proxies, tls: Arc::new(Tls::new(self.ca_files)), guard: None }))
-    }
-}
-
-impl fmt::Debug for ClientBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = f.debug_struct("ClientBuilder");
-        out.field("ca_files", &self.ca_files).finish_non_exhaustive()
     }
 }

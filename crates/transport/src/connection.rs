@@ -32,13 +32,13 @@ impl Connection {
         Self { http2, ..self }
     }
 
-    /// Marks the peer as a proxy that is sent whole URLs.
+    /// Marks the peer as a forwarding proxy, which is sent absolute URLs.
     pub(crate) fn forwarding(mut self) -> Self {
         self.forwarding = true;
         self
     }
 
-    /// Whether a connection that has lain unused can take a request. Never waits.
+    /// Whether an idle connection can still take a request. Never waits.
     pub(crate) fn is_still_open(&mut self) -> bool {
         let mut context = Context::from_waker(Waker::noop());
         let mut space = [0; MAX_UNREAD_BYTES];

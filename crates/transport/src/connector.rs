@@ -1,25 +1,23 @@
 use std::collections::HashMap;
 use std::sync::Arc;
-
-use parking_lot::{Mutex, MutexGuard};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use http::Uri;
-use tokio::task::JoinHandle;
-use tokio::time::Instant;
+use parking_lot::Mutex;
+use tokio::{task::JoinHandle, time::Instant};
 
 use crate::Error;
 use crate::connection::Connection;
 use crate::dial::{Dialer, host_and_port, is_https};
 
 /// Servers close connections that stay silent, so an older one is not worth the risk.
-const MAX_EARLY_AGE: Duration = Duration::from_secs(20);
+const MAX_PRECONNECTION_AGE: Duration = Duration::from_secs(20);
 
 type Origin = (bool, String);
 
-struct Early {
+struct Preconnection {
     started: Instant,
     task: JoinHandle<Result<Connection, Error>>,
 }
@@ -29,26 +27,22 @@ struct Early {
 pub(crate) struct Connector {
     pub(crate) dialer: Arc<Dialer>,
     /// `None` once a request has asked for a connection: from then on the pool keeps one open.
-    early: Arc<Mutex<HashMap<Origin, Option<Early>>>>,
+    preconnected: Arc<Mutex<HashMap<Origin, Option<Preconnection>>>>,
 }
 
 impl Connector {
     pub(crate) fn new(dialer: Dialer) -> Self {
-        Self { dialer: Arc::new(dialer), early: Arc::default() }
+        Self { dialer: Arc::new(dialer), preconnected: Arc::default() }
     }
 
-    pub(crate) fn open_early(&self, uri: &Uri) {
+    pub(crate) fn preconnect(&self, uri: &Uri) {
         let Ok(runtime) = tokio::runtime::Handle::try_current() else {
             return;
         };
-        self.early().entry(origin(uri)).or_insert_with(|| {
+        self.preconnected.lock().entry(origin(uri)).or_insert_with(|| {
             let (dialer, uri) = (Arc::clone(&self.dialer), uri.clone());
-            Some(Early { started: Instant::now(), task: runtime.spawn(async move { dialer.dial(&uri).await }) })
+            Some(Preconnection { started: Instant::now(), task: runtime.spawn(async move { dialer.dial(&uri).await }) })
         });
-    }
-
-    fn early(&self) -> MutexGuard<'_, HashMap<Origin, Option<Early>>> {
-        self.early.lock()
     }
 }
 
@@ -66,12 +60,12 @@ impl tower_service::Service<Uri> for Connector {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let early = self.early().insert(origin(&uri), None).flatten();
-        let early = early.filter(|early| early.started.elapsed() < MAX_EARLY_AGE);
+        let preconnected = self.preconnected.lock().insert(origin(&uri), None).flatten();
+        let preconnected = preconnected.filter(|preconnected| preconnected.started.elapsed() < MAX_PRECONNECTION_AGE);
         let dialer = Arc::clone(&self.dialer);
         Box::pin(async move {
-            if let Some(early) = early
-                && let Ok(Ok(mut connection)) = early.task.await
+            if let Some(preconnected) = preconnected
+                && let Ok(Ok(mut connection)) = preconnected.task.await
                 && connection.is_still_open()
             {
                 return Ok(connection);

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join;
 use http::Uri;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::dns::Name;
+use hyper_util::{client::legacy::connect::HttpConnector, client::legacy::connect::dns::Name};
 use tower_service::Service;
 
 use crate::connection::Connection;
@@ -16,7 +15,7 @@ use crate::proxy::{self, Proxies};
 use crate::tls::{self, Tls};
 use crate::{Error, ErrorKind};
 
-/// Bounds attempts that no request waits for any more.
+/// Bounds every attempt to connect, including background ones that no request waits for.
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(120);
 
 pub(crate) type AddressGuard = Arc<dyn Fn(IpAddr) -> bool + Send + Sync>;
@@ -33,27 +32,27 @@ impl Dialer {
     pub(crate) async fn dial(&self, uri: &Uri) -> Result<Connection, Error> {
         let connecting = async {
             if !is_https(uri) {
-                return self.reach(uri).await;
+                return self.connect_plain(uri).await;
             }
-            let (config, plain) = try_join(self.tls.config(), self.reach(uri)).await?;
+            let (config, plain) = try_join(self.tls.config(), self.connect_plain(uri)).await?;
             tls::handshake(config, plain, bare_host(uri), &["h2", "http/1.1"]).await
         };
         let bounded = tokio::time::timeout(MAX_CONNECT_TIME, connecting).await;
         bounded.map_err(|_| connect_timeout(uri, MAX_CONNECT_TIME))?
     }
 
-    /// A connection on which `uri`'s own protocol can start.
-    async fn reach(&self, uri: &Uri) -> Result<Connection, Error> {
+    /// Connects directly or through the proxy, up to the point where TLS or HTTP with `uri`'s server can start.
+    async fn connect_plain(&self, uri: &Uri) -> Result<Connection, Error> {
         let Some(proxy) = self.proxies.route(uri) else {
             let addresses = resolve(uri).await?;
-            self.check(uri, &addresses)?;
+            self.check_guard(uri, &addresses)?;
             return tcp(uri, addresses, "cannot connect to").await;
         };
         // Behind a proxy, outside names often do not resolve here at all.
         if self.guard.is_some()
             && let Ok(addresses) = resolve(uri).await
         {
-            self.check(uri, &addresses)?;
+            self.check_guard(uri, &addresses)?;
         }
         let via = proxy.uri();
         let mut connection = tcp(via, resolve(via).await?, "cannot connect to the proxy").await?;
@@ -64,7 +63,7 @@ impl Dialer {
         if is_https(uri) { proxy::tunnel(connection, &proxy, uri).await } else { Ok(connection.forwarding()) }
     }
 
-    fn check(&self, uri: &Uri, addresses: &[SocketAddr]) -> Result<(), Error> {
+    fn check_guard(&self, uri: &Uri, addresses: &[SocketAddr]) -> Result<(), Error> {
         let Some(allows) = &self.guard else {
             return Ok(());
         };
@@ -84,7 +83,7 @@ async fn resolve(uri: &Uri) -> Result<Vec<SocketAddr>, Error> {
     let found = tokio::net::lookup_host((host, port(uri))).await;
     found
         .map(Iterator::collect)
-        .map_err(|cause| Error::caused(ErrorKind::Connect, &format!("cannot find {host}"), &cause))
+        .map_err(|cause| Error::caused(ErrorKind::Connect, &format!("cannot find {host}"), cause))
 }
 
 async fn tcp(uri: &Uri, addresses: Vec<SocketAddr>, what: &str) -> Result<Connection, Error> {
@@ -94,7 +93,7 @@ async fn tcp(uri: &Uri, addresses: Vec<SocketAddr>, what: &str) -> Result<Connec
     connector.set_keepalive(Some(Duration::from_secs(30)));
     let what = format!("{what} {}", host_and_port(uri));
     let stream = connector.call(uri.clone()).await;
-    let stream = stream.map_err(|cause| Error::caused(ErrorKind::Connect, &what, &cause))?;
+    let stream = stream.map_err(|cause| Error::caused(ErrorKind::Connect, &what, cause))?;
     Ok(Connection::new(stream.into_inner()))
 }
 
@@ -117,9 +116,7 @@ impl Service<Name> for Resolved {
 }
 
 pub(crate) fn connect_timeout(uri: &Uri, limit: Duration) -> Error {
-    let place = host_and_port(uri);
-    let message = format!("connecting to {place} timed out after {limit:?}");
-    Error::new(ErrorKind::Connect, message)
+    Error::new(ErrorKind::Connect, format!("connecting to {} timed out after {limit:?}", host_and_port(uri)))
 }
 
 pub(crate) fn is_https(uri: &Uri) -> bool {

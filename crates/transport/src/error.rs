@@ -1,4 +1,6 @@
-use std::error::Error as StdError;
+use std::{error::Error as StdError, sync::Arc};
+
+pub(crate) type BoxError = Box<dyn StdError + Send + Sync>;
 
 /// Why an exchange failed. The message never holds a header, a query or a proxy's password.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -6,6 +8,7 @@ use std::error::Error as StdError;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
 /// The kinds of [`Error`].
@@ -32,14 +35,15 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { kind, message }
+        Self { kind, message: message.into(), source: None }
     }
 
-    /// Quotes the innermost cause: the layers around it only say "connection error".
-    pub(crate) fn caused(kind: ErrorKind, what: &str, cause: &(dyn StdError + 'static)) -> Self {
-        let root = std::iter::successors(Some(cause), |&error| error.source()).last();
-        Self::new(kind, format!("{what}: {}", root.unwrap_or(cause)))
+    /// The message quotes the innermost cause, since the layers around it only say "connection error".
+    pub(crate) fn caused(kind: ErrorKind, what: &str, cause: impl Into<BoxError>) -> Self {
+        let cause = cause.into();
+        let outer: &(dyn StdError + 'static) = &*cause;
+        let root = std::iter::successors(Some(outer), |&error| error.source()).last().unwrap_or(outer);
+        Self { kind, message: format!("{what}: {root}"), source: Some(cause.into()) }
     }
 
     /// What went wrong.

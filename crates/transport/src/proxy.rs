@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind};
 pub(crate) struct Proxies {
     pub(crate) http: String,
     pub(crate) https: String,
-    pub(crate) bypass: String,
+    pub(crate) no_proxy: String,
 }
 
 impl Proxies {
@@ -43,7 +43,7 @@ impl Proxies {
             return None;
         }
         // The matcher knows no ports, spaces or `*.`, and its `*` leaves addresses out.
-        let hosts: Vec<_> = (self.bypass.split(|c: char| c == ',' || c.is_whitespace()))
+        let hosts: Vec<_> = (self.no_proxy.split(|c: char| c == ',' || c.is_whitespace()))
             .filter_map(|entry| host_for_port(entry, port(uri)))
             .map(|host| host.strip_prefix("*.").unwrap_or(host))
             .map(|host| host.trim_matches(['[', ']']))
@@ -56,7 +56,7 @@ impl Proxies {
     }
 }
 
-/// The host part of a bypass entry, unless the entry names another port.
+/// The host part of a `NO_PROXY` entry, unless the entry names another port.
 fn host_for_port(entry: &str, port: u16) -> Option<&str> {
     match entry.rsplit_once(':') {
         Some((host, named)) if host.ends_with(']') || !host.contains(':') => {
@@ -66,18 +66,19 @@ fn host_for_port(entry: &str, port: u16) -> Option<&str> {
     }
 }
 
-/// Asks the proxy at the other end of `connection` for a tunnel to `target`.
+/// Asks the proxy at the other end of `connection` for a tunnel to `target`. hyper-util's `Tunnel` is not used, since
+/// its errors lack the proxy's status, which decides whether to retry.
 pub(crate) async fn tunnel(connection: Connection, proxy: &Intercept, target: &Uri) -> Result<Connection, Error> {
     let target = host_and_port(target);
     let what = format!("the proxy {} opened no tunnel to {target}", host_and_port(proxy.uri()));
-    let failed = |cause: hyper::Error| Error::caused(ErrorKind::Connect, &what, &cause);
+    let failed = |cause: hyper::Error| Error::caused(ErrorKind::Connect, &what, cause);
 
     let mut request = Request::connect(&target).header(HOST, &target);
     if let Some(credentials) = proxy.basic_auth() {
         request = request.header(PROXY_AUTHORIZATION, credentials);
     }
     let request =
-        (request.body(Empty::<Bytes>::new())).map_err(|cause| Error::caused(ErrorKind::Invalid, &what, &cause))?;
+        (request.body(Empty::<Bytes>::new())).map_err(|cause| Error::caused(ErrorKind::Invalid, &what, cause))?;
     let mut http1 = hyper::client::conn::http1::Builder::new();
     let handshake = http1.title_case_headers(true).handshake(connection);
     let (mut sender, driver) = handshake.await.map_err(failed)?;

@@ -8,8 +8,7 @@ use rustls_platform_verifier::Verifier;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
-use crate::connection::Connection;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, connection::Connection, error::BoxError};
 
 const MAX_CA_FILE_BYTES: u64 = 16 << 20;
 
@@ -22,20 +21,18 @@ pub(crate) struct Tls {
 
 impl Tls {
     pub(crate) fn new(ca_files: Vec<PathBuf>) -> Self {
-        let config = OnceCell::new();
-        Self { ca_files, config }
+        Self { ca_files, config: OnceCell::new() }
     }
 
     pub(crate) async fn config(self: &Arc<Self>) -> Result<ClientConfig, Error> {
         let this = Arc::clone(self);
-        let load =
-            || async { tokio::task::spawn_blocking(move || this.load()).await.map_err(|cause| no_roots(&cause))? };
+        let load = || async { tokio::task::spawn_blocking(move || this.load()).await.map_err(no_roots)? };
         self.config.get_or_try_init(load).await.cloned()
     }
 
     pub(crate) async fn check_ca_files(self: &Arc<Self>) -> Result<(), Error> {
         let this = Arc::clone(self);
-        tokio::task::spawn_blocking(move || this.extra_roots().map(drop)).await.map_err(|cause| no_roots(&cause))?
+        tokio::task::spawn_blocking(move || this.extra_roots().map(drop)).await.map_err(no_roots)?
     }
 
     fn extra_roots(&self) -> Result<Vec<CertificateDer<'static>>, Error> {
@@ -43,7 +40,7 @@ impl Tls {
         for path in &self.ca_files {
             extra.extend(read_ca_file(path).map_err(|cause| {
                 let what = format!("cannot use the CA file {}", path.display());
-                Error::caused(ErrorKind::Certificate, &what, &*cause)
+                Error::caused(ErrorKind::Certificate, &what, cause)
             })?);
         }
         Ok(extra)
@@ -53,23 +50,21 @@ impl Tls {
         let extra = self.extra_roots()?;
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let verifier =
-            Verifier::new_with_extra_roots(extra, Arc::clone(&provider)).map_err(|cause| no_roots(&cause))?;
+        let verifier = Verifier::new_with_extra_roots(extra, Arc::clone(&provider)).map_err(no_roots)?;
         Ok(ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .map_err(|cause| no_roots(&cause))?
+            .map_err(no_roots)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth())
     }
 }
 
-fn no_roots(cause: &(dyn std::error::Error + 'static)) -> Error {
-    let what = "cannot load the trusted certificates";
-    Error::caused(ErrorKind::Certificate, what, cause)
+fn no_roots(cause: impl Into<BoxError>) -> Error {
+    Error::caused(ErrorKind::Certificate, "cannot load the trusted certificates", cause)
 }
 
-fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, Box<dyn std::error::Error>> {
+fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, BoxError> {
     let metadata = std::fs::metadata(path)?;
     if !metadata.is_file() || metadata.len() > MAX_CA_FILE_BYTES {
         return Err("it must be a regular file of at most 16 MiB".into());
@@ -98,12 +93,12 @@ pub(crate) async fn handshake(
         .map_err(|_| Error::new(ErrorKind::Invalid, format!("{host} is not a host name")))?;
     let connector = TlsConnector::from(Arc::new(config));
     let stream = connector.connect(name, plain.into_io()).await;
-    let stream = stream.map_err(|cause| handshake_error(host, &cause))?;
+    let stream = stream.map_err(|cause| handshake_error(host, cause))?;
     let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
     Ok(Connection::new(stream).http2(http2))
 }
 
-fn handshake_error(host: &str, cause: &std::io::Error) -> Error {
+fn handshake_error(host: &str, cause: std::io::Error) -> Error {
     let (kind, what) = match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => {
             (ErrorKind::Certificate, format!("the TLS certificate of {host} is not trusted"))

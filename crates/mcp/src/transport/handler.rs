@@ -1,4 +1,4 @@
-//! What we do when a server speaks first.
+//! Handles the requests and notifications that a server sends.
 
 use std::sync::{
     Arc,

@@ -1,8 +1,7 @@
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
-use agent_core::PartError;
-use agent_core::async_trait;
-use parking_lot::{Mutex, MutexGuard};
+use agent_core::{PartError, async_trait};
+use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleClient,
     model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
@@ -11,7 +10,7 @@ use rmcp::{
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-const WAITING_ANSWERS: usize = 16;
+const INBOX_CAPACITY: usize = 16;
 
 /// Carries JSON-RPC messages to servers that live in the caller's program, configured as `{"type": "sdk"}`.
 #[async_trait]
@@ -25,13 +24,9 @@ pub trait McpHost: Send + Sync {
 pub(crate) struct Inboxes(Mutex<HashMap<String, mpsc::Sender<ServerJsonRpcMessage>>>);
 
 impl Inboxes {
-    fn by_name(&self) -> MutexGuard<'_, HashMap<String, mpsc::Sender<ServerJsonRpcMessage>>> {
-        self.0.lock()
-    }
-
     pub(crate) async fn deliver(&self, server: &str, message: Value) -> Result<(), &'static str> {
         let message = serde_json::from_value(message).map_err(|_| "its message is not JSON-RPC")?;
-        let inbox = self.by_name().get(server).cloned().ok_or("it is not a running server of type `sdk`")?;
+        let inbox = self.0.lock().get(server).cloned().ok_or("it is not a running server of type `sdk`")?;
         inbox.send(message).await.map_err(|_| "it is not connected")
     }
 }
@@ -45,8 +40,8 @@ pub(super) struct Hosted {
 
 impl Hosted {
     pub(super) fn new(host: Arc<dyn McpHost>, server: &str, inboxes: &Inboxes) -> Self {
-        let (answered, answers) = mpsc::channel(WAITING_ANSWERS);
-        inboxes.by_name().insert(server.to_owned(), answered.clone());
+        let (answered, answers) = mpsc::channel(INBOX_CAPACITY);
+        inboxes.0.lock().insert(server.to_owned(), answered.clone());
         Self { host, server: server.to_owned(), answered, answers }
     }
 }
@@ -75,7 +70,7 @@ impl Transport<RoleClient> for Hosted {
     }
 }
 
-/// Whatever the host said ends the request, so the id is ours.
+/// The response to request `id`. Any answer of the host ends that request, whichever id the answer names.
 fn response(id: RequestId, answer: Result<Value, String>) -> ServerJsonRpcMessage {
     let parsed = answer.and_then(|mut answer| {
         let outcome = ["error", "result"].into_iter().find(|key| !answer[key].is_null());

@@ -47,7 +47,7 @@ pub(super) fn transport(
     client: Client,
     url: &Uri,
     headers: &HeaderMap,
-    silence: Duration,
+    idle_timeout: Duration,
 ) -> impl Transport<RoleClient> + use<> {
     // By default a broken stream is tried again for ever, and a call to a dead server would wait out its time.
     let mut retries = ExponentialBackoff::default();
@@ -55,19 +55,20 @@ pub(super) fn transport(
     retries.base_duration = Duration::from_millis(250);
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.to_string());
     config.retry_config = Arc::new(retries);
-    let remote = Remote { client, url: url.clone(), headers: headers.clone(), timeouts: Timeouts::silence(silence) };
+    let remote =
+        HttpClient { client, url: url.clone(), headers: headers.clone(), timeouts: Timeouts::silence(idle_timeout) };
     StreamableHttpClientTransport::with_client(remote, config)
 }
 
 #[derive(Clone)]
-struct Remote {
+struct HttpClient {
     client: Client,
     url: Uri,
     headers: HeaderMap,
     timeouts: Timeouts,
 }
 
-impl Remote {
+impl HttpClient {
     async fn send(
         &self,
         method: Method,
@@ -110,7 +111,7 @@ impl Remote {
     }
 }
 
-impl StreamableHttpClient for Remote {
+impl StreamableHttpClient for HttpClient {
     type Error = Failure;
 
     async fn post_message(
@@ -197,12 +198,12 @@ fn events(body: Body, request: Option<RequestId>) -> EventStream {
         Ok(chunk) if counter.fetch_add(chunk.len(), Relaxed) > MAX_MESSAGE_BYTES => Err(Failure::other(too_large())),
         other => other,
     });
-    let bounded = SseStream::from_bytes_stream(bytes).map(move |event| {
+    let limited = SseStream::from_bytes_stream(bytes).map(move |event| {
         if unfinished.swap(0, Relaxed) <= MAX_MESSAGE_BYTES || event.is_ok() || request.is_none() {
             return event;
         }
         let error = ServerJsonRpcMessage::error(ErrorData::internal_error(too_large(), None), request.clone());
         Ok(Sse { data: Some(json!(error).to_string()), ..Sse::default() })
     });
-    bounded.boxed()
+    limited.boxed()
 }

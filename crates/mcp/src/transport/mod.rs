@@ -1,4 +1,4 @@
-//! The three ways to reach a server. Only this module and `connection` name the protocol library.
+//! The three ways to reach a server. Only this module and `connection` use `rmcp`.
 
 mod handler;
 mod hosted;
@@ -18,7 +18,7 @@ use rmcp::{
 pub(crate) use stdio::Process;
 
 use crate::{
-    builder::Shared,
+    builder::ServerContext,
     config::Endpoint,
     error::{Failure, FailureKind},
 };
@@ -28,38 +28,38 @@ const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 pub(crate) type Session = RunningService<RoleClient, Handler>;
 
-/// Reaches the server and shakes hands. A child is left in `process` whatever happens, for the caller to end.
+/// Connects and initializes a session. A child is left in `process` whatever happens, for the caller to end.
 pub(crate) async fn open(
     endpoint: &Endpoint,
     handler: Handler,
-    shared: &Shared,
-    silence: Duration,
+    context: &ServerContext,
+    idle_timeout: Duration,
     process: &mut Option<Process>,
 ) -> Result<Session, Failure> {
     match endpoint {
         Endpoint::Stdio { command, args, env, folder } => {
-            let (child, transport) = stdio::spawn(command, args, env, folder.as_deref(), shared).await?;
+            let (child, transport) = stdio::spawn(command, args, env, folder.as_deref(), context).await?;
             tokio::select! {
                 biased;
-                session = shake_hands(handler, transport) => session,
-                () = process.insert(child).gone() => Err(Failure::closed()),
+                session = handshake(handler, transport) => session,
+                () = process.insert(child).exited() => Err(Failure::closed()),
             }
         }
         Endpoint::Http { url, headers } => {
-            shake_hands(handler, http::transport(shared.client.clone(), url, headers, silence)).await
+            handshake(handler, http::transport(context.client.clone(), url, headers, idle_timeout)).await
         }
         Endpoint::Hosted => {
             let host =
-                shared.host.as_ref().ok_or_else(|| Failure::other("it is of type `sdk`, and there is no host"))?;
-            let transport = hosted::Hosted::new(Arc::clone(host), &handler.server, &shared.inboxes);
-            shake_hands(handler, transport).await
+                context.host.as_ref().ok_or_else(|| Failure::other("it is of type `sdk`, and there is no host"))?;
+            let transport = hosted::Hosted::new(Arc::clone(host), &handler.server, &context.inboxes);
+            handshake(handler, transport).await
         }
     }
 }
 
-async fn shake_hands(handler: Handler, transport: impl Transport<RoleClient> + 'static) -> Result<Session, Failure> {
+async fn handshake(handler: Handler, transport: impl Transport<RoleClient> + 'static) -> Result<Session, Failure> {
     serve_client(handler, transport).await.map_err(|error| match error {
-        ClientInitializeError::TransportError { error, .. } => send_failure(&error),
+        ClientInitializeError::TransportError { error, .. } => send_error(&error),
         ClientInitializeError::ConnectionClosed(_) => Failure::closed(),
         ClientInitializeError::JsonRpcError(error) => Failure::other(error.message),
         other => Failure::other(other),
@@ -67,7 +67,7 @@ async fn shake_hands(handler: Handler, transport: impl Transport<RoleClient> + '
 }
 
 /// The library's own wording names Rust types, so the cause is taken from inside it.
-pub(crate) fn send_failure(error: &DynamicTransportError) -> Failure {
+pub(crate) fn send_error(error: &DynamicTransportError) -> Failure {
     match error.error.downcast_ref::<http::Error>() {
         Some(http::Error::Client(failure)) => failure.clone(),
         Some(other) => Failure::other(other),

@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::MAX_MESSAGE_BYTES;
-use crate::{builder::Shared, error::Failure};
+use crate::{builder::ServerContext, error::Failure};
 
 /// Time to exit at the end of input, before any signal.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
@@ -34,20 +34,20 @@ pub(super) async fn spawn(
     args: &[String],
     env: &BTreeMap<String, String>,
     folder: Option<&Path>,
-    shared: &Shared,
+    context: &ServerContext,
 ) -> Result<(Process, impl Transport<RoleClient> + use<>), Failure> {
-    let mut command = Command::new(program).args(args).envs(shared.variables.clone());
-    if let Some(folder) = folder.or(shared.folder.as_deref()) {
+    let mut command = Command::new(program).args(args).envs(context.variables.clone());
+    if let Some(folder) = folder.or(context.folder.as_deref()) {
         command = command.current_dir(folder).env("CLAUDE_PROJECT_DIR", folder);
     }
-    let (child, pipes) = shared.launcher.spawn(command.envs(env)).await.map_err(Failure::other)?;
+    let (child, pipes) = context.launcher.spawn(command.envs(env)).await.map_err(Failure::other)?;
     let stop_reading = CancellationToken::new();
-    let stderr = tokio::spawn(keep_ends(pipes.stderr, shared.secrets.clone(), stop_reading.clone()));
+    let stderr = tokio::spawn(capture_stderr(pipes.stderr, context.secrets.clone(), stop_reading.clone()));
     let transport = AsyncRwTransport::new(pipes.stdout, pipes.stdin).with_max_line_length(MAX_MESSAGE_BYTES);
     Ok((Process { child, stderr, stop_reading }, transport))
 }
 
-async fn keep_ends(mut stderr: impl AsyncRead + Unpin, secrets: Secrets, stop: CancellationToken) -> Capture {
+async fn capture_stderr(mut stderr: impl AsyncRead + Unpin, secrets: Secrets, stop: CancellationToken) -> Capture {
     let (mut kept, mut masked, mut buffer) = (Capture::new(STDERR_BYTES), secrets.stream(), vec![0; 16 * 1024]);
     while let Some(Ok(count @ 1..)) = stop.run_until_cancelled(stderr.read(&mut buffer)).await {
         kept.push(&masked.push(&buffer[..count]));
@@ -59,13 +59,13 @@ async fn keep_ends(mut stderr: impl AsyncRead + Unpin, secrets: Secrets, stop: C
 
 impl Process {
     /// Returns once the process has exited and its last answer has had time to arrive.
-    pub(crate) async fn gone(&mut self) {
+    pub(crate) async fn exited(&mut self) {
         let _ = self.child.wait().await;
         sleep(DRAIN).await;
     }
 
     /// Ends the process and all that it started.
-    pub(crate) async fn end(mut self) -> Remains {
+    pub(crate) async fn end(mut self) -> ExitReport {
         let exit = timeout(EXIT_GRACE, self.child.wait()).await.ok().and_then(Result::ok);
         self.child.stop(Duration::ZERO).await;
         let stderr = match timeout(DRAIN, &mut self.stderr).await {
@@ -75,13 +75,13 @@ impl Process {
                 self.stderr.await
             }
         };
-        Remains { exit, stderr: stderr.map(|kept| kept.text().trim().to_owned()).unwrap_or_default() }
+        ExitReport { exit, stderr: stderr.map(|kept| kept.text().trim().to_owned()).unwrap_or_default() }
     }
 }
 
-/// What is known of a process that has ended.
-pub(crate) struct Remains {
-    /// How it exited, if it did so by itself.
+/// How a server's process ended.
+pub(crate) struct ExitReport {
+    /// The exit status, if the process exited by itself.
     pub exit: Option<Exit>,
     pub stderr: String,
 }

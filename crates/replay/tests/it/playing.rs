@@ -92,7 +92,7 @@ async fn a_subagent_is_known_by_its_call_or_by_its_prompt() {
         assert_eq!(reply(&player.subagent(&task(call, prompt)), asking(prompt)).await.message.text(), expected);
     }
     let unused = player.end_turn().unwrap_err();
-    assert_eq!(unused.place, "at the start of the helper subagent of call c1");
+    assert_eq!(unused.location, "at the start of the helper subagent of call c1");
     assert_eq!(unused.difference, "it ended, but the recording has 1 more reply, from line 2.");
 }
 

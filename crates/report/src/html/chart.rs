@@ -8,15 +8,15 @@ use agent_core::Money;
 use maud::{Markup, html};
 
 use crate::{
-    overview::{Stretch, remarks},
+    overview::{TurnGroup, nonzero_counts},
     text,
     timeline::Turn,
 };
 
 const HEIGHT: f64 = 100.0;
 /// With more turns than this, bars have no gaps, and neighbours share a tooltip.
-const MOST_COLUMNS: usize = 100;
-const MOST_TICKS: u64 = 6;
+const MAX_COLUMNS: usize = 100;
+const MAX_TICKS: u64 = 6;
 
 pub(super) fn section(turns: &[&Turn]) -> Markup {
     let contexts: Vec<_> = turns.iter().map(|turn| turn.context).collect();
@@ -58,7 +58,7 @@ fn plot(name: &str, turns: &[&Turn], values: &[u64], label: impl Fn(u64) -> Stri
                 @for turn in turns.iter().filter(|turn| turn.compacted_after) {
                     path.compaction d={ "M" (turn.number) " 0V" (HEIGHT) } {}
                 }
-                @for stretch in Stretch::split(turns, MOST_COLUMNS) { (tooltip(&stretch)) }
+                @for group in TurnGroup::split(turns, MAX_COLUMNS) { (tooltip(&group)) }
             }
         }
     }
@@ -67,7 +67,7 @@ fn plot(name: &str, turns: &[&Turn], values: &[u64], label: impl Fn(u64) -> Stri
 fn bars(values: &[u64], top: u64) -> String {
     let mut path = String::new();
     let heights = values.iter().map(|value| HEIGHT - HEIGHT * *value as f64 / top as f64);
-    if values.len() > MOST_COLUMNS {
+    if values.len() > MAX_COLUMNS {
         // One outline, since bars narrower than a pixel would show seams.
         let steps: String = heights.map(|y| format!("V{y:.1}h1")).collect();
         return format!("M0 {HEIGHT}{steps}V{HEIGHT}z");
@@ -80,14 +80,15 @@ fn bars(values: &[u64], top: u64) -> String {
 }
 
 /// An invisible column that names its figures and leads to its place in the timeline.
-fn tooltip(stretch: &Stretch<'_>) -> Markup {
-    let (first, compactions) = (stretch.0[0].number, remarks(&[(stretch.compactions(), "compaction", "compactions")]));
+fn tooltip(group: &TurnGroup<'_>) -> Markup {
+    let (first, compactions) =
+        (group.0[0].number, nonzero_counts(&[(group.compactions(), "compaction", "compactions")]));
     html! {
         a href={ "#turn-" (first) } tabindex="-1" {
-            rect x=(first - 1) width=(stretch.0.len()) height=(HEIGHT) {
+            rect x=(first - 1) width=(group.0.len()) height=(HEIGHT) {
                 title {
-                    "Turn " (stretch.numbers()) ": " (text::tokens(stretch.peak_context())) " tokens, "
-                    (text::cost(stretch.cost())) @if !compactions.is_empty() { ", " (compactions) }
+                    "Turn " (group.numbers()) ": " (text::tokens(group.peak_context())) " tokens, "
+                    (text::cost(group.cost())) @if !compactions.is_empty() { ", " (compactions) }
                 }
             }
         }
@@ -95,12 +96,12 @@ fn tooltip(stretch: &Stretch<'_>) -> Markup {
 }
 
 fn turn_axis(turns: u64) -> Markup {
-    let step = round_up(turns.div_ceil(MOST_TICKS), &[10, 20, 50]);
+    let step = round_up(turns.div_ceil(MAX_TICKS), &[10, 20, 50]);
     let ticks = (1..=turns).filter(|turn| *turn == 1 || turn % step == 0);
     html! {
         div.axis aria-hidden="true" {
             @for turn in ticks {
-                span style=(format!("left:{:.2}%", (turn as f64 - 0.5) * 100.0 / turns as f64)) { (text::grouped(turn)) }
+                span style=(format!("left:{:.2}%", (turn as f64 - 0.5) * 100.0 / turns as f64)) { (text::with_commas(turn)) }
             }
         }
     }

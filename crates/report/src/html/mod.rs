@@ -8,7 +8,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use crate::{
     Report,
     diff::{Diff, FileDiff},
-    overview::{Figure, Verdict},
+    overview::{OutcomeKind, Stat},
     text,
     timeline::{DETAIL_BYTES, LINE_BYTES},
 };
@@ -25,10 +25,10 @@ impl Report {
     pub fn html(&self) -> String {
         let (outcome, task) = (self.outcome(), self.task().unwrap_or_default());
         let title = text::line(task.lines().find(|line| !line.trim().is_empty()).unwrap_or("Session"), TITLE_BYTES);
-        let (tone, sign) = match outcome.verdict {
-            Verdict::Succeeded => ("good", "✓"),
-            Verdict::Failed => ("bad", "✕"),
-            Verdict::Unfinished => ("warn", "!"),
+        let (tone, sign) = match outcome.kind {
+            OutcomeKind::Succeeded => ("good", "✓"),
+            OutcomeKind::Failed => ("bad", "✕"),
+            OutcomeKind::Unfinished => ("warn", "!"),
         };
         let page = html! {
             (DOCTYPE)
@@ -53,13 +53,13 @@ impl Report {
                         @for note in &self.notes { p.callout.warn { (note) } }
                     }
                     dl.figures {
-                        @for Figure(label, value, remark) in self.figures() {
+                        @for Stat(label, value, remark) in self.stats() {
                             div { dt { (label) } dd.value { (value) } dd { (remark) } }
                         }
                     }
                     @if !task.is_empty() && task != title { (prose("Task", task)) }
                     @if !self.answer.is_empty() {
-                        (prose(if outcome.verdict == Verdict::Succeeded { "Answer" } else { "Last words" }, &self.answer))
+                        (prose(if outcome.kind == OutcomeKind::Succeeded { "Answer" } else { "Last reply" }, &self.answer))
                     }
                     (self.denied_calls())
                     (changes(self.diff()))
@@ -95,7 +95,7 @@ impl Report {
                 section {
                     h2 { "Denied calls" }
                     details.card open[self.denials.len() <= UNFOLDED_DENIALS] {
-                        summary { (text::counted(self.denials.len(), "call was", "calls were")) " not allowed to run" }
+                        summary { (text::pluralize(self.denials.len(), "call was", "calls were")) " not allowed to run" }
                         ul.denials { (rows) }
                     }
                 }
@@ -117,7 +117,7 @@ fn changes(diff: &Diff) -> Markup {
         @if !diff.files.is_empty() {
             section {
                 h2 { "Changes" }
-                @if !diff.is_whole { p.caveat { (Diff::DERIVED) } }
+                @if !diff.is_whole { p.caveat { (Diff::PARTIAL_NOTE) } }
                 div.card.files {
                     @for (file, lines) in diff.files.iter().zip(lines_so_far) {
                         (file_diff(file, lines <= UNFOLDED_DIFF_LINES))
@@ -139,8 +139,8 @@ fn file_diff(file: &FileDiff, is_open: bool) -> Markup {
         details open[is_open] {
             summary {
                 code.grow { (file.path) }
-                span.plus { "+" (text::grouped(file.added)) }
-                span.minus { "−" (text::grouped(file.removed)) }
+                span.plus { "+" (text::with_commas(file.added)) }
+                span.minus { "−" (text::with_commas(file.removed)) }
             }
             pre.diff tabindex="0" { code {
                 @for line in file.lines.lines() { span class=[class(line)] { (line) "\n" } }

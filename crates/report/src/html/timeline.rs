@@ -3,16 +3,16 @@
 use maud::{Markup, html};
 
 use crate::{
-    overview::{Counts, Stretch, remarks},
+    overview::{Counts, TurnGroup, nonzero_counts},
     text,
-    timeline::{Call, DETAIL_BYTES, LINE_BYTES, Status, Step, StepKind, Turn, describe_check, describe_compaction},
+    timeline::{Call, CallStatus, DETAIL_BYTES, LINE_BYTES, Step, StepKind, Turn, describe_check, describe_compaction},
 };
 
-const TURNS_IN_A_GROUP: usize = 50;
+const TURNS_PER_GROUP: usize = 50;
 
 pub(super) fn section(steps: &[Step]) -> Markup {
     let starts_group =
-        |step: &Step| step.turn().is_some_and(|turn| turn.number > 1 && turn.number % TURNS_IN_A_GROUP == 1);
+        |step: &Step| step.turn().is_some_and(|turn| turn.number > 1 && turn.number % TURNS_PER_GROUP == 1);
     let groups: Vec<_> = steps.chunk_by(|_, next| !starts_group(next)).collect();
     html! {
         @if !steps.is_empty() {
@@ -22,30 +22,30 @@ pub(super) fn section(steps: &[Step]) -> Markup {
                     @if steps.iter().any(Step::is_problem) { label { input type="checkbox"; " Only problems" } }
                 }
                 div.card {
-                    @if let [only] = groups[..] { (rows(only)) } @else { @for steps in groups { (group(steps)) } }
+                    @if let [only] = groups[..] { (rows(only)) } @else { @for steps in groups { (collapsed_rows(steps)) } }
                 }
             }
         }
     }
 }
 
-fn group(steps: &[Step]) -> Markup {
+fn collapsed_rows(steps: &[Step]) -> Markup {
     let (turns, counts): (Vec<_>, _) = (steps.iter().filter_map(Step::turn).collect(), Counts::of(steps));
-    let stretch = Stretch(&turns);
+    let group = TurnGroup(&turns);
     let badges = [
-        ("bad", remarks(&[(counts.failed, "failed", "failed")])),
-        ("warn", remarks(&[(counts.denied, "denied", "denied")])),
-        ("warn", remarks(&[(counts.retries, "retry", "retries")])),
-        ("info", remarks(&[(counts.compactions, "compaction", "compactions")])),
+        ("bad", nonzero_counts(&[(counts.failed, "failed", "failed")])),
+        ("warn", nonzero_counts(&[(counts.denied, "denied", "denied")])),
+        ("warn", nonzero_counts(&[(counts.retries, "retry", "retries")])),
+        ("info", nonzero_counts(&[(counts.compactions, "compaction", "compactions")])),
     ];
     html! {
         details.group.fine[!steps.iter().any(Step::is_problem)] {
             summary {
-                b { "Turns " (stretch.numbers()) }
+                b { "Turns " (group.numbers()) }
                 span.grow.badges {
                     @for (tone, words) in badges { @if !words.is_empty() { span.badge.(tone) { (words) } } }
                 }
-                span.muted { (text::cost(stretch.cost())) }
+                span.muted { (text::cost(group.cost())) }
             }
             (rows(steps))
         }
@@ -111,7 +111,7 @@ fn call(call: &Call) -> Markup {
                 b { (call.tool) }
                 code.grow { (call.subject) }
                 @if let Some(remark) = call.status.remark() {
-                    span.badge.(if call.status == Status::Failed { "bad" } else { "warn" }) { (remark) }
+                    span.badge.(if call.status == CallStatus::Failed { "bad" } else { "warn" }) { (remark) }
                 }
             }
             pre { (call.input) }

@@ -1,15 +1,18 @@
 use std::path::Path;
 
-use agent_core::{CallOutcome, Charge, Event, EventKind, Id, ModelEvent, StateChange};
+use agent_core::{
+    CallOutcome, Charge, Event, EventKind, Id, ModelEvent, StateChange,
+    tool::names::{BASH, EDIT, NOTEBOOK_EDIT, WRITE},
+};
 use opentelemetry::{
     KeyValue,
     metrics::{Counter, Meter},
 };
 
 use super::{commands, decision, session_of};
-use crate::{settings::Compat, text::Disclosure};
+use crate::{redactor::Redactor, settings::Compat};
 
-const EDIT_TOOLS: [&str; 3] = ["Edit", "Write", "NotebookEdit"];
+const EDIT_TOOLS: [&str; 3] = [EDIT, WRITE, NOTEBOOK_EDIT];
 
 pub(crate) struct Counters {
     sessions: Counter<u64>,
@@ -22,12 +25,12 @@ pub(crate) struct Counters {
     active_time: Counter<f64>,
     common: Vec<KeyValue>,
     session: Option<Id>,
-    names_session: bool,
-    text: Disclosure,
+    include_session_id: bool,
+    redactor: Redactor,
 }
 
 impl Counters {
-    pub(crate) fn new(meter: &Meter, compat: &Compat, text: Disclosure) -> Self {
+    pub(crate) fn new(meter: &Meter, compat: &Compat, redactor: Redactor) -> Self {
         let counter = |name| meter.u64_counter(name).build();
         Self {
             sessions: counter("claude_code.session.count"),
@@ -40,12 +43,12 @@ impl Counters {
             active_time: meter.f64_counter("claude_code.active_time.total").with_unit("s").build(),
             common: compat.attributes.clone(),
             session: None,
-            names_session: compat.session_on_metrics,
-            text,
+            include_session_id: compat.session_on_metrics,
+            redactor,
         }
     }
 
-    pub(crate) fn see(&mut self, event: &Event) {
+    pub(crate) fn observe(&mut self, event: &Event) {
         if let Some(session) = session_of(event)
             && self.session.replace(session) != Some(session)
         {
@@ -55,14 +58,14 @@ impl Counters {
             self.active_time.add(result.duration.as_secs_f64(), &self.labels([KeyValue::new("type", "cli")]));
         }
         match &event.kind {
-            EventKind::Model(ModelEvent::Charged(charge)) => self.charged(charge),
-            EventKind::ToolFinished(outcome) => self.called(outcome),
+            EventKind::Model(ModelEvent::Charged(charge)) => self.record_charge(charge),
+            EventKind::ToolFinished(outcome) => self.record_tool_call(outcome),
             _ => {}
         }
     }
 
-    fn charged(&self, Charge { model, tokens, cost, .. }: &Charge) {
-        let model = KeyValue::new("model", self.text.name(model));
+    fn record_charge(&self, Charge { model, tokens, cost, .. }: &Charge) {
+        let model = KeyValue::new("model", self.redactor.name(model));
         for (kind, count) in [
             ("input", tokens.input),
             ("output", tokens.output),
@@ -76,7 +79,7 @@ impl Counters {
         }
     }
 
-    fn called(&self, outcome: &CallOutcome) {
+    fn record_tool_call(&self, outcome: &CallOutcome) {
         let CallOutcome { call, output, .. } = outcome;
         for change in &output.changes {
             if let StateChange::FileChanged { added, removed, .. } = change {
@@ -89,7 +92,7 @@ impl Counters {
             let about = [KeyValue::new("tool_name", call.name.clone()), KeyValue::new("language", language(file))];
             self.edit_decisions.add(1, &self.labels(about.into_iter().chain(decision(outcome))));
         }
-        if let Some(script) = call.input["command"].as_str().filter(|_| call.name == "Bash" && !output.is_error) {
+        if let Some(script) = call.input["command"].as_str().filter(|_| call.name == BASH && !output.is_error) {
             let made =
                 [(&self.commits, commands::commits(script)), (&self.pull_requests, commands::pull_requests(script))];
             for (counter, count) in made.into_iter().filter(|(_, count)| *count > 0) {
@@ -98,9 +101,10 @@ impl Counters {
         }
     }
 
-    fn labels(&self, own: impl IntoIterator<Item = KeyValue>) -> Vec<KeyValue> {
-        let session = self.session.filter(|_| self.names_session).map(|id| KeyValue::new("session.id", id.to_string()));
-        self.common.iter().cloned().chain(session).chain(own).collect()
+    fn labels(&self, extra: impl IntoIterator<Item = KeyValue>) -> Vec<KeyValue> {
+        let session =
+            self.session.filter(|_| self.include_session_id).map(|id| KeyValue::new("session.id", id.to_string()));
+        self.common.iter().cloned().chain(session).chain(extra).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! One task a signal, on the caller's runtime.
+//! Exports each signal from one task, on the caller's runtime.
 //!
 //! The SDK's batch processors and periodic reader are not used: each starts a thread, blocks to flush and reads this
 //! process's variables.
@@ -115,7 +115,7 @@ impl Exports {
         let (deadline, mut losses) = (Instant::now() + FLUSH_LIMIT, Vec::new());
         for (sender, mut task) in self.running {
             if timeout_at(deadline, task.join_next()).await.is_err() {
-                sender.lose(|| format!("the collector had not taken them {FLUSH_LIMIT:?} after the run"));
+                sender.record_loss(|| format!("the collector had not taken them {FLUSH_LIMIT:?} after the run"));
             }
             losses.extend(sender.loss());
         }
@@ -132,7 +132,7 @@ impl Exports {
         exporting: impl Future<Output = Result<(), ExporterBuildError>> + Send + 'static,
     ) {
         let (mut task, reporter) = (JoinSet::new(), sender.clone());
-        task.spawn(async move { exporting.await.unwrap_or_else(|error| reporter.lose(|| error.to_string())) });
+        task.spawn(async move { exporting.await.unwrap_or_else(|error| reporter.record_loss(|| error.to_string())) });
         self.running.push((sender, task));
     }
 }

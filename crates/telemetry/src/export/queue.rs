@@ -25,7 +25,7 @@ impl<T> Queue<T> {
     /// Never waits: a slow collector costs records, not time or memory.
     pub(crate) fn push(&self, record: T) {
         if self.records.try_send(record).is_err() {
-            self.sender.lose(|| "they came faster than the collector took them".to_owned());
+            self.sender.record_loss(|| "they came faster than the collector took them".to_owned());
         }
     }
 }

@@ -1,4 +1,7 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use agent_core::async_trait;
 use agent_transport::{Client, Timeouts};
@@ -14,26 +17,24 @@ use parking_lot::Mutex;
 use super::Undelivered;
 use crate::settings::Destination;
 
-const LONGEST_ANSWER: usize = 64 * 1024;
-const OUR_NAME: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+const MAX_RESPONSE_BYTES: usize = 64 * 1024;
+const DEFAULT_USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
 /// Carries one signal's requests over our client, and remembers why any was lost.
+#[derive(derive_more::Debug)]
+#[debug("Sender({})", to.signal)]
 pub(super) struct Sender {
     client: Client,
     to: Destination,
-    trouble: Mutex<Trouble>,
-}
-
-#[derive(Default)]
-struct Trouble {
     /// Why the latest request failed. The exporter's own error says only "network error".
-    of_request: Option<String>,
-    first_loss: Option<String>,
+    last_error: Mutex<Option<String>>,
+    /// Why data was first lost.
+    first_loss: OnceLock<String>,
 }
 
 impl Sender {
     pub(super) fn new(client: Client, to: Destination) -> Self {
-        Self { client, to, trouble: Mutex::default() }
+        Self { client, to, last_error: Mutex::default(), first_loss: OnceLock::new() }
     }
 
     /// Sets every option that the exporter would otherwise take from this process's variables.
@@ -48,27 +49,23 @@ impl Sender {
             .with_retry_policy(retries)
     }
 
-    /// Sees an export through, within the signal's timeout.
+    /// Runs an export with its retries, within the signal's timeout.
     pub(super) async fn deliver(&self, export: impl Future<Output = OTelSdkResult>) {
-        self.trouble().of_request = None;
+        *self.last_error.lock() = None;
         let cause = match tokio::time::timeout(self.to.timeout, export).await {
             Ok(Ok(())) => return,
-            Ok(Err(error)) => self.trouble().of_request.take().unwrap_or_else(|| error.to_string()),
+            Ok(Err(error)) => self.last_error.lock().take().unwrap_or_else(|| error.to_string()),
             Err(_) => format!("the collector did not answer in {:?}", self.to.timeout),
         };
-        self.lose(|| cause);
+        self.record_loss(|| cause);
     }
 
-    pub(super) fn lose(&self, cause: impl FnOnce() -> String) {
-        self.trouble().first_loss.get_or_insert_with(cause);
+    pub(super) fn record_loss(&self, cause: impl FnOnce() -> String) {
+        self.first_loss.get_or_init(cause);
     }
 
     pub(super) fn loss(&self) -> Option<Undelivered> {
-        self.trouble().first_loss.take().map(|cause| Undelivered { signal: self.to.signal, cause })
-    }
-
-    fn trouble(&self) -> parking_lot::MutexGuard<'_, Trouble> {
-        self.trouble.lock()
+        self.first_loss.get().cloned().map(|cause| Undelivered { signal: self.to.signal, cause })
     }
 
     /// The exporter adds the headers that this process's variables name, which may be meant for another collector.
@@ -77,14 +74,14 @@ impl Sender {
         let encoding = headers.remove(CONTENT_ENCODING);
         headers.clone_from(&self.to.headers);
         headers.extend(encoding.map(|encoding| (CONTENT_ENCODING, encoding)));
-        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(OUR_NAME));
+        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(DEFAULT_USER_AGENT));
         let format = if self.to.protocol == Protocol::HttpJson { "application/json" } else { "application/x-protobuf" };
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(format));
     }
 
     async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Bytes>, agent_transport::Error> {
         let (head, body) = self.client.send(request, Timeouts::silence(self.to.timeout)).await?.into_parts();
-        Ok(Response::from_parts(head, body.collect_prefix(LONGEST_ANSWER).await?.0))
+        Ok(Response::from_parts(head, body.collect_prefix(MAX_RESPONSE_BYTES).await?.0))
     }
 }
 
@@ -93,18 +90,12 @@ impl HttpClient for Sender {
     async fn send_bytes(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         self.replace_headers(&mut request);
         let outcome = self.exchange(request).await;
-        self.trouble().of_request = match &outcome {
+        *self.last_error.lock() = match &outcome {
             Ok(response) if response.status().is_success() => None,
             // The body stays out, since a gateway may echo the credential that it rejects.
             Ok(response) => Some(format!("the collector answered {}", response.status())),
             Err(error) => Some(error.to_string()),
         };
         Ok(outcome?)
-    }
-}
-
-impl fmt::Debug for Sender {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Sender").field("signal", &self.to.signal).finish_non_exhaustive()
     }
 }

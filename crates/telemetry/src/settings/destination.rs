@@ -21,7 +21,7 @@ pub(crate) struct Destination {
 impl Destination {
     /// `None` if the signal is off or cannot be sent. `implied` says whether the general endpoint alone turns it on.
     pub(super) fn read(variables: &mut Variables<'_>, signal: &'static str, implied: bool) -> Option<Self> {
-        let has_endpoint = variables.get(&own(signal, "ENDPOINT")).is_some()
+        let has_endpoint = variables.get(&per_signal(signal, "ENDPOINT")).is_some()
             || (implied && variables.get(&general("ENDPOINT")).is_some());
         if !chooses_otlp(variables, signal).unwrap_or(has_endpoint) {
             return None;
@@ -36,7 +36,7 @@ impl Destination {
             protocol: protocol(variables, signal)?,
             endpoint: endpoint(variables, signal)?,
             headers: headers(variables, signal)?,
-            timeout: variables.milliseconds(&in_force(variables, signal, "TIMEOUT"), 10_000),
+            timeout: variables.milliseconds(&effective_name(variables, signal, "TIMEOUT"), 10_000),
         })
     }
 }
@@ -45,13 +45,13 @@ fn general(key: &str) -> String {
     format!("OTEL_EXPORTER_OTLP_{key}")
 }
 
-fn own(signal: &str, key: &str) -> String {
+fn per_signal(signal: &str, key: &str) -> String {
     format!("OTEL_EXPORTER_OTLP_{}_{key}", signal.to_ascii_uppercase())
 }
 
 /// The name of the signal's own variable if that is set, and otherwise of the general one.
-fn in_force(variables: &Variables<'_>, signal: &str, key: &str) -> String {
-    Some(own(signal, key)).filter(|name| variables.get(name).is_some()).unwrap_or_else(|| general(key))
+fn effective_name(variables: &Variables<'_>, signal: &str, key: &str) -> String {
+    Some(per_signal(signal, key)).filter(|name| variables.get(name).is_some()).unwrap_or_else(|| general(key))
 }
 
 fn chooses_otlp(variables: &mut Variables<'_>, signal: &str) -> Option<bool> {
@@ -65,7 +65,7 @@ fn chooses_otlp(variables: &mut Variables<'_>, signal: &str) -> Option<bool> {
 }
 
 fn protocol(variables: &Variables<'_>, signal: &str) -> Result<Protocol, String> {
-    let name = in_force(variables, signal, "PROTOCOL");
+    let name = effective_name(variables, signal, "PROTOCOL");
     match variables.word(&name).as_deref() {
         None | Some("http/protobuf") => Ok(Protocol::HttpBinary),
         Some("http/json") => Ok(Protocol::HttpJson),
@@ -77,18 +77,18 @@ fn protocol(variables: &Variables<'_>, signal: &str) -> Result<Protocol, String>
 }
 
 fn endpoint(variables: &Variables<'_>, signal: &str) -> Result<Uri, String> {
-    let url = variables.get(&own(signal, "ENDPOINT")).unwrap_or_else(|| {
+    let url = variables.get(&per_signal(signal, "ENDPOINT")).unwrap_or_else(|| {
         let base = variables.get(&general("ENDPOINT")).unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned());
         let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
         format!("{}/v1/{signal}{query}", base.trim_end_matches('/'))
     });
     let is_web = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https"));
-    let problem = || format!("{} is not an http:// or https:// URL", in_force(variables, signal, "ENDPOINT"));
+    let problem = || format!("{} is not an http:// or https:// URL", effective_name(variables, signal, "ENDPOINT"));
     url.parse().ok().filter(is_web).ok_or_else(problem)
 }
 
 fn headers(variables: &Variables<'_>, signal: &str) -> Result<HeaderMap, String> {
-    let name = in_force(variables, signal, "HEADERS");
+    let name = effective_name(variables, signal, "HEADERS");
     let parse = || {
         let mut headers = HeaderMap::new();
         for (name, value) in variables.pairs(&name)? {

@@ -4,7 +4,7 @@ mod destination;
 mod trace;
 mod variables;
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use agent_core::{Id, Secrets};
 pub(crate) use destination::Destination;
@@ -13,32 +13,34 @@ use opentelemetry_sdk::{Resource, metrics::Temporality};
 pub(crate) use trace::Trace;
 use variables::Variables;
 
-use crate::text::Disclosure;
+use crate::redactor::Redactor;
 
-const LONGEST_QUEUE: u32 = 65_536;
+const MAX_QUEUE_SIZE: u32 = 65_536;
 
 /// Names the provider that serves a model.
 pub(crate) type Providers = Box<dyn Fn(&str) -> &'static str + Send + Sync>;
 
-/// What is sent, and where.
+/// Which telemetry is sent, and where.
+#[derive(derive_more::Debug)]
+#[debug("Settings {{ signals: {:?}, .. }}", self.signals())]
 #[must_use]
 pub struct Settings {
-    /// `None` if nothing is.
-    pub(crate) plan: Option<Plan>,
+    /// `None` if no signal is on.
+    pub(crate) export: Option<ExportConfig>,
     pub(crate) providers: Providers,
     notices: Vec<String>,
 }
 
-pub(crate) struct Plan {
+pub(crate) struct ExportConfig {
     pub traces: Option<(Destination, Batching, Trace)>,
     pub metrics: Option<(Destination, Duration, Temporality)>,
     pub logs: Option<(Destination, Batching)>,
     pub resource: Resource,
-    pub disclosure: Disclosure,
+    pub redactor: Redactor,
     pub compat: Option<Compat>,
 }
 
-/// How records wait to be sent.
+/// How records are queued and batched.
 #[derive(Clone, Copy)]
 pub(crate) struct Batching {
     pub delay: Duration,
@@ -46,7 +48,7 @@ pub(crate) struct Batching {
     pub queue: usize,
 }
 
-/// What goes with the `claude_code.*` names.
+/// The settings of the `claude_code.*` counters and events.
 pub(crate) struct Compat {
     pub attributes: Vec<KeyValue>,
     pub session_on_metrics: bool,
@@ -57,14 +59,14 @@ impl Settings {
     /// It never fails: what cannot be used becomes a [notice](Self::notices).
     pub fn from_variables(lookup: impl Fn(&str) -> Option<String>) -> Self {
         let mut variables = Variables::new(&lookup);
-        let plan = Plan::read(&mut variables);
-        Self { plan, providers: Box::new(|_| "anthropic"), notices: variables.notices }
+        let export = ExportConfig::read(&mut variables);
+        Self { export, providers: Box::new(|_| "anthropic"), notices: variables.notices }
     }
 
     /// Masks these values in all text that is sent. The tokens in the collector's headers are added to them.
     pub fn secrets(mut self, secrets: Secrets) -> Self {
-        if let Some(plan) = &mut self.plan {
-            plan.disclosure.secrets = secrets;
+        if let Some(export) = &mut self.export {
+            export.redactor.secrets = secrets;
         }
         self
     }
@@ -81,17 +83,11 @@ impl Settings {
 
     /// The signals that will be sent, of `traces`, `metrics` and `logs`.
     pub fn signals(&self) -> Vec<&'static str> {
-        self.plan.iter().flat_map(Plan::destinations).map(|destination| destination.signal).collect()
+        self.export.iter().flat_map(ExportConfig::destinations).map(|destination| destination.signal).collect()
     }
 }
 
-impl fmt::Debug for Settings {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Settings").field("signals", &self.signals()).finish_non_exhaustive()
-    }
-}
-
-impl Plan {
+impl ExportConfig {
     fn read(variables: &mut Variables<'_>) -> Option<Self> {
         if variables.flag("OTEL_SDK_DISABLED") == Some(true) {
             return None;
@@ -108,13 +104,13 @@ impl Plan {
             return None;
         }
         let resource = resource(variables, if compatible { "claude-code" } else { "agent" });
-        let disclosure = Disclosure {
+        let redactor = Redactor {
             prompts: variables.flag("OTEL_LOG_USER_PROMPTS") == Some(true),
             arguments: variables.flag("OTEL_LOG_TOOL_DETAILS") == Some(true),
             secrets: Secrets::default(),
         };
         let compat = compatible.then(|| Compat::read(variables, &resource));
-        Some(Self { traces, metrics, logs, resource, disclosure, compat })
+        Some(Self { traces, metrics, logs, resource, redactor, compat })
     }
 
     pub(crate) fn destinations(&self) -> impl Iterator<Item = &Destination> {
@@ -125,7 +121,7 @@ impl Plan {
 
 impl Batching {
     fn read(variables: &mut Variables<'_>, processor: &str, delay: u32) -> Self {
-        let queue = variables.count(&format!("OTEL_{processor}_MAX_QUEUE_SIZE"), 2_048).min(LONGEST_QUEUE);
+        let queue = variables.count(&format!("OTEL_{processor}_MAX_QUEUE_SIZE"), 2_048).min(MAX_QUEUE_SIZE);
         let batch = variables.count(&format!("OTEL_{processor}_MAX_EXPORT_BATCH_SIZE"), 512).min(queue);
         let delay = variables.milliseconds(&format!("OTEL_{processor}_SCHEDULE_DELAY"), delay);
         Self { delay, batch: batch as usize, queue: queue as usize }

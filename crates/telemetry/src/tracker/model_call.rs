@@ -3,10 +3,10 @@ use std::time::SystemTime;
 use agent_core::{Charge, ModelError, Reply, model::RetryNotice};
 use opentelemetry::{Array, KeyValue, StringValue, Value, trace::SpanId};
 
-use super::Output;
+use super::Sinks;
 use crate::{
     names,
-    span::{Span, Work},
+    span::{Operation, Span},
 };
 
 /// A request to one model, with all its attempts.
@@ -17,18 +17,18 @@ pub(super) struct ModelCall {
 }
 
 impl ModelCall {
-    pub(super) fn start(model: &str, parent: SpanId, at: SystemTime, output: &Output) -> Self {
-        let name = format!("chat {}", output.text.name(model));
-        let span = Span::new(Work::ModelCall, name, parent, at, output.model_labels(model));
+    pub(super) fn start(model: &str, parent: SpanId, at: SystemTime, sinks: &Sinks) -> Self {
+        let name = format!("chat {}", sinks.redactor.name(model));
+        let span = Span::new(Operation::ModelCall, name, parent, at, sinks.model_labels(model));
         Self { span, model: model.to_owned(), attempt: 1 }
     }
 
-    pub(super) fn retry(&mut self, retry: &RetryNotice, at: SystemTime, output: &Output) {
-        let cause = KeyValue::new(names::ERROR_TYPE, names::model_failure(&retry.error));
-        if let Some(metrics) = &output.metrics {
+    pub(super) fn retry(&mut self, retry: &RetryNotice, at: SystemTime, sinks: &Sinks) {
+        let cause = KeyValue::new(names::ERROR_TYPE, names::model_error_type(&retry.error));
+        if let Some(metrics) = &sinks.metrics {
             metrics.retries.add(1, &[self.span.labels.clone(), vec![cause.clone()]].concat());
         }
-        self.log_failure(&retry.error, at, output);
+        self.log_failure(&retry.error, at, sinks);
         let mut attributes = vec![cause, KeyValue::new("agent.retry.delay", retry.delay.as_secs_f64())];
         attributes.extend(retry.error.status.map(|status| names::count("http.response.status_code", status.into())));
         self.span.add_event("retry", at, attributes);
@@ -36,51 +36,51 @@ impl ModelCall {
         self.attempt = retry.attempt.saturating_add(1);
     }
 
-    pub(super) fn fall_back(self, error: &ModelError, at: SystemTime, output: &Output) {
-        if let Some(metrics) = &output.metrics {
-            let cause = KeyValue::new(names::ERROR_TYPE, names::model_failure(error));
+    pub(super) fn fall_back(self, error: &ModelError, at: SystemTime, sinks: &Sinks) {
+        if let Some(metrics) = &sinks.metrics {
+            let cause = KeyValue::new(names::ERROR_TYPE, names::model_error_type(error));
             metrics.fallbacks.add(1, &[self.span.labels.clone(), vec![cause]].concat());
         }
-        self.fail(error, at, output);
+        self.fail(error, at, sinks);
     }
 
-    pub(super) fn fail(mut self, error: &ModelError, at: SystemTime, output: &Output) {
-        self.log_failure(error, at, output);
+    pub(super) fn fail(mut self, error: &ModelError, at: SystemTime, sinks: &Sinks) {
+        self.log_failure(error, at, sinks);
         if let Some(status) = error.status {
             self.span.set_count("http.response.status_code", status.into());
         }
-        self.set_request_id(error.request_id.as_deref(), output);
-        output.end(self.span, at, Some(names::model_failure(error)));
+        self.set_request_id(error.request_id.as_deref(), sinks);
+        sinks.end(self.span, at, Some(names::model_error_type(error)));
     }
 
-    pub(super) fn reply(mut self, reply: &Reply, at: SystemTime, output: &Output) {
+    pub(super) fn reply(mut self, reply: &Reply, at: SystemTime, sinks: &Sinks) {
         let reason = serde_json::json!(reply.stop_reason);
-        let reasons = reason.as_str().map(|reason| StringValue::from(output.text.name(reason)));
+        let reasons = reason.as_str().map(|reason| StringValue::from(sinks.redactor.name(reason)));
         self.span.set("gen_ai.response.finish_reasons", Value::Array(Array::String(Vec::from_iter(reasons))));
-        self.span.set("gen_ai.response.id", output.text.name(&reply.id));
-        self.span.set("gen_ai.response.model", output.text.name(&reply.model));
+        self.span.set("gen_ai.response.id", sinks.redactor.name(&reply.id));
+        self.span.set("gen_ai.response.model", sinks.redactor.name(&reply.model));
         let paid = Charge::new(reply.model.clone(), reply.usage.tokens, reply.cost);
-        self.pay(&paid, reply.request_id.as_deref(), at, output);
+        self.end_with_charge(&paid, reply.request_id.as_deref(), at, sinks);
     }
 
-    /// Ends a call that has been paid for. An estimate is the mark of an attempt that broke off.
-    pub(super) fn pay(mut self, charge: &Charge, request_id: Option<&str>, at: SystemTime, output: &Output) {
+    /// Ends the call with its usage and cost. An estimated charge means that the attempt broke off.
+    pub(super) fn end_with_charge(mut self, charge: &Charge, request_id: Option<&str>, at: SystemTime, sinks: &Sinks) {
         self.span.set_usage(&charge.tokens, charge.cost);
-        self.set_request_id(request_id, output);
-        if let Some(log) = &output.log {
+        self.set_request_id(request_id, sinks);
+        if let Some(log) = &sinks.log {
             log.api_request(charge, request_id, at.duration_since(self.span.start).unwrap_or_default(), at);
         }
-        output.end(self.span, at, charge.estimated.then_some("broken"));
+        sinks.end(self.span, at, charge.estimated.then_some("broken"));
     }
 
-    fn set_request_id(&mut self, id: Option<&str>, output: &Output) {
+    fn set_request_id(&mut self, id: Option<&str>, sinks: &Sinks) {
         if let Some(id) = id {
-            self.span.set("agent.request.id", output.text.name(id));
+            self.span.set("agent.request.id", sinks.redactor.name(id));
         }
     }
 
-    fn log_failure(&self, error: &ModelError, at: SystemTime, output: &Output) {
-        if let Some(log) = &output.log {
+    fn log_failure(&self, error: &ModelError, at: SystemTime, sinks: &Sinks) {
+        if let Some(log) = &sinks.log {
             log.api_error(&self.model, error, self.attempt, at);
         }
     }

@@ -8,28 +8,28 @@ use crate::{
     export::Queue,
     metrics::Metrics,
     names,
+    redactor::Redactor,
     settings::{Providers, Trace},
     span::Span,
-    text::Disclosure,
 };
 
-/// The failure of work whose end was never reported.
+/// The `error.type` of an operation whose end was never reported.
 pub(super) const UNFINISHED: &str = "unfinished";
 
-/// Where finished work goes.
-pub(crate) struct Output {
+/// Where finished spans, metrics and log records go.
+pub(crate) struct Sinks {
     pub traces: Option<(Queue<SpanData>, Trace)>,
     pub metrics: Option<Metrics>,
     pub log: Option<Log>,
-    pub text: Disclosure,
+    pub redactor: Redactor,
     pub providers: Providers,
 }
 
-impl Output {
+impl Sinks {
     pub(super) fn end(&self, mut span: Span, at: SystemTime, failure: Option<&'static str>) {
         span.labels.extend(failure.map(|failure| KeyValue::new(names::ERROR_TYPE, failure)));
         if let Some(metrics) = &self.metrics {
-            metrics.took(span.work, at.duration_since(span.start).unwrap_or_default(), &span.labels);
+            metrics.record_duration(span.operation, at.duration_since(span.start).unwrap_or_default(), &span.labels);
         }
         if let Some((queue, trace)) = &self.traces {
             queue.push(span.into_data(trace, at, failure));
@@ -40,7 +40,7 @@ impl Output {
         vec![
             KeyValue::new(names::OPERATION, "chat"),
             KeyValue::new(names::PROVIDER, (self.providers)(model)),
-            KeyValue::new(names::MODEL, self.text.name(model)),
+            KeyValue::new(names::MODEL, self.redactor.name(model)),
         ]
     }
 }

@@ -4,12 +4,13 @@ use agent_core::{
     CallOutcome, CompactionReport, End, EventKind, FallbackNotice, ItemKind, ModelEvent, RequestInfo, ToolUse,
     TurnResult, compaction::CompactionTrigger, event::TurnInfo,
 };
+use indexmap::IndexMap;
 use opentelemetry::{KeyValue, trace::SpanId};
 
-use super::{Output, model_call::ModelCall, open::Open, output::UNFINISHED};
+use super::{Sinks, insert_bounded, model_call::ModelCall, sinks::UNFINISHED};
 use crate::{
     names,
-    span::{Span, Work},
+    span::{Operation, Span},
 };
 
 /// The open spans of one turn: the main conversation's, or a subagent's.
@@ -17,21 +18,21 @@ pub(super) struct Turn {
     span: Span,
     model: String,
     request: Option<ModelCall>,
-    /// With the time at which its next model call can have begun.
+    /// The compaction's span, and the earliest time at which its next model call can have begun.
     compaction: Option<(Span, SystemTime)>,
-    calls: Open<String, Span>,
+    calls: IndexMap<String, Span>,
 }
 
 impl Turn {
-    pub(super) fn start(agent: &str, parent: SpanId, at: SystemTime, output: &Output) -> Self {
-        let agent = output.text.name(agent);
+    pub(super) fn start(agent: &str, parent: SpanId, at: SystemTime, sinks: &Sinks) -> Self {
+        let agent = sinks.redactor.name(agent);
         let name = format!("invoke_agent {agent}");
         let labels = vec![KeyValue::new(names::OPERATION, "invoke_agent"), KeyValue::new("gen_ai.agent.name", agent)];
-        let span = Span::new(Work::Turn, name, parent, at, labels);
-        Self { span, model: String::new(), request: None, compaction: None, calls: Open::default() }
+        let span = Span::new(Operation::Turn, name, parent, at, labels);
+        Self { span, model: String::new(), request: None, compaction: None, calls: IndexMap::default() }
     }
 
-    /// The parent of what begins now.
+    /// The parent for a span that starts now.
     pub(super) fn innermost(&self) -> SpanId {
         self.compaction.as_ref().map_or(self.span.id, |(span, _)| span.id)
     }
@@ -40,136 +41,136 @@ impl Turn {
         self.calls.get(id).map(|span| span.id)
     }
 
-    pub(super) fn see(&mut self, event: &EventKind, at: SystemTime, output: &Output) {
+    pub(super) fn observe(&mut self, event: &EventKind, at: SystemTime, sinks: &Sinks) {
         match event {
-            EventKind::TurnStarted(info) => self.describe(info, output),
+            EventKind::TurnStarted(info) => self.describe(info, sinks),
             EventKind::Message(entry) if entry.kind == ItemKind::Prompt => {
-                if let Some(prompt) = output.text.prompt(entry) {
+                if let Some(prompt) = sinks.redactor.prompt(entry) {
                     self.span.set("agent.prompt", prompt);
                 }
             }
-            EventKind::RequestStarted(RequestInfo { model, .. }) => self.start_request(model, at, output),
-            EventKind::Model(event) => self.see_model(event, at, output),
+            EventKind::RequestStarted(RequestInfo { model, .. }) => self.start_request(model, at, sinks),
+            EventKind::Model(event) => self.observe_model(event, at, sinks),
             EventKind::Reply(reply) => {
                 let request = self.request.take();
-                request.unwrap_or_else(|| self.side_call(&reply.model, at, output)).reply(reply, at, output);
+                request.unwrap_or_else(|| self.side_call(&reply.model, at, sinks)).reply(reply, at, sinks);
             }
             EventKind::ToolStarted(call) => {
-                let span = self.call_span(call, at, output);
-                if let Some(displaced) = self.calls.insert(call.id.clone(), span) {
-                    output.end(displaced, at, Some(UNFINISHED));
+                let span = self.call_span(call, at, sinks);
+                if let Some(evicted) = insert_bounded(&mut self.calls, call.id.clone(), span) {
+                    sinks.end(evicted, at, Some(UNFINISHED));
                 }
             }
-            EventKind::ToolFinished(outcome) => self.end_call(outcome, at, output),
-            EventKind::CompactionStarted(trigger) => self.start_compaction(*trigger, at, output),
+            EventKind::ToolFinished(outcome) => self.end_call(outcome, at, sinks),
+            EventKind::CompactionStarted(trigger) => self.start_compaction(*trigger, at, sinks),
             EventKind::CompactionEnded(CompactionReport { pre_tokens, post_tokens, .. }) => {
                 if let Some((mut span, _)) = self.compaction.take() {
                     span.set_count("agent.compaction.pre_tokens", *pre_tokens);
                     span.set_count("agent.compaction.post_tokens", post_tokens.unwrap_or(*pre_tokens));
-                    output.end(span, at, None);
+                    sinks.end(span, at, None);
                 }
             }
             _ => {}
         }
     }
 
-    pub(super) fn finish(mut self, result: &TurnResult, at: SystemTime, output: &Output) {
+    pub(super) fn finish(mut self, result: &TurnResult, at: SystemTime, sinks: &Sinks) {
         if let End::ApiError(error) = &result.end
             && let Some(request) = self.request.take()
         {
-            request.fail(error, at, output);
+            request.fail(error, at, sinks);
         }
         self.span.set_usage(&result.tokens, None);
         self.span.set_count("agent.turn.rounds", result.rounds.into());
         self.span.set("agent.turn.end", result.end.name());
-        self.close(at, (!result.is_success()).then(|| result.end.name()), output);
+        self.close(at, (!result.is_success()).then(|| result.end.name()), sinks);
     }
 
     /// Ends its span and all that is still open in it.
-    pub(super) fn close(mut self, at: SystemTime, failure: Option<&'static str>, output: &Output) {
+    pub(super) fn close(self, at: SystemTime, failure: Option<&'static str>, sinks: &Sinks) {
         let request = self.request.map(|request| request.span);
-        for span in request.into_iter().chain(self.compaction.map(|(span, _)| span)).chain(self.calls.drain()) {
-            output.end(span, at, failure.or(Some(UNFINISHED)));
+        for span in request.into_iter().chain(self.compaction.map(|(span, _)| span)).chain(self.calls.into_values()) {
+            sinks.end(span, at, failure.or(Some(UNFINISHED)));
         }
-        output.end(self.span, at, failure);
+        sinks.end(self.span, at, failure);
     }
 
-    fn describe(&mut self, info: &TurnInfo, output: &Output) {
+    fn describe(&mut self, info: &TurnInfo, sinks: &Sinks) {
         self.model.clone_from(&info.model);
-        self.span.set(names::PROVIDER, (output.providers)(&info.model));
-        self.span.set(names::MODEL, output.text.name(&info.model));
+        self.span.set(names::PROVIDER, (sinks.providers)(&info.model));
+        self.span.set(names::MODEL, sinks.redactor.name(&info.model));
         self.span.set("gen_ai.conversation.id", info.session_id.to_string());
     }
 
-    fn start_request(&mut self, model: &str, at: SystemTime, output: &Output) {
-        self.end_unanswered_request("invalid_request", at, output);
+    fn start_request(&mut self, model: &str, at: SystemTime, sinks: &Sinks) {
+        self.end_unanswered_request("invalid_request", at, sinks);
         model.clone_into(&mut self.model);
-        self.request = Some(ModelCall::start(model, self.innermost(), at, output));
+        self.request = Some(ModelCall::start(model, self.innermost(), at, sinks));
     }
 
-    /// An error from which the loop recovers has no event of its own, so what follows must name it.
-    fn end_unanswered_request(&mut self, failure: &'static str, at: SystemTime, output: &Output) {
+    /// Fails the open request. An error from which the loop recovers has no event, so the next event implies its type.
+    fn end_unanswered_request(&mut self, failure: &'static str, at: SystemTime, sinks: &Sinks) {
         if let Some(request) = self.request.take() {
-            output.end(request.span, at, Some(failure));
+            sinks.end(request.span, at, Some(failure));
         }
     }
 
-    fn see_model(&mut self, event: &ModelEvent, at: SystemTime, output: &Output) {
+    fn observe_model(&mut self, event: &ModelEvent, at: SystemTime, sinks: &Sinks) {
         match event {
             ModelEvent::Charged(charge) if self.request.is_none() => {
-                self.side_call(&charge.model, at, output).pay(charge, None, at, output);
+                self.side_call(&charge.model, at, sinks).end_with_charge(charge, None, at, sinks);
                 if let Some((_, since)) = &mut self.compaction {
                     *since = at;
                 }
             }
             ModelEvent::Retrying(retry) => match &mut self.request {
-                Some(request) => request.retry(retry, at, output),
-                None => self.side_call(&self.model, at, output).retry(retry, at, output),
+                Some(request) => request.retry(retry, at, sinks),
+                None => self.side_call(&self.model, at, sinks).retry(retry, at, sinks),
             },
             ModelEvent::FellBack(FallbackNotice { from, to, error, .. }) => match self.request.take() {
                 Some(request) => {
-                    request.fall_back(error, at, output);
-                    self.start_request(to, at, output);
+                    request.fall_back(error, at, sinks);
+                    self.start_request(to, at, sinks);
                 }
-                None => self.side_call(from, at, output).fall_back(error, at, output),
+                None => self.side_call(from, at, sinks).fall_back(error, at, sinks),
             },
             _ => {}
         }
     }
 
     /// A call outside the main loop, such as a summary's, whose start has no event.
-    fn side_call(&self, model: &str, at: SystemTime, output: &Output) -> ModelCall {
-        ModelCall::start(model, self.innermost(), self.compaction.as_ref().map_or(at, |(_, since)| *since), output)
+    fn side_call(&self, model: &str, at: SystemTime, sinks: &Sinks) -> ModelCall {
+        ModelCall::start(model, self.innermost(), self.compaction.as_ref().map_or(at, |(_, since)| *since), sinks)
     }
 
-    fn start_compaction(&mut self, trigger: CompactionTrigger, at: SystemTime, output: &Output) {
-        self.end_unanswered_request("prompt_too_long", at, output);
+    fn start_compaction(&mut self, trigger: CompactionTrigger, at: SystemTime, sinks: &Sinks) {
+        self.end_unanswered_request("prompt_too_long", at, sinks);
         let trigger = serde_json::json!(trigger).as_str().unwrap_or_default().to_owned();
         let labels = vec![KeyValue::new("agent.compaction.trigger", trigger)];
-        let span = Span::new(Work::Compaction, "compaction".to_owned(), self.span.id, at, labels);
-        if let Some((displaced, _)) = self.compaction.replace((span, at)) {
-            output.end(displaced, at, Some(UNFINISHED));
+        let span = Span::new(Operation::Compaction, "compaction".to_owned(), self.span.id, at, labels);
+        if let Some((evicted, _)) = self.compaction.replace((span, at)) {
+            sinks.end(evicted, at, Some(UNFINISHED));
         }
     }
 
-    fn call_span(&self, call: &ToolUse, at: SystemTime, output: &Output) -> Span {
-        let tool = output.text.name(&call.name);
+    fn call_span(&self, call: &ToolUse, at: SystemTime, sinks: &Sinks) -> Span {
+        let tool = sinks.redactor.name(&call.name);
         let name = format!("execute_tool {tool}");
         let labels = vec![KeyValue::new(names::OPERATION, "execute_tool"), KeyValue::new("gen_ai.tool.name", tool)];
-        let mut span = Span::new(Work::ToolCall, name, self.span.id, at, labels);
-        span.set("gen_ai.tool.call.id", output.text.name(&call.id));
-        if let Some(arguments) = output.text.arguments(call) {
+        let mut span = Span::new(Operation::ToolCall, name, self.span.id, at, labels);
+        span.set("gen_ai.tool.call.id", sinks.redactor.name(&call.id));
+        if let Some(arguments) = sinks.redactor.arguments(call) {
             span.set("gen_ai.tool.call.arguments", arguments);
         }
         span
     }
 
-    fn end_call(&mut self, outcome: &CallOutcome, at: SystemTime, output: &Output) {
-        let started = self.calls.remove(outcome.call.id.as_str());
-        let mut span = started.unwrap_or_else(|| self.call_span(&outcome.call, at, output));
+    fn end_call(&mut self, outcome: &CallOutcome, at: SystemTime, sinks: &Sinks) {
+        let started = self.calls.shift_remove(outcome.call.id.as_str());
+        let mut span = started.unwrap_or_else(|| self.call_span(&outcome.call, at, sinks));
         // Results wait for their turn in call order, and a call that began while its reply streamed is announced late.
         let end = span.start.checked_add(outcome.duration).map_or(at, |end| end.min(at));
         span.start = end.checked_sub(outcome.duration).unwrap_or(span.start);
-        output.end(span, end, names::call_failure(outcome));
+        sinks.end(span, end, names::tool_error_type(outcome));
     }
 }

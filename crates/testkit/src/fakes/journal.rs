@@ -1,18 +1,14 @@
-use std::{
-    io,
-    sync::{Arc, Mutex},
-};
+use std::{io, sync::Arc};
 
 use agent_core::{Id, Journal, Record, async_trait};
-
-use crate::watched::lock;
+use parking_lot::Mutex;
 
 /// A [`Journal`] in memory. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub struct MemoryJournal(Arc<Mutex<State>>);
+pub struct MemoryJournal(Arc<Mutex<Contents>>);
 
 #[derive(Debug, Default)]
-struct State {
+struct Contents {
     records: Vec<Record>,
     synced: usize,
     capacity: Option<usize>,
@@ -26,24 +22,24 @@ impl MemoryJournal {
 
     /// Fails, as a full disk does, any append that would make it hold more than so many records.
     pub fn fail_after(&self, records: usize) {
-        lock(&self.0).capacity = Some(records);
+        self.0.lock().capacity = Some(records);
     }
 
     /// The records of the current conversation.
     pub fn records(&self) -> Vec<Record> {
-        lock(&self.0).records.clone()
+        self.0.lock().records.clone()
     }
 
     /// How many of them would outlive the machine.
     pub fn synced(&self) -> usize {
-        lock(&self.0).synced
+        self.0.lock().synced
     }
 }
 
 #[async_trait]
 impl Journal for MemoryJournal {
     async fn append(&self, records: &[Record]) -> io::Result<()> {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         if state.capacity.is_some_and(|capacity| state.records.len() + records.len() > capacity) {
             return Err(io::ErrorKind::StorageFull.into());
         }
@@ -52,14 +48,14 @@ impl Journal for MemoryJournal {
     }
 
     async fn sync(&self) -> io::Result<()> {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         state.synced = state.records.len();
         Ok(())
     }
 
     async fn start_over(&self, _session: Id) -> io::Result<()> {
-        let mut state = lock(&self.0);
-        *state = State { capacity: state.capacity, ..State::default() };
+        let mut state = self.0.lock();
+        *state = Contents { capacity: state.capacity, ..Contents::default() };
         Ok(())
     }
 }

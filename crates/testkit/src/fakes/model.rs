@@ -13,9 +13,9 @@ use serde_json::Value;
 use crate::{
     Fault, Log, Received, Rejection, Rules, Script,
     answer::{Delivery, Draft, Failure},
-    api::{Api, Plan},
+    api::{Api, ResponsePlan},
     received::Origin,
-    stream::{Beat, beats},
+    stream::{StreamStep, beats},
     validate::Envelope,
 };
 
@@ -50,7 +50,8 @@ impl Deref for ScriptedModel {
 impl Model for ScriptedModel {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
         let received = Received::new(Origin::Call(request.clone()), self.0.rules.body_of(&request), Instant::now());
-        let Plan { request_id, delivery, outcome, running: _running } = self.0.plan(received, Ok(Envelope::default()));
+        let ResponsePlan { request_id, delivery, outcome, running: _running } =
+            self.0.plan(received, Ok(Envelope::default()));
         for hold in &delivery.holds {
             hold.pass().await;
         }
@@ -73,14 +74,14 @@ impl Model for ScriptedModel {
         let (mut drafts, mut content) = (planned.drafts(), Vec::new());
         for beat in beats(&planned) {
             let event = match beat {
-                Beat::Event(event) => event,
-                Beat::Hold(hold) => {
+                StreamStep::Event(event) => event,
+                StreamStep::Hold(hold) => {
                     hold.pass().await;
                     continue;
                 }
-                Beat::Fault(Fault::Stall) => pending().await,
-                Beat::Fault(Fault::Error(status)) => return failed(&Rejection::mid_stream(status)),
-                Beat::Fault(_) => return Err(ModelError::new(ModelErrorKind::Broken, "the stream broke off")),
+                StreamStep::Fault(Fault::Stall) => pending().await,
+                StreamStep::Fault(Fault::Error(status)) => return failed(&Rejection::mid_stream(status)),
+                StreamStep::Fault(_) => return Err(ModelError::new(ModelErrorKind::Broken, "the stream broke off")),
             };
             if let Some(interval) = delivery.drip {
                 tokio::time::sleep(interval).await;

@@ -1,27 +1,22 @@
-use std::{
-    fmt,
-    future::ready,
-    pin::Pin,
-    sync::{Arc, Mutex},
-};
+use std::{future::ready, pin::Pin, sync::Arc};
 
 use agent_core::{
     Access, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
     tool::{CallEffects, Concurrency},
 };
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-
-use crate::watched::lock;
 
 type Run = dyn Fn(Value, ToolContext) -> Pin<Box<dyn Future<Output = ToolOutput> + Send>> + Send + Sync;
 
 /// A [`Tool`] made of a function. It takes any object, runs alone, and needs a rule that names it.
 /// Clones share the list of calls.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("FnTool({})", spec.name)]
 #[must_use]
 pub struct FnTool {
     spec: ToolSpec,
-    intent: CallEffects,
+    effects: CallEffects,
     run: Arc<Run>,
     calls: Arc<Mutex<Vec<ToolUse>>>,
 }
@@ -39,7 +34,7 @@ impl FnTool {
     {
         Self {
             spec: ToolSpec::new(name, "A tool for tests.", json!({"type": "object"})),
-            intent: CallEffects::new(Access::Unknown, Concurrency::Exclusive),
+            effects: CallEffects::new(Access::Unknown, Concurrency::Exclusive),
             run: Arc::new(move |input, context| Box::pin(run(input, context))),
             calls: Arc::default(),
         }
@@ -53,19 +48,19 @@ impl FnTool {
 
     /// Declares what a call touches.
     pub fn access(mut self, access: Access) -> Self {
-        self.intent.access = access;
+        self.effects.access = access;
         self
     }
 
     /// Declares what a call may run beside.
     pub fn concurrency(mut self, concurrency: Concurrency) -> Self {
-        self.intent.concurrency = concurrency;
+        self.effects.concurrency = concurrency;
         self
     }
 
     /// The calls that have started, in that order.
     pub fn calls(&self) -> Vec<ToolUse> {
-        lock(&self.calls).clone()
+        self.calls.lock().clone()
     }
 }
 
@@ -76,17 +71,11 @@ impl Tool for FnTool {
     }
 
     fn inspect(&self, _: &Value, _: &ToolContext) -> Result<CallEffects, PartError> {
-        Ok(self.intent.clone())
+        Ok(self.effects.clone())
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
-        lock(&self.calls).push(call.clone());
+        self.calls.lock().push(call.clone());
         (self.run)(call.input.clone(), context.clone()).await
-    }
-}
-
-impl fmt::Debug for FnTool {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("FnTool").field("name", &self.spec.name).finish_non_exhaustive()
     }
 }

@@ -22,15 +22,14 @@ use tokio::{
 };
 
 use super::{
-    Shared,
+    ServerState,
     playback::{self, Body, Playback},
 };
 use crate::{
     Received, Rejection,
-    api::Plan,
+    api::ResponsePlan,
     dialect::{self, Endpoint},
     received::Origin,
-    watched::lock,
 };
 
 const MAX_BODY_BYTES: usize = 32 << 20;
@@ -38,12 +37,12 @@ const MAX_BODY_BYTES: usize = 32 << 20;
 pub(super) type BoxError = Box<dyn Error + Send + Sync>;
 
 struct Connection {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     id: usize,
     reset: Arc<Notify>,
 }
 
-pub(super) async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+pub(super) async fn accept(listener: TcpListener, shared: Arc<ServerState>) {
     loop {
         match listener.accept().await {
             Ok((socket, _)) => {
@@ -91,12 +90,14 @@ impl Connection {
             let playback = Playback { dialect, request: body.clone(), streamed: false, reset: self.reset.clone() };
             let origin = Origin::Http { head: Arc::new(head), body, connection: self.id, dialect };
             let (request, shared) = (Received::new(origin, Value::Null, arrived), self.shared.clone());
-            let plan = move || Plan::aside(&mut lock(&shared.side_routes[route].1), request, &shared.side_log);
+            let plan = move || {
+                ResponsePlan::for_side_route(&mut shared.side_routes[route].1.lock(), request, &shared.side_log)
+            };
             return playback.respond(tokio::task::spawn_blocking(plan).await?).await;
         }
         let route = dialect::route(head.uri.path()).filter(|_| head.method == Method::POST);
         if !matches!(route, Some((_, Endpoint::Messages))) {
-            lock(&self.shared.other_requests).push(format!("{} {}", head.method, head.uri.path()));
+            self.shared.other_requests.lock().push(format!("{} {}", head.method, head.uri.path()));
         }
         let Some((dialect, endpoint)) = route else {
             return playback::json(404, &Rejection::new(404, "Not found").to_json());

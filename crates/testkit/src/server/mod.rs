@@ -7,15 +7,16 @@ use std::{
     net::{Ipv4Addr, SocketAddr},
     ops::Deref,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
     thread::{self, JoinHandle},
 };
 
+use parking_lot::Mutex;
 use tokio::{net::TcpSocket, sync::oneshot};
 
-use crate::{Log, Rules, Script, api::Api, dialect::Access, watched::lock};
+use crate::{Log, Rules, Script, api::Api, dialect::Access};
 
 /// Room for a thousand clients that connect at once.
 const BACKLOG: u32 = 4096;
@@ -27,12 +28,12 @@ const BACKLOG: u32 = 4096;
 pub struct Server {
     address: SocketAddr,
     url: String,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 #[derive(Debug)]
-struct Shared {
+struct ServerState {
     api: Api,
     access: Access,
     side_routes: Vec<(String, Mutex<Script>)>,
@@ -97,7 +98,7 @@ impl ServerBuilder {
 
     /// Starts serving. Panics if the system has no port or thread to give.
     pub fn start(self, script: impl Into<Script>) -> Server {
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(ServerState {
             api: Api::new(self.rules, script.into(), !self.forget_bodies),
             access: self.access,
             side_routes: self.side_routes,
@@ -158,7 +159,7 @@ impl Server {
 
     /// The method and path of each request that asked for no reply, and so is not in the log.
     pub fn other_requests(&self) -> Vec<String> {
-        lock(&self.shared.other_requests).clone()
+        self.shared.other_requests.lock().clone()
     }
 
     /// The requests for any [`side_route`](ServerBuilder::side_route).

@@ -23,9 +23,9 @@ use super::connection::BoxError;
 use crate::{
     Fault, Framing, Rejection,
     answer::{Delivery, Failure},
-    api::{Plan, Running},
+    api::{ResponsePlan, Running},
     dialect::{Dialect, Encoder},
-    stream::{Beat, beats},
+    stream::{StreamStep, beats},
 };
 
 /// A reset discards what has not left yet, so the bytes before it get a head start.
@@ -63,8 +63,8 @@ pub(super) struct Playback {
 }
 
 impl Playback {
-    pub(super) async fn respond(self, plan: Plan) -> Result<Response<Body>, BoxError> {
-        let Plan { request_id, delivery, outcome, running } = plan;
+    pub(super) async fn respond(self, plan: ResponsePlan) -> Result<Response<Body>, BoxError> {
+        let ResponsePlan { request_id, delivery, outcome, running } = plan;
         for hold in &delivery.holds {
             hold.pass().await;
         }
@@ -76,7 +76,7 @@ impl Playback {
                 let (sink, body) = Sink::new(&delivery);
                 let mut beats = beats(&reply);
                 for beat in &mut beats {
-                    if let (Beat::Event(event), Some(edit)) = (beat, delivery.edit_event) {
+                    if let (StreamStep::Event(event), Some(edit)) = (beat, delivery.edit_event) {
                         edit(event);
                     }
                 }
@@ -111,36 +111,36 @@ impl Playback {
     }
 
     /// Plays the pauses and the fault of a reply that is not streamed.
-    async fn wait_out(&self, beats: Vec<Beat>) -> Option<Rejection> {
+    async fn wait_out(&self, beats: Vec<StreamStep>) -> Option<Rejection> {
         for beat in beats {
             match beat {
-                Beat::Event(_) => {}
-                Beat::Hold(hold) => hold.pass().await,
-                Beat::Fault(Fault::Error(status)) => return Some(Rejection::mid_stream(status)),
-                Beat::Fault(Fault::Stall) => pending().await,
-                Beat::Fault(_) => self.reset_connection().await,
+                StreamStep::Event(_) => {}
+                StreamStep::Hold(hold) => hold.pass().await,
+                StreamStep::Fault(Fault::Error(status)) => return Some(Rejection::mid_stream(status)),
+                StreamStep::Fault(Fault::Stall) => pending().await,
+                StreamStep::Fault(_) => self.reset_connection().await,
             }
         }
         None
     }
 
-    async fn stream(self, beats: Vec<Beat>, mut encoder: Box<dyn Encoder>, sink: Sink, running: Running) {
+    async fn stream(self, beats: Vec<StreamStep>, mut encoder: Box<dyn Encoder>, sink: Sink, running: Running) {
         let play = async {
             for beat in beats {
                 match beat {
-                    Beat::Event(event) => sink.send(encoder.event(&event).into()).await,
-                    Beat::Hold(hold) => hold.pass().await,
-                    Beat::Fault(Fault::Eof) => {}
-                    Beat::Fault(Fault::Stall) => pending().await,
-                    Beat::Fault(Fault::Garbage) => sink.send(encoder.garbage().into()).await,
-                    Beat::Fault(Fault::Cut) => {
+                    StreamStep::Event(event) => sink.send(encoder.event(&event).into()).await,
+                    StreamStep::Hold(hold) => hold.pass().await,
+                    StreamStep::Fault(Fault::Eof) => {}
+                    StreamStep::Fault(Fault::Stall) => pending().await,
+                    StreamStep::Fault(Fault::Garbage) => sink.send(encoder.garbage().into()).await,
+                    StreamStep::Fault(Fault::Cut) => {
                         let whole = Bytes::from(encoder.garbage());
                         sink.send(whole.slice(..whole.len() * 3 / 4)).await;
                     }
-                    Beat::Fault(Fault::Error(status)) => {
+                    StreamStep::Fault(Fault::Error(status)) => {
                         sink.send(encoder.event(&Rejection::mid_stream(status).to_json()).into()).await;
                     }
-                    Beat::Fault(Fault::Reset) => {
+                    StreamStep::Fault(Fault::Reset) => {
                         tokio::time::sleep(FLUSH_TIME).await;
                         self.reset_connection().await
                     }
