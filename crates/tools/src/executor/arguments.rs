@@ -1,13 +1,27 @@
-//! Refuses arguments that a tool does not know. Ignoring one such as `cwd` would run another call than was meant.
+//! What is done to every call's arguments before hooks, the policy or the tool see them.
+
+use std::path::Path;
 
 use agent_core::Tool;
 use serde_json::Value;
 
+use crate::resolve_path_argument;
+
 const MAX_NAMED: usize = 10;
 const MAX_NAME_CHARACTERS: usize = 80;
 
-/// The error is for the model.
-pub(super) fn refuse_unknown(tool: &dyn Tool, input: &Value) -> Result<(), String> {
+/// Checks and normalises a call's arguments. Every tool's calls pass through here, as do the arguments that a hook or
+/// an approver puts in their place. It blocks, and its error goes to the model.
+pub(super) fn prepare(tool: &dyn Tool, input: &mut Value, cwd: &Path) -> Result<(), String> {
+    if !input.is_object() {
+        return Err("The arguments must be a JSON object.".to_owned());
+    }
+    refuse_unknown(tool, input)?;
+    resolve_path_argument(tool, input, cwd)
+}
+
+/// Ignoring an unknown argument, such as `cwd`, would run a different call from the one that the model meant.
+fn refuse_unknown(tool: &dyn Tool, input: &Value) -> Result<(), String> {
     let Some(unlisted) = tool.unlisted_arguments() else { return Ok(()) };
     let spec = tool.spec();
     let mut unknown = Vec::new();

@@ -1,7 +1,7 @@
-//! The calls of one reply: a task for each, and their outcomes in order.
+//! Runs the tool calls of one reply, each as a tokio task, and returns their outcomes in call order.
 //!
-//! Calls are tasks, not futures that `next` polls, so that they go on while the reply streams and never sit
-//! unpolled in the event channel's queue while the caller waits in the same queue.
+//! Tasks keep running while the reply streams. A future that only `next` polled could also deadlock, by holding a place
+//! in the event channel's queue while the caller waits behind it.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -13,47 +13,48 @@ use tokio::{
     sync::{Semaphore, watch},
     task::JoinHandle,
 };
+use tracing::Instrument;
 
-use super::{Parts, call::Call, wording};
+use super::{ExecutorInner, call::CallTask, messages};
 
-/// How far the batch has come, for its calls to wait on.
-pub(super) struct Progress {
-    /// The reply's calls, once it is on record. Their ids may differ from those of their previews.
+/// The state of the batch, which its calls wait on.
+pub(super) struct BatchProgress {
+    /// The reply's calls, once the reply is in the journal. Their ids may differ from those of their previews.
     pub(super) committed: Option<Vec<ToolUse>>,
-    /// How many outcomes the caller has asked for. It has had all but the last of them.
-    pub(super) asked: usize,
+    /// How many outcomes the caller has asked for. All but the last of them have been delivered.
+    pub(super) requested: usize,
     /// Whether an outcome has ended the turn, so that no further call may start.
     pub(super) halted: bool,
-    /// The context as the outcomes that the caller has had left it.
+    /// The tool context, with the changes of every delivered outcome applied.
     pub(super) context: ToolContext,
 }
 
 pub(super) struct Batch {
-    parts: Arc<Parts>,
-    progress: watch::Sender<Progress>,
-    lanes: Arc<Semaphore>,
-    pending: VecDeque<Pending>,
+    executor: Arc<ExecutorInner>,
+    progress: watch::Sender<BatchProgress>,
+    permits: Arc<Semaphore>,
+    pending: VecDeque<PendingCall>,
     delivered: usize,
 }
 
-struct Pending {
+struct PendingCall {
     call: ToolUse,
-    lets_next_go: CancellationToken,
+    next_may_start: CancellationToken,
     task: JoinHandle<CallOutcome>,
 }
 
-impl Drop for Pending {
+impl Drop for PendingCall {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
 impl Batch {
-    pub(super) fn new(parts: Arc<Parts>, context: ToolContext) -> Self {
-        // The limit is the batch's own: a subagent's calls must not wait for the lane that its parent's call holds.
-        let lanes = Arc::new(Semaphore::new(parts.concurrency.min(Semaphore::MAX_PERMITS)));
-        let progress = watch::Sender::new(Progress { committed: None, asked: 0, halted: false, context });
-        Self { parts, progress, lanes, pending: VecDeque::new(), delivered: 0 }
+    pub(super) fn new(executor: Arc<ExecutorInner>, context: ToolContext) -> Self {
+        // Each batch has its own semaphore, so that a subagent's calls never wait for the permit that its parent holds.
+        let permits = Arc::new(Semaphore::new(executor.concurrency.min(Semaphore::MAX_PERMITS)));
+        let progress = watch::Sender::new(BatchProgress { committed: None, requested: 0, halted: false, context });
+        Self { executor, progress, permits, pending: VecDeque::new(), delivered: 0 }
     }
 
     fn is_committed(&self) -> bool {
@@ -61,17 +62,18 @@ impl Batch {
     }
 
     fn push(&mut self, call: ToolUse) {
-        let lets_next_go = CancellationToken::new();
-        let running = Call {
-            parts: self.parts.clone(),
+        let next_may_start = CancellationToken::new();
+        let running = CallTask {
+            executor: self.executor.clone(),
             progress: self.progress.subscribe(),
-            lanes: self.lanes.clone(),
-            place: self.pending.len(),
-            may_go: self.pending.back().map(|before| before.lets_next_go.clone()),
-            lets_next_go: lets_next_go.clone(),
+            permits: self.permits.clone(),
+            index: self.pending.len(),
+            may_start: self.pending.back().map(|before| before.next_may_start.clone()),
+            next_may_start: next_may_start.clone(),
         };
-        let task = tokio::spawn(running.outcome(call.clone()));
-        self.pending.push_back(Pending { call, lets_next_go, task });
+        let span = tracing::info_span!("tool_call", tool = call.name, id = call.id);
+        let task = tokio::spawn(running.outcome(call.clone()).instrument(span));
+        self.pending.push_back(PendingCall { call, next_may_start, task });
     }
 }
 
@@ -87,13 +89,13 @@ impl ToolBatch for Batch {
         if self.is_committed() {
             return;
         }
-        let same = |(seen, call): &(&Pending, &ToolUse)| {
+        let same = |(seen, call): &(&PendingCall, &ToolUse)| {
             seen.call.name == call.name && seen.call.input == call.input && seen.call.input_error == call.input_error
         };
         let counted = self.pending.iter().zip(&calls).take_while(same).count();
         self.pending.truncate(counted);
-        for (place, call) in calls.iter().enumerate() {
-            match self.pending.get_mut(place) {
+        for (index, call) in calls.iter().enumerate() {
+            match self.pending.get_mut(index) {
                 Some(seen) => seen.call = call.clone(),
                 None => self.push(call.clone()),
             }
@@ -106,16 +108,16 @@ impl ToolBatch for Batch {
             return None;
         }
         let first = self.pending.front_mut()?;
-        self.progress.send_modify(|progress| progress.asked = self.delivered + 1);
-        // This is the only wait, and the call stays in the queue during it, so the future may be dropped.
+        self.progress.send_modify(|progress| progress.requested = self.delivered + 1);
+        // Cancel safe: this is the only await, and the call stays in the queue until it is over.
         let ended = (&mut first.task).await;
         let call = first.call.clone();
         self.pending.pop_front();
         self.delivered += 1;
         let mut outcome = ended.unwrap_or_else(|error| {
             let text = match error.try_into_panic() {
-                Ok(payload) => wording::panic(&call.name, &*payload),
-                Err(_) => wording::INTERRUPTED_DURING.to_owned(),
+                Ok(payload) => messages::panic(&call.name, &*payload),
+                Err(_) => messages::INTERRUPTED_DURING.to_owned(),
             };
             CallOutcome::new(call.clone(), ToolOutput::error(text))
         });

@@ -1,4 +1,4 @@
-//! One call's way through its batch: when it may start, its run, and the hooks after it.
+//! The life of one tool call: waiting for earlier calls, authorization, the run, and the hooks after it.
 
 use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
@@ -14,129 +14,129 @@ use tokio::{
 };
 
 use super::{
-    Parts,
-    batch::{Progress, ends_turn},
-    gate::{Gate, Refusal, Valid},
-    wording,
+    ExecutorInner,
+    authorize::{Authorizer, Refusal, ValidatedCall},
+    batch::{BatchProgress, ends_turn},
+    messages,
 };
 
 /// How long a tool has, once the turn is interrupted, to give its output so far.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub(super) struct Call {
-    pub(super) parts: Arc<Parts>,
-    pub(super) progress: watch::Receiver<Progress>,
-    pub(super) lanes: Arc<Semaphore>,
-    /// Its index in the reply.
-    pub(super) place: usize,
-    /// Fires when the call before this one is under way and takes company.
-    pub(super) may_go: Option<CancellationToken>,
-    /// The next call's `may_go`.
-    pub(super) lets_next_go: CancellationToken,
+pub(super) struct CallTask {
+    pub(super) executor: Arc<ExecutorInner>,
+    pub(super) progress: watch::Receiver<BatchProgress>,
+    pub(super) permits: Arc<Semaphore>,
+    /// The call's index in the reply.
+    pub(super) index: usize,
+    /// Cancelled once the previous call has started, if it is concurrency-safe, so that this one can run beside it.
+    pub(super) may_start: Option<CancellationToken>,
+    /// The `may_start` token of the next call.
+    pub(super) next_may_start: CancellationToken,
 }
 
 /// A call that may run now.
-struct Cleared {
-    valid: Valid,
-    /// Whether its reply may still be discarded.
-    early: bool,
-    lane: Option<OwnedSemaphorePermit>,
+struct AuthorizedCall {
+    valid: ValidatedCall,
+    /// Whether the call starts while its reply still streams, and so may be discarded with it.
+    is_speculative: bool,
+    permit: Option<OwnedSemaphorePermit>,
 }
 
-impl Call {
+impl CallTask {
     pub(super) async fn outcome(self, call: ToolUse) -> CallOutcome {
         let scope = self.progress.borrow().context.scope.clone();
         let mut outcome = CallOutcome::new(call.clone(), ToolOutput::default());
-        let cleared = tokio::select! {
+        let authorized = tokio::select! {
             biased;
-            () = scope.cancel.cancelled() => Err(Refusal::plain(wording::INTERRUPTED_BEFORE)),
-            cleared = self.clear(call, &mut outcome.notes) => cleared,
+            () = scope.cancel.cancelled() => Err(Refusal::error(messages::INTERRUPTED_BEFORE)),
+            authorized = self.authorize(call, &mut outcome.notes) => authorized,
         };
-        match cleared {
-            Ok(mut cleared) => {
-                if cleared.valid.takes_company() {
-                    self.lets_next_go.cancel();
+        match authorized {
+            Ok(mut authorized) => {
+                if authorized.valid.is_concurrency_safe() {
+                    self.next_may_start.cancel();
                 }
-                (outcome.output, outcome.duration) = if cleared.early {
-                    self.run_early(&mut cleared, &scope).await
+                (outcome.output, outcome.duration) = if authorized.is_speculative {
+                    self.run_speculatively(&mut authorized, &scope).await
                 } else {
-                    announce(&cleared.valid.call, &scope).await;
-                    run(&cleared.valid, &self.context(), cleared.lane.take()).await
+                    emit_started(&authorized.valid.call, &scope).await;
+                    run(&authorized.valid, &self.context(), authorized.permit.take()).await
                 };
-                outcome.may_have_written = cleared.valid.intent.may_write();
-                self.follow_up(&cleared.valid, &mut outcome, &scope).await;
+                outcome.may_have_written = authorized.valid.effects.may_write();
+                self.run_post_hooks(&authorized.valid, &mut outcome, &scope).await;
             }
-            Err(refusal) => (outcome.output, outcome.denial) = refusal.into_parts(),
+            Err(refusal) => (outcome.output, outcome.denial) = (*refusal.output, refusal.denial.map(|denial| *denial)),
         }
         outcome
     }
 
-    /// Waits for the call's turn, and takes it through validation, hooks and the policy.
-    async fn clear(&self, mut call: ToolUse, notes: &mut Vec<String>) -> Result<Cleared, Refusal> {
-        if let Some(may_go) = &self.may_go {
+    /// Waits until the call may start, and takes it through validation, hooks and the policy.
+    async fn authorize(&self, mut call: ToolUse, notes: &mut Vec<String>) -> Result<AuthorizedCall, Refusal> {
+        if let Some(may_start) = &self.may_start {
             tokio::select! {
-                () = may_go.cancelled() => {}
-                () = self.until_alone() => {}
+                () = may_start.cancelled() => {}
+                () = self.wait_for_earlier_calls() => {}
             }
         }
-        let mut valid = Valid::check(&self.parts, &call, self.context()).await;
-        if let Ok(early) = &valid
-            && self.may_start_early(early).await
+        let mut valid = ValidatedCall::check(&self.executor, &call, self.context()).await;
+        if let Ok(valid) = &valid
+            && self.may_speculate(valid).await
         {
-            let lane = self.take_lane().await?;
-            return Ok(Cleared { valid: early.clone(), early: true, lane });
+            let permit = self.acquire_permit().await?;
+            return Ok(AuthorizedCall { valid: valid.clone(), is_speculative: true, permit });
         }
         call.id = self.committed_id().await;
-        if !valid.as_ref().is_ok_and(Valid::takes_company) {
-            self.until_alone().await;
-            if self.place > 0 {
-                // The calls before it have ended since, and may have changed what it would do.
-                valid = Valid::check(&self.parts, &call, self.context()).await;
+        if !valid.as_ref().is_ok_and(ValidatedCall::is_concurrency_safe) {
+            self.wait_for_earlier_calls().await;
+            if self.index > 0 {
+                // The earlier calls have finished in the meantime, and may have changed what this one would do.
+                valid = ValidatedCall::check(&self.executor, &call, self.context()).await;
             }
         }
         self.check_not_halted()?;
         let mut valid = valid?;
         valid.call.id = call.id;
-        let took_company = valid.takes_company();
-        let valid = Gate { parts: &self.parts, notes }.pass(valid).await.inspect_err(|refusal| {
-            if took_company && !ends_turn(refusal.output()) {
-                self.lets_next_go.cancel();
+        let was_concurrency_safe = valid.is_concurrency_safe();
+        let valid = Authorizer { executor: &self.executor, notes }.authorize(valid).await.inspect_err(|refusal| {
+            if was_concurrency_safe && !ends_turn(&refusal.output) {
+                self.next_may_start.cancel();
             }
         })?;
-        if !valid.takes_company() {
-            // Its input may have been replaced by one that must run alone.
-            self.until_alone().await;
+        if !valid.is_concurrency_safe() {
+            // A hook or the approver may have replaced the arguments by ones that must run alone.
+            self.wait_for_earlier_calls().await;
         }
-        Ok(Cleared { valid, early: false, lane: self.take_lane().await? })
+        Ok(AuthorizedCall { valid, is_speculative: false, permit: self.acquire_permit().await? })
     }
 
-    async fn may_start_early(&self, valid: &Valid) -> bool {
+    async fn may_speculate(&self, valid: &ValidatedCall) -> bool {
         let streaming = self.progress.borrow().committed.is_none();
         streaming
-            && valid.intent.concurrency == Concurrency::ReadOnly
-            && self.parts.hooks_at(HookPoint::PreToolUse, &valid.call.name).is_none()
-            && valid.judge(&self.parts).await == Decision::Allow
+            && valid.effects.concurrency == Concurrency::ReadOnly
+            && self.executor.hooks_at(HookPoint::PreToolUse, &valid.call.name).is_none()
+            && valid.judge(&self.executor).await == Decision::Allow
     }
 
-    async fn take_lane(&self) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
-        let lane = self.lanes.clone().acquire_owned().await.ok();
-        self.check_not_halted().map(|()| lane)
+    async fn acquire_permit(&self) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+        let permit = self.permits.clone().acquire_owned().await.ok();
+        self.check_not_halted().map(|()| permit)
     }
 
-    /// Runs a call whose reply may yet be discarded. Its events are held back until the reply is on record.
-    async fn run_early(&self, cleared: &mut Cleared, scope: &Scope) -> (ToolOutput, Duration) {
+    /// Runs a call whose reply may yet be discarded. Its events are held back until the reply is in the journal.
+    async fn run_speculatively(&self, authorized: &mut AuthorizedCall, scope: &Scope) -> (ToolOutput, Duration) {
         let (events, mut held) = EventSender::channel();
         let mut context = self.context();
         context.scope.events = events;
-        let mut call = cleared.valid.call.clone();
+        let mut call = authorized.valid.call.clone();
         let finished = CancellationToken::new();
         let running = async {
             let _finished = finished.drop_guard_ref();
-            run(&cleared.valid, &context, cleared.lane.take()).await
+            run(&authorized.valid, &context, authorized.permit.take()).await
         };
         let relaying = async {
             call.id = self.committed_id().await;
-            announce(&call, scope).await;
+            emit_started(&call, scope).await;
             loop {
                 tokio::select! {
                     biased;
@@ -147,27 +147,27 @@ impl Call {
             }
         };
         let (ran, ()) = tokio::join!(running, relaying);
-        cleared.valid.call = call;
+        authorized.valid.call = call;
         ran
     }
 
-    async fn follow_up(&self, valid: &Valid, outcome: &mut CallOutcome, scope: &Scope) {
+    async fn run_post_hooks(&self, valid: &ValidatedCall, outcome: &mut CallOutcome, scope: &Scope) {
         let point = if outcome.output.is_error { HookPoint::PostToolUseFailure } else { HookPoint::PostToolUse };
-        let Some(hooks) = self.parts.hooks_at(point, &valid.call.name) else { return };
-        let verdict = tokio::select! {
+        let Some(hooks) = self.executor.hooks_at(point, &valid.call.name) else { return };
+        let post = tokio::select! {
             biased;
             () = scope.cancel.cancelled() => return,
-            verdict = hooks.run(HookEvent::PostToolUse(valid.for_hooks(), &outcome.output), scope) => verdict,
+            post = hooks.run(HookEvent::PostToolUse(valid.for_hooks(), &outcome.output), scope) => post,
         };
-        if let Some(text) = verdict.updated_output {
+        if let Some(text) = post.updated_output {
             outcome.output.content = vec![Block::text(text)];
             // The saved file holds what the hook has just replaced.
             outcome.output.saved_at = None;
         }
         let name = &valid.call.name;
-        outcome.notes.extend(verdict.objection.map(|words| format!("A hook that ran after {name} says: {words}")));
-        outcome.notes.extend(verdict.context);
-        if let Some(reason) = verdict.stop {
+        outcome.notes.extend(post.objection.map(|words| format!("A hook that ran after {name} says: {words}")));
+        outcome.notes.extend(post.context);
+        if let Some(reason) = post.stop {
             outcome.output.verdict = Some(TurnEffect::HookStop(reason));
         }
     }
@@ -177,20 +177,20 @@ impl Call {
     }
 
     fn check_not_halted(&self) -> Result<(), Refusal> {
-        if self.progress.borrow().halted { Err(Refusal::plain(wording::TURN_ENDED)) } else { Ok(()) }
+        if self.progress.borrow().halted { Err(Refusal::error(messages::TURN_ENDED)) } else { Ok(()) }
     }
 
-    /// Waits until the reply is on record with this call in it.
+    /// Waits until the reply is in the journal, and returns this call's final id.
     async fn committed_id(&self) -> String {
-        self.until(|progress| Some(progress.committed.as_ref()?.get(self.place)?.id.clone())).await
+        self.wait_for(|progress| Some(progress.committed.as_ref()?.get(self.index)?.id.clone())).await
     }
 
-    /// Waits until the caller has had every outcome before this one, and asks for this one.
-    async fn until_alone(&self) {
-        self.until(|progress| (progress.asked > self.place).then_some(())).await;
+    /// Waits until every earlier outcome is delivered and the caller asks for this one.
+    async fn wait_for_earlier_calls(&self) {
+        self.wait_for(|progress| (progress.requested > self.index).then_some(())).await;
     }
 
-    async fn until<T>(&self, found: impl Fn(&Progress) -> Option<T>) -> T {
+    async fn wait_for<T>(&self, found: impl Fn(&BatchProgress) -> Option<T>) -> T {
         let mut progress = self.progress.clone();
         loop {
             if let Some(value) = found(&progress.borrow_and_update()) {
@@ -204,7 +204,7 @@ impl Call {
     }
 }
 
-async fn announce(call: &ToolUse, scope: &Scope) {
+async fn emit_started(call: &ToolUse, scope: &Scope) {
     tokio::select! {
         biased;
         () = scope.events.emit(EventKind::ToolStarted(call.clone())) => {}
@@ -212,10 +212,14 @@ async fn announce(call: &ToolUse, scope: &Scope) {
     }
 }
 
-async fn run(valid: &Valid, context: &ToolContext, _lane: Option<OwnedSemaphorePermit>) -> (ToolOutput, Duration) {
+async fn run(
+    valid: &ValidatedCall,
+    context: &ToolContext,
+    _permit: Option<OwnedSemaphorePermit>,
+) -> (ToolOutput, Duration) {
     let cancel = &context.scope.cancel;
     if cancel.is_cancelled() {
-        return (ToolOutput::error(wording::INTERRUPTED_BEFORE), Duration::ZERO);
+        return (ToolOutput::error(messages::INTERRUPTED_BEFORE), Duration::ZERO);
     }
     let began = Instant::now();
     let mut running = pin!(valid.tool.run(&valid.call, context));
@@ -223,7 +227,7 @@ async fn run(valid: &Valid, context: &ToolContext, _lane: Option<OwnedSemaphoreP
         biased;
         output = &mut running => output,
         () = cancel.cancelled() => {
-            timeout(GRACE, running).await.unwrap_or_else(|_| ToolOutput::error(wording::INTERRUPTED_DURING))
+            timeout(GRACE, running).await.unwrap_or_else(|_| ToolOutput::error(messages::INTERRUPTED_DURING))
         }
     };
     (output, began.elapsed())

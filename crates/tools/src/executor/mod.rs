@@ -1,13 +1,13 @@
 //! Validates, judges and runs the calls of a reply.
 
 mod arguments;
+mod authorize;
 mod batch;
 mod call;
-mod gate;
-mod offer;
-mod wording;
+mod messages;
+mod tool_set;
 
-use std::{fmt, num::NonZeroUsize, sync::Arc};
+use std::{num::NonZeroUsize, sync::Arc};
 
 use agent_core::{
     Approver, Hooks, PermissionPolicy, Tool, ToolContext, ToolExecutor, ToolSource, ToolSpec, async_trait,
@@ -16,62 +16,44 @@ use agent_core::{
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use self::{batch::Batch, offer::Offer};
+use self::{batch::Batch, tool_set::ToolSet};
 
 const DEFAULT_CONCURRENCY: usize = 10;
 
 /// Takes each call through validation, hooks and the permission policy, and runs it. Clones share everything.
 ///
 /// Every call gets exactly one outcome, in call order. Calls run as tasks, so a batch needs a tokio runtime.
-///
-/// ```
-/// # use std::{path::Path, sync::Arc};
-/// use agent_core::{Access, Decision, PermissionPolicy, Scope, ToolContext, ToolExecutor, ToolUse};
-/// use agent_tools::Executor;
-///
-/// struct Trusting;
-/// impl PermissionPolicy for Trusting {
-///     fn judge(&self, _: &ToolUse, _: &Access, _: &Path) -> Decision {
-///         Decision::Allow
-///     }
-/// }
-///
-/// # #[tokio::main(flavor = "current_thread")]
-/// # async fn main() {
-/// let executor = Executor::builder(Arc::new(Trusting)).build();
-/// let calls = vec![ToolUse::new("call_1", "Missing", serde_json::json!({}))];
-/// let outcomes = executor.run_all(calls, ToolContext::new(Scope::new("."), Arc::default())).await;
-/// assert!(outcomes[0].output.to_text().contains("no tool named `Missing`"));
-/// # }
-/// ```
-#[derive(Clone)]
-pub struct Executor(Arc<Parts>);
+#[derive(Clone, derive_more::Debug)]
+#[debug("Executor")]
+pub struct Executor(Arc<ExecutorInner>);
 
 /// Sets up an [`Executor`].
+#[derive(derive_more::Debug)]
+#[debug("ExecutorBuilder")]
 #[must_use]
-pub struct ExecutorBuilder(Parts);
+pub struct ExecutorBuilder(ExecutorInner);
 
-struct Parts {
+struct ExecutorInner {
     tools: Vec<Arc<dyn Tool>>,
     sources: Vec<Arc<dyn ToolSource>>,
     policy: Arc<dyn PermissionPolicy>,
     hooks: Option<Arc<dyn Hooks>>,
     approver: Option<Arc<dyn Approver>>,
     concurrency: usize,
-    last_offer: Mutex<Option<Arc<Offer>>>,
+    last_tool_set: Mutex<Option<Arc<ToolSet>>>,
 }
 
 impl Executor {
-    /// Starts on an executor with no tools, no hooks and nobody to ask.
+    /// Returns a builder for an executor with no tools, hooks or approver.
     pub fn builder(policy: Arc<dyn PermissionPolicy>) -> ExecutorBuilder {
-        ExecutorBuilder(Parts {
+        ExecutorBuilder(ExecutorInner {
             tools: Vec::new(),
             sources: Vec::new(),
             policy,
             hooks: None,
             approver: None,
             concurrency: DEFAULT_CONCURRENCY,
-            last_offer: Mutex::default(),
+            last_tool_set: Mutex::default(),
         })
     }
 }
@@ -88,7 +70,7 @@ impl ExecutorBuilder {
         self
     }
 
-    /// Adds tools that come and go. They are offered after the fixed ones.
+    /// Adds a source of tools that can change, such as an MCP server. They are offered after the fixed ones.
     pub fn source(mut self, source: Arc<dyn ToolSource>) -> Self {
         self.0.sources.push(source);
         self
@@ -100,7 +82,7 @@ impl ExecutorBuilder {
         self
     }
 
-    /// Sets who is asked about calls that the policy leaves open. Without one, they are denied.
+    /// Sets the approver for calls that the policy neither allows nor denies. Without one, they are denied.
     pub fn approver(mut self, approver: Arc<dyn Approver>) -> Self {
         self.0.approver = Some(approver);
         self
@@ -112,7 +94,7 @@ impl ExecutorBuilder {
         self
     }
 
-    /// The executor.
+    /// Builds the executor.
     pub fn build(self) -> Executor {
         Executor(Arc::new(self.0))
     }
@@ -121,7 +103,7 @@ impl ExecutorBuilder {
 #[async_trait]
 impl ToolExecutor for Executor {
     async fn specs(&self) -> Vec<ToolSpec> {
-        self.0.new_offer().await.specs()
+        self.0.refresh_tool_set().await.specs()
     }
 
     fn is_stale(&self) -> bool {
@@ -133,33 +115,21 @@ impl ToolExecutor for Executor {
     }
 }
 
-impl fmt::Debug for Executor {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Executor").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for ExecutorBuilder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("ExecutorBuilder").finish_non_exhaustive()
-    }
-}
-
-impl Parts {
-    async fn new_offer(&self) -> Arc<Offer> {
+impl ExecutorInner {
+    async fn refresh_tool_set(&self) -> Arc<ToolSet> {
         let sourced = join_all(self.sources.iter().map(|source| source.tools())).await;
         let all = self.tools.iter().cloned().chain(sourced.into_iter().flatten());
-        let offer = Arc::new(Offer::new(all.filter(|tool| !self.policy.hides(&tool.spec().name))));
-        *self.last_offer.lock() = Some(offer.clone());
-        offer
+        let tool_set = Arc::new(ToolSet::new(all.filter(|tool| !self.policy.hides(&tool.spec().name))));
+        *self.last_tool_set.lock() = Some(tool_set.clone());
+        tool_set
     }
 
-    /// The tools that the model was last shown, or those on offer now if nobody has asked yet.
-    async fn offer(&self) -> Arc<Offer> {
-        let last = self.last_offer.lock().clone();
+    /// The tools that the model was last offered, or the current ones if `specs` was never called.
+    async fn tool_set(&self) -> Arc<ToolSet> {
+        let last = self.last_tool_set.lock().clone();
         match last {
-            Some(offer) => offer,
-            None => self.new_offer().await,
+            Some(tool_set) => tool_set,
+            None => self.refresh_tool_set().await,
         }
     }
 

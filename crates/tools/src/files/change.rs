@@ -12,44 +12,43 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, DiffTag, TextDiff};
 
 use super::{
-    damage,
     disk::{self, MAX_LOADED},
-    job::Work,
-    replace,
+    operation::FileContext,
+    replace, safeguards,
     text::Text,
 };
 use crate::path::real_path;
 
 /// The most text in one field of a result's details.
 const MAX_DETAIL: usize = 64 << 10;
-/// After this, the diff gets coarser instead of slower.
+/// After this long the diff settles for a coarser result.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-/// A file that may be changed: the model has seen it as it now is, or it does not exist.
-pub(super) struct Target<'a> {
-    work: &'a Work,
+/// A file that is locked for a change. Either the model has read its current content, or it does not exist.
+pub(super) struct LockedFile<'a> {
+    context: &'a FileContext,
     named: PathBuf,
     real: PathBuf,
     content: Option<Vec<u8>>,
-    _alone: MutexGuard<'a, ()>,
+    _write_lock: MutexGuard<'a, ()>,
 }
 
-impl<'a> Target<'a> {
-    pub(super) fn open(work: &'a Work, path: &str) -> Result<Self, String> {
+impl<'a> LockedFile<'a> {
+    pub(super) fn open(context: &'a FileContext, path: &str) -> Result<Self, String> {
         if path.ends_with('/') {
             return Err(format!("{path} names a folder. Give the path of a file."));
         }
-        let named = work.resolve(path)?;
-        let failed = |error: io::Error| disk::explain("change", &named, work.context.cwd(), &error);
-        let alone = work.tools.writing.lock();
+        let named = context.resolve(path)?;
+        let failed = |error: io::Error| disk::explain("change", &named, context.cwd(), &error);
+        let write_lock = context.tools.write_lock.lock();
         let real = real_path(&named).map_err(failed)?;
-        work.confirm(Access::Write(real.clone())).map_err(failed)?;
+        context.recheck(Access::Write(real.clone())).map_err(failed)?;
         let content = match disk::load(&real, MAX_LOADED) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(failed(error)),
             Ok((content, metadata)) => {
-                let name = work.show(&named);
-                match work.context.last_seen(&real) {
+                let name = context.display_path(&named);
+                match context.inner.last_seen(&real) {
                     Some(seen) if disk::same_content(seen, disk::stamp(&metadata, Some(&content))) => {}
                     Some(_) => return Err(format!("{name} has changed since you read it. Read it again first.")),
                     None => {
@@ -60,7 +59,7 @@ impl<'a> Target<'a> {
                 Some(content)
             }
         };
-        Ok(Self { work, named, real, content, _alone: alone })
+        Ok(Self { context, named, real, content, _write_lock: write_lock })
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -76,25 +75,25 @@ impl<'a> Target<'a> {
     }
 
     pub(super) fn name(&self) -> String {
-        self.work.show(&self.named)
+        self.context.display_path(&self.named)
     }
 
-    /// Its text; empty if it does not exist.
+    /// The file's text, which is empty if the file does not exist.
     pub(super) fn text(&self) -> Result<Text<'_>, String> {
         Text::decode(self.content.as_deref().unwrap_or_default()).map_err(|why| self.explain(&io::Error::other(why)))
     }
 
-    /// Stores `new` in place of `old`, the file's text. The result has `message`, and the details that all changes share.
+    /// Replaces the file's text `old` by `new`. Returns a tool result with `message` and the diff.
     pub(super) fn commit(&self, old: &Text, new: &[u8], message: String) -> Result<ToolOutput, String> {
         let (before, after) = (String::from_utf8_lossy(&old.body), String::from_utf8_lossy(new));
-        damage::refuse_new_masks(&before, &after, &self.work.context.scope.secrets)?;
-        damage::refuse_replacement_character(&old.body, new)?;
+        safeguards::refuse_new_masks(&before, &after, self.context.secrets())?;
+        safeguards::refuse_replacement_character(&old.body, new)?;
         let bytes = old.encode(new);
         if bytes.len() as u64 > MAX_LOADED {
             return Err(too_large());
         }
-        // Past this point the change is made whole, whether or not anybody waits for it.
-        if self.work.abandoned.is_cancelled() {
+        // From here on the write is completed even if the call is cancelled.
+        if self.context.cancel.is_cancelled() {
             return Err("Cancelled before anything was written.".to_owned());
         }
         let stored = match &self.content {
@@ -103,7 +102,7 @@ impl<'a> Target<'a> {
         };
         let metadata = stored.map_err(|error| format!("Cannot write {}: {error}.", self.named.display()))?;
 
-        let secrets = &self.work.context.scope.secrets;
+        let secrets = self.context.secrets();
         let (before, after) = (secrets.mask(&before), secrets.mask(&after));
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*before, &*after);
         let differing = || diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
@@ -125,7 +124,7 @@ impl<'a> Target<'a> {
     }
 
     fn explain(&self, error: &io::Error) -> String {
-        disk::explain("change", &self.named, self.work.context.cwd(), error)
+        disk::explain("change", &self.named, self.context.cwd(), error)
     }
 }
 

@@ -3,11 +3,14 @@ use std::{
     fs,
     io::ErrorKind,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
-use agent_core::{Attachment, AttachmentSource, RoundContext, StateChange, WorkState, async_trait, journal::FileStamp};
+use agent_core::{
+    Attachment, AttachmentSource, RoundContext, StateChange, WorkState, async_trait, journal::FileStamp, off_thread,
+};
+use parking_lot::Mutex;
 
 use super::disk::{self, MAX_HASHED};
 
@@ -21,18 +24,18 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 /// A round looks at the size and time of 200 files at most, taking turns when there are more.
 /// A file is opened only if its time alone has changed, to see whether it was merely touched.
 #[derive(Debug, Default)]
-pub struct ChangedFiles(Arc<Mutex<Watch>>);
+pub struct ChangedFiles(Arc<Mutex<ChangeDetector>>);
 
 #[derive(Debug, Default)]
-struct Watch {
-    /// Where in the record of files read the next round starts.
+struct ChangeDetector {
+    /// The index in `files_read` at which the next round starts.
     next: usize,
-    /// Files found to be merely touched: the hash that they have at that time.
+    /// Files whose time changed but whose content did not, each with that time and its hash.
     touched: HashSet<(PathBuf, u64, Option<u64>)>,
 }
 
 impl ChangedFiles {
-    /// A source for any number of conversations.
+    /// Creates the source. It can serve any number of conversations.
     pub fn new() -> Self {
         Self::default()
     }
@@ -44,14 +47,14 @@ impl AttachmentSource for ChangedFiles {
         if round.state.files_read.is_empty() {
             return Vec::new();
         }
-        let (watch, state) = (self.0.clone(), round.state.clone());
+        let (detector, state) = (self.0.clone(), round.state.clone());
         // A check that is stuck on a dead mount keeps the lock, and later ones must not pile up behind it.
-        let check = tokio::task::spawn_blocking(move || watch.try_lock().ok()?.check(&state));
-        tokio::time::timeout(TIME_LIMIT, check).await.ok().and_then(Result::ok).flatten().into_iter().collect()
+        let check = off_thread(move || detector.try_lock()?.check(&state));
+        tokio::time::timeout(TIME_LIMIT, check).await.ok().flatten().into_iter().collect()
     }
 }
 
-impl Watch {
+impl ChangeDetector {
     fn check(&mut self, state: &WorkState) -> Option<Attachment> {
         let count = state.files_read.len();
         let mut note =
@@ -60,8 +63,8 @@ impl Watch {
         {
             self.next = (self.next + 1) % count;
             let name = format!("changed:{}:{}", seen.modified, path.display());
-            if let Some(fate) = (!state.told.contains(&name)).then(|| self.fate(path, seen)).flatten() {
-                note.text += &format!("\n{} ({fate})", path.display());
+            if let Some(change) = (!state.told.contains(&name)).then(|| self.change(path, seen)).flatten() {
+                note.text += &format!("\n{} ({change})", path.display());
                 note.changes.push(StateChange::Told(name));
             }
             if note.changes.len() == NAMED_PER_ROUND {
@@ -71,8 +74,8 @@ impl Watch {
         (!note.changes.is_empty()).then_some(note)
     }
 
-    /// What became of a file, if anything did.
-    fn fate(&mut self, path: &Path, seen: FileStamp) -> Option<&'static str> {
+    /// "modified" or "deleted", or `None` if the file is unchanged.
+    fn change(&mut self, path: &Path, seen: FileStamp) -> Option<&'static str> {
         let now = match fs::metadata(path) {
             Ok(metadata) => disk::stamp(&metadata, None),
             Err(error) => return (error.kind() == ErrorKind::NotFound).then_some("deleted"),

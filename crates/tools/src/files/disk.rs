@@ -1,4 +1,4 @@
-//! Opens files without blocking, and tells whether they are still as they were.
+//! Opens files without hanging on pipes or devices, and detects whether they have changed.
 
 use std::{
     fs::{self, File, Metadata},
@@ -10,9 +10,9 @@ use std::{
 use agent_core::journal::FileStamp;
 use rustix::fs::{Mode, OFlags};
 
-use super::entry::Entry;
+use super::nofollow::NoFollowPath;
 
-/// Larger files are streamed, and known by size and time alone.
+/// The largest file that is hashed. Larger ones are streamed, and compared by size and time alone.
 pub(super) const MAX_HASHED: u64 = 8 << 20;
 /// The largest file that is held in memory: one to change, an image or a notebook.
 pub(super) const MAX_LOADED: u64 = 64 << 20;
@@ -20,7 +20,7 @@ pub(super) const MAX_LOADED: u64 = 64 << 20;
 /// Opens a regular file by its path without links. Anything else is refused unopened, since opening a device can have effects.
 pub(super) fn open(path: &Path) -> io::Result<(File, Metadata)> {
     require_regular(&fs::metadata(path)?)?;
-    let file = Entry::at(path)?.open(OFlags::RDONLY)?;
+    let file = NoFollowPath::at(path)?.open(OFlags::RDONLY)?;
     let metadata = file.metadata()?;
     require_regular(&metadata)?;
     Ok((file, metadata))
@@ -43,7 +43,7 @@ pub(super) fn require_regular(metadata: &Metadata) -> io::Result<()> {
     Err(io::Error::other(problem))
 }
 
-/// All of a regular file of at most `limit` bytes.
+/// Reads a whole regular file of at most `limit` bytes.
 pub(super) fn load(path: &Path, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
     let (file, metadata) = open(path)?;
     let mut bytes = Vec::new();
@@ -69,7 +69,7 @@ pub(super) fn stamp(metadata: &Metadata, content: Option<&[u8]>) -> FileStamp {
     FileStamp::new(metadata, content.filter(|bytes| bytes.len() as u64 <= MAX_HASHED))
 }
 
-/// Hashes decide where there are any: a touched file is the same, and one rewritten within a clock tick is not.
+/// Compares by hash if both stamps have one, since a time can change without the content, and the reverse.
 pub(super) fn same_content(one: FileStamp, other: FileStamp) -> bool {
     one.size == other.size
         && match (one.hash, other.hash) {

@@ -1,25 +1,21 @@
 use std::path::Path;
 
-use agent_core::{Access, ToolOutput, ToolSpec};
+use agent_core::{Access, ToolOutput, tool::names};
 use memchr::{memchr, memmem::Finder, memrchr};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{
-    change::{Target, detail, too_large},
-    damage,
+    change::{LockedFile, detail, too_large},
     disk::MAX_LOADED,
-    job::{Job, Work},
     mismatch,
-    text::{Text, Unified, counted},
+    operation::{FileContext, FileOperation},
+    safeguards,
+    text::{LfText, Text, counted},
 };
 use crate::path::absolute;
 
-const DESCRIPTION: &str = "Replaces text in a file that you have read. old_string must match exactly, indentation \
-    included and without Read's line numbers, and only once: add nearby lines to single it out, or set replace_all. \
-    The file keeps its encoding and line ends. Several edits in one reply apply in order. Success needs no re-read.";
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Edit {
     file_path: String,
     old_string: String,
@@ -27,22 +23,12 @@ pub(super) struct Edit {
     replace_all: Option<bool>,
 }
 
-impl Job for Edit {
-    const PATH: &str = "file_path";
-
-    fn spec() -> ToolSpec {
-        let schema = json!({
-            "type": "object",
-            "properties": {
-                "file_path": {"type": "string"},
-                "old_string": {"type": "string"},
-                "new_string": {"type": "string"},
-                "replace_all": {"type": "boolean"},
-            },
-            "required": ["file_path", "old_string", "new_string"],
-        });
-        ToolSpec::new("Edit", DESCRIPTION, schema)
-    }
+impl FileOperation for Edit {
+    const NAME: &str = names::EDIT;
+    const DESCRIPTION: &str = "Replaces text in a file that you have read. old_string must match exactly, \
+        indentation included and without Read's line numbers, and only once: add nearby lines to single it out, or set \
+        replace_all. The file keeps its encoding and line ends. Several edits in one reply apply in order. Success \
+        needs no re-read.";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         if self.old_string == self.new_string {
@@ -51,8 +37,8 @@ impl Job for Edit {
         absolute(cwd, &self.file_path).map(Access::Write)
     }
 
-    fn run(self, work: &Work) -> Result<ToolOutput, String> {
-        let target = Target::open(work, &self.file_path)?;
+    fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
+        let target = LockedFile::open(context, &self.file_path)?;
         let old = target.text()?;
         let (new, message) = if self.old_string.is_empty() {
             if !old.body.is_empty() {
@@ -61,7 +47,7 @@ impl Job for Edit {
             (self.new_string.clone().into_bytes(), format!("Wrote {}.", target.name()))
         } else {
             target.require_existing()?;
-            self.apply(&old, &target, work)?
+            self.apply(&old, &target, context)?
         };
         if new == *old.body {
             return Err("Only the line ends differ, and Edit keeps the file's. Convert them with a command.".to_owned());
@@ -76,21 +62,21 @@ impl Job for Edit {
 
 impl Edit {
     /// The edited text, and what to tell the model.
-    fn apply(&self, old: &Text, target: &Target, work: &Work) -> Result<(Vec<u8>, String), String> {
+    fn apply(&self, old: &Text, target: &LockedFile, context: &FileContext) -> Result<(Vec<u8>, String), String> {
         let (body, is_unicode) = (&*old.body, old.is_unicode());
-        let text = Unified::new(body);
+        let text = LfText::new(body);
         let wanted = self.old_string.replace("\r\n", "\n");
         let finder = Finder::new(&wanted);
         let Some(first) = finder.find(&text.bytes) else {
-            return Err(mismatch::absent(&text, &wanted, target.path(), &work.context.scope.secrets));
+            return Err(mismatch::not_found(&text, &wanted, target.path(), context.secrets()));
         };
-        // From the next byte on, so that a match which overlaps the first is a rival too.
+        // The search resumes at the next byte, so that a match which overlaps the first counts too.
         if self.replace_all != Some(true) && finder.find(&text.bytes[first + 1..]).is_some() {
-            return Err(mismatch::ambiguous(&text, &finder, &work.context.scope.secrets));
+            return Err(mismatch::ambiguous(&text, &finder, context.secrets()));
         }
 
         if !(is_unicode || self.old_string.is_ascii() && self.new_string.is_ascii()) {
-            return Err(damage::not_utf8(&target.name(), "Text that is not ASCII could damage it."));
+            return Err(safeguards::not_utf8(&target.name(), "Text that is not ASCII could damage it."));
         }
 
         let with_lf = self.new_string.replace("\r\n", "\n");
@@ -99,9 +85,9 @@ impl Edit {
         let (mut edited, mut done, mut count) = (Vec::with_capacity(body.len()), 0, 0);
         let mut line_end = memchr(b'\n', &text.bytes);
         for start in finder.find_iter(&text.bytes) {
-            if !is_unicode && damage::may_split_character(&text.bytes, start) {
+            if !is_unicode && safeguards::may_split_character(&text.bytes, start) {
                 let cause = format!("The match in line {} may start inside a character.", text.line_of(start));
-                return Err(damage::not_utf8(&target.name(), &cause));
+                return Err(safeguards::not_utf8(&target.name(), &cause));
             }
             // Where line ends are mixed, new text takes that of the line in which it starts.
             if line_end < Some(start) && line_end != last_line_end {

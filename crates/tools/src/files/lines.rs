@@ -8,12 +8,12 @@ use std::{
 use agent_core::{Secrets, secrets::MaskedStream};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::text::{SNIFFED, is_binary};
+use super::text::{SNIFF_BYTES, is_binary};
 
-/// Which lines are wanted.
+/// The lines that a `Read` call asks for.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
-    /// From 1.
+pub(super) struct LineRange {
+    /// The first line, counted from 1.
     pub(super) first: usize,
     pub(super) max_lines: usize,
     pub(super) max_bytes: usize,
@@ -24,17 +24,17 @@ pub(super) struct Page {
     pub(super) numbered: String,
     pub(super) plain: String,
     pub(super) lines: usize,
-    /// Whether its one line was too long and was cut.
+    /// Whether the page is a single line that was too long and was cut.
     pub(super) cut: bool,
     /// The lines in the whole stream, if it was read to its end.
     pub(super) total: Option<usize>,
 }
 
-/// With `count_all`, the lines after the page are counted too.
-pub(super) fn page(source: impl Read, window: Window, count_all: bool, secrets: &Secrets) -> io::Result<Page> {
+/// Reads a page from `source`. With `count_all`, it reads on to count the remaining lines.
+pub(super) fn page(source: impl Read, range: LineRange, count_all: bool, secrets: &Secrets) -> io::Result<Page> {
     let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
-    decoded.by_ref().take(SNIFFED as u64).read_to_end(&mut head)?;
+    decoded.by_ref().take(SNIFF_BYTES as u64).read_to_end(&mut head)?;
     if is_binary(&head) {
         return Err(io::Error::other("it is a binary file; inspect it with a command such as `file` or `xxd`"));
     }
@@ -42,12 +42,12 @@ pub(super) fn page(source: impl Read, window: Window, count_all: bool, secrets: 
     let mut text = BufReader::new(Masked { source, masker: secrets.stream(), ready: Cursor::default() });
 
     let (mut page, mut seen, mut line) = (Page::default(), 0, Vec::new());
-    while seen + 1 < window.first && text.skip_until(b'\n')? > 0 {
+    while seen + 1 < range.first && text.skip_until(b'\n')? > 0 {
         seen += 1;
     }
-    while page.lines < window.max_lines {
+    while page.lines < range.max_lines {
         line.clear();
-        let room = window.max_bytes.saturating_sub(page.numbered.len());
+        let room = range.max_bytes.saturating_sub(page.numbered.len());
         if text.by_ref().take(room as u64 + 1).read_until(b'\n', &mut line)? == 0 {
             break;
         }
@@ -78,7 +78,7 @@ pub(super) fn page(source: impl Read, window: Window, count_all: bool, secrets: 
     Ok(page)
 }
 
-/// Masks secrets while they are whole: a line number or a cut in the middle of one would hide it from later masking.
+/// A reader that masks secrets. It comes first, since a line number or a cut inside a secret would defeat masking.
 struct Masked<R> {
     source: R,
     masker: MaskedStream,

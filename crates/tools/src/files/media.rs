@@ -10,7 +10,7 @@ use serde_json::json;
 #[cfg(feature = "images")]
 pub(super) use super::image::image;
 
-/// Enough of a file to tell its [`Kind`].
+/// How many leading bytes identify a [`MediaKind`].
 pub(super) const SIGNATURE_BYTES: u64 = 16;
 
 const MAX_PDF: usize = 5_000_000;
@@ -18,18 +18,18 @@ const MAX_PDF: usize = 5_000_000;
 const MAX_PDF_LARGE: usize = 20_000_000;
 const MAX_PDF_PAGES: usize = 100;
 
-pub(super) enum Kind {
+pub(super) enum MediaKind {
     Image,
     Pdf,
 }
 
-pub(super) fn kind_of(bytes: &[u8]) -> Option<Kind> {
+pub(super) fn kind_of(bytes: &[u8]) -> Option<MediaKind> {
     let signatures: [&[u8]; 4] = [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"];
     let is_webp = bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP");
     if is_webp || signatures.iter().any(|signature| bytes.starts_with(signature)) {
-        return Some(Kind::Image);
+        return Some(MediaKind::Image);
     }
-    bytes.starts_with(b"%PDF-").then_some(Kind::Pdf)
+    bytes.starts_with(b"%PDF-").then_some(MediaKind::Pdf)
 }
 
 #[cfg(not(feature = "images"))]
@@ -65,7 +65,7 @@ pub(super) fn pdf(bytes: &[u8], path: &Path, pages: Option<&str>, allow_large: b
     Ok(output)
 }
 
-/// The pages that show without inflating anything. Those in compressed streams are left for the API to count.
+/// Counts the pages that are visible without decompressing anything. The API counts the rest.
 fn visible_pages(bytes: &[u8]) -> usize {
     let is_page = |at: &usize| {
         let rest = bytes[at + "/Type".len()..].trim_ascii_start().strip_prefix(b"/Page");

@@ -7,35 +7,36 @@ use memchr::{memchr, memmem, memmem::Finder, memrchr};
 
 use super::{
     notebook::is_notebook,
-    text::{Unified, excerpt},
+    text::{LfText, mask_and_truncate},
 };
 
-const RIVALS_SHOWN: usize = 8;
-const RIVAL_BYTES: usize = 160;
+const MATCHES_SHOWN: usize = 8;
+const MATCH_BYTES: usize = 160;
 const QUOTE_BYTES: usize = 2_000;
 
-pub(super) fn ambiguous(text: &Unified, finder: &Finder, secrets: &Secrets) -> String {
+pub(super) fn ambiguous(text: &LfText, finder: &Finder, secrets: &Secrets) -> String {
     let count = finder.find_iter(&text.bytes).count().max(2);
     let mut message = format!(
         "old_string matches in {count} places, so nothing was changed. Add nearby lines to single one out, or set \
          replace_all. Matches start in these lines:"
     );
     let mut from = 0;
-    for _ in 0..RIVALS_SHOWN {
+    for _ in 0..MATCHES_SHOWN {
         let Some(start) = text.bytes.get(from..).and_then(|rest| finder.find(rest)).map(|at| from + at) else { break };
         let line = whole_lines(text, start..start);
         from = line.end + 1;
-        let _ = write!(message, "\n{}\t{}", text.line_of(start), excerpt(&text.bytes[line], RIVAL_BYTES, secrets));
+        let shown = mask_and_truncate(&text.bytes[line], MATCH_BYTES, secrets);
+        let _ = write!(message, "\n{}\t{shown}", text.line_of(start));
     }
     message
 }
 
-pub(super) fn absent(text: &Unified, wanted: &str, path: &Path, secrets: &Secrets) -> String {
+pub(super) fn not_found(text: &LfText, wanted: &str, path: &Path, secrets: &Secrets) -> String {
     let quote = |range: Range<usize>| {
         let first = text.line_of(range.start);
         format!(
             "From line {first} the file has:\n{}",
-            excerpt(&text.bytes[whole_lines(text, range)], QUOTE_BYTES, secrets)
+            mask_and_truncate(&text.bytes[whole_lines(text, range)], QUOTE_BYTES, secrets)
         )
     };
     let advice = if let Some(mask) = secrets.find_mask(wanted) {
@@ -56,7 +57,7 @@ pub(super) fn absent(text: &Unified, wanted: &str, path: &Path, secrets: &Secret
     format!("old_string was not found, so nothing was changed. {advice}")
 }
 
-fn whole_lines(text: &Unified, range: Range<usize>) -> Range<usize> {
+fn whole_lines(text: &LfText, range: Range<usize>) -> Range<usize> {
     let start = memrchr(b'\n', &text.bytes[..range.start]).map_or(0, |end| end + 1);
     start..memchr(b'\n', &text.bytes[range.end..]).map_or(text.bytes.len(), |ahead| range.end + ahead)
 }
@@ -66,10 +67,10 @@ fn is_numbered(line: &str) -> bool {
 }
 
 fn find_ignoring_whitespace(text: &[u8], wanted: &str) -> Option<Range<usize>> {
-    let squeeze = |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
-    let wanted = squeeze(wanted.as_bytes());
+    let strip = |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
+    let wanted = strip(wanted.as_bytes());
     let last = wanted.len().checked_sub(1)?;
-    let found = memmem::find(&squeeze(text), &wanted)?;
+    let found = memmem::find(&strip(text), &wanted)?;
     let mut places = (0..text.len()).filter(|&at| !text[at].is_ascii_whitespace()).skip(found).peekable();
     Some(*places.peek()?..places.nth(last)? + 1)
 }

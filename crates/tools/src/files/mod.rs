@@ -2,25 +2,25 @@
 
 mod change;
 mod changed;
-mod damage;
 mod disk;
 mod edit;
-mod entry;
 #[cfg(feature = "images")]
 mod image;
-mod job;
 mod lines;
 mod media;
 mod mismatch;
+mod nofollow;
 mod notebook;
 mod notebook_edit;
+mod operation;
 mod read;
 mod replace;
+mod safeguards;
 mod search;
 mod text;
 mod write;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use agent_core::{PermissionPolicy, Tool};
 use parking_lot::Mutex;
@@ -29,20 +29,15 @@ pub use changed::ChangedFiles;
 
 /// Makes the file tools. Those of one `FileTools` and its clones change one file at a time,
 /// so conversations that share a folder cannot lose each other's edits.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("FileTools")]
 pub struct FileTools {
     policy: Option<Arc<dyn PermissionPolicy>>,
-    writing: Arc<Mutex<()>>,
-}
-
-impl fmt::Debug for FileTools {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("FileTools").finish_non_exhaustive()
-    }
+    write_lock: Arc<Mutex<()>>,
 }
 
 impl FileTools {
-    /// Tools that search every file.
+    /// Creates file tools with no policy, whose searches skip no file.
     pub fn new() -> Self {
         Self::default()
     }
@@ -50,42 +45,41 @@ impl FileTools {
     /// Keeps the files that this policy forbids to read out of searches, and holds every call to its denials
     /// even if a link in the path changes after the executor has judged the call.
     #[must_use]
-    pub fn policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
-        self.policy = Some(policy);
-        self
+    pub fn policy(self, policy: Arc<dyn PermissionPolicy>) -> Self {
+        Self { policy: Some(policy), ..self }
     }
 
     /// `Read`: shows a text file, an image, a PDF or a notebook.
     pub fn read(&self) -> Arc<dyn Tool> {
-        job::tool::<read::Read>(self)
+        operation::tool::<read::Read>(self)
     }
 
     /// `Write`: creates a file or replaces its content.
     pub fn write(&self) -> Arc<dyn Tool> {
-        job::tool::<write::Write>(self)
+        operation::tool::<write::Write>(self)
     }
 
     /// `Edit`: replaces a piece of text in a file.
     pub fn edit(&self) -> Arc<dyn Tool> {
-        job::tool::<edit::Edit>(self)
+        operation::tool::<edit::Edit>(self)
     }
 
     /// `Glob`: finds files by name.
     pub fn glob(&self) -> Arc<dyn Tool> {
-        job::tool::<search::Glob>(self)
+        operation::tool::<search::Glob>(self)
     }
 
     /// `Grep`: finds text in files.
     pub fn grep(&self) -> Arc<dyn Tool> {
-        job::tool::<search::Grep>(self)
+        operation::tool::<search::Grep>(self)
     }
 
     /// `NotebookEdit`: replaces, inserts or deletes a cell of a Jupyter notebook.
     pub fn notebook_edit(&self) -> Arc<dyn Tool> {
-        job::tool::<notebook_edit::NotebookEdit>(self)
+        operation::tool::<notebook_edit::NotebookEdit>(self)
     }
 
-    /// All six, in a fixed order.
+    /// All the file tools, in a fixed order.
     pub fn all(&self) -> Vec<Arc<dyn Tool>> {
         vec![self.read(), self.write(), self.edit(), self.glob(), self.grep(), self.notebook_edit()]
     }

@@ -24,11 +24,11 @@ pub(super) fn cell_id(own: Option<&str>, index: usize) -> String {
 #[derive(Default)]
 pub(super) struct Rendered {
     pub(super) text: String,
-    /// In base64.
+    /// The images among the outputs, in base64.
     images: Vec<String>,
 }
 
-/// `None` if this is no notebook after all, so that it is shown as text and can be mended.
+/// Renders a notebook. `None` if the file is not a valid one, so that `Read` shows its text and it can be repaired.
 pub(super) fn render(bytes: &[u8]) -> Option<Rendered> {
     let notebook: Value = serde_json::from_slice(&Text::decode(bytes).ok()?.body).ok()?;
     let cells = notebook["cells"].as_array().filter(|cells| !cells.is_empty())?;

@@ -2,40 +2,40 @@
 
 use std::{collections::HashMap, ops::Range, path::Path};
 
-use agent_core::{Access, Id, ToolOutput, ToolSpec};
+use agent_core::{Access, Id, ToolOutput, tool::names};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
 use super::{
-    change::{Target, detail},
-    job::{Job, Work},
+    change::{LockedFile, detail},
     notebook::{cell_id, is_notebook},
+    operation::{FileContext, FileOperation},
 };
 use crate::path::absolute;
 
-const DESCRIPTION: &str = "Changes one cell of a Jupyter notebook that you have read. replace (the default) also clears \
-    the cell's outputs. insert needs cell_type, and adds a cell after cell_id, or at the top without one.";
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct NotebookEdit {
     notebook_path: String,
+    #[schemars(required)]
     new_source: Option<String>,
     cell_id: Option<String>,
     cell_type: Option<CellType>,
-    edit_mode: Option<Mode>,
+    edit_mode: Option<EditMode>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum CellType {
     Code,
     Markdown,
+    #[schemars(skip)]
     Raw,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Mode {
+enum EditMode {
     #[default]
     Replace,
     Insert,
@@ -54,44 +54,33 @@ struct Notebook<'a> {
 #[derive(Default)]
 struct Cell(Vec<(String, String)>);
 
-/// How the file lays out its JSON.
-struct Layout<'a> {
+/// The line ends and indentation of the notebook's JSON.
+struct JsonStyle<'a> {
     line_end: &'a str,
     indent: &'a str,
 }
 
-impl Job for NotebookEdit {
-    const PATH: &str = "notebook_path";
-
-    fn spec() -> ToolSpec {
-        let schema = json!({
-            "type": "object",
-            "properties": {
-                "notebook_path": {"type": "string"},
-                "new_source": {"type": "string"},
-                "cell_id": {"type": "string"},
-                "cell_type": {"type": "string", "enum": ["code", "markdown"]},
-                "edit_mode": {"type": "string", "enum": ["replace", "insert", "delete"]},
-            },
-            "required": ["notebook_path", "new_source"],
-        });
-        ToolSpec::new("NotebookEdit", DESCRIPTION, schema)
-    }
+impl FileOperation for NotebookEdit {
+    const NAME: &str = names::NOTEBOOK_EDIT;
+    const DESCRIPTION: &str = "Changes one cell of a Jupyter notebook that you have read. replace (the default) \
+        also clears the cell's outputs. insert needs cell_type, and adds a cell after cell_id, or at the top without \
+        one.";
+    const PATH_ARGUMENT: &str = "notebook_path";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         let path = absolute(cwd, &self.notebook_path)?;
         let problem = match self.edit_mode.unwrap_or_default() {
             _ if !is_notebook(&path) => "notebook_path must end in .ipynb. Use Edit for other files.",
-            Mode::Replace | Mode::Insert if self.new_source.is_none() => "new_source is missing.",
-            Mode::Replace | Mode::Delete if self.cell_id.is_none() => "cell_id is missing. Read shows the ids.",
-            Mode::Insert if self.cell_type.is_none() => "cell_type is needed to insert a cell.",
+            EditMode::Replace | EditMode::Insert if self.new_source.is_none() => "new_source is missing.",
+            EditMode::Replace | EditMode::Delete if self.cell_id.is_none() => "cell_id is missing. Read shows the ids.",
+            EditMode::Insert if self.cell_type.is_none() => "cell_type is needed to insert a cell.",
             _ => return Ok(Access::Write(path)),
         };
         Err(problem.to_owned())
     }
 
-    fn run(self, work: &Work) -> Result<ToolOutput, String> {
-        let target = Target::open(work, &self.notebook_path)?;
+    fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
+        let target = LockedFile::open(context, &self.notebook_path)?;
         target.require_existing()?;
         let old = target.text()?;
         let invalid = |error: &dyn std::error::Error| format!("{} is not a valid notebook: {error}.", target.name());
@@ -102,9 +91,9 @@ impl Job for NotebookEdit {
         })?;
         let mode = self.edit_mode.unwrap_or_default();
         let verb = match mode {
-            Mode::Replace => "Replaced",
-            Mode::Insert => "Inserted",
-            Mode::Delete => "Deleted",
+            EditMode::Replace => "Replaced",
+            EditMode::Insert => "Inserted",
+            EditMode::Delete => "Deleted",
         };
         let new = [&json[..range.start], &replacement, &json[range.end..]].concat();
         let mut output = target.commit(&old, new.as_bytes(), format!("{verb} cell {id} in {}.", target.name()))?;
@@ -120,24 +109,24 @@ impl Job for NotebookEdit {
 }
 
 impl NotebookEdit {
-    /// What to replace, with what, and the cell's id. `None` if there is no such cell.
+    /// Returns the range to replace, its replacement and the cell's id. `None` if there is no such cell.
     fn splice(&self, json: &str) -> serde_json::Result<Option<(Range<usize>, String, String)>> {
         let notebook: Notebook = serde_json::from_str(json)?;
         let raw_cells: Vec<&RawValue> = serde_json::from_str(notebook.cells.get())?;
         let mut cells = raw_cells.iter().map(|raw| Cell::parse(raw)).collect::<Result<Vec<_>, _>>()?;
         let spans: Vec<_> = raw_cells.iter().map(|raw| span_in(json, raw)).collect();
-        let (list, layout) = (span_in(json, notebook.cells), Layout::of(json));
+        let (list, style) = (span_in(json, notebook.cells), JsonStyle::of(json));
         let id_at = |index: usize| cell_id(cells[index].get::<String>("id").as_deref(), index);
         let found = self.cell_id.as_ref().map(|wanted| (0..cells.len()).find(|&index| id_at(index) == *wanted));
         let named = self.cell_id.clone().unwrap_or_default();
 
         Ok(Some(match (self.edit_mode.unwrap_or_default(), found) {
-            (_, Some(None)) | (Mode::Replace | Mode::Delete, None) => return Ok(None),
-            (Mode::Replace, Some(Some(at))) => (spans[at].clone(), self.fill(&mut cells[at], &layout), named),
-            (Mode::Delete, _) if spans.len() == 1 => (list, "[]".to_owned(), named),
-            (Mode::Delete, Some(Some(0))) => (spans[0].start..spans[1].start, String::new(), named),
-            (Mode::Delete, Some(Some(at))) => (spans[at - 1].end..spans[at].end, String::new(), named),
-            (Mode::Insert, after) => {
+            (_, Some(None)) | (EditMode::Replace | EditMode::Delete, None) => return Ok(None),
+            (EditMode::Replace, Some(Some(at))) => (spans[at].clone(), self.fill(&mut cells[at], &style), named),
+            (EditMode::Delete, _) if spans.len() == 1 => (list, "[]".to_owned(), named),
+            (EditMode::Delete, Some(Some(0))) => (spans[0].start..spans[1].start, String::new(), named),
+            (EditMode::Delete, Some(Some(at))) => (spans[at - 1].end..spans[at].end, String::new(), named),
+            (EditMode::Insert, after) => {
                 let (after, mut cell) = (after.flatten(), Cell::default());
                 cell.set("metadata", "{}");
                 // Before format 4.5, an id makes a notebook invalid.
@@ -145,23 +134,23 @@ impl NotebookEdit {
                 if let Some(id) = &own_id {
                     cell.set("id", json!(id));
                 }
-                let (cell, gap) = (self.fill(&mut cell, &layout), layout.gap(2));
+                let (cell, gap) = (self.fill(&mut cell, &style), style.gap(2));
                 let id = cell_id(own_id.as_deref(), after.map_or(0, |index| index + 1));
                 match (after, spans.first()) {
                     (Some(at), _) => (spans[at].end..spans[at].end, format!(",{gap}{cell}"), id),
                     (None, Some(first)) => (first.start..first.start, format!("{cell},{gap}"), id),
-                    (None, None) => (list, layout.enclose('[', vec![cell], ']', 1), id),
+                    (None, None) => (list, style.enclose('[', vec![cell], ']', 1), id),
                 }
             }
         }))
     }
 
     /// Gives a cell the new source, and just the fields that its type allows. Returns its JSON.
-    fn fill(&self, cell: &mut Cell, layout: &Layout) -> String {
+    fn fill(&self, cell: &mut Cell, style: &JsonStyle) -> String {
         let kind = self.cell_type.or_else(|| cell.get("cell_type")).unwrap_or(CellType::Code);
         let lines = self.new_source.iter().flat_map(|source| source.split_inclusive('\n'));
         cell.set("cell_type", json!(kind));
-        cell.set("source", layout.enclose('[', lines.map(|line| json!(line).to_string()).collect(), ']', 3));
+        cell.set("source", style.enclose('[', lines.map(|line| json!(line).to_string()).collect(), ']', 3));
         if kind == CellType::Code {
             cell.0.retain(|(name, _)| name != "attachments");
             cell.set("execution_count", "null");
@@ -169,9 +158,9 @@ impl NotebookEdit {
         } else {
             cell.0.retain(|(name, _)| name != "execution_count" && name != "outputs");
         }
-        let colon = if layout.line_end.is_empty() { ":" } else { ": " };
+        let colon = if style.line_end.is_empty() { ":" } else { ": " };
         let fields = cell.0.iter().map(|(name, value)| format!("{}{colon}{value}", json!(name)));
-        layout.enclose('{', fields.collect(), '}', 2)
+        style.enclose('{', fields.collect(), '}', 2)
     }
 }
 
@@ -186,7 +175,7 @@ impl Cell {
         serde_json::from_str(&self.0.iter().find(|(field, _)| field == name)?.1).ok()
     }
 
-    /// A new field goes where Jupyter, which sorts them, would put it.
+    /// Sets a field. A new one goes where Jupyter, which sorts the fields, would put it.
     fn set(&mut self, name: &str, json: impl ToString) {
         if let Some((_, value)) = self.0.iter_mut().find(|(field, _)| field == name) {
             *value = json.to_string();
@@ -197,7 +186,7 @@ impl Cell {
     }
 }
 
-impl<'a> Layout<'a> {
+impl<'a> JsonStyle<'a> {
     fn of(json: &'a str) -> Self {
         let inside = json.trim_start().trim_start_matches('{');
         let gap = &inside[..inside.len() - inside.trim_start().len()];
@@ -207,7 +196,7 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// What comes before an item at this depth.
+    /// The line end and indentation before an item at this depth.
     fn gap(&self, depth: usize) -> String {
         format!("{}{}", self.line_end, self.indent.repeat(depth))
     }

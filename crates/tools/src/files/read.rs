@@ -4,17 +4,18 @@ use std::{
     path::Path,
 };
 
-use agent_core::{Access, OutputKind, StateChange, ToolOutput, ToolSpec};
+use agent_core::{Access, OutputKind, StateChange, ToolOutput, tool::names};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{
     change::detail,
     disk::{self, MAX_HASHED, MAX_LOADED},
-    job::{Job, Work},
-    lines::{self, Window},
-    media::{self, Kind},
+    lines::{self, LineRange},
+    media::{self, MediaKind},
     notebook,
+    operation::{FileContext, FileOperation},
     text::counted,
 };
 use crate::path::absolute;
@@ -22,39 +23,28 @@ use crate::path::absolute;
 const DEFAULT_LINES: usize = 2_000;
 const MAX_BYTES: usize = 100_000;
 const MAX_BYTES_LARGE: usize = 250_000;
-/// Kept free for the last line's number and the note on how to go on.
+/// Bytes reserved for the last line's number and the note on how to continue.
 const NOTE_BYTES: usize = 300;
 
-const DESCRIPTION: &str = "Reads a file. Text comes as lines, each after its number and a tab: up to 2,000 lines or \
-    100 KB, then a note on how to go on. Also shows images, PDFs and Jupyter notebooks. In all file tools a path is \
-    absolute or relative to the working folder. Ask for several files in one reply to read them at once.";
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Read {
     file_path: String,
+    /// First line, from 1
     offset: Option<usize>,
+    /// Number of lines
     limit: Option<usize>,
+    /// PDF pages of interest; the whole PDF is sent regardless
     pages: Option<String>,
+    /// Up to 250 KB of text, or a 20 MB PDF
     allow_large: Option<bool>,
 }
 
-impl Job for Read {
-    const PATH: &str = "file_path";
-
-    fn spec() -> ToolSpec {
-        let schema = json!({
-            "type": "object",
-            "properties": {
-                "file_path": {"type": "string"},
-                "offset": {"type": "integer", "description": "First line, from 1"},
-                "limit": {"type": "integer", "description": "Number of lines"},
-                "pages": {"type": "string", "description": "PDF pages of interest; the whole PDF is sent regardless"},
-                "allow_large": {"type": "boolean", "description": "Up to 250 KB of text, or a 20 MB PDF"},
-            },
-            "required": ["file_path"],
-        });
-        ToolSpec::new("Read", DESCRIPTION, schema)
-    }
+impl FileOperation for Read {
+    const NAME: &str = names::READ;
+    const DESCRIPTION: &str = "Reads a file. Text comes as lines, each after its number and a tab: up to 2,000 \
+        lines or 100 KB, then a note on how to go on. Also shows images, PDFs and Jupyter notebooks. In all file tools \
+        a path is absolute or relative to the working folder. Ask for several files in one reply to read them at \
+        once.";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         if self.limit == Some(0) {
@@ -63,18 +53,18 @@ impl Job for Read {
         absolute(cwd, &self.file_path).map(Access::Read)
     }
 
-    fn run(self, work: &Work) -> Result<ToolOutput, String> {
-        let path = work.resolve(&self.file_path)?;
-        self.read(&path, work).map_err(|error| disk::explain("read", &path, work.context.cwd(), &error))
+    fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
+        let path = context.resolve(&self.file_path)?;
+        self.read(&path, context).map_err(|error| disk::explain("read", &path, context.cwd(), &error))
     }
 }
 
 impl Read {
-    fn read(&self, path: &Path, work: &Work) -> io::Result<ToolOutput> {
+    fn read(&self, path: &Path, context: &FileContext) -> io::Result<ToolOutput> {
         let real = fs::canonicalize(path)?;
-        work.confirm(Access::Read(real.clone()))?;
+        context.recheck(Access::Read(real.clone()))?;
         let (mut file, metadata) = disk::open(&real)?;
-        // Files that the kernel makes up claim to be empty, so the size alone does not show that all was read.
+        // Files such as those in `/proc` report a size of 0, so the size alone does not show that all was read.
         let wanted = if metadata.len() <= MAX_HASHED { MAX_HASHED + 1 } else { media::SIGNATURE_BYTES };
         let mut head = Vec::with_capacity(metadata.len().min(wanted) as usize);
         file.by_ref().take(wanted).read_to_end(&mut head)?;
@@ -85,18 +75,18 @@ impl Read {
         }
 
         let mut output = match kind {
-            Some(Kind::Image) => media::image(&head)?,
-            Some(Kind::Pdf) => media::pdf(&head, path, self.pages.as_deref(), self.allow_large == Some(true))?,
-            None if !whole => self.lines(work.watched(head.chain(file)), false, path, work)?,
+            Some(MediaKind::Image) => media::image(&head)?,
+            Some(MediaKind::Pdf) => media::pdf(&head, path, self.pages.as_deref(), self.allow_large == Some(true))?,
+            None if !whole => self.lines(context.cancellable(head.chain(file)), false, path, context)?,
             None => match notebook::is_notebook(path).then(|| notebook::render(&head)).flatten() {
                 Some(notebook) => {
-                    let mut output = self.lines(notebook.text.as_bytes(), true, path, work)?;
+                    let mut output = self.lines(notebook.text.as_bytes(), true, path, context)?;
                     if self.offset.is_none_or(|line| line <= 1) {
                         output.content.extend(notebook.images());
                     }
                     output
                 }
-                None => self.lines(head.as_slice(), true, path, work)?,
+                None => self.lines(head.as_slice(), true, path, context)?,
             },
         };
         output.kind = OutputKind::File;
@@ -104,23 +94,26 @@ impl Read {
         Ok(output)
     }
 
-    fn lines(&self, source: impl io::Read, count_all: bool, path: &Path, work: &Work) -> io::Result<ToolOutput> {
+    fn lines(
+        &self,
+        source: impl io::Read,
+        count_all: bool,
+        path: &Path,
+        context: &FileContext,
+    ) -> io::Result<ToolOutput> {
         let large = self.allow_large == Some(true);
-        let window = Window {
+        let range = LineRange {
             first: self.offset.unwrap_or(1).max(1),
             max_lines: self.limit.unwrap_or(if large { usize::MAX } else { DEFAULT_LINES }),
             max_bytes: if large { MAX_BYTES_LARGE } else { MAX_BYTES } - NOTE_BYTES,
         };
-        let page = lines::page(source, window, count_all, &work.context.scope.secrets)?;
+        let page = lines::page(source, range, count_all, context.secrets())?;
         if let Some(total) = page.total.filter(|&total| total > 0 && page.lines == 0) {
-            return Err(io::Error::other(format!(
-                "offset {} is past its end; it has {}",
-                window.first,
-                counted(total, "line")
-            )));
+            let lines = counted(total, "line");
+            return Err(io::Error::other(format!("offset {} is past its end; it has {lines}", range.first)));
         }
 
-        let (mut text, last) = (page.numbered, window.first - 1 + page.lines);
+        let (mut text, last) = (page.numbered, range.first - 1 + page.lines);
         if page.cut {
             text += &format!("[Line {last} is too long and was cut. See more of it with Grep -o or `cut -b`.]\n");
         }
@@ -128,7 +121,7 @@ impl Read {
             text += "[The file is empty.]\n";
         } else if page.total != Some(last) {
             let of = page.total.map(|total| format!(" of {total}")).unwrap_or_default();
-            text += &format!("[Lines {}-{last}{of}. Go on with offset={}.]\n", window.first, last + 1);
+            text += &format!("[Lines {}-{last}{of}. Go on with offset={}.]\n", range.first, last + 1);
         }
         text.pop();
         let mut output = ToolOutput::text(text);
@@ -136,7 +129,7 @@ impl Read {
             "filePath": path.to_string_lossy(),
             "content": detail(&page.plain),
             "numLines": page.lines,
-            "startLine": window.first,
+            "startLine": range.first,
             "totalLines": page.total,
         }});
         Ok(output)

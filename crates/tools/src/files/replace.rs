@@ -1,4 +1,4 @@
-//! Puts new bytes in a file: all of them or none, and with all else about the file kept.
+//! Writes a file atomically where possible, and keeps its owner, mode, links and extended attributes.
 
 use std::{
     fs::{File, Metadata},
@@ -9,31 +9,31 @@ use std::{
 
 use rustix::fs::OFlags;
 
-use super::entry::{Draft, Entry};
+use super::nofollow::{NoFollowPath, TempFile};
 
 /// Creates a file and the folders above it.
 pub(super) fn create(path: &Path, content: &[u8]) -> io::Result<Metadata> {
-    let entry = Entry::making_folders(path)?;
-    let mut draft = entry.draft(0o666)?;
-    draft.file.write_all(content)?;
-    draft.create()?;
-    draft.file.metadata()
+    let entry = NoFollowPath::creating_parents(path)?;
+    let mut temp_file = entry.temp_file(0o666)?;
+    temp_file.file.write_all(content)?;
+    temp_file.create()?;
+    temp_file.file.metadata()
 }
 
 /// Replaces the content of a file, which is now `old`.
 pub(super) fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<Metadata> {
-    let entry = Entry::at(path)?;
-    // A rename asks only the folder, so this is what keeps a read-only file safe.
+    let entry = NoFollowPath::at(path)?;
+    // A rename needs permission only on the folder, so this open is what protects a read-only file.
     let file = entry.open(OFlags::WRONLY)?;
     let metadata = file.metadata()?;
-    if let Some(mut twin) = twin_of(&entry, &file, &metadata) {
-        twin.file.write_all(new)?;
+    if let Some(mut replacement) = replacement_for(&entry, &file, &metadata) {
+        replacement.file.write_all(new)?;
         // Last, because a write or a change of owner clears the set-id bits.
-        twin.file.set_permissions(metadata.permissions())?;
-        twin.file.sync_data()?;
+        replacement.file.set_permissions(metadata.permissions())?;
+        replacement.file.sync_data()?;
         // A file that is a mount point cannot be renamed over.
-        if twin.replace().is_ok() {
-            return twin.file.metadata();
+        if replacement.replace().is_ok() {
+            return replacement.file.metadata();
         }
     }
     overwrite_in_place(&file, old, new)?;
@@ -44,15 +44,15 @@ pub(super) fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<Metad
     file.metadata()
 }
 
-/// An empty file that could take this one's place with nothing lost, if there can be one.
-fn twin_of<'a>(entry: &'a Entry, file: &File, metadata: &Metadata) -> Option<Draft<'a>> {
+/// An empty temporary file that can be renamed over `file`. `None` if that would lose links, attributes or the owner.
+fn replacement_for<'a>(entry: &'a NoFollowPath, file: &File, metadata: &Metadata) -> Option<TempFile<'a>> {
     let has_attributes = |file: &File| rustix::fs::flistxattr(file, &mut [0_u8; 0]).is_ok_and(|length| length > 0);
     if metadata.nlink() > 1 || has_attributes(file) {
         return None;
     }
-    let twin = entry.draft(0o600).ok().filter(|twin| !has_attributes(&twin.file))?;
-    fchown(&twin.file, Some(metadata.uid()), Some(metadata.gid())).ok()?;
-    Some(twin)
+    let replacement = entry.temp_file(0o600).ok().filter(|replacement| !has_attributes(&replacement.file))?;
+    fchown(&replacement.file, Some(metadata.uid()), Some(metadata.gid())).ok()?;
+    Some(replacement)
 }
 
 fn overwrite_in_place(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {

@@ -4,14 +4,14 @@ use agent_core::{event::TaskStatus, secrets::MaskedStream};
 use agent_process::{Exit, Progress, Running};
 
 use super::log::Log;
-use crate::tasks::Ending;
+use crate::tasks::TaskOutcome;
 
 /// Copies the command's output to its log until it ends.
-pub(super) async fn follow(mut running: Running, mut masker: MaskedStream, mut log: Log) -> Ending {
+pub(super) async fn follow(mut running: Running, mut masker: MaskedStream, mut log: Log) -> TaskOutcome {
     let exit = loop {
         match running.next().await {
             Ok(Progress::Stdout(bytes)) => log.append(&masker.push(bytes)).await,
-            // The folder report, which only a foreground command's caller follows.
+            // Stderr carries only the working folder, which a background command cannot change for later calls.
             Ok(Progress::Stderr(_)) => {}
             Ok(Progress::Finished(exit)) => break Ok(exit),
             Err(error) => break Err(error),
@@ -24,5 +24,5 @@ pub(super) async fn follow(mut running: Running, mut masker: MaskedStream, mut l
         Ok(exit) => (TaskStatus::Failed, exit.to_string()),
         Err(error) => (TaskStatus::Failed, format!("failed: {error}")),
     };
-    Ending { text: log.whereabouts(), output_file: Some(log.path), ..Ending::new(status, summary) }
+    TaskOutcome { text: log.location_note(), output_file: Some(log.path), ..TaskOutcome::new(status, summary) }
 }

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::OutputStore;
+use agent_core::{OutputStore, off_thread};
 
 const MAX_MEBIBYTES: usize = 64;
 const MAX_BYTES: usize = MAX_MEBIBYTES << 20;
@@ -40,14 +40,13 @@ impl Log {
             self.cut = Some(format!("it holds {MAX_MEBIBYTES} MiB at most"));
         }
         let file = self.file.clone();
-        let written = tokio::task::spawn_blocking(move || file.as_ref().write_all(&piece)).await;
-        if let Err(error) = written.map_err(io::Error::from).flatten() {
+        if let Err(error) = off_thread(move || file.as_ref().write_all(&piece)).await {
             self.cut = Some(error.to_string());
         }
     }
 
-    /// A sentence that tells the model where to read.
-    pub(super) fn whereabouts(&self) -> String {
+    /// A sentence that tells the model where the output is saved.
+    pub(super) fn location_note(&self) -> String {
         let path = self.path.display();
         match &self.cut {
             None => format!("The whole output is in {path}"),

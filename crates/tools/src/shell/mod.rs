@@ -2,11 +2,10 @@
 
 mod background;
 mod bash;
-mod blocked;
-mod input;
 mod log;
-mod next_shell;
 mod output;
+mod sandbox_notes;
 mod script;
+mod standby;
 
 pub use bash::Bash;

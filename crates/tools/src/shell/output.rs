@@ -9,16 +9,16 @@ use super::log::Log;
 use crate::tasks::new_id;
 
 const WHOLE_BYTES: usize = 200_000;
-/// Under the default cap on a result, so that a second cut does not remove the count of bytes left out.
+/// How much of a long output is returned. It is under the default cap on a result, so that it is not cut twice.
 const EXCERPT_BYTES: usize = 24_000;
 
 pub(super) struct Collector<'a> {
     store: &'a dyn OutputStore,
     masker: MaskedStream,
-    kept: Kept,
+    buffer: Buffer,
 }
 
-enum Kept {
+enum Buffer {
     Whole(Vec<u8>),
     Excerpt(Capture, io::Result<Log>),
 }
@@ -26,13 +26,13 @@ enum Kept {
 pub(super) struct Collected {
     pub(super) text: String,
     pub(super) saved_at: Option<PathBuf>,
-    /// What became of the rest, if `text` is not all.
+    /// Where the whole output is, if `text` is only a part.
     pub(super) note: Option<String>,
 }
 
 impl<'a> Collector<'a> {
     pub(super) fn new(store: &'a dyn OutputStore, secrets: &Secrets) -> Self {
-        Self { store, masker: secrets.stream(), kept: Kept::Whole(Vec::new()) }
+        Self { store, masker: secrets.stream(), buffer: Buffer::Whole(Vec::new()) }
     }
 
     pub(super) async fn push(&mut self, bytes: &[u8]) {
@@ -43,10 +43,10 @@ impl<'a> Collector<'a> {
     pub(super) async fn finish(mut self) -> Collected {
         let rest = self.masker.finish();
         self.keep(&rest).await;
-        let (text, saved_at, note) = match self.kept {
-            Kept::Whole(bytes) => (String::from_utf8_lossy(&bytes).into_owned(), None, None),
-            Kept::Excerpt(excerpt, Ok(log)) => (excerpt.text(), Some(log.path.clone()), Some(log.whereabouts())),
-            Kept::Excerpt(excerpt, Err(error)) => {
+        let (text, saved_at, note) = match self.buffer {
+            Buffer::Whole(bytes) => (String::from_utf8_lossy(&bytes).into_owned(), None, None),
+            Buffer::Excerpt(excerpt, Ok(log)) => (excerpt.text(), Some(log.path.clone()), Some(log.location_note())),
+            Buffer::Excerpt(excerpt, Err(error)) => {
                 (excerpt.text(), None, Some(format!("The whole output could not be saved: {error}")))
             }
         };
@@ -54,18 +54,18 @@ impl<'a> Collector<'a> {
     }
 
     async fn keep(&mut self, bytes: &[u8]) {
-        if let Kept::Whole(whole) = &self.kept
+        if let Buffer::Whole(whole) = &self.buffer
             && whole.len() + bytes.len() > WHOLE_BYTES
         {
-            let mut excerpt = Kept::Excerpt(Capture::new(EXCERPT_BYTES), Log::create(self.store, &new_id('o')).await);
+            let mut excerpt = Buffer::Excerpt(Capture::new(EXCERPT_BYTES), Log::create(self.store, &new_id('o')).await);
             excerpt.append(whole).await;
-            self.kept = excerpt;
+            self.buffer = excerpt;
         }
-        self.kept.append(bytes).await;
+        self.buffer.append(bytes).await;
     }
 }
 
-impl Kept {
+impl Buffer {
     async fn append(&mut self, bytes: &[u8]) {
         match self {
             Self::Whole(whole) => whole.extend_from_slice(bytes),

@@ -20,7 +20,7 @@ const WRAPPER: &str = concat!(
     r#"{ __status=$?; set +xve; __report >&199; } 2>/dev/null; builtin exit "$__status""#,
 );
 
-/// Nobody is there to page, edit or answer.
+/// Variables that keep programs from paging, opening an editor or prompting.
 const UNATTENDED: [(&str, &str); 8] = [
     ("TERM", "dumb"),
     ("PAGER", "cat"),

@@ -9,7 +9,7 @@ pub use agent::AgentTool;
 pub use registry::Tasks;
 pub use stop::TaskStop;
 
-pub(crate) use slot::Ending;
+pub(crate) use slot::TaskOutcome;
 
 /// Random, so that a resumed session does not overwrite the output of an earlier run's task.
 pub(crate) fn new_id(prefix: char) -> String {

@@ -6,7 +6,7 @@ use agent_core::{
     CancellationToken, EventKind, StateChange, Tokens,
     event::{BackgroundTask, EventSender, TaskReport, TaskStatus},
 };
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 use tokio::{
     task::JoinHandle,
     time::{Instant, sleep},
@@ -18,18 +18,21 @@ use super::registry::Registry;
 const GRACE: Duration = Duration::from_secs(2);
 pub(super) const STOP_WAIT: Duration = GRACE.saturating_add(Duration::from_secs(1));
 
+/// What a task does.
+type TaskFuture = BoxFuture<'static, TaskOutcome>;
+
 /// How a task's work ended.
-pub(crate) struct Ending {
+pub(crate) struct TaskOutcome {
     pub(crate) status: TaskStatus,
     /// Completes a sentence whose subject is the task.
     pub(crate) summary: String,
-    /// What the model is told besides.
+    /// Further text for the model, such as a subagent's report.
     pub(crate) text: String,
     pub(crate) output_file: Option<PathBuf>,
     pub(crate) tokens: Tokens,
 }
 
-impl Ending {
+impl TaskOutcome {
     pub(crate) fn new(status: TaskStatus, summary: impl Into<String>) -> Self {
         Self { status, summary: summary.into(), text: String::new(), output_file: None, tokens: Tokens::default() }
     }
@@ -44,59 +47,59 @@ impl Ending {
     }
 }
 
-/// A place in the registry, given back on drop.
-pub(crate) struct Slot {
+/// A task's slot in the registry, which is freed on drop.
+pub(crate) struct TaskSlot {
     pub(super) registry: Arc<Registry>,
     pub(super) task: BackgroundTask,
     pub(super) events: EventSender,
     pub(super) cancel: CancellationToken,
 }
 
-impl Slot {
-    /// Starts the work, whose ending becomes news for the model. The call's result must carry the returned change,
-    /// from which a resumed session learns that the task is gone.
-    pub(crate) async fn run_in_background(self, work: impl Future<Output = Ending> + Send + 'static) -> StateChange {
-        let sort = if self.task.subagent.is_some() { "subagent" } else { "command" };
-        let (id, description) = (self.task.id.clone(), format!("{sort}: {}", self.task.description));
+impl TaskSlot {
+    /// Starts the work, and notifies the model when it ends. The call's result must carry the returned change, from
+    /// which a resumed session learns that the task was lost.
+    pub(crate) async fn run_in_background(self, work: TaskFuture) -> StateChange {
+        let kind = if self.task.subagent.is_some() { "subagent" } else { "command" };
+        let (id, description) = (self.task.id.clone(), format!("{kind}: {}", self.task.description));
         self.start(work, true).await;
         StateChange::TaskStarted { id, description }
     }
 
     /// Runs the work to its end. Dropping the future stops it, and its last event is still sent.
-    pub(super) async fn run(self, work: impl Future<Output = Ending> + Send + 'static) -> Ending {
+    pub(super) async fn run(self, work: TaskFuture) -> TaskOutcome {
         let _stop_on_drop = self.cancel.clone().drop_guard();
-        self.start(work, false).await.await.unwrap_or_else(|_| Ending::stopped())
+        self.start(work, false).await.await.unwrap_or_else(|_| TaskOutcome::stopped())
     }
 
     #[allow(clippy::async_yields_async, reason = "the caller decides whether to wait for the end")]
-    async fn start(self, work: impl Future<Output = Ending> + Send + 'static, is_news: bool) -> JoinHandle<Ending> {
+    async fn start(self, work: TaskFuture, notifies: bool) -> JoinHandle<TaskOutcome> {
         self.events.emit(EventKind::TaskStarted(self.task.clone())).await;
         tokio::spawn(async move {
-            let ending = self.finish(work).await;
+            let outcome = self.finish(work).await;
             let subject = format!("Background task {} ({})", self.task.id, self.task.description);
-            self.registry.release(&self.task.id, is_news.then(|| ending.describe(&subject)));
-            ending
+            self.registry.release(&self.task.id, notifies.then(|| outcome.describe(&subject)));
+            outcome
         })
     }
 
-    async fn finish(&self, work: impl Future<Output = Ending>) -> Ending {
+    async fn finish(&self, work: TaskFuture) -> TaskOutcome {
         let started = Instant::now();
-        let ending = tokio::select! {
-            ending = AssertUnwindSafe(work).catch_unwind() => {
-                ending.unwrap_or_else(|_| Ending::new(TaskStatus::Failed, "failed with an internal error"))
+        let outcome = tokio::select! {
+            outcome = AssertUnwindSafe(work).catch_unwind() => {
+                outcome.unwrap_or_else(|_| TaskOutcome::new(TaskStatus::Failed, "failed with an internal error"))
             }
-            () = self.cancel.cancelled().then(|()| sleep(GRACE)) => Ending::stopped(),
+            () = self.cancel.cancelled().then(|()| sleep(GRACE)) => TaskOutcome::stopped(),
         };
-        self.registry.stop(|live| live.starter.as_ref() == Some(&self.task.id)).await;
-        let summary = format!("{} {}", self.task.description, ending.summary);
-        let mut report = TaskReport::new(ending.status, summary, started.elapsed());
-        (report.output_file, report.tokens) = (ending.output_file.clone(), ending.tokens);
+        self.registry.stop(|live| live.owner.as_ref() == Some(&self.task.id)).await;
+        let summary = format!("{} {}", self.task.description, outcome.summary);
+        let mut report = TaskReport::new(outcome.status, summary, started.elapsed());
+        (report.output_file, report.tokens) = (outcome.output_file.clone(), outcome.tokens);
         self.events.emit(EventKind::TaskFinished(self.task.clone(), report)).await;
-        ending
+        outcome
     }
 }
 
-impl Drop for Slot {
+impl Drop for TaskSlot {
     fn drop(&mut self) {
         self.registry.release(&self.task.id, None);
     }

@@ -1,68 +1,64 @@
+use std::sync::OnceLock;
+
 use agent_core::{
-    Access, PartError, StateChange, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
-    tool::{CallEffects, Concurrency},
+    Access, PartError, StateChange, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    tool::{CallEffects, Concurrency, names},
 };
-use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Tasks;
-use crate::input;
+use crate::typed::{TypedTool, impl_tool};
+
+const NO_ID: &str = "Give the task_id of the task to stop.";
 
 /// Stops a background command or subagent that the same conversation started.
 #[derive(Debug)]
 pub struct TaskStop {
-    spec: ToolSpec,
+    spec: OnceLock<ToolSpec>,
     tasks: Tasks,
 }
 
-#[derive(Deserialize)]
-struct Input {
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Input {
     task_id: Option<String>,
+    #[schemars(skip)]
     shell_id: Option<String>,
 }
 
 impl TaskStop {
-    /// Stops tasks of this registry.
+    /// Creates the tool for the tasks in this registry.
     pub fn new(tasks: Tasks) -> Self {
-        let schema = json!({ "type": "object", "properties": { "task_id": { "type": "string" } } });
-        Self { spec: ToolSpec::new("TaskStop", "Stops a background command or subagent.", schema), tasks }
+        Self { spec: OnceLock::new(), tasks }
     }
 }
 
-fn task_id(value: &Value) -> Result<String, String> {
-    let input: Input = input::parse(value)?;
-    input.task_id.or(input.shell_id).ok_or_else(|| "Give the task_id of the task to stop.".to_owned())
-}
+impl_tool!(TaskStop);
 
 #[async_trait]
-impl Tool for TaskStop {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
+impl TypedTool for TaskStop {
+    type Input = Input;
+
+    const UNLISTED_ARGUMENTS: &[&str] = &["shell_id"];
+
+    fn describe(&self, schema: Value) -> ToolSpec {
+        ToolSpec::new(names::TASK_STOP, "Stops a background command or subagent.", schema)
     }
 
-    fn unlisted_arguments(&self) -> Option<&[&str]> {
-        Some(&["shell_id"])
-    }
-
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
-        task_id(input)?;
+    fn effects(&self, input: Input, _: &ToolContext) -> Result<CallEffects, PartError> {
+        input.task_id.or(input.shell_id).ok_or(NO_ID)?;
         Ok(CallEffects::new(Access::Conversation, Concurrency::Exclusive))
     }
 
-    async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
-        let id = match task_id(&call.input) {
-            Ok(id) => id,
-            Err(error) => return ToolOutput::error(error),
-        };
-        match self.tasks.stop_own(&id, &context.scope).await {
-            Ok(()) => {
-                let mut output = ToolOutput::text(format!("Stopped task {id}."));
-                output.changes.push(StateChange::TaskEnded(id));
-                output
-            }
-            Err(running) if running.is_empty() => ToolOutput::error(format!("Task {id} is not running, nor is any.")),
-            Err(running) => ToolOutput::error(format!("Task {id} is not running. These are: {}.", running.join(", "))),
-        }
+    async fn call(&self, input: Input, _: &ToolUse, context: &ToolContext) -> Result<ToolOutput, PartError> {
+        let id = input.task_id.or(input.shell_id).ok_or(NO_ID)?;
+        self.tasks.stop_own(&id, &context.scope).await.map_err(|running| match &running[..] {
+            [] => format!("Task {id} is not running, nor is any."),
+            running => format!("Task {id} is not running. These are: {}.", running.join(", ")),
+        })?;
+        let mut output = ToolOutput::text(format!("Stopped task {id}."));
+        output.changes.push(StateChange::TaskEnded(id));
+        Ok(output)
     }
 }

@@ -1,23 +1,20 @@
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicU64, Ordering},
 };
 
 use agent_core::{
     Access, Block, EventKind, Message, Model, ModelEvent, Observer, PartError, Prefix, Request, RequestPurpose,
-    StopReason, ThinkingChoice, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
+    StopReason, ThinkingChoice, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
     event::EventSender,
     model::SystemPrompt,
-    tool::{CallEffects, Concurrency},
+    tool::{CallEffects, Concurrency, names},
 };
-use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::input;
+use crate::typed::{TypedTool, impl_tool};
 
 const MAX_CALLS: u64 = 200;
 const MAX_QUERY_BYTES: usize = 2_000;
@@ -36,41 +33,35 @@ const INSTRUCTIONS: &str = "Search the web for the query that you are given, and
 /// Searches the web with the Messages API's server tool, in a request of its own.
 ///
 /// One `WebSearch` answers 200 calls at most. Give it a metered model, and searches count against that budget.
+#[derive(derive_more::Debug)]
+#[debug("WebSearch({model_name})")]
 pub struct WebSearch {
-    spec: ToolSpec,
+    spec: OnceLock<ToolSpec>,
     model: Arc<dyn Model>,
     model_name: String,
     calls: AtomicU64,
 }
 
-#[derive(Deserialize)]
-struct Input {
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Input {
     query: String,
     allowed_domains: Option<Vec<String>>,
     blocked_domains: Option<Vec<String>>,
 }
 
 impl Input {
-    fn read(value: &Value) -> Result<Self, String> {
-        let mut input: Self = input::parse(value)?;
-        if input.query.trim().is_empty() || input.query.len() > MAX_QUERY_BYTES {
-            return Err(format!("The query must have between 1 and {MAX_QUERY_BYTES} bytes."));
-        }
-        input.allowed_domains.take_if(|domains| domains.is_empty());
-        input.blocked_domains.take_if(|domains| domains.is_empty());
-        if input.allowed_domains.is_some() && input.blocked_domains.is_some() {
-            return Err("Give allowed_domains or blocked_domains, not both.".to_owned());
-        }
-        Ok(input)
+    /// The domain lists that are not empty, each with its name.
+    fn domain_filters(&self) -> impl Iterator<Item = (String, Value)> {
+        let lists = [("allowed_domains", &self.allowed_domains), ("blocked_domains", &self.blocked_domains)];
+        let given = lists.into_iter().filter(|(_, list)| list.as_ref().is_some_and(|list| !list.is_empty()));
+        given.map(|(name, list)| (name.to_owned(), json!(list)))
     }
 
     fn request(&self, model: &str) -> Request {
         let mut tool = ToolSpec::new("web_search", "", Value::Null);
         tool.extra.insert("type".to_owned(), "web_search_20250305".into());
         tool.extra.insert("max_uses".to_owned(), MAX_SEARCHES_PER_REQUEST.into());
-        for (key, domains) in [("allowed_domains", &self.allowed_domains), ("blocked_domains", &self.blocked_domains)] {
-            tool.extra.extend(domains.as_ref().map(|domains| (key.to_owned(), json!(domains))));
-        }
+        tool.extra.extend(self.domain_filters());
         let system = SystemPrompt::new(INSTRUCTIONS);
         let mut request =
             Request::new(model, Arc::new(Prefix::new(system, vec![tool])), vec![Message::user(&self.query)]);
@@ -82,39 +73,56 @@ impl Input {
 }
 
 impl WebSearch {
-    /// Asks `model` under this name. Its provider must have the server tool.
+    /// Creates the tool. It sends requests for `model_name` to `model`, whose provider must have the server tool.
     pub fn new(model: Arc<dyn Model>, model_name: impl Into<String>) -> Self {
-        let domains = json!({"type": "array", "items": {"type": "string"}});
-        let schema = json!({
-            "type": "object",
-            "properties": {"query": {"type": "string"}, "allowed_domains": domains, "blocked_domains": domains},
-            "required": ["query"],
-        });
-        let spec = ToolSpec::new("WebSearch", DESCRIPTION, schema);
-        Self { spec, model, model_name: model_name.into(), calls: AtomicU64::new(0) }
+        Self { spec: OnceLock::new(), model, model_name: model_name.into(), calls: AtomicU64::new(0) }
+    }
+}
+
+impl_tool!(WebSearch);
+
+#[async_trait]
+impl TypedTool for WebSearch {
+    type Input = Input;
+
+    fn describe(&self, schema: Value) -> ToolSpec {
+        ToolSpec::new(names::WEB_SEARCH, DESCRIPTION, schema)
     }
 
-    async fn search(&self, input: &Value, events: &EventSender) -> Result<ToolOutput, String> {
-        let input = Input::read(input)?;
-        if self.calls.fetch_add(1, Ordering::Relaxed) >= MAX_CALLS {
-            return Err(format!("This run has used its {MAX_CALLS} searches. Go on with what you have."));
+    fn validate(&self, input: &Input, _: &ToolContext) -> Result<(), PartError> {
+        if input.query.trim().is_empty() || input.query.len() > MAX_QUERY_BYTES {
+            return Err(format!("The query must have between 1 and {MAX_QUERY_BYTES} bytes.").into());
         }
-        let (mut request, mut findings) = (input.request(&self.model_name), Findings::default());
+        if input.domain_filters().count() > 1 {
+            return Err("Give allowed_domains or blocked_domains, not both.".into());
+        }
+        Ok(())
+    }
+
+    fn effects(&self, _: Input, _: &ToolContext) -> Result<CallEffects, PartError> {
+        Ok(CallEffects::new(Access::Unknown, Concurrency::Shared))
+    }
+
+    async fn call(&self, input: Input, _: &ToolUse, context: &ToolContext) -> Result<ToolOutput, PartError> {
+        if self.calls.fetch_add(1, Ordering::Relaxed) >= MAX_CALLS {
+            return Err(format!("This run has used its {MAX_CALLS} searches. Go on with what you have.").into());
+        }
+        let (mut request, mut results) = (input.request(&self.model_name), SearchResults::default());
         for _ in 0..MAX_REQUESTS {
-            let reply = self.model.call(request.clone(), &Costs(events)).await;
+            let reply = self.model.call(request.clone(), &CostObserver(&context.scope.events)).await;
             let reply = reply.map_err(|error| format!("The search failed: {error}"))?;
-            reply.message.content().iter().for_each(|block| findings.add(block));
+            reply.message.content().iter().for_each(|block| results.add(block));
             if reply.stop_reason != StopReason::PauseTurn {
                 break;
             }
             request = request.followed_by(reply.message);
         }
-        findings.report(&input.query)
+        Ok(results.report(&input.query)?)
     }
 }
 
 #[derive(Default)]
-struct Findings {
+struct SearchResults {
     answer: String,
     /// Titles and URLs.
     sources: Vec<(String, String)>,
@@ -122,7 +130,7 @@ struct Findings {
     failure: Option<String>,
 }
 
-impl Findings {
+impl SearchResults {
     fn add(&mut self, block: &Block) {
         match block {
             // Citations cut one sentence into several blocks.
@@ -145,7 +153,7 @@ impl Findings {
         }
     }
 
-    /// Without a search behind it, the small model's answer is a guess and is not passed on.
+    /// The tool result. If no search ran, the model's answer is only a guess, so that is an error.
     fn report(self, query: &str) -> Result<ToolOutput, String> {
         if self.searches == 0 {
             return Err(format!("The search failed: {}.", self.failure.as_deref().unwrap_or("the server ran none")));
@@ -161,40 +169,14 @@ impl Findings {
     }
 }
 
-/// Reports what the request costs, and none of its content.
-struct Costs<'a>(&'a EventSender);
+/// Forwards the request's cost as an event, and none of its content.
+struct CostObserver<'a>(&'a EventSender);
 
 #[async_trait]
-impl Observer for Costs<'_> {
+impl Observer for CostObserver<'_> {
     async fn observe(&self, event: ModelEvent) {
         if matches!(event, ModelEvent::Charged(_)) {
             self.0.emit(EventKind::Model(event)).await;
         }
-    }
-}
-
-#[async_trait]
-impl Tool for WebSearch {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    fn unlisted_arguments(&self) -> Option<&[&str]> {
-        Some(&[])
-    }
-
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
-        Input::read(input)?;
-        Ok(CallEffects::new(Access::Unknown, Concurrency::Shared))
-    }
-
-    async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
-        self.search(&call.input, &context.scope.events).await.unwrap_or_else(ToolOutput::error)
-    }
-}
-
-impl fmt::Debug for WebSearch {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("WebSearch").field("model_name", &self.model_name).finish_non_exhaustive()
     }
 }

@@ -125,9 +125,9 @@ impl PermissionPolicy for Policy {
 pub(crate) struct Hook(HookPoint, HookOutcome, Log);
 
 pub(crate) fn hook(point: HookPoint, log: &Log, say: impl FnOnce(&mut HookOutcome)) -> Arc<Hook> {
-    let mut verdict = HookOutcome::default();
-    say(&mut verdict);
-    Arc::new(Hook(point, verdict, log.clone()))
+    let mut said = HookOutcome::default();
+    say(&mut said);
+    Arc::new(Hook(point, said, log.clone()))
 }
 
 #[async_trait]

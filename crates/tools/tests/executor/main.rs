@@ -3,3 +3,4 @@
 mod fakes;
 mod permission;
 mod schedule;
+mod typed;

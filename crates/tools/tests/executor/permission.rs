@@ -85,13 +85,13 @@ async fn a_hook_settles_only_open_questions() {
     ];
     for (say, input, runs) in cases {
         let log = Log::default();
-        let hooks = hook(HookPoint::PreToolUse, &log, |verdict| verdict.permission = Some(say));
+        let hooks = hook(HookPoint::PreToolUse, &log, |said| said.permission = Some(say));
         assert_eq!(run(builder(&log).hooks(hooks), input).await.denial.is_none(), runs, "{say:?}");
         assert_eq!(log.lines().contains(&"start a".to_owned()), runs);
     }
     for (policy, runs) in [("ask", true), ("binding", false), ("deny", false)] {
         let log = Log::default();
-        let hooks = hook(HookPoint::PermissionRequest, &log, |verdict| verdict.approval = Some(allow(None)));
+        let hooks = hook(HookPoint::PermissionRequest, &log, |said| said.approval = Some(allow(None)));
         assert_eq!(run(builder(&log).hooks(hooks), json!({"policy": policy})).await.denial.is_none(), runs);
     }
 }
@@ -100,9 +100,9 @@ async fn a_hook_settles_only_open_questions() {
 async fn a_failed_guard_reads_differently_from_a_refusal() {
     for (guard_failed, word) in [(true, "failed"), (false, "refused")] {
         let log = Log::default();
-        let hooks = hook(HookPoint::PreToolUse, &log, |verdict| {
-            (verdict.objection, verdict.guard_failed) = (Some("because".into()), guard_failed);
-            verdict.context.push("a word".into());
+        let hooks = hook(HookPoint::PreToolUse, &log, |said| {
+            (said.objection, said.guard_failed) = (Some("because".into()), guard_failed);
+            said.context.push("a word".into());
         });
         let outcome = run(builder(&log).hooks(hooks), json!({})).await;
         let reason = outcome.denial.unwrap().reason;
@@ -120,7 +120,7 @@ async fn replaced_input_is_inspected_and_judged_again() {
     ];
     for (input, expected) in cases {
         let log = Log::default();
-        let hooks = hook(HookPoint::PreToolUse, &log, |verdict| verdict.updated_input = Some(input.clone()));
+        let hooks = hook(HookPoint::PreToolUse, &log, |said| said.updated_input = Some(input.clone()));
         let by_hook = run(builder(&log).hooks(hooks), json!({})).await;
         let by_approver = run(builder(&log).approver(answering(allow(Some(input)))), json!({"policy": "ask"})).await;
         for outcome in [by_hook, by_approver] {
@@ -148,10 +148,10 @@ async fn no_call_starts_after_one_that_ends_the_turn() {
     let log = Log::default();
     let interrupting = builder(&log).approver(answering(Approval::interrupt("no")));
     let stopping = builder(&log).hooks(hook(HookPoint::PermissionRequest, &log, |v| v.stop = Some("halt".into())));
-    for (builder, verdict) in [(interrupting, TurnEffect::Interrupt), (stopping, TurnEffect::HookStop("halt".into()))] {
+    for (builder, said) in [(interrupting, TurnEffect::Interrupt), (stopping, TurnEffect::HookStop("halt".into()))] {
         let calls = vec![call("a", "read", json!({"policy": "ask"})), call("b", "read", json!({}))];
         let outcomes = builder.build().run_all(calls, context()).await;
-        assert_eq!(outcomes[0].output.verdict, Some(verdict));
+        assert_eq!(outcomes[0].output.verdict, Some(said));
         assert!(outcomes[1].output.to_text().starts_with("Not run"));
     }
     assert_eq!(log.lines(), ["hook"]);
@@ -163,10 +163,10 @@ async fn hooks_after_a_call_replace_output_add_notes_and_stop() {
         [(HookPoint::PostToolUse, json!({})), (HookPoint::PostToolUseFailure, json!({"then": "fail"}))]
     {
         let log = Log::default();
-        let hooks = hook(point, &log, |verdict| {
-            verdict.updated_output = Some("replaced".into());
-            verdict.objection = Some("lint fails".into());
-            verdict.stop = Some("enough".into());
+        let hooks = hook(point, &log, |said| {
+            said.updated_output = Some("replaced".into());
+            said.objection = Some("lint fails".into());
+            said.stop = Some("enough".into());
         });
         let outcome = run(builder(&log).hooks(hooks), input).await;
         assert_eq!(outcome.output.to_text(), "replaced");

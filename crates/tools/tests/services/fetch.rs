@@ -158,7 +158,7 @@ async fn a_private_address_gets_no_connection_unless_its_host_is_named() {
 #[test]
 fn rules_see_the_host_that_would_be_dialled() {
     let tool = WebFetch::new(&Client::new());
-    let access = |url: &str| tool.inspect(&json!({"url": url}), &context()).map(|intent| intent.access);
+    let access = |url: &str| tool.inspect(&json!({"url": url}), &context()).map(|effects| effects.access);
     for (url, host) in [
         ("HTTPS://Docs.A.test:8443/x", "docs.a.test"),
         ("http://a.test\\@b.test/", "a.test"),

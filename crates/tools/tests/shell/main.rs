@@ -3,8 +3,8 @@
 mod background;
 mod bash;
 #[cfg(target_os = "linux")]
-mod next_shell;
-#[cfg(target_os = "linux")]
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod standby;
 mod subagents;
 mod support;

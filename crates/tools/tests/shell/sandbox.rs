@@ -6,7 +6,7 @@ use crate::support::Bench;
 async fn a_blocked_action_names_the_sandbox() {
     let mut bench = Bench::new();
     let sandbox = match Sandbox::builder(SandboxMode::Workspace, &bench.root).build() {
-        Err(SandboxError::Unsupported(_)) => return,
+        Err(SandboxError::Unsupported(_)) if std::env::var_os("CI").is_none() => return,
         sandbox => sandbox.unwrap(),
     };
     bench.launcher = bench.launcher.sandboxed(sandbox);

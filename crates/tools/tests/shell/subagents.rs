@@ -89,8 +89,8 @@ async fn kinds_are_listed_and_checked() {
     let (bench, agent) = setup();
     assert!(agent.spec().description.ends_with("\n- general: Does anything\n- scout: Looks around"));
     let inspect = |input| agent.inspect(&input, &bench.context);
-    let intent = inspect(json!({ "prompt": "go", "subagent_type": "scout" })).unwrap();
-    assert_eq!((intent.access, intent.concurrency), (Access::Named("scout".to_owned()), Concurrency::Shared));
+    let effects = inspect(json!({ "prompt": "go", "subagent_type": "scout" })).unwrap();
+    assert_eq!((effects.access, effects.concurrency), (Access::Named("scout".to_owned()), Concurrency::Shared));
     assert!(
         inspect(json!({ "prompt": "go", "subagent_type": "x" })).unwrap_err().to_string().contains("general, scout")
     );

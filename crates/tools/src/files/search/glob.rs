@@ -6,77 +6,68 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{Access, ToolOutput, ToolSpec};
+use agent_core::{Access, ToolOutput, tool::names};
 use globset::GlobBuilder;
 use ignore::DirEntry;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{listing::Listing, walk};
 use crate::{
-    files::job::{Job, Work},
+    files::operation::{FileContext, FileOperation},
     path::absolute,
 };
 
-/// So many matches are all shown.
+/// Up to this many matches are all shown.
 const MAX_WHOLE: usize = 500;
-/// More than that calls for a narrower pattern, so a sample will do.
+/// How many are shown of a larger result, which calls for a narrower pattern anyway.
 const SAMPLE: usize = 100;
 /// Looking up the times of more files than this would take longer than the walk.
-const MAX_DATED: usize = 10_000;
+const MAX_SORTED_BY_TIME: usize = 10_000;
 
-const DESCRIPTION: &str = "Finds files by name, newest first, hidden and git-ignored ones too. A pattern without a \
-    slash (*.rs) matches at any depth; one with a slash (src/**/*.{ts,tsx}, ./*) starts at path.";
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(in crate::files) struct Glob {
     pattern: String,
+    /// Default: the working folder
     path: Option<String>,
 }
 
-impl Job for Glob {
-    const PATH: &str = "path";
-
-    fn spec() -> ToolSpec {
-        let schema = json!({
-            "type": "object",
-            "properties": {
-                "pattern": {"type": "string"},
-                "path": {"type": "string", "description": "Default: the working folder"},
-            },
-            "required": ["pattern"],
-        });
-        ToolSpec::new("Glob", DESCRIPTION, schema)
-    }
+impl FileOperation for Glob {
+    const NAME: &str = names::GLOB;
+    const DESCRIPTION: &str = "Finds files by name, newest first, hidden and git-ignored ones too. A pattern \
+        without a slash (*.rs) matches at any depth; one with a slash (src/**/*.{ts,tsx}, ./*) starts at path.";
+    const PATH_ARGUMENT: &str = "path";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         Ok(Access::Read(self.split(cwd)?.0))
     }
 
-    fn run(self, work: &Work) -> Result<ToolOutput, String> {
-        let (root, pattern) = self.split(work.context.cwd())?;
+    fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
+        let (root, pattern) = self.split(context.cwd())?;
         let glob = GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
         let glob = glob.map_err(|error| format!("Invalid pattern: {}.", error.kind()))?;
         let glob = globset::GlobSet::new([glob]).map_err(|error| format!("Invalid pattern: {}.", error.kind()))?;
-        if !walk::root_is_folder(&root, work)? {
+        if !walk::root_is_folder(&root, context)? {
             return Err(format!("{} is a file. Glob searches a folder.", root.display()));
         }
         let mut walker = walk::walker(&root, |_| true);
         walker.standard_filters(false).max_depth((!pattern.contains("**")).then(|| pattern.split('/').count()));
         let is_match = |entry: &DirEntry| below(&root, entry.path()).is_some_and(|path| glob.is_match(path));
-        let mut found = walk::find(&walker, MAX_DATED, work, || |entry: &DirEntry| Ok(u64::from(is_match(entry))));
+        let mut found =
+            walk::find(&walker, MAX_SORTED_BY_TIME, context, || |entry: &DirEntry| Ok(u64::from(is_match(entry))));
 
-        let dated = found.files <= MAX_DATED;
-        if dated {
+        let is_by_time = found.files <= MAX_SORTED_BY_TIME;
+        if is_by_time {
             found
                 .first
                 .sort_by_cached_key(|(path, _)| Reverse(fs::symlink_metadata(path).and_then(|m| m.modified()).ok()));
         }
         let mut listing = Listing::new(0, if found.files <= MAX_WHOLE { MAX_WHOLE } else { SAMPLE });
-        found.first.iter().all(|(path, _)| listing.push(|| work.show(path)));
+        found.first.iter().all(|(path, _)| listing.push(|| context.display_path(path)));
         let mut text = if found.files == 0 { "No files found.".to_owned() } else { listing.lines.join("\n") };
         if listing.overflowed {
-            let (which, shown) = (if dated { "newest" } else { "first" }, listing.lines.len());
+            let (which, shown) = (if is_by_time { "newest" } else { "first" }, listing.lines.len());
             text += &format!("\n[The {which} {shown} of {} files. Narrow the pattern or the path.]", found.files);
         }
         let mut output = ToolOutput::text(text + &found.caveats());

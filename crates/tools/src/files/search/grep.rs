@@ -1,98 +1,87 @@
 use std::path::{Path, PathBuf};
 
-use agent_core::{Access, ToolOutput, ToolSpec};
+use agent_core::{Access, ToolOutput, tool::names};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use ignore::{DirEntry, WalkBuilder, overrides::OverrideBuilder, types::TypesBuilder};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
     listing::Listing,
     matches::{Counter, Printer, search},
-    walk::{self, Found},
+    walk::{self, WalkResult},
 };
 use crate::{
     files::{
         disk::{self, MAX_LOADED},
-        job::{Job, Work},
+        operation::{FileContext, FileOperation},
         text::counted,
     },
     path::absolute,
 };
 
 const DEFAULT_LIMIT: usize = 250;
-/// More lines than fit in a result.
+/// The cap on `head_limit`, which is more lines than fit in a result.
 const MAX_LIMIT: usize = 20_000;
 const MAX_OFFSET: usize = 100_000;
 const MAX_CONTEXT: usize = 1_000;
 
-const DESCRIPTION: &str = "Searches file contents with a ripgrep regular expression (escape literal ( [ { and dots; \
-    no look-around). Skips git-ignored and binary files, unless path names an ignored one. Lists the matching files \
-    by default; output_mode content gives path:line:text. Results are in path order.";
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(in crate::files) struct Grep {
     pattern: String,
+    /// File or folder; default: the working folder
     path: Option<String>,
+    /// Only these files: *.{ts,tsx}; or not these: !*.md
     glob: Option<String>,
+    /// ripgrep file type: rust, py, js
     #[serde(rename = "type")]
     file_type: Option<String>,
-    output_mode: Option<Mode>,
+    output_mode: Option<OutputMode>,
+    /// Lines after
     #[serde(rename = "-A")]
     after: Option<usize>,
+    /// Lines before
     #[serde(rename = "-B")]
     before: Option<usize>,
+    /// Lines around
     #[serde(rename = "-C")]
     around: Option<usize>,
+    /// Same as -C
     context: Option<usize>,
+    /// Line numbers; default true
     #[serde(rename = "-n")]
     line_numbers: Option<bool>,
+    /// Ignore case
     #[serde(rename = "-i")]
     ignore_case: Option<bool>,
+    /// Only the matched text
     #[serde(rename = "-o")]
     only_matching: Option<bool>,
+    /// Most result lines; default 250
     head_limit: Option<usize>,
+    /// Result lines to skip
     offset: Option<usize>,
+    /// Matches, and ., may span lines
     multiline: Option<bool>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Mode {
+enum OutputMode {
     #[default]
     FilesWithMatches,
     Content,
     Count,
 }
 
-impl Job for Grep {
-    const PATH: &str = "path";
-
-    fn spec() -> ToolSpec {
-        let schema = json!({
-            "type": "object",
-            "properties": {
-                "pattern": {"type": "string"},
-                "path": {"type": "string", "description": "File or folder; default: the working folder"},
-                "glob": {"type": "string", "description": "Only these files: *.{ts,tsx}; or not these: !*.md"},
-                "type": {"type": "string", "description": "ripgrep file type: rust, py, js"},
-                "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
-                "-A": {"type": "integer", "description": "Lines after"},
-                "-B": {"type": "integer", "description": "Lines before"},
-                "-C": {"type": "integer", "description": "Lines around"},
-                "context": {"type": "integer", "description": "Same as -C"},
-                "-n": {"type": "boolean", "description": "Line numbers; default true"},
-                "-i": {"type": "boolean", "description": "Ignore case"},
-                "-o": {"type": "boolean", "description": "Only the matched text"},
-                "head_limit": {"type": "integer", "description": "Most result lines; default 250"},
-                "offset": {"type": "integer", "description": "Result lines to skip"},
-                "multiline": {"type": "boolean", "description": "Matches, and ., may span lines"},
-            },
-            "required": ["pattern"],
-        });
-        ToolSpec::new("Grep", DESCRIPTION, schema)
-    }
+impl FileOperation for Grep {
+    const NAME: &str = names::GREP;
+    const DESCRIPTION: &str = "Searches file contents with a ripgrep regular expression (escape literal ( [ { and \
+        dots; no look-around). Skips git-ignored and binary files, unless path names an ignored one. Lists the \
+        matching files by default; output_mode content gives path:line:text. Results are in path order.";
+    const PATH_ARGUMENT: &str = "path";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         if self.offset > Some(MAX_OFFSET) {
@@ -101,19 +90,19 @@ impl Job for Grep {
         self.root(cwd).map(Access::Read)
     }
 
-    fn run(self, work: &Work) -> Result<ToolOutput, String> {
-        let root = self.root(work.context.cwd())?;
+    fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
+        let root = self.root(context.cwd())?;
         let (matcher, mode) = (self.matcher()?, self.output_mode.unwrap_or_default());
-        let in_folder = walk::root_is_folder(&root, work)?;
+        let in_folder = walk::root_is_folder(&root, context)?;
         let offset = self.offset.unwrap_or(0);
         let limit =
             self.head_limit.map_or(DEFAULT_LIMIT, |limit| if limit == 0 { MAX_LIMIT } else { limit.min(MAX_LIMIT) });
 
-        let may_read = work.read_filter();
+        let may_read = context.read_filter();
 
         // All threads find the files; then the few on this page are searched again, in order, for their lines.
         // Each file gives a line at least, so no later one can be on the page.
-        let mut found = walk::find(&self.walker(&root)?, offset + limit + 1, work, || {
+        let mut found = walk::find(&self.walker(&root)?, offset + limit + 1, context, || {
             let (mut searcher, matcher) = (self.searcher().line_number(false).build(), matcher.clone());
             let may_read = may_read.as_ref();
             move |entry: &DirEntry| {
@@ -121,11 +110,11 @@ impl Job for Grep {
                     return Ok(0);
                 }
                 let mut count = |may_read| {
-                    let mut counter = Counter { matches: 0, one_is_enough: mode != Mode::Count };
-                    search(&mut searcher, &matcher, entry.path(), may_read, &mut counter, work)
+                    let mut counter = Counter { matches: 0, one_is_enough: mode != OutputMode::Count };
+                    search(&mut searcher, &matcher, entry.path(), may_read, &mut counter, context)
                         .map(|()| counter.matches)
                 };
-                // The careful way is slower, so it only confirms the few files that match.
+                // Opening through the read filter is slower, so it is done only for the few files that match.
                 match count(None)? {
                     1.. if may_read.is_some() => count(may_read),
                     matches => Ok(matches),
@@ -133,13 +122,14 @@ impl Job for Grep {
             }
         });
         if !in_folder && found.unreadable > 0 {
-            disk::open_unchecked(&root).map_err(|error| disk::explain("search", &root, work.context.cwd(), &error))?;
+            disk::open_unchecked(&root).map_err(|error| disk::explain("search", &root, context.cwd(), &error))?;
         }
         let mut listing = Listing::new(offset, limit);
-        match mode {
-            Mode::Content => self.list_lines(&mut found, &matcher, in_folder, &mut listing, work),
-            Mode::Count => _ = found.first.iter().all(|(path, n)| listing.push(|| format!("{}:{n}", work.show(path)))),
-            Mode::FilesWithMatches => _ = found.first.iter().all(|(path, _)| listing.push(|| work.show(path))),
+        if mode == OutputMode::Content {
+            self.list_lines(&mut found, &matcher, in_folder, &mut listing, context);
+        } else {
+            let count = |matches| if mode == OutputMode::Count { format!(":{matches}") } else { String::new() };
+            found.first.iter().all(|(path, matches)| listing.push(|| context.display_path(path) + &count(matches)));
         }
         Ok(report(mode, &found, listing, offset))
     }
@@ -188,11 +178,11 @@ impl Grep {
 
     fn list_lines(
         &self,
-        found: &mut Found,
+        found: &mut WalkResult,
         matcher: &RegexMatcher,
         with_names: bool,
         listing: &mut Listing,
-        work: &Work,
+        context: &FileContext,
     ) {
         let only_matching = self.only_matching == Some(true);
         let lines = |side: Option<usize>| {
@@ -201,27 +191,27 @@ impl Grep {
         let (before, after) = (lines(self.before), lines(self.after));
         let numbered = self.line_numbers != Some(false);
         let mut searcher = self.searcher().line_number(numbered).before_context(before).after_context(after).build();
-        let may_read = work.read_filter();
+        let may_read = context.read_filter();
         for (index, (path, _)) in found.first.iter().enumerate() {
             if listing.overflowed || (index > 0 && before + after > 0 && !listing.push(|| "--".to_owned())) {
                 break;
             }
-            let name = with_names.then(|| work.show(path));
-            let printer = Printer { name, matcher, only_matching, secrets: &work.context.scope.secrets, listing };
+            let name = with_names.then(|| context.display_path(path));
+            let printer = Printer { name, matcher, only_matching, secrets: context.secrets(), listing };
             found.unreadable +=
-                usize::from(search(&mut searcher, matcher, path, may_read.as_ref(), printer, work).is_err());
+                usize::from(search(&mut searcher, matcher, path, may_read.as_ref(), printer, context).is_err());
         }
     }
 }
 
-fn report(mode: Mode, found: &Found, listing: Listing, offset: usize) -> ToolOutput {
+fn report(mode: OutputMode, found: &WalkResult, listing: Listing, offset: usize) -> ToolOutput {
     let (files, shown, content) = (counted(found.files, "file"), listing.lines.len(), listing.lines.join("\n"));
     let mut text = match (found.files, shown) {
         (0, _) => "No matches found.".to_owned(),
         (_, 0) => format!("Nothing is left after offset {offset}; there are matches in {files}."),
         _ => content.clone(),
     };
-    if mode == Mode::Count && found.files > 1 {
+    if mode == OutputMode::Count && found.files > 1 {
         text += &format!("\n[{} in {files}.]", counted(found.matches as usize, "matching line"));
     }
     if listing.overflowed {
@@ -233,9 +223,9 @@ fn report(mode: Mode, found: &Found, listing: Listing, offset: usize) -> ToolOut
     let mut output = ToolOutput::text(text + &found.caveats());
     output.details = json!({"mode": mode, "numFiles": found.files, "filenames": [], "truncated": listing.overflowed});
     match mode {
-        Mode::FilesWithMatches => output.details["filenames"] = listing.lines.into(),
-        Mode::Content => (output.details["content"], output.details["numLines"]) = (content.into(), shown.into()),
-        Mode::Count => {
+        OutputMode::FilesWithMatches => output.details["filenames"] = listing.lines.into(),
+        OutputMode::Content => (output.details["content"], output.details["numLines"]) = (content.into(), shown.into()),
+        OutputMode::Count => {
             (output.details["content"], output.details["numMatches"]) = (content.into(), found.matches.into())
         }
     }

@@ -16,7 +16,7 @@ impl Listing {
         Self { to_skip: offset, limit, bytes: 0, lines: Vec::new(), overflowed: false }
     }
 
-    /// Offers the next line, which is made only if it is on this page. Returns whether to go on.
+    /// Adds the next line, which is built only if it falls on this page. Returns whether more lines are wanted.
     pub(super) fn push(&mut self, line: impl FnOnce() -> String) -> bool {
         if self.to_skip > 0 {
             self.to_skip -= 1;

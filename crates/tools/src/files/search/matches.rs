@@ -8,20 +8,20 @@ use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
 
 use super::listing::Listing;
-use crate::files::{disk, job::Work, text::excerpt};
+use crate::files::{disk, operation::FileContext, text::mask_and_truncate};
 
 const MAX_LINE: usize = 500;
 /// How much of a long line is shown before its first match.
-const LEAD: usize = 100;
+const LEADING_BYTES: usize = 100;
 
-/// With `may_read`, the file is judged and opened by its path without links, and passed over if it is forbidden.
+/// Searches one file. With `may_read`, links are resolved first, and a forbidden file is skipped.
 pub(super) fn search(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
     path: &Path,
     may_read: Option<&ReadFilter>,
     sink: impl Sink<Error = io::Error>,
-    work: &Work,
+    context: &FileContext,
 ) -> io::Result<()> {
     let file = match may_read {
         None => disk::open_unchecked(path)?,
@@ -30,7 +30,7 @@ pub(super) fn search(
             _ => return Ok(()),
         },
     };
-    searcher.search_reader(matcher, work.watched(file), sink)
+    searcher.search_reader(matcher, context.cancellable(file), sink)
 }
 
 pub(super) struct Counter {
@@ -64,9 +64,10 @@ impl Printer<'_> {
                 let labels: String =
                     self.name.iter().chain(&number).map(|label| format!("{label}{separator}")).collect();
                 let first_match = (line.len() > MAX_LINE).then(|| self.matcher.find(line.as_bytes()).ok()?).flatten();
-                let start = line.floor_char_boundary(first_match.map_or(0, |found| found.start().saturating_sub(LEAD)));
+                let start = line
+                    .floor_char_boundary(first_match.map_or(0, |found| found.start().saturating_sub(LEADING_BYTES)));
                 let ellipsis = if start > 0 { "…" } else { "" };
-                format!("{labels}{ellipsis}{}", excerpt(&line.as_bytes()[start..], MAX_LINE, self.secrets))
+                format!("{labels}{ellipsis}{}", mask_and_truncate(&line.as_bytes()[start..], MAX_LINE, self.secrets))
             })
         })
     }
@@ -76,7 +77,7 @@ impl Sink for Printer<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        // Masked before any part is taken, since part of a secret would not be known for one.
+        // Mask before cutting, since part of a secret would not be recognised.
         let text = String::from_utf8_lossy(found.bytes());
         let text = self.secrets.mask(&text);
         if !self.only_matching {

@@ -1,4 +1,4 @@
-//! Visits a tree on several threads, and keeps a part of the findings that does not depend on their timing.
+//! Walks a tree on several threads, with a result that does not depend on their timing.
 
 use std::{
     collections::BinaryHeap,
@@ -11,7 +11,7 @@ use std::{
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
-use crate::files::{disk, job::Work};
+use crate::files::{disk, operation::FileContext, text::counted};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
@@ -32,17 +32,17 @@ pub(super) fn is_folder(entry: &DirEntry) -> bool {
 }
 
 /// Whether the root of a search is a folder. It is an error for it to be neither that nor a regular file.
-pub(super) fn root_is_folder(root: &Path, work: &Work) -> Result<bool, String> {
+pub(super) fn root_is_folder(root: &Path, context: &FileContext) -> Result<bool, String> {
     let kind = fs::metadata(root).and_then(|metadata| match metadata.is_dir() {
         true => fs::read_dir(root).map(|_| true),
         false => disk::require_regular(&metadata).map(|()| false),
     });
-    kind.map_err(|error| disk::explain("search", root, work.context.cwd(), &error))
+    kind.map_err(|error| disk::explain("search", root, context.cwd(), &error))
 }
 
 /// What a walk found.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct WalkResult {
     /// The first files by path, each with its number of matches.
     pub(super) first: Vec<(PathBuf, u64)>,
     pub(super) files: usize,
@@ -51,51 +51,48 @@ pub(super) struct Found {
     timed_out: bool,
 }
 
-impl Found {
+impl WalkResult {
     /// What the model must know before it trusts the result to be complete.
     pub(super) fn caveats(&self) -> String {
         let mut notes = String::new();
         if self.timed_out {
-            notes += &format!(
-                "\n[Stopped after {} s, so this is incomplete. Search a smaller folder.]",
-                TIME_LIMIT.as_secs()
-            );
+            let seconds = TIME_LIMIT.as_secs();
+            notes += &format!("\n[Stopped after {seconds} s, so this is incomplete. Search a smaller folder.]");
         }
         if self.unreadable > 0 {
-            notes += &format!(
-                "\n[Skipped {} that could not be read or had too long a line.]",
-                crate::files::text::counted(self.unreadable, "path")
-            );
+            let paths = counted(self.unreadable, "path");
+            notes += &format!("\n[Skipped {paths} that could not be read or had too long a line.]");
         }
         notes
     }
 }
 
-/// Runs a test on all that is not a folder. Each thread makes its own; it gives a file's number of matches.
-pub(super) fn find<T>(walker: &WalkBuilder, keep: usize, work: &Work, new_test: impl Fn() -> T) -> Found
+/// Runs a test, which returns a number of matches, on every file, and keeps the first `keep` matching paths. Each
+/// thread makes its own test.
+pub(super) fn find<T>(walker: &WalkBuilder, keep: usize, context: &FileContext, new_test: impl Fn() -> T) -> WalkResult
 where
     T: FnMut(&DirEntry) -> std::io::Result<u64> + Send,
 {
     let deadline = Instant::now() + TIME_LIMIT;
-    let may_read = work.read_filter();
-    // The largest path is on top, ready to give way. Bytes compare much faster than a path's components.
-    let shared = Mutex::new((Found::default(), BinaryHeap::<(OsString, u64)>::new()));
-    let lock = || shared.lock();
+    let may_read = context.read_filter();
+    // A max-heap, so the last path is evicted first. `OsString` compares much faster than `PathBuf`.
+    let shared = Mutex::new((WalkResult::default(), BinaryHeap::<(OsString, u64)>::new()));
     walker.build_parallel().run(|| {
-        let (mut test, may_read, lock) = (new_test(), may_read.as_deref(), &lock);
+        let (mut test, may_read, shared) = (new_test(), may_read.as_deref(), &shared);
         Box::new(move |entry| {
-            if work.abandoned.is_cancelled() || Instant::now() > deadline {
-                lock().0.timed_out = true;
+            if context.cancel.is_cancelled() || Instant::now() > deadline {
+                shared.lock().0.timed_out = true;
                 return WalkState::Quit;
             }
             match entry {
                 Ok(entry) if is_folder(&entry) => {}
                 Ok(entry) => match test(&entry) {
                     Ok(0) => {}
-                    // Asked only of the few files that match, since it may follow links. Nothing of the others is told.
+                    // The filter may follow links, so only matching files go through it. Forbidden ones are not even
+                    // counted.
                     _ if may_read.is_some_and(|may_read| !may_read(entry.path())) => {}
                     Ok(matches) => {
-                        let (found, first) = &mut *lock();
+                        let (found, first) = &mut *shared.lock();
                         (found.files, found.matches) = (found.files + 1, found.matches + matches);
                         let file = (entry.into_path().into_os_string(), matches);
                         if first.len() < keep {
@@ -104,16 +101,14 @@ where
                             *last = file;
                         }
                     }
-                    Err(_) => lock().0.unreadable += 1,
+                    Err(_) => shared.lock().0.unreadable += 1,
                 },
-                Err(error) => lock().0.unreadable += usize::from(error.is_io()),
+                Err(error) => shared.lock().0.unreadable += usize::from(error.is_io()),
             }
             WalkState::Continue
         })
     });
     let (found, first) = shared.into_inner();
-    Found {
-        first: first.into_sorted_vec().into_iter().map(|(path, matches)| (path.into(), matches)).collect(),
-        ..found
-    }
+    let first = first.into_sorted_vec().into_iter().map(|(path, matches)| (path.into(), matches)).collect();
+    WalkResult { first, ..found }
 }

@@ -12,26 +12,29 @@ const MAX_BYTES: usize = 16 << 20;
 
 /// The pages fetched last, oldest first.
 #[derive(Default)]
-pub(super) struct Cache(Mutex<VecDeque<Entry>>);
+pub(super) struct Cache(Mutex<VecDeque<CachedPage>>);
 
-struct Entry {
+struct CachedPage {
     url: Url,
     /// Whether a private address was allowed, which a rule may grant for one turn only.
-    is_named: bool,
+    allows_private: bool,
     fetched: Instant,
     page: Arc<Page>,
 }
 
 impl Cache {
-    pub(super) fn get(&self, url: &Url, is_named: bool) -> Option<Arc<Page>> {
+    pub(super) fn get(&self, url: &Url, allows_private: bool) -> Option<Arc<Page>> {
         let mut entries = self.0.lock();
         entries.retain(|entry| entry.fetched.elapsed() < LIFETIME);
-        entries.iter().find(|entry| entry.url == *url && entry.is_named == is_named).map(|entry| entry.page.clone())
+        entries
+            .iter()
+            .find(|entry| entry.url == *url && entry.allows_private == allows_private)
+            .map(|entry| entry.page.clone())
     }
 
-    pub(super) fn put(&self, url: Url, is_named: bool, page: Arc<Page>) {
+    pub(super) fn put(&self, url: Url, allows_private: bool, page: Arc<Page>) {
         let mut entries = self.0.lock();
-        entries.push_back(Entry { url, is_named, fetched: Instant::now(), page });
+        entries.push_back(CachedPage { url, allows_private, fetched: Instant::now(), page });
         while entries.len() > MAX_PAGES || entries.iter().map(|entry| entry.page.size()).sum::<usize>() > MAX_BYTES {
             entries.pop_front();
         }

@@ -10,12 +10,12 @@ pub(super) const MAX_BYTES: usize = 5 << 20;
 const MAX_REDIRECTS: usize = 10;
 
 pub(super) struct Download {
-    /// Where it was found, after any redirects.
+    /// The final URL, after any redirects.
     pub(super) url: Url,
     pub(super) status: StatusCode,
     pub(super) content_type: String,
     pub(super) body: Vec<u8>,
-    /// Whether more followed.
+    /// Whether the body was cut at `MAX_BYTES`.
     pub(super) is_cut: bool,
 }
 

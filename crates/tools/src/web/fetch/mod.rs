@@ -3,20 +3,23 @@ mod cache;
 mod download;
 mod page;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use agent_core::{
-    Access, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
-    tool::{CallEffects, Concurrency},
+    Access, PartError, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    tool::{CallEffects, Concurrency, names},
 };
 use agent_transport::Client;
-use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use url::Url;
 
 use self::{cache::Cache, page::Page};
-use crate::input;
+use crate::typed::{TypedTool, impl_tool};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_URL_BYTES: usize = 4_000;
@@ -24,36 +27,34 @@ const MAX_URL_BYTES: usize = 4_000;
 const DESCRIPTION: &str = "Fetches a URL with GET and returns its text, HTML as Markdown: up to 28 KB, then a note on \
     how to go on. Sends no credentials and runs no scripts. A redirect to another host is reported, not followed.";
 
-type HostTest = Box<dyn Fn(&str) -> bool + Send + Sync>;
+type HostFilter = Box<dyn Fn(&str) -> bool + Send + Sync>;
 
-/// Fetches a page as text. It connects to public addresses only, unless [`private_hosts`](Self::private_hosts) says more.
+/// Fetches a page as text. It connects only to public addresses, except for [`private_hosts`](Self::private_hosts).
 ///
 /// A fetch has 60 s, 5 MiB and 10 redirects on the same host. Pages are kept for 15 minutes.
+#[derive(derive_more::Debug)]
+#[debug("WebFetch")]
 pub struct WebFetch {
-    spec: ToolSpec,
-    /// The two share no connection, so one that was made without the guard cannot serve a guarded request.
+    spec: OnceLock<ToolSpec>,
+    /// The two clients share no connections, so one made without the address guard never serves a guarded request.
     unguarded: Client,
     guarded: Client,
-    may_be_private: HostTest,
+    may_be_private: HostFilter,
     cache: Cache,
 }
 
-#[derive(Deserialize)]
-struct Input {
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Input {
     url: String,
+    /// Bytes to skip
     offset: Option<usize>,
 }
 
 impl WebFetch {
-    /// Uses this client's proxies and trusted roots.
+    /// Creates the tool with this client's proxies and trusted roots.
     pub fn new(client: &Client) -> Self {
-        let schema = json!({
-            "type": "object",
-            "properties": {"url": {"type": "string"}, "offset": {"type": "integer", "description": "Bytes to skip"}},
-            "required": ["url"],
-        });
         Self {
-            spec: ToolSpec::new("WebFetch", DESCRIPTION, schema),
+            spec: OnceLock::new(),
             unguarded: client.clone(),
             guarded: client.with_address_guard(address::is_public),
             may_be_private: Box::new(|_| false),
@@ -63,37 +64,52 @@ impl WebFetch {
 
     /// Lets the hosts that `allows` accepts be at any address: loopback, private and link-local ones too.
     #[must_use]
-    pub fn private_hosts(mut self, allows: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        self.may_be_private = Box::new(allows);
-        self
-    }
-
-    async fn fetch(&self, input: &Value) -> Result<ToolOutput, String> {
-        let (url, offset) = read(input)?;
-        let is_named = (self.may_be_private)(host_of(&url));
-        let page = match self.cache.get(&url, is_named) {
-            Some(page) => page,
-            None => {
-                let client = if is_named { &self.unguarded } else { &self.guarded };
-                let loading = async { Page::of(download::get(client, url.clone()).await?).await };
-                let late = |_| format!("Fetching {url} did not finish in {} s.", TIME_LIMIT.as_secs());
-                let page = Arc::new(tokio::time::timeout(TIME_LIMIT, loading).await.map_err(late)??);
-                self.cache.put(url, is_named, page.clone());
-                page
-            }
-        };
-        page.show(offset)
+    pub fn private_hosts(self, allows: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { may_be_private: Box::new(allows), ..self }
     }
 }
 
-/// Rules, the guard and the request all get the URL in this one spelling.
-fn read(value: &Value) -> Result<(Url, usize), String> {
-    let input: Input = input::parse(value)?;
-    if input.url.len() > MAX_URL_BYTES {
+impl_tool!(WebFetch);
+
+#[async_trait]
+impl TypedTool for WebFetch {
+    type Input = Input;
+
+    const UNLISTED_ARGUMENTS: &[&str] = &["prompt"];
+
+    fn describe(&self, schema: Value) -> ToolSpec {
+        ToolSpec::new(names::WEB_FETCH, DESCRIPTION, schema)
+    }
+
+    // Not read-only: the server sees the request, so it must wait until its reply is in the journal.
+    fn effects(&self, input: Input, _: &ToolContext) -> Result<CallEffects, PartError> {
+        Ok(CallEffects::new(Access::Fetch(host_of(&parse_url(&input.url)?).to_owned()), Concurrency::Shared))
+    }
+
+    async fn call(&self, input: Input, _: &ToolUse, _: &ToolContext) -> Result<ToolOutput, PartError> {
+        let url = parse_url(&input.url)?;
+        let allows_private = (self.may_be_private)(host_of(&url));
+        let page = match self.cache.get(&url, allows_private) {
+            Some(page) => page,
+            None => {
+                let client = if allows_private { &self.unguarded } else { &self.guarded };
+                let loading = async { Page::of(download::get(client, url.clone()).await?).await };
+                let late = |_| format!("Fetching {url} did not finish in {} s.", TIME_LIMIT.as_secs());
+                let page = Arc::new(tokio::time::timeout(TIME_LIMIT, loading).await.map_err(late)??);
+                self.cache.put(url, allows_private, page.clone());
+                page
+            }
+        };
+        Ok(page.show(input.offset.unwrap_or(0))?)
+    }
+}
+
+/// Parses and normalises a URL, so that permission rules, the address guard and the request all see the same one.
+fn parse_url(text: &str) -> Result<Url, String> {
+    if text.len() > MAX_URL_BYTES {
         return Err(format!("The URL is longer than the limit of {MAX_URL_BYTES} bytes."));
     }
-    let mut url =
-        Url::parse(&input.url).map_err(|error| format!("Invalid URL: {error}. Give a whole https:// URL."))?;
+    let mut url = Url::parse(text).map_err(|error| format!("Invalid URL: {error}. Give a whole https:// URL."))?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err("Only http:// and https:// URLs can be fetched.".to_owned());
     }
@@ -101,7 +117,7 @@ fn read(value: &Value) -> Result<(Url, usize), String> {
         return Err("WebFetch sends no credentials. Take the user name and password out of the URL.".to_owned());
     }
     url.set_fragment(None);
-    Ok((url, input.offset.unwrap_or(0)))
+    Ok(url)
 }
 
 fn has_credentials(url: &Url) -> bool {
@@ -110,31 +126,4 @@ fn has_credentials(url: &Url) -> bool {
 
 fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default()
-}
-
-#[async_trait]
-impl Tool for WebFetch {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    fn unlisted_arguments(&self) -> Option<&[&str]> {
-        Some(&["prompt"])
-    }
-
-    // Not read-only: a request shows at the other end, so it must wait until its reply is on record.
-    fn inspect(&self, input: &Value, _context: &ToolContext) -> Result<CallEffects, PartError> {
-        let (url, _) = read(input)?;
-        Ok(CallEffects::new(Access::Fetch(host_of(&url).to_owned()), Concurrency::Shared))
-    }
-
-    async fn run(&self, call: &ToolUse, _context: &ToolContext) -> ToolOutput {
-        self.fetch(&call.input).await.unwrap_or_else(ToolOutput::error)
-    }
-}
-
-impl fmt::Debug for WebFetch {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("WebFetch").finish_non_exhaustive()
-    }
 }

@@ -27,7 +27,7 @@ pub(super) struct Page {
 }
 
 impl Page {
-    /// Converts on a thread of its own, which has room to recurse and which no shutdown waits for.
+    /// Converts a download on a thread of its own, which has a large stack and does not hold up the runtime's shutdown.
     pub(super) async fn of(download: Download) -> Result<Self, String> {
         let (sender, converted) = tokio::sync::oneshot::channel();
         let converting = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| sender.send(Self::convert(download)));

@@ -1,6 +1,6 @@
 //! A shell that was started ahead of its command cannot be told from a new one.
 
-use std::{fs, path::Path, process::Command, time::Duration};
+use std::{fs, path::Path, process::Command};
 
 use agent_process::Launcher;
 use agent_tools::Bash;
@@ -70,6 +70,10 @@ async fn a_start_up_file_is_read_when_the_command_runs() {
     for value in ["first", "second"] {
         fs::write(&file, format!("VALUE={value}")).unwrap();
         assert_eq!(run(&mut bench, &bash, "echo $VALUE").await, value);
-        tokio::time::sleep(Duration::from_millis(200)).await;
+        // A standby shell that is asked for later is up, so one for `bash` would be too.
+        let mut later = Bench::new();
+        let other = later.bash();
+        run(&mut later, &other, "true").await;
+        waiting_in(&later.root).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Reaches a file without following any link, so that the path which was judged is the one that is used.
+//! Opens a file without following any link, so that the path which the policy judged is the one that is used.
 
 use std::{
     ffi::OsStr,
@@ -22,24 +22,24 @@ const FOLDER: OFlags = OFlags::DIRECTORY;
 /// Never wait for the other end of a pipe, or take over a terminal.
 const ALWAYS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 
-/// A name in a folder that is held open.
-pub(super) struct Entry<'a> {
+/// A file name together with its open parent folder.
+pub(super) struct NoFollowPath<'a> {
     folder: OwnedFd,
     name: &'a OsStr,
 }
 
-impl<'a> Entry<'a> {
-    /// `real` is absolute and has no links in it. One that has appeared since is an error.
+impl<'a> NoFollowPath<'a> {
+    /// Opens the parent of `real`, an absolute path without links. A link that has appeared since is an error.
     pub(super) fn at(real: &'a Path) -> io::Result<Self> {
-        Self::reach(real, false)
+        Self::walk(real, false)
     }
 
-    /// The same, and creates the folders that are missing.
-    pub(super) fn making_folders(real: &'a Path) -> io::Result<Self> {
-        Self::reach(real, true)
+    /// Like `at`, and creates the missing parent folders.
+    pub(super) fn creating_parents(real: &'a Path) -> io::Result<Self> {
+        Self::walk(real, true)
     }
 
-    fn reach(real: &'a Path, make_folders: bool) -> io::Result<Self> {
+    fn walk(real: &'a Path, make_folders: bool) -> io::Result<Self> {
         let (above, name) = real.parent().zip(real.file_name()).ok_or(ErrorKind::IsADirectory)?;
         let mut folder = openat(CWD, "/", FOLDER | ALWAYS, Mode::empty())?;
         for step in above.iter().skip(1) {
@@ -59,31 +59,31 @@ impl<'a> Entry<'a> {
         Ok(openat(&self.folder, self.name, access | ALWAYS, Mode::empty())?.into())
     }
 
-    /// A new, empty file beside this one.
-    pub(super) fn draft(&self, mode: RawMode) -> io::Result<Draft<'_>> {
+    /// Creates an empty temporary file in the same folder.
+    pub(super) fn temp_file(&self, mode: RawMode) -> io::Result<TempFile<'_>> {
         let name = format!(".agent-{}", Id::random());
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | ALWAYS;
         let file = openat(&self.folder, &name, flags, Mode::from_raw_mode(mode))?.into();
-        Ok(Draft { entry: self, name, file })
+        Ok(TempFile { entry: self, name, file })
     }
 }
 
-/// A file that is removed again unless it takes its entry's place.
-pub(super) struct Draft<'a> {
-    entry: &'a Entry<'a>,
+/// A temporary file that is removed on drop, unless it has been renamed into place.
+pub(super) struct TempFile<'a> {
+    entry: &'a NoFollowPath<'a>,
     name: String,
     pub(super) file: File,
 }
 
-impl Draft<'_> {
+impl TempFile<'_> {
     pub(super) fn replace(&self) -> io::Result<()> {
-        let Entry { folder, name } = self.entry;
+        let NoFollowPath { folder, name } = self.entry;
         Ok(renameat(folder, &self.name, folder, *name)?)
     }
 
-    /// Fails if a file has appeared there, on the file systems that can tell.
+    /// Renames the file into place. Where the file system supports it, this fails if the name has been taken since.
     pub(super) fn create(&self) -> io::Result<()> {
-        let Entry { folder, name } = self.entry;
+        let NoFollowPath { folder, name } = self.entry;
         match renameat_with(folder, &self.name, folder, *name, RenameFlags::NOREPLACE) {
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => self.replace(),
             renamed => Ok(renamed?),
@@ -91,7 +91,7 @@ impl Draft<'_> {
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for TempFile<'_> {
     fn drop(&mut self) {
         // After a rename there is nothing under this name.
         let _ = unlinkat(&self.entry.folder, &self.name, AtFlags::empty());

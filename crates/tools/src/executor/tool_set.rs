@@ -4,9 +4,9 @@ use std::{collections::HashSet, sync::Arc};
 
 use agent_core::{Tool, ToolSpec, tool::current_tool_name};
 
-pub(super) struct Offer(Vec<Arc<dyn Tool>>);
+pub(super) struct ToolSet(Vec<Arc<dyn Tool>>);
 
-impl Offer {
+impl ToolSet {
     /// The API rejects a list that holds a name twice, so only the first of each name is taken.
     pub(super) fn new(tools: impl Iterator<Item = Arc<dyn Tool>>) -> Self {
         let mut names = HashSet::new();
@@ -17,7 +17,7 @@ impl Offer {
         self.0.iter().map(|tool| tool.spec().clone()).collect()
     }
 
-    /// The error is for the model.
+    /// Finds a tool by its current or former name. The error goes to the model.
     pub(super) fn find(&self, name: &str) -> Result<Arc<dyn Tool>, String> {
         let named = |name: &str| self.0.iter().find(|tool| tool.spec().name == name).cloned();
         named(name).or_else(|| named(current_tool_name(name))).ok_or_else(|| {

@@ -1,15 +1,14 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Access, PartError, Secrets, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
-    tool::{CallEffects, Concurrency, TurnEffect},
+    Access, PartError, Secrets, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait, off_thread,
+    tool::{CallEffects, Concurrency, TurnEffect, names},
 };
-use async_trait::async_trait;
 use jsonschema::{ValidationError, Validator};
 use serde_json::{Value, json};
 
 const MAX_ERRORS: usize = 20;
-/// An error quotes the value at fault, which may be the whole answer.
+/// The cap on one validation error, which quotes the value at fault and could repeat the whole answer.
 const MAX_ERROR_CHARACTERS: usize = 400;
 /// The argument that holds an answer whose schema cannot be a tool's.
 const WRAPPER: &str = "value";
@@ -44,11 +43,11 @@ impl StructuredOutput {
         let is_wrapped =
             schema["type"] != "object" || ["oneOf", "anyOf", "allOf"].iter().any(|key| schema.get(key).is_some());
         let offered = if is_wrapped { wrap(schema.clone()) } else { schema.clone() };
-        let spec = ToolSpec::new("StructuredOutput", DESCRIPTION, offered);
+        let spec = ToolSpec::new(names::STRUCTURED_OUTPUT, DESCRIPTION, offered);
         Ok(Self { spec, validator: Arc::new(validator), is_wrapped })
     }
 
-    /// The answer, or what is wrong with it.
+    /// Validates a call's arguments, and returns the answer or a list of errors.
     async fn check(&self, input: &Value, secrets: &Secrets) -> Result<Value, String> {
         let answer = if self.is_wrapped { input.get(WRAPPER) } else { Some(input) };
         let answer = answer.ok_or_else(|| format!("- The answer goes in the argument `{WRAPPER}`."))?.clone();
@@ -63,16 +62,16 @@ impl StructuredOutput {
             return Err(format!("- It may hold neither a secret nor its mask, {mask}. Give the variable's name."));
         }
         let validator = self.validator.clone();
-        let checking = tokio::task::spawn_blocking(move || {
+        off_thread(move || {
             let errors = validator.iter_errors(&answer).take(MAX_ERRORS);
             let lines: Vec<_> = errors.map(|error| format!("- {}", describe(&error))).collect();
             if lines.is_empty() { Ok(answer) } else { Err(lines.join("\n")) }
-        });
-        checking.await.map_err(|error| format!("- The check failed: {error}"))?
+        })
+        .await
     }
 }
 
-/// Definitions move up, so that references from the root still lead to them.
+/// Nests a schema under `WRAPPER`. Its definitions move to the root, so that `$ref`s still resolve.
 fn wrap(mut schema: Value) -> Value {
     let mut wrapper = json!({"type": "object", "required": [WRAPPER]});
     for key in ["$schema", "$defs", "definitions"] {
@@ -107,7 +106,7 @@ impl Tool for StructuredOutput {
     }
 
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
-        let (mut output, verdict) = match self.check(&call.input, &context.scope.secrets).await {
+        let (mut output, effect) = match self.check(&call.input, &context.scope.secrets).await {
             Ok(answer) => (ToolOutput::text("The answer is accepted."), TurnEffect::Answer(answer)),
             Err(errors) => {
                 let text =
@@ -115,7 +114,7 @@ impl Tool for StructuredOutput {
                 (ToolOutput::error(text), TurnEffect::WrongAnswer)
             }
         };
-        output.verdict = Some(verdict);
+        output.verdict = Some(effect);
         output
     }
 }

@@ -22,7 +22,7 @@ const SIGNS: [&str; 16] = [
     "could not connect",
 ];
 
-/// The exit code is no guide: a pipeline or a later command hides it.
+/// A note for output that suggests a refusal by the sandbox. The exit code is ignored, since a pipeline hides it.
 pub(super) fn note(sandbox: &Sandbox, output: &str) -> Option<String> {
     let output = output.to_ascii_lowercase();
     let is_word_at = |start: usize| !output[..start].ends_with(|c: char| c.is_ascii_alphanumeric());

@@ -1,4 +1,4 @@
-//! Starts the next command's bash while the model is still answering. Starting it is most of a quick command's time.
+//! Starts the next command's bash while the model is still answering, which saves over a millisecond on each call.
 
 use std::{
     fs,
@@ -14,33 +14,33 @@ use parking_lot::Mutex;
 
 use super::script;
 
-/// Lets the request with the last result leave first.
+/// How long the start is put off, so that the request with the last result is sent first.
 const DELAY: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Default)]
-pub(super) struct NextShell(Arc<Mutex<Option<(Place, Standby)>>>);
+pub(super) struct StandbyShell(Arc<Mutex<Option<(ShellKey, Standby)>>>);
 
-/// All that a waiting shell has already taken in.
+/// What a standby shell fixed when it started. It is used only for a command with the same key.
 #[derive(PartialEq)]
-struct Place {
+struct ShellKey {
     session: Id,
     folder: PathBuf,
     /// Tells the folder from a later one of the same name.
     inode: (u64, u64),
 }
 
-impl Place {
+impl ShellKey {
     fn of(folder: PathBuf, session: Id) -> Option<Self> {
         let metadata = fs::metadata(&folder).ok()?;
         Some(Self { session, folder, inode: (metadata.dev(), metadata.ino()) })
     }
 }
 
-impl NextShell {
-    /// The waiting shell, if it is as one started now would be. Blocks.
+impl StandbyShell {
+    /// Takes the standby shell, if it is equivalent to one started now. Blocks.
     pub(super) fn take(&self, folder: &Path, session: Id) -> Option<Standby> {
-        let (place, shell) = self.0.lock().take()?;
-        (Place::of(folder.to_path_buf(), session)? == place).then_some(shell)
+        let (key, shell) = self.0.lock().take()?;
+        (ShellKey::of(folder.to_path_buf(), session)? == key).then_some(shell)
     }
 
     pub(super) fn prepare(&self, launcher: &Launcher, folder: &Path, scope: &Scope) {
@@ -53,9 +53,9 @@ impl NextShell {
         tokio::spawn(async move {
             tokio::time::sleep(DELAY).await;
             slot.upgrade()?.lock().is_none().then_some(())?;
-            let place = off_thread(move || Place::of(folder, session)).await?;
+            let key = off_thread(move || ShellKey::of(folder, session)).await?;
             let waiting = launcher.standby(&shell).await.ok()?;
-            slot.upgrade()?.lock().get_or_insert((place, waiting));
+            slot.upgrade()?.lock().get_or_insert((key, waiting));
             Some(())
         });
     }
