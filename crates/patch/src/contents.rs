@@ -10,7 +10,7 @@ use agent_core::Secrets;
 
 use crate::{
     delta::Delta,
-    version::{Format, ObjectId},
+    version::{ObjectFormat, ObjectId},
 };
 
 /// The most that a session holds of files' contents.
@@ -18,7 +18,7 @@ pub(crate) const MAX_STORED: u64 = 128 << 20;
 const MAX_CACHED: usize = 64 << 20;
 
 #[derive(Debug)]
-pub(crate) struct Contents {
+pub(crate) struct ContentStore {
     pub secrets: Secrets,
     /// The id of the empty content, to which new and deleted files are linked.
     pub empty: ObjectId,
@@ -34,13 +34,13 @@ pub(crate) struct Contents {
     cached: usize,
 }
 
-impl Contents {
-    pub(crate) fn new(format: Format, secrets: Secrets) -> Self {
+impl ContentStore {
+    pub(crate) fn new(format: ObjectFormat, secrets: Secrets) -> Self {
         let (deltas, ends, parents, sizes, cache) = Default::default();
         Self { secrets, empty: format.id_of(b""), stored: 0, deltas, ends, parents, sizes, cache, cached: 0 }
     }
 
-    /// What one round may add. It is half of what is left, so that one huge round leaves room for the rest.
+    /// How many bytes one round may add: half of what is left, so that one huge round leaves room for the rest.
     pub(crate) fn room(&self) -> u64 {
         MAX_STORED.saturating_sub(self.stored) / 2
     }
@@ -85,14 +85,14 @@ impl Contents {
         self.cached -= self.cache.remove(id).map_or(0, |content| content.len());
     }
 
-    /// A version's content, made from the nearest one that is cached or that `elsewhere` has.
-    pub(crate) fn get(&self, wanted: &ObjectId, elsewhere: impl Fn(&ObjectId) -> Option<Vec<u8>>) -> Option<Vec<u8>> {
+    /// A version's content, rebuilt from the nearest version that is cached or that `fallback` returns.
+    pub(crate) fn get(&self, wanted: &ObjectId, fallback: impl Fn(&ObjectId) -> Option<Vec<u8>>) -> Option<Vec<u8>> {
         // For each version that was reached, the delta that leads back towards the wanted one.
         let mut way_back = HashMap::from([(wanted, None::<&Delta>)]);
         let mut queue = VecDeque::from([wanted]);
         while let Some(id) = queue.pop_front() {
             let found = if *id == self.empty { Some(Vec::new()) } else { self.cache.get(id).cloned() };
-            if let Some(mut content) = found.or_else(|| elsewhere(id)) {
+            if let Some(mut content) = found.or_else(|| fallback(id)) {
                 let mut at = id;
                 while let Some(delta) = way_back[at] {
                     content = delta.apply(at, &content, &self.secrets)?;
@@ -101,9 +101,9 @@ impl Contents {
                 return (id == wanted || wanted.names(&content)).then_some(content);
             }
             for delta in self.ends.get(id).into_iter().flatten().map(|index| &self.deltas[*index]) {
-                if let Entry::Vacant(place) = way_back.entry(other_end(delta, id)) {
-                    queue.push_back(place.key());
-                    place.insert(Some(delta));
+                if let Entry::Vacant(slot) = way_back.entry(other_end(delta, id)) {
+                    queue.push_back(slot.key());
+                    slot.insert(Some(delta));
                 }
             }
         }

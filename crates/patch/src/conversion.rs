@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::{
     Error,
-    git::{Scratch, items},
-    name::Name,
+    git::{TempRepo, items},
+    repo_path::RepoPath,
     settings::Settings,
 };
 
@@ -23,16 +23,16 @@ pub(crate) enum Conversion {
 
 /// The conversion of each of these files, by the attributes in this tree.
 pub(crate) fn conversions(
-    scratch: &Scratch<'_>,
+    scratch: &TempRepo<'_>,
     settings: &Settings,
     tree: &Path,
-    names: &[&Name],
+    names: &[&RepoPath],
 ) -> Result<Vec<Conversion>, Error> {
     let list: Vec<u8> = names.iter().flat_map(|name| [name.bytes(), b"\0"].concat()).collect();
     let asked = ["filter", "ident", "working-tree-encoding", "text", "crlf", "eol"];
     let command = scratch.command_in(tree).args(["check-attr", "-z", "--stdin"]).args(asked).stdin(list);
-    let printed = scratch.run(command)?;
-    let values: Vec<_> = items(&printed, 0).skip(2).step_by(3).map(String::from_utf8_lossy).collect();
+    let stdout = scratch.run(command)?;
+    let values: Vec<_> = items(&stdout, 0).skip(2).step_by(3).map(String::from_utf8_lossy).collect();
     let conversions = values.as_chunks().0.iter().map(|[filter, ident, encoding, text, crlf, eol]| {
         let is_given = |value: &str| value != "unspecified" && value != "unset";
         let is_text = [text, crlf, eol].iter().any(|value| is_given(value)) || settings.autocrlf().is_some();

@@ -9,11 +9,11 @@ use agent_core::Secrets;
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::{name::Bytes, version::ObjectId};
+use crate::{repo_path::Bytes, version::ObjectId};
 
-/// After this a comparison settles for a longer delta.
-const PATIENCE: Duration = Duration::from_millis(500);
-/// No content is longer, which bounds what a damaged session can make us allocate.
+/// After this long a comparison settles for a longer delta.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
+/// The largest content that is stored. It also bounds what a damaged session can make this process allocate.
 pub(crate) const MAX_CONTENT: u64 = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub(crate) struct Delta {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Hunk {
-    /// How many bytes stay as they are before it.
+    /// How many unchanged bytes come before the hunk.
     keep: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     old: Vec<Piece>,
@@ -59,7 +59,7 @@ pub(crate) fn lines(content: &[u8]) -> Vec<&[u8]> {
 }
 
 pub(crate) fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIMEOUT))
 }
 
 impl Delta {
@@ -75,13 +75,14 @@ impl Delta {
         Self { from: from.0.clone(), to: to.0.clone(), hunks: hunks.collect() }
     }
 
-    /// About how many bytes it holds.
+    /// Roughly how many bytes the delta takes in a session.
     pub(crate) fn size(&self) -> u64 {
         let hunks = self.hunks.iter().map(|hunk| 32 + hunk.old.iter().chain(&hunk.new).map(Piece::len).sum::<usize>());
         hunks.sum::<usize>() as u64
     }
 
-    /// The content at its other end. A secret that is no longer known becomes zeros, so the caller checks the id.
+    /// Given the content `id` at one end, returns that at the other. A secret that is no longer known becomes zeros, so
+    /// the caller must check the result's id.
     pub(crate) fn apply(&self, id: &ObjectId, mut content: &[u8], secrets: &Secrets) -> Option<Vec<u8>> {
         let mut result = Vec::with_capacity(content.len());
         for Hunk { keep, old, new } in &self.hunks {
@@ -109,7 +110,7 @@ impl Delta {
 
 /// The ranges that differ: found line by line, and then cut down to the bytes, for the sake of very long lines.
 fn differences(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
-    let (all_old, all_new) = narrowed(old, new, 0..old.len(), 0..new.len());
+    let (all_old, all_new) = trim_common(old, new, 0..old.len(), 0..new.len());
     if all_old.is_empty() || all_new.is_empty() {
         return vec![(all_old, all_new)];
     }
@@ -123,14 +124,14 @@ fn differences(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
         let removed = advance(&mut old_at, &old_lines[step.old_range()]);
         let added = advance(&mut new_at, &new_lines[step.new_range()]);
         if step.tag() != DiffTag::Equal {
-            found.push(narrowed(old, new, removed, added));
+            found.push(trim_common(old, new, removed, added));
         }
     }
     found
 }
 
-/// Takes from two ranges the start and the end that they share, but no part of a character.
-fn narrowed(old: &[u8], new: &[u8], removed: Range<usize>, added: Range<usize>) -> (Range<usize>, Range<usize>) {
+/// Trims the common prefix and suffix from two ranges, without splitting a character.
+fn trim_common(old: &[u8], new: &[u8], removed: Range<usize>, added: Range<usize>) -> (Range<usize>, Range<usize>) {
     const BLOCK: usize = 1024;
     let (old, new) = (&old[removed.clone()], &new[added.clone()]);
     let is_inside_character = |bytes: &[u8], at: usize| bytes.get(at).is_some_and(|byte| byte & 0xc0 == 0x80);
@@ -151,12 +152,12 @@ fn narrowed(old: &[u8], new: &[u8], removed: Range<usize>, added: Range<usize>) 
 fn pieces(content: &[u8], range: Range<usize>, secrets: &[(Range<usize>, &str)]) -> Vec<Piece> {
     let (mut pieces, mut at) = (Vec::new(), range.start);
     let plain = |part: Range<usize>| (!part.is_empty()).then(|| Piece::Bytes(Bytes(content[part].to_vec())));
-    for (place, mask) in secrets.iter().take_while(|(place, _)| place.start < range.end) {
-        let (start, end) = (place.start.max(at), place.end.min(range.end));
+    for (span, mask) in secrets.iter().take_while(|(span, _)| span.start < range.end) {
+        let (start, end) = (span.start.max(at), span.end.min(range.end));
         if start < end {
             pieces.extend(plain(at..start));
-            let part = start - place.start..end - place.start;
-            pieces.push(Piece::Secret { mask: (*mask).to_owned(), length: place.len(), part });
+            let part = start - span.start..end - span.start;
+            pieces.push(Piece::Secret { mask: (*mask).to_owned(), length: span.len(), part });
             at = end;
         }
     }

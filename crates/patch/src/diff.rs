@@ -16,13 +16,13 @@ use agent_process::Command;
 use crate::{
     Error,
     conversion::{Conversion, conversions},
-    git::{self, MAX_OUTPUT, Scratch},
+    git::{self, MAX_OUTPUT, TempRepo},
     literal,
-    name::Name,
     record::Change,
+    repo_path::RepoPath,
+    tracked_tree::{MAX_FILE, TrackedTree},
     tree::Tree,
     version::{Mode, ObjectId, Version, id_of, same, size_of},
-    work::{MAX_FILE, Work},
 };
 
 const ATTRIBUTES: &[u8] = b".gitattributes";
@@ -34,7 +34,7 @@ const CONVERTED: &str =
     "git apply would not write it as the run left it, because of a line-end rule, a filter or its name";
 
 struct File<'a> {
-    name: &'a Name,
+    name: &'a RepoPath,
     change: &'a Change,
     conversion: Conversion,
     /// The pairs of blobs that are left to try, the next one last.
@@ -44,29 +44,30 @@ struct File<'a> {
 }
 
 pub(crate) struct Diff<'a> {
-    work: &'a Work,
-    scratch: Scratch<'a>,
+    tracked: &'a TrackedTree,
+    scratch: TempRepo<'a>,
     /// The `.gitattributes` files of the starting tree that bear on the changed files.
-    attributes: BTreeMap<Name, Vec<u8>>,
+    attributes: BTreeMap<RepoPath, Vec<u8>>,
     files: Vec<File<'a>>,
     /// The files that no patch can hold, by the reason.
-    faults: BTreeMap<&'static str, Vec<&'a Name>>,
+    faults: BTreeMap<&'static str, Vec<&'a RepoPath>>,
     folders_made: std::cell::Cell<usize>,
     trees: Option<[String; 2]>,
 }
 
 impl<'a> Diff<'a> {
-    pub(crate) fn new(work: &'a Work, changes: &'a BTreeMap<Name, Change>) -> Result<Self, Error> {
-        let is_attributes = |name: &Name| name.split().1 == ATTRIBUTES;
-        let may_convert = changes.keys().any(|name| is_attributes(name) || work.base.may_convert(&work.git, name));
-        let scratch = if may_convert { work.git.scratch_with_filters() } else { work.git.scratch() }?;
+    pub(crate) fn new(tracked: &'a TrackedTree, changes: &'a BTreeMap<RepoPath, Change>) -> Result<Self, Error> {
+        let is_attributes = |name: &RepoPath| name.split().1 == ATTRIBUTES;
+        let may_convert =
+            changes.keys().any(|name| is_attributes(name) || tracked.base.may_convert(&tracked.git, name));
+        let scratch = if may_convert { tracked.git.scratch_with_filters() } else { tracked.git.scratch() }?;
         let (attributes, files, faults, folders_made) = Default::default();
-        let mut diff = Self { work, scratch, attributes, files, faults, folders_made, trees: None };
+        let mut diff = Self { tracked, scratch, attributes, files, faults, folders_made, trees: None };
         let mut kinds = vec![Conversion::None; changes.len()];
         if may_convert {
             diff.read_attributes(changes)?;
             let names: Vec<_> = changes.keys().collect();
-            kinds = conversions(&diff.scratch, &work.git.settings, &diff.new_tree()?.top, &names)?;
+            kinds = conversions(&diff.scratch, &tracked.git.settings, &diff.new_tree()?.top, &names)?;
         }
         for ((name, change), conversion) in changes.iter().zip(kinds) {
             let is_link = [&change.base, &change.now].into_iter().flatten().all(|side| side.mode == Mode::Link);
@@ -77,13 +78,13 @@ impl<'a> Diff<'a> {
         Ok(diff)
     }
 
-    fn read_attributes(&mut self, changes: &BTreeMap<Name, Change>) -> Result<(), Error> {
-        let folders: BTreeSet<_> = changes.keys().flat_map(Name::folders).collect();
+    fn read_attributes(&mut self, changes: &BTreeMap<RepoPath, Change>) -> Result<(), Error> {
+        let folders: BTreeSet<_> = changes.keys().flat_map(RepoPath::folders).collect();
         for name in folders.iter().map(|folder| folder.join(ATTRIBUTES)) {
-            let content = match changes.get(&name).or(self.work.files.get(&name)) {
-                None => self.work.tree.read(&name, MAX_FILE),
+            let content = match changes.get(&name).or(self.tracked.files.get(&name)) {
+                None => self.tracked.tree.read(&name, MAX_FILE),
                 Some(change) => match id_of(&change.base) {
-                    Some(id) => self.work.content(&name, id, MAX_FILE, &self.work.git.blobs(&[id])?),
+                    Some(id) => self.tracked.content(&name, id, MAX_FILE, &self.tracked.git.blobs(&[id])?),
                     None => None,
                 },
             };
@@ -105,8 +106,8 @@ impl<'a> Diff<'a> {
         Ok(tree)
     }
 
-    fn content(&self, name: &Name, id: &ObjectId) -> Option<Vec<u8>> {
-        self.work.content(name, id, MAX_FILE, &HashMap::new())
+    fn content(&self, name: &RepoPath, id: &ObjectId) -> Option<Vec<u8>> {
+        self.tracked.content(name, id, MAX_FILE, &HashMap::new())
     }
 
     /// Gives git both sides of every file, in each form that may be needed.
@@ -128,11 +129,11 @@ impl<'a> Diff<'a> {
                 let is_converted = file.conversion != Conversion::None && version.mode.is_regular();
                 let stored_size = in_git.get(id).copied();
                 if !is_converted && stored_size.zip(version.size).is_some_and(|(stored, on_disk)| stored != on_disk) {
-                    // It was checked out under rules that no longer hold.
+                    // The file was checked out under conversion rules that no longer hold.
                     fault = Some(UNKNOWN_BASE);
                 } else if stored_size.is_some() && (version.cleaned || !is_converted) {
                 } else if let Some(content) = self.content(file.name, id).or_else(|| self.blob(id, stored_size)) {
-                    numbers.push(Name::new(numbers.len().to_string().as_bytes()));
+                    numbers.push(RepoPath::new(numbers.len().to_string().as_bytes()));
                     blobs.write(&numbers[numbers.len() - 1], Mode::File, &content)?;
                     cleans[side] = is_converted && !version.cleaned;
                     if cleans[side] {
@@ -177,7 +178,7 @@ impl<'a> Diff<'a> {
 
     /// A content that only git has, because it has been committed since.
     fn blob(&self, id: &ObjectId, size: Option<u64>) -> Option<Vec<u8>> {
-        size.and_then(|_| self.work.git.blobs(&[id]).ok()?.remove(id))
+        size.and_then(|_| self.tracked.git.blobs(&[id]).ok()?.remove(id))
     }
 
     fn with_index(&self, command: Command, side: usize) -> Command {
@@ -214,7 +215,7 @@ impl<'a> Diff<'a> {
         let trees = self.trees()?;
         let command = self.scratch.command().args(["diff-tree", "-r", "--patch", "--find-renames"]).args(trees);
         let output = self.scratch.output(command.output_limit(2 * max_bytes))?;
-        let mut bytes = if output.exit.success() { output.stdout.bytes() } else { git::printed(&output, &[0])? };
+        let mut bytes = if output.exit.success() { output.stdout.bytes() } else { git::stdout(&output, &[0])? };
         let unshown = self.files.iter().filter(|file| file.is_literal).map(|file| file.name);
         for name in unshown.chain(self.faults.values().flatten().copied()) {
             bytes.extend(format!("diff --git a/{name} b/{name}\nFiles a/{name} and b/{name} differ\n").bytes());
@@ -242,7 +243,7 @@ impl<'a> Diff<'a> {
             if output.stdout.omitted() > 0 {
                 return Err(too_large());
             }
-            let patch = git::printed(&output, &[0])?;
+            let patch = git::stdout(&output, &[0])?;
             drop(output);
             let wrong = self.wrong_files(&patch)?;
             if wrong.is_empty() {
@@ -266,7 +267,8 @@ impl<'a> Diff<'a> {
         Ok(patch)
     }
 
-    /// Applies the patch to the bases, and gives the places of the files that do not come out as the work has them.
+    /// Applies the patch to the bases, and returns the indexes of the files that do not come out as in the working
+    /// tree.
     fn wrong_files(&self, patch: &[u8]) -> Result<Vec<usize>, Error> {
         let (tree, files) = (self.new_tree()?, || self.files.iter().enumerate().filter(|(_, file)| !file.is_literal));
         if files().any(|(_, file)| file.change.base.is_some()) {
@@ -286,7 +288,7 @@ impl<'a> Diff<'a> {
             written.map_err(Error::at(&file))?;
             let apply = self.scratch.command_in(&tree.top).args(["apply", "--whitespace=nowarn"]).arg(&file);
             let output = self.scratch.output(apply)?;
-            if let Err(error) = git::printed(&output, &[0]) {
+            if let Err(error) = git::stdout(&output, &[0]) {
                 let words = output.stderr.text();
                 let is_blamed =
                     |file: &File<'_>| words.contains(&format!(" {}:", String::from_utf8_lossy(file.name.bytes())));
@@ -296,10 +298,10 @@ impl<'a> Diff<'a> {
             }
         }
         let is_wrong = |file: &File<'_>| {
-            let (Change { base, now, .. }, format) = (file.change, self.work.git.format);
+            let (Change { base, now, .. }, format) = (file.change, self.tracked.git.format);
             let has_same_mode = base.as_ref().map(|base| base.mode) == now.as_ref().map(|now| now.mode);
-            let is_left_out = has_same_mode && file.forms.last().is_some_and(|(old, new)| old == new);
-            is_left_out || !same(tree.version(file.name, format, MAX_FILE).as_ref(), now.as_ref())
+            let is_omitted = has_same_mode && file.forms.last().is_some_and(|(old, new)| old == new);
+            is_omitted || !same(tree.version(file.name, format, MAX_FILE).as_ref(), now.as_ref())
         };
         let wrong = files().filter(|(_, file)| is_wrong(file)).map(|(index, _)| index).collect();
         fs::remove_dir_all(&tree.top).map_err(Error::at(&tree.top))?;

@@ -29,7 +29,7 @@ impl Error {
         move |error| Self::File(path.into(), error)
     }
 
-    /// Fails if there is any such file.
+    /// Fails with `Inexact` if `names` is not empty.
     pub(crate) fn if_any<T: ToString>(names: impl IntoIterator<Item = T>, why: &str) -> Result<(), Self> {
         let names = list(names);
         if names.is_empty() { Ok(()) } else { Err(Self::Inexact(format!("{names}: {why}"))) }

@@ -17,32 +17,32 @@ use tokio::runtime::Handle;
 
 use crate::{
     Error,
-    name::Name,
+    repo_path::RepoPath,
     repository::Repository,
     settings::Settings,
-    version::{Format, ObjectId},
+    version::{ObjectFormat, ObjectId},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(300);
-/// Room for the names of a million files, and the limit of a patch.
+/// The cap on git's output, and so on a patch. It has room for the names of a million files.
 pub(crate) const MAX_OUTPUT: usize = 128 << 20;
 
 /// How git is started, and where its temporary files go.
 #[derive(Clone, Debug)]
-pub(crate) struct Runner {
+pub(crate) struct GitRunner {
     pub launcher: Launcher,
     pub temp: PathBuf,
 }
 
-/// All methods block, and must be called off the async runtime's threads.
+/// Runs git for one working tree. All methods block, and must be called off the async runtime's threads.
 #[derive(Debug)]
 pub(crate) struct Git {
-    pub runner: Runner,
-    /// For the commands that may start a filter.
-    pub filter_runner: Runner,
+    pub runner: GitRunner,
+    /// The runner for commands that may start a filter.
+    pub filter_runner: GitRunner,
     pub cancel: CancellationToken,
     pub top: PathBuf,
-    pub format: Format,
+    pub format: ObjectFormat,
     pub settings: Settings,
     /// The folders whose objects are borrowed.
     pub objects: Vec<PathBuf>,
@@ -52,14 +52,14 @@ pub(crate) fn command(folder: &Path) -> Command {
     agent_process::git::command(folder).timeout(TIMEOUT).output_limit(MAX_OUTPUT).env("GIT_FLUSH", "0")
 }
 
-impl Runner {
+impl GitRunner {
     pub(crate) fn output(&self, command: Command) -> Result<Output, Error> {
         Ok(Handle::current().block_on(self.launcher.run(command))?)
     }
 }
 
 /// All that a command printed, if it exited with one of these codes.
-pub(crate) fn printed(output: &Output, codes: &[i32]) -> Result<Vec<u8>, Error> {
+pub(crate) fn stdout(output: &Output, codes: &[i32]) -> Result<Vec<u8>, Error> {
     if !output.exit.code().is_some_and(|code| codes.contains(&code)) {
         return Err(Error::Git(format!("{}: {:.2000}", output.exit, output.stderr.text().trim())));
     }
@@ -79,18 +79,18 @@ fn lines<'a>(ids: impl IntoIterator<Item = &'a ObjectId>) -> String {
 }
 
 impl Git {
-    pub(crate) fn scratch(&self) -> Result<Scratch<'_>, Error> {
-        Scratch::new(self, self.format, false)
+    pub(crate) fn scratch(&self) -> Result<TempRepo<'_>, Error> {
+        TempRepo::new(self, self.format, false)
     }
 
     /// A temporary repository in which the allowed filters are defined.
-    pub(crate) fn scratch_with_filters(&self) -> Result<Scratch<'_>, Error> {
-        Scratch::new(self, self.format, !self.settings.filters.is_empty())
+    pub(crate) fn scratch_with_filters(&self) -> Result<TempRepo<'_>, Error> {
+        TempRepo::new(self, self.format, !self.settings.filters.is_empty())
     }
 
     /// A temporary repository that reads this one's index and list of ignored files.
-    pub(crate) fn view_of(&self, repository: &Repository) -> Result<Scratch<'_>, Error> {
-        let scratch = Scratch::new(self, repository.format, false)?;
+    pub(crate) fn view_of(&self, repository: &Repository) -> Result<TempRepo<'_>, Error> {
+        let scratch = TempRepo::new(self, repository.format, false)?;
         let link = |from: PathBuf, to: &OsStr| symlink(&from, scratch.own().join(to)).map_err(Error::at(from));
         link(repository.common.join("info/exclude"), "info/exclude".as_ref())?;
         for name in fs::read_dir(&repository.own).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
@@ -108,12 +108,12 @@ impl Git {
             return Ok(blobs);
         }
         let scratch = self.scratch()?;
-        let printed = scratch.run(scratch.command().args(["cat-file", "--batch"]).stdin(lines(ids.iter().copied())))?;
-        let mut rest = &printed[..];
+        let stdout = scratch.run(scratch.command().args(["cat-file", "--batch"]).stdin(lines(ids.iter().copied())))?;
+        let mut rest = &stdout[..];
         while let Some(header) = items(rest, b'\n').next() {
             rest = rest.get(header.len() + 1..).unwrap_or_default();
             let Some((id, (content, after))) =
-                described(header).and_then(|(id, size)| Some((id, rest.split_at_checked(size as usize)?)))
+                parse_header(header).and_then(|(id, size)| Some((id, rest.split_at_checked(size as usize)?)))
             else {
                 continue;
             };
@@ -124,7 +124,7 @@ impl Git {
     }
 
     /// The ids that `git add` would give these files of the real tree.
-    pub(crate) fn cleaned_ids(&self, names: &[&Name]) -> Result<Vec<ObjectId>, Error> {
+    pub(crate) fn cleaned_ids(&self, names: &[&RepoPath]) -> Result<Vec<ObjectId>, Error> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
@@ -133,20 +133,20 @@ impl Git {
 }
 
 /// Reads a header of `git cat-file`.
-fn described(header: &[u8]) -> Option<(ObjectId, u64)> {
+fn parse_header(header: &[u8]) -> Option<(ObjectId, u64)> {
     let mut words = items(header, b' ');
     Some((ObjectId::parse(words.next()?)?, str::from_utf8(words.nth(1)?).ok()?.parse().ok()?))
 }
 
 /// A temporary repository. It lives for one step only, so that a kill leaves next to nothing behind.
-pub(crate) struct Scratch<'a> {
+pub(crate) struct TempRepo<'a> {
     git: &'a Git,
     folder: TempDir,
     has_filters: bool,
 }
 
-impl<'a> Scratch<'a> {
-    fn new(git: &'a Git, format: Format, has_filters: bool) -> Result<Self, Error> {
+impl<'a> TempRepo<'a> {
+    fn new(git: &'a Git, format: ObjectFormat, has_filters: bool) -> Result<Self, Error> {
         let temp = if has_filters { &git.filter_runner.temp } else { &git.runner.temp };
         let make = || {
             let mut builder = tempfile::Builder::new();
@@ -161,9 +161,10 @@ impl<'a> Scratch<'a> {
                 std::io::Write::write_all(&mut fs::File::create_new(own.join(name))?, content)
             };
             write("HEAD", b"ref: refs/heads/none\n")?;
-            let borrowed = git.objects.iter().map(|folder| Name::new(folder.as_os_str().as_bytes()).quoted("") + "\n");
+            let borrowed =
+                git.objects.iter().map(|folder| RepoPath::new(folder.as_os_str().as_bytes()).quoted("") + "\n");
             write("objects/info/alternates", borrowed.collect::<String>().as_bytes())?;
-            if format == Format::Sha256 {
+            if format == ObjectFormat::Sha256 {
                 write("config", b"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n")?;
             }
             if !git.settings.attributes.is_empty() {
@@ -183,7 +184,8 @@ impl<'a> Scratch<'a> {
         self.command_in(&self.own().join("refs"))
     }
 
-    /// With no configuration, a checkout's attributes can name no filter or driver that exists.
+    /// A command for this working tree. It reads no configuration file, so a checkout's attributes can name no filter
+    /// or driver.
     pub(crate) fn command_in(&self, tree: &Path) -> Command {
         let mut command = command(tree)
             .cancel_on(self.git.cancel.clone())
@@ -206,7 +208,7 @@ impl<'a> Scratch<'a> {
     }
 
     pub(crate) fn run(&self, command: Command) -> Result<Vec<u8>, Error> {
-        printed(&self.output(command)?, &[0])
+        stdout(&self.output(command)?, &[0])
     }
 
     /// The ids of these files of a tree, by `git hash-object` with these options.
@@ -214,7 +216,7 @@ impl<'a> Scratch<'a> {
         &self,
         tree: &Path,
         options: &[&str],
-        names: impl IntoIterator<Item = &'n Name>,
+        names: impl IntoIterator<Item = &'n RepoPath>,
     ) -> Result<Vec<ObjectId>, Error> {
         let list: String = names.into_iter().map(|name| name.quoted("") + "\n").collect();
         if list.is_empty() {
@@ -230,6 +232,6 @@ impl<'a> Scratch<'a> {
             return Ok(HashMap::new());
         }
         let command = self.command().args(["cat-file", "--batch-check"]).stdin(lines(ids.iter().copied()));
-        Ok(items(&self.run(command)?, b'\n').filter_map(described).collect())
+        Ok(items(&self.run(command)?, b'\n').filter_map(parse_header).collect())
     }
 }

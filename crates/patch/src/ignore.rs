@@ -8,9 +8,9 @@ use std::{
 use crate::{
     Error,
     git::{self, Git, items},
-    name::Name,
+    repo_path::RepoPath,
     repository::Repository,
-    tree::Stamp,
+    tree::FileStat,
 };
 
 /// A pattern, and the file that it is in.
@@ -20,25 +20,25 @@ pub(crate) type Rule = (Vec<u8>, Vec<u8>);
 pub(crate) struct Ignores {
     pub repository: Option<Repository>,
     /// Files and folders that never count, such as the run's own log.
-    pub left_out: BTreeSet<Name>,
+    pub excluded: BTreeSet<RepoPath>,
     /// Files that count whatever the patterns say: those of the base, and those that git tracks.
-    pub kept: BTreeSet<Name>,
+    pub kept: BTreeSet<RepoPath>,
     /// Patterns that no longer apply, because a tracked file that they match was removed and may have been moved.
-    pub waived: BTreeSet<Rule>,
-    index: Option<Stamp>,
-    rule_files: Vec<Option<Stamp>>,
+    pub suspended: BTreeSet<Rule>,
+    index: Option<FileStat>,
+    rule_files: Vec<Option<FileStat>>,
 }
 
 impl Ignores {
-    pub(crate) fn new(repository: Option<Repository>, left_out: BTreeSet<Name>) -> Self {
-        Self { repository, left_out, ..Self::default() }
+    pub(crate) fn new(repository: Option<Repository>, excluded: BTreeSet<RepoPath>) -> Self {
+        Self { repository, excluded, ..Self::default() }
     }
 
-    pub(crate) fn is_left_out(&self, name: &Name) -> bool {
-        name.folders().chain([name.clone()]).any(|name| self.left_out.contains(&name))
+    pub(crate) fn is_excluded(&self, name: &RepoPath) -> bool {
+        name.folders().chain([name.clone()]).any(|name| self.excluded.contains(&name))
     }
 
-    pub(crate) fn is_kept(&self, name: &Name, is_folder: bool) -> bool {
+    pub(crate) fn is_kept(&self, name: &RepoPath, is_folder: bool) -> bool {
         if is_folder { self.kept.range(name.below()).next().is_some() } else { self.kept.contains(name) }
     }
 
@@ -46,8 +46,8 @@ impl Ignores {
     pub(crate) fn rules<'a>(
         &self,
         git: &Git,
-        names: impl IntoIterator<Item = &'a Name>,
-    ) -> Result<BTreeMap<Name, Rule>, Error> {
+        names: impl IntoIterator<Item = &'a RepoPath>,
+    ) -> Result<BTreeMap<RepoPath, Rule>, Error> {
         // The prefix keeps a name that starts with a colon from being read as pathspec magic.
         let list: Vec<u8> = names.into_iter().flat_map(|name| [b"./", name.bytes(), b"\0"].concat()).collect();
         if list.is_empty() {
@@ -55,13 +55,13 @@ impl Ignores {
         }
         let view = self.repository.as_ref().map_or_else(|| git.scratch(), |repository| git.view_of(repository))?;
         let command = view.command_in(&git.top).args(["check-ignore", "--no-index", "-z", "--verbose", "--stdin"]);
-        let printed = git::printed(&view.output(command.stdin(list))?, &[0, 1])?;
-        let fields: Vec<_> = items(&printed, 0).collect();
+        let stdout = git::stdout(&view.output(command.stdin(list))?, &[0, 1])?;
+        let fields: Vec<_> = items(&stdout, 0).collect();
         let matches = fields.as_chunks().0.iter().filter(|[_, _, pattern, _]| !pattern.starts_with(b"!"));
         let rules = matches.map(|[file, _, pattern, name]| {
             // `info/exclude` is named by its path in the temporary repository.
             let file = file.strip_prefix(view.own().as_os_str().as_encoded_bytes()).unwrap_or(file);
-            (Name::new(name.strip_prefix(b"./").unwrap_or(name)), (pattern.to_vec(), file.to_vec()))
+            (RepoPath::new(name.strip_prefix(b"./").unwrap_or(name)), (pattern.to_vec(), file.to_vec()))
         });
         Ok(rules.collect())
     }
@@ -74,8 +74,8 @@ impl Ignores {
         std::mem::replace(&mut self.rule_files, stamps) != self.rule_files
     }
 
-    /// Keeps the ignored files that the index holds, and gives those that were not kept before.
-    pub(crate) fn keep_forced(&mut self, git: &Git, have_rules_changed: bool) -> Result<Vec<Name>, Error> {
+    /// Adds to `kept` the ignored files that the index holds, and returns those that are new to it.
+    pub(crate) fn keep_forced(&mut self, git: &Git, have_rules_changed: bool) -> Result<Vec<RepoPath>, Error> {
         let Some(repository) = &self.repository else { return Ok(Vec::new()) };
         let index = stamp(Some(repository.own.join("index")));
         if index == self.index && !have_rules_changed {
@@ -87,6 +87,6 @@ impl Ignores {
     }
 }
 
-fn stamp(file: Option<PathBuf>) -> Option<Stamp> {
-    rustix::fs::stat(file?).ok().map(|stat| Stamp::of(&stat))
+fn stamp(file: Option<PathBuf>) -> Option<FileStat> {
+    rustix::fs::stat(file?).ok().map(|stat| FileStat::of(&stat))
 }

@@ -7,14 +7,14 @@ use std::io::Write;
 use flate2::{Compression, write::ZlibEncoder};
 
 use crate::{
-    name::Name,
+    repo_path::RepoPath,
     version::{Mode, ObjectId},
 };
 
 const BASE_85: &[u8; 85] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 
-/// `new` is the mode and content, or `None` to delete the file.
-pub(crate) fn write(patch: &mut Vec<u8>, name: &Name, old: (Mode, &ObjectId), new: Option<(Mode, &[u8])>) {
+/// Appends one file's entry to a patch. `new` is the mode and content, or `None` to delete the file.
+pub(crate) fn write(patch: &mut Vec<u8>, name: &RepoPath, old: (Mode, &ObjectId), new: Option<(Mode, &[u8])>) {
     let header = format!("diff --git {} {}\n", name.quoted("a/"), name.quoted("b/"));
     let (old_mode, old_id) = (old.0.octal(), old.1);
     let none = "0".repeat(old_id.to_string().len());

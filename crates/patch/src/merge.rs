@@ -1,4 +1,4 @@
-//! Makes one text's change in another text.
+//! A three-way merge of lines.
 
 use similar::{DiffOp, DiffTag};
 
@@ -6,15 +6,15 @@ use crate::delta::{compare, lines};
 
 /// How much of the original must be found around each changed place.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Context {
+pub(crate) enum MergeContext {
     /// The line before and the line after, as in a merge by git.
     Neighbours,
     /// Only the lines that are replaced.
     None,
 }
 
-/// `onto` with the change that turns `from` into `to`; `None` if it has its own at such a place, or any is binary.
-pub(crate) fn carry(from: &[u8], to: &[u8], onto: &[u8], context: Context) -> Option<Vec<u8>> {
+/// Applies the change from `from` to `to` to the text `onto`. `None` on a conflict, or if any of them is binary.
+pub(crate) fn merge3(from: &[u8], to: &[u8], onto: &[u8], context: MergeContext) -> Option<Vec<u8>> {
     if from == onto {
         return Some(to.to_vec());
     }
@@ -26,11 +26,11 @@ pub(crate) fn carry(from: &[u8], to: &[u8], onto: &[u8], context: Context) -> Op
     }
     let (from, to, onto) = (lines(from), lines(to), lines(onto));
     // Where each line of `from` is in `onto`, counted from 1. The two ends count as lines.
-    let mut places = vec![None; from.len() + 2];
-    (places[0], places[from.len() + 1]) = (Some(0), Some(onto.len() + 1));
+    let mut positions = vec![None; from.len() + 2];
+    (positions[0], positions[from.len() + 1]) = (Some(0), Some(onto.len() + 1));
     for step in compare(&from, &onto) {
         if let DiffOp::Equal { old_index, new_index, len } = step {
-            (1..=len).for_each(|line| places[old_index + line] = Some(new_index + line));
+            (1..=len).for_each(|line| positions[old_index + line] = Some(new_index + line));
         }
     }
     let (mut merged, mut done, mut at) = (Vec::new(), 0, 0);
@@ -40,10 +40,10 @@ pub(crate) fn carry(from: &[u8], to: &[u8], onto: &[u8], context: Context) -> Op
         if step.tag() == DiffTag::Equal {
             continue;
         }
-        let margin = usize::from(context == Context::Neighbours || length == 0);
-        let needed = &places[start + 1 - margin..=at + margin];
+        let margin = usize::from(context == MergeContext::Neighbours || length == 0);
+        let needed = &positions[start + 1 - margin..=at + margin];
         let first = needed[0]?;
-        if !needed.iter().zip(first..).all(|(place, expected)| *place == Some(expected)) {
+        if !needed.iter().zip(first..).all(|(position, expected)| *position == Some(expected)) {
             return None;
         }
         let begin = first + margin - 1;

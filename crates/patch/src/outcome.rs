@@ -10,7 +10,7 @@ use std::{
 
 use agent_core::turn::NextWriter;
 
-use crate::{Error, diff::Diff, name::Name, record::Change, work::Work};
+use crate::{Error, diff::Diff, record::Change, repo_path::RepoPath, tracked_tree::TrackedTree};
 
 /// How often a patch is made anew because files changed meanwhile.
 const ATTEMPTS: usize = 3;
@@ -21,11 +21,11 @@ pub(crate) struct Outcome {
     /// `None` if none was asked for.
     pub patch: Option<Result<Vec<u8>, Error>>,
     /// The repositories that the run made in subfolders.
-    pub repositories: Vec<Name>,
+    pub repositories: Vec<RepoPath>,
 }
 
-impl Work {
-    pub(crate) fn changes(&self) -> BTreeMap<Name, Change> {
+impl TrackedTree {
+    pub(crate) fn changes(&self) -> BTreeMap<RepoPath, Change> {
         self.own().map(|(name, change)| (name.clone(), change.clone())).collect()
     }
 
@@ -49,8 +49,8 @@ impl Work {
                     patch = Some(Err(error));
                 }
             }
-            let is_new = |place: &&Name| {
-                self.base.files.range(place.below()).next().is_none() && changes.range(place.below()).next().is_some()
+            let is_new = |prefix: &&RepoPath| {
+                self.base.files.range(prefix.below()).next().is_none() && changes.range(prefix.below()).next().is_some()
             };
             let repositories = self.scanner.repositories.iter().filter(is_new).cloned().collect();
             let files = changes.keys().chain(self.submodules.keys()).map(|name| self.tree.path(name)).collect();
@@ -60,14 +60,14 @@ impl Work {
 
     pub(crate) fn patch(
         &self,
-        changes: &BTreeMap<Name, Change>,
+        changes: &BTreeMap<RepoPath, Change>,
         diff: Option<&mut Diff<'_>>,
         is_in_hurry: bool,
     ) -> Result<Vec<u8>, Error> {
         self.require_only_files()?;
         let unreadable = self.scanner.unreadable.difference(&self.base.unreadable);
         Error::if_any(unreadable.map(|name| self.tree.path(name).display().to_string()), "the folder cannot be read")?;
-        let is_blocked = |name: &&Name| {
+        let is_blocked = |name: &&RepoPath| {
             self.base.ignored.range(name.below()).next().is_some()
                 || self.base.empty_folders.range(name.below()).next().is_some()
                 || name.folders().any(|folder| self.base.ignored.get(&folder) == Some(&false))
@@ -92,7 +92,7 @@ pub(crate) fn write_patch(file: &Path, patch: &[u8]) -> Result<(), Error> {
 }
 
 /// Removes an earlier patch, or moves it to `keep_as`. Says whether one was kept.
-pub(crate) fn put_away(file: &Path, keep_as: Option<&Path>) -> Result<bool, Error> {
+pub(crate) fn retire_patch(file: &Path, keep_as: Option<&Path>) -> Result<bool, Error> {
     let done = real_folder(file).and_then(|_| match keep_as {
         Some(kept) if file.symlink_metadata()?.len() > 0 => fs::rename(file, kept).map(|()| true),
         _ => fs::remove_file(file).map(|()| false),

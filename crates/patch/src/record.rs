@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    contents::Contents,
+    contents::ContentStore,
     delta::Delta,
-    name::Name,
+    repo_path::RepoPath,
     version::{ObjectId, Version, same},
 };
 
@@ -29,14 +29,14 @@ pub(crate) struct Checkpoint {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub working: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<(Name, Change)>,
+    pub files: Vec<(RepoPath, Change)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub submodules: Vec<(Name, Change)>,
+    pub submodules: Vec<(RepoPath, Change)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deltas: Vec<Delta>,
     /// Ignored files and folders that the session made. They become its work if the rules change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ignored: Vec<Name>,
+    pub ignored: Vec<RepoPath>,
 }
 
 /// The tree in which a process began.
@@ -44,13 +44,15 @@ pub(crate) struct Checkpoint {
 pub(crate) struct Start {
     /// Nanoseconds since 1970.
     pub at: String,
-    pub place: String,
+    /// Identifies the checkout. See `checkout_id`.
+    #[serde(rename = "place")]
+    pub checkout: String,
     /// The last commit of the repository, and of those nested in it.
-    pub commits: Vec<(Name, ObjectId)>,
+    pub commits: Vec<(RepoPath, ObjectId)>,
     /// The tracked files that differed from those commits; `None` if they were too many to list.
-    pub modified: Option<Vec<(Name, Option<Version>)>>,
-    /// Likewise the untracked files.
-    pub untracked: Option<Vec<(Name, Option<Version>)>>,
+    pub modified: Option<Vec<(RepoPath, Option<Version>)>>,
+    /// The untracked files; `None` if they were too many to list.
+    pub untracked: Option<Vec<(RepoPath, Option<Version>)>>,
     /// The filters that git's configuration defined.
     pub filters: Vec<String>,
 }
@@ -61,27 +63,27 @@ impl Start {
     }
 }
 
-/// What became of one file. `None` is its absence, and a change from a version to the same one ends the entry.
+/// The change to one file. `None` means that it is absent. Recording a change whose sides are equal removes the entry.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Change {
     pub base: Option<Version>,
     pub now: Option<Version>,
-    #[serde(default, skip_serializing_if = "Kind::is_own")]
-    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "ChangeKind::is_own")]
+    pub kind: ChangeKind,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum ChangeKind {
     #[default]
     Own,
     /// Only the checks wrote the file, so it is no part of the patch.
     Checks,
-    /// It could not be put back on a resume. A later one tries again.
+    /// A resume could not restore the change. A later one tries again.
     Missing,
 }
 
-impl Kind {
+impl ChangeKind {
     pub(crate) fn is_own(&self) -> bool {
         *self == Self::Own
     }
@@ -114,18 +116,18 @@ impl Checkpoint {
     }
 }
 
-/// What a session's checkpoints come to.
+/// The state that results from applying all of a session's checkpoints.
 #[derive(Default)]
 pub(crate) struct Recorded {
     pub starts: Vec<Start>,
     /// Whether the last process ended in the middle of its work.
     pub was_killed: bool,
-    pub files: BTreeMap<Name, Change>,
-    pub submodules: BTreeMap<Name, Change>,
+    pub files: BTreeMap<RepoPath, Change>,
+    pub submodules: BTreeMap<RepoPath, Change>,
     pub deltas: Vec<Delta>,
-    pub ignored: BTreeSet<Name>,
+    pub ignored: BTreeSet<RepoPath>,
     /// The files that went back to their base since the last start, with that base.
-    pub reverted: BTreeMap<Name, Option<Version>>,
+    pub reverted: BTreeMap<RepoPath, Option<Version>>,
     /// How many checkpoints cannot be read.
     pub damaged: usize,
 }
@@ -149,14 +151,14 @@ impl Recorded {
                 }
             };
             match checkpoint {
-                Ok(checkpoint) => recorded.take_in(checkpoint),
+                Ok(checkpoint) => recorded.apply(checkpoint),
                 Err(_) => recorded.damaged += 1,
             }
         }
         recorded
     }
 
-    fn take_in(&mut self, checkpoint: Checkpoint) {
+    fn apply(&mut self, checkpoint: Checkpoint) {
         if let Some(start) = checkpoint.start {
             self.starts.push(start);
             self.reverted.clear();
@@ -170,12 +172,12 @@ impl Recorded {
         self.ignored.extend(checkpoint.ignored);
     }
 
-    pub(crate) fn move_deltas_to(&mut self, contents: &mut Contents) {
+    pub(crate) fn move_deltas_to(&mut self, contents: &mut ContentStore) {
         self.deltas.drain(..).for_each(|delta| contents.add(delta));
     }
 }
 
-pub(crate) fn set(changes: &mut BTreeMap<Name, Change>, name: Name, change: Change) {
+pub(crate) fn set(changes: &mut BTreeMap<RepoPath, Change>, name: RepoPath, change: Change) {
     if change.is_none() {
         changes.remove(&name);
     } else {

@@ -7,36 +7,37 @@ use agent_core::turn::NextWriter;
 
 use crate::{
     Error,
-    base::place_of,
+    base::checkout_id,
     git::items,
-    name::Name,
     record::{Recorded, Start},
+    repo_path::RepoPath,
     repository::files_of,
-    scan::seen_as,
+    scan::status_of,
+    tracked_tree::TrackedTree,
     version::{Mode, ObjectId, Version, same},
-    work::Work,
 };
 
-impl Work {
-    pub(crate) fn is_place_of(&self, start: &Start) -> bool {
-        start.place == place_of(&self.git)
+impl TrackedTree {
+    pub(crate) fn is_same_checkout(&self, start: &Start) -> bool {
+        start.checkout == checkout_id(&self.git)
     }
 
-    /// A file that has gone counts as touched.
-    pub(crate) fn was_touched_since(&self, start: &Start, name: &Name) -> bool {
+    /// Whether a file was changed or removed since this start.
+    pub(crate) fn was_touched_since(&self, start: &Start, name: &RepoPath) -> bool {
         self.tree.stamp(name).is_none_or(|stamp| stamp.changed >= start.time())
     }
 
-    /// Counts as the session's what has changed since this start in files without an entry, and gives those files.
-    pub(crate) fn recover_since(&mut self, start: &Start, recorded: &Recorded) -> Result<Vec<Name>, Error> {
+    /// Adopts as the session's work what has changed since this start in files that it has no record of, and returns
+    /// them.
+    pub(crate) fn recover_since(&mut self, start: &Start, recorded: &Recorded) -> Result<Vec<RepoPath>, Error> {
         let (mut earlier, mut is_complete) = (BTreeMap::new(), start.untracked.is_some());
-        for (place, commit) in &start.commits {
+        for (prefix, commit) in &start.commits {
             let files = files_of(&self.git, commit)?;
             is_complete &= files.is_some();
-            earlier.extend(files.into_iter().flatten().map(|(name, file)| (place.join(name.bytes()), file)));
+            earlier.extend(files.into_iter().flatten().map(|(name, file)| (prefix.join(name.bytes()), file)));
         }
         let links = earlier.extract_if(.., |_, file| file.mode == Mode::Submodule).map(|(name, _)| name);
-        let absent: BTreeSet<_> = links.filter(|link| start.commits.iter().all(|(place, _)| place != link)).collect();
+        let absent: BTreeSet<_> = links.filter(|link| start.commits.iter().all(|(prefix, _)| prefix != link)).collect();
         // The tree at that start may have held earlier work, which is no part of the base.
         let listed = start.modified.iter().chain(&start.untracked).flatten().map(|(name, file)| (name, file));
         for (name, file) in listed.chain(&recorded.reverted) {
@@ -45,8 +46,8 @@ impl Work {
                 None => earlier.remove(name),
             };
         }
-        for (place, commit) in &start.commits {
-            self.base.submodules.entry(place.clone()).and_modify(|now| now.clone_from(commit));
+        for (prefix, commit) in &start.commits {
+            self.base.submodules.entry(prefix.clone()).and_modify(|now| now.clone_from(commit));
         }
 
         let gone = earlier.iter().filter(|(name, _)| !self.base.files.contains_key(*name));
@@ -62,16 +63,16 @@ impl Work {
             }
             let is_known = match before {
                 Some(_) => start.modified.is_some(),
-                None => is_complete || has_moved || self.tree.is_born_since(&name, start.time()),
+                None => is_complete || has_moved || self.tree.was_created_since(&name, start.time()),
             };
             let unknown =
                 || before.or(now).map(|file| Version { mode: file.mode, id: None, size: None, cleaned: false });
             found.push((name, if is_known { before.cloned() } else { unknown() }));
         }
-        Ok(self.count_from(found))
+        Ok(self.rebase(found))
     }
 
-    /// Counts all that differs from this tree as the session's. Nothing does if git no longer has the tree.
+    /// Adopts all that differs from this git tree as the session's work. Does nothing if git no longer has the tree.
     pub(crate) fn recover_from_tree(&mut self, tree: &str) -> Result<(), Error> {
         let files = ObjectId::parse(tree.as_bytes()).map(|tree| files_of(&self.git, &tree)).transpose()?;
         let Some(mut earlier) = files.flatten() else { return Ok(()) };
@@ -82,7 +83,7 @@ impl Work {
             let before = earlier.get(&name).cloned();
             (name, before)
         });
-        self.count_from(found.collect());
+        self.rebase(found.collect());
         self.checkpoint(NextWriter::Session)
     }
 
@@ -93,23 +94,23 @@ impl Work {
         headers.all(|names| names.get(2..names.len() / 2).is_some_and(|name| self.files.contains_key(name)))
     }
 
-    fn differing_from(&self, earlier: &BTreeMap<Name, Version>, skipped: &BTreeSet<Name>) -> Vec<Name> {
+    fn differing_from(&self, earlier: &BTreeMap<RepoPath, Version>, skipped: &BTreeSet<RepoPath>) -> Vec<RepoPath> {
         let names = earlier.keys().chain(self.base.files.keys().filter(|name| !earlier.contains_key(*name)));
         let differing = names.filter(|name| !same(earlier.get(*name), self.base.files.get(*name)));
-        let counts = |name: &&Name| {
+        let counts = |name: &&RepoPath| {
             !self.base.skipped.contains(*name)
-                && !self.scanner.ignores.is_left_out(name)
+                && !self.scanner.ignores.is_excluded(name)
                 && name.folders().all(|folder| !skipped.contains(&folder))
         };
         differing.filter(counts).cloned().collect()
     }
 
     /// Gives these files another base, against which the next checkpoint compares them.
-    fn count_from(&mut self, files: Vec<(Name, Option<Version>)>) -> Vec<Name> {
+    fn rebase(&mut self, files: Vec<(RepoPath, Option<Version>)>) -> Vec<RepoPath> {
         for (name, base) in &files {
             self.base.ignored.remove(name);
             self.scanner.have_rules_changed |= self.scanner.ignores.kept.insert(name.clone());
-            self.scanner.seen.insert(name.clone(), seen_as(self.tree.stamp(name)));
+            self.scanner.seen.insert(name.clone(), status_of(self.tree.stamp(name)));
             self.set_base(name, base.clone());
         }
         files.into_iter().map(|(name, _)| name).collect()

@@ -9,15 +9,15 @@ use std::{
 
 use crate::{
     Error,
-    git::{self, Git, Runner, items},
-    name::Name,
-    version::{Format, Mode, ObjectId, Version},
+    git::{self, Git, GitRunner, items},
+    repo_path::RepoPath,
+    version::{Mode, ObjectFormat, ObjectId, Version},
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct Repository {
     pub top: PathBuf,
-    pub format: Format,
+    pub format: ObjectFormat,
     pub common: PathBuf,
     pub own: PathBuf,
     /// `None` before the first commit.
@@ -27,19 +27,19 @@ pub(crate) struct Repository {
 pub(crate) struct IndexEntry {
     pub mode: Mode,
     pub id: ObjectId,
-    /// Whether git has looked at the file on disk and found it to be this.
+    /// Whether git found the file on disk to match this entry.
     pub is_current: bool,
-    /// Whether a sparse checkout leaves it out.
+    /// Whether a sparse checkout leaves the file out.
     pub is_skipped: bool,
 }
 
 impl Repository {
-    pub(crate) fn holding(folder: &Path, runner: &Runner) -> Result<Option<Self>, Error> {
+    pub(crate) fn holding(folder: &Path, runner: &GitRunner) -> Result<Option<Self>, Error> {
         // A job's container often runs as another user than the checkout's, and this command only reads.
         let command = git::command(folder).args(["-c", "safe.directory=*", "rev-parse"]);
         let places = ["--show-toplevel", "--show-object-format", "--git-common-dir", "--absolute-git-dir"];
         let output = runner.output(command.args(places).args(["--verify", "--quiet", "HEAD"]))?;
-        let found = match git::printed(&output, &[0, 1]) {
+        let found = match git::stdout(&output, &[0, 1]) {
             Err(Error::Git(words)) if words.contains("not a git repository (or any") => return Ok(None),
             found => found?,
         };
@@ -49,12 +49,12 @@ impl Repository {
             return Err(Error::Git("cannot be used in a folder whose name has a line break".to_owned()));
         };
         let path = |bytes| folder.join(OsStr::from_bytes(bytes));
-        let format = if format == b"sha256" { Format::Sha256 } else { Format::Sha1 };
+        let format = if format == b"sha256" { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 };
         Ok(Some(Self { top: path(top), format, common: path(common), own: path(own), head }))
     }
 
     /// The repository whose top is exactly this folder.
-    pub(crate) fn at(folder: &Path, runner: &Runner) -> Option<Self> {
+    pub(crate) fn at(folder: &Path, runner: &GitRunner) -> Option<Self> {
         folder.join(".git").symlink_metadata().ok()?;
         Self::holding(folder, runner).ok()?.filter(|repository| repository.top == folder)
     }
@@ -64,11 +64,11 @@ impl Repository {
         view.run(view.command_in(&self.top).args(["-c", "core.filemode=false"]).args(arguments))
     }
 
-    fn names(&self, git: &Git, arguments: &[&str]) -> Result<BTreeSet<Name>, Error> {
-        Ok(items(&self.list(git, arguments)?, 0).map(Name::new).collect())
+    fn names(&self, git: &Git, arguments: &[&str]) -> Result<BTreeSet<RepoPath>, Error> {
+        Ok(items(&self.list(git, arguments)?, 0).map(RepoPath::new).collect())
     }
 
-    pub(crate) fn index(&self, git: &Git) -> Result<BTreeMap<Name, IndexEntry>, Error> {
+    pub(crate) fn index(&self, git: &Git) -> Result<BTreeMap<RepoPath, IndexEntry>, Error> {
         let listed = self.list(git, &["ls-files", "-z", "-v", "--stage", "--cached", "--modified"])?;
         let entries = items(&listed, 0).filter_map(|line| {
             let ([tag, mode, id, stage], name) = fields(line)?;
@@ -83,24 +83,24 @@ impl Repository {
     }
 
     /// The files whose entries in the index are not those of the last commit.
-    pub(crate) fn staged(&self, git: &Git) -> Result<BTreeSet<Name>, Error> {
+    pub(crate) fn staged(&self, git: &Git) -> Result<BTreeSet<RepoPath>, Error> {
         match &self.head {
             Some(head) => self.names(git, &["diff-index", "-z", "--cached", "--name-only", &head.to_string(), "--"]),
             None => self.names(git, &["ls-files", "-z"]),
         }
     }
 
-    pub(crate) fn tracked_but_ignored(&self, git: &Git) -> Result<BTreeSet<Name>, Error> {
+    pub(crate) fn tracked_but_ignored(&self, git: &Git) -> Result<BTreeSet<RepoPath>, Error> {
         self.names(git, &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
     }
 
-    pub(crate) fn modified_or_new(&self, git: &Git) -> Result<BTreeSet<Name>, Error> {
+    pub(crate) fn modified_or_new(&self, git: &Git) -> Result<BTreeSet<RepoPath>, Error> {
         self.names(git, &["ls-files", "-z", "--modified", "--others", "--exclude-standard"])
     }
 }
 
 /// The files of a commit or tree; `None` if git does not have it.
-pub(crate) fn files_of(git: &Git, tree: &ObjectId) -> Result<Option<BTreeMap<Name, Version>>, Error> {
+pub(crate) fn files_of(git: &Git, tree: &ObjectId) -> Result<Option<BTreeMap<RepoPath, Version>>, Error> {
     let scratch = git.scratch()?;
     let listed = match scratch.run(scratch.command().args(["ls-tree", "-z", "-r", "--full-tree", &tree.to_string()])) {
         Err(Error::Git(_)) => return Ok(None),
@@ -114,7 +114,7 @@ pub(crate) fn files_of(git: &Git, tree: &ObjectId) -> Result<Option<BTreeMap<Nam
 }
 
 /// Splits a line of words, a tab and a name.
-fn fields<const N: usize>(line: &[u8]) -> Option<([&[u8]; N], Name)> {
+fn fields<const N: usize>(line: &[u8]) -> Option<([&[u8]; N], RepoPath)> {
     let tab = line.iter().position(|byte| *byte == b'\t')?;
-    Some((items(&line[..tab], b' ').collect::<Vec<_>>().try_into().ok()?, Name::new(&line[tab + 1..])))
+    Some((items(&line[..tab], b' ').collect::<Vec<_>>().try_into().ok()?, RepoPath::new(&line[tab + 1..])))
 }

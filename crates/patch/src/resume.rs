@@ -1,4 +1,4 @@
-//! Brings a session's recorded work and the tree together again.
+//! Reconciles a session's recorded work with the working tree.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -10,12 +10,12 @@ use agent_core::turn::NextWriter;
 use crate::{
     Error,
     delta::MAX_CONTENT,
-    merge::{Context, carry},
-    name::Name,
-    record::{Change, Kind, Recorded},
-    scan::seen_as,
+    merge::{MergeContext, merge3},
+    record::{Change, ChangeKind, Recorded},
+    repo_path::RepoPath,
+    scan::status_of,
+    tracked_tree::{MAX_FILE, MixedFile, TrackedTree},
     version::{Mode, ObjectId, Version, id_of, same, size_of},
-    work::{MAX_FILE, Shared, Work},
 };
 
 const CONFLICT: &str = "it was changed by somebody else as well";
@@ -26,40 +26,40 @@ const SUBMODULE: &str = "a submodule's commit is not stored";
 /// What a resume did.
 #[derive(Debug, Default)]
 pub(crate) struct Resumed {
-    pub restored: Vec<Name>,
-    /// Restored too, into a file that has other changes.
-    pub merged: Vec<Name>,
-    /// Changed after the last checkpoint of a process that was killed.
-    pub recovered: Vec<Name>,
+    pub restored: Vec<RepoPath>,
+    /// Files into which the session's change was merged beside other changes.
+    pub merged: Vec<RepoPath>,
+    /// Files that changed after the last checkpoint of a process that was killed.
+    pub recovered: Vec<RepoPath>,
     pub missing: Vec<Missing>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Missing {
-    pub name: Name,
+    pub name: RepoPath,
     pub why: String,
-    /// Whether an earlier resume missed it too.
+    /// Whether an earlier resume also failed to restore the file.
     pub is_known: bool,
     /// The lost change as a diff, if it is text.
     pub diff: Option<String>,
 }
 
 /// Where work may be put back.
-pub(crate) struct Access<'a> {
+pub(crate) struct WriteAccess<'a> {
     pub may_write: &'a dyn Fn(&Path) -> bool,
     /// The run's folder, which is never removed.
     pub folder: &'a Path,
 }
 
-impl Work {
-    pub(crate) fn resume(&mut self, mut recorded: Recorded, access: &Access<'_>) -> Result<Resumed, Error> {
+impl TrackedTree {
+    pub(crate) fn resume(&mut self, mut recorded: Recorded, access: &WriteAccess<'_>) -> Result<Resumed, Error> {
         recorded.move_deltas_to(&mut self.contents);
         let mut resumed = Resumed::default();
-        let on_disk = |name: &Name| self.tree.version(name, self.git.format, MAX_FILE);
+        let on_disk = |name: &RepoPath| self.tree.version(name, self.git.format, MAX_FILE);
         let found: BTreeMap<_, _> = recorded.files.keys().map(|name| (name.clone(), on_disk(name))).collect();
         let pairs: Vec<_> = recorded.files.iter().map(|(name, change)| (name, &change.base, &found[name])).collect();
         let mut at_base = self.same_once_cleaned(&pairs);
-        let is_base = |name: &Name, base: &Option<Version>| {
+        let is_base = |name: &RepoPath, base: &Option<Version>| {
             same(base.as_ref(), found[name].as_ref())
                 || (base.is_some() && same(base.as_ref(), self.base.files.get(name)))
         };
@@ -68,7 +68,7 @@ impl Work {
         let own = || recorded.files.iter().filter(|(_, change)| change.kind.is_own());
         let was_reset = own().next().is_some() && own().all(|(name, _)| at_base.contains(name));
         let killed =
-            recorded.starts.last().filter(|start| recorded.was_killed && !was_reset && self.is_place_of(start));
+            recorded.starts.last().filter(|start| recorded.was_killed && !was_reset && self.is_same_checkout(start));
         if let Some(start) = killed {
             resumed.recovered = self.recover_since(start, &recorded)?;
         }
@@ -79,29 +79,30 @@ impl Work {
         for (name, change) in files {
             let found = &found[name];
             let is_as_left = same(change.now.as_ref(), found.as_ref()) || change.now == *found;
-            let is_recovered = killed.is_some_and(|start| self.was_touched_since(start, name)) && change.kind.is_own();
-            let outcome = if self.scanner.ignores.is_left_out(name) {
+            let is_recovered =
+                killed.is_some_and(|start| self.was_touched_since(start, name)) && change.kind != ChangeKind::Missing;
+            let outcome = if self.scanner.ignores.is_excluded(name) {
                 Err(NOT_WRITABLE.to_owned())
             } else if is_as_left {
-                self.go_on_with(name, change);
+                self.adopt(name, change);
                 Ok(())
-            } else if change.kind == Kind::Checks {
-                self.set(name.clone(), Change { kind: Kind::Checks, ..Change::default() });
+            } else if change.kind == ChangeKind::Checks && (!is_recovered || at_base.contains(name)) {
+                self.set(name.clone(), Change { kind: ChangeKind::Checks, ..Change::default() });
                 Ok(())
             } else if at_base.contains(name) {
-                self.put_back(name, change, access).map(|()| resumed.restored.push(name.clone()))
+                self.restore(name, change, access).map(|()| resumed.restored.push(name.clone()))
             } else if is_recovered {
-                self.go_on_with(name, change);
-                self.scanner.seen.insert(name.clone(), seen_as(self.tree.stamp(name)));
+                self.adopt(name, change);
+                self.scanner.seen.insert(name.clone(), status_of(self.tree.stamp(name)));
                 resumed.recovered.push(name.clone());
                 Ok(())
             } else {
                 self.merge(name, change, found, access).map(|wrote| resumed.merged.extend(wrote.then(|| name.clone())))
             };
-            if let Some(why) = outcome.err().filter(|_| change.kind != Kind::Checks) {
-                let (is_known, diff) = (change.kind == Kind::Missing, self.lost_diff(name, change));
+            if let Some(why) = outcome.err().filter(|_| change.kind != ChangeKind::Checks) {
+                let (is_known, diff) = (change.kind == ChangeKind::Missing, self.lost_diff(name, change));
                 if !is_known {
-                    self.unsaved.files.push((name.clone(), Change { kind: Kind::Missing, ..change.clone() }));
+                    self.unsaved.files.push((name.clone(), Change { kind: ChangeKind::Missing, ..change.clone() }));
                 }
                 resumed.missing.push(Missing { name: name.clone(), why, is_known, diff });
             }
@@ -121,24 +122,24 @@ impl Work {
         Ok(resumed)
     }
 
-    pub(crate) fn set_base(&mut self, name: &Name, base: Option<Version>) {
+    pub(crate) fn set_base(&mut self, name: &RepoPath, base: Option<Version>) {
         match base {
             Some(base) => self.base.files.insert(name.clone(), base),
             None => self.base.files.remove(name),
         };
     }
 
-    fn go_on_with(&mut self, name: &Name, change: &Change) {
+    fn adopt(&mut self, name: &RepoPath, change: &Change) {
         self.set_base(name, change.base.clone());
-        if change.kind == Kind::Missing {
-            self.set(name.clone(), Change { kind: Kind::Own, ..change.clone() });
+        if change.kind == ChangeKind::Missing {
+            self.set(name.clone(), Change { kind: ChangeKind::Own, ..change.clone() });
         } else {
             self.files.insert(name.clone(), change.clone());
         }
     }
 
     /// A version's content, from the session, the file on disk or git.
-    fn recall(&self, name: &Name, version: &Option<Version>, change: &Change) -> Option<Vec<u8>> {
+    fn load_content(&self, name: &RepoPath, version: &Option<Version>, change: &Change) -> Option<Vec<u8>> {
         let Some(version) = version else { return Some(Vec::new()) };
         let id = version.id.as_ref()?;
         self.content(name, id, MAX_CONTENT, &HashMap::new()).or_else(|| {
@@ -147,14 +148,20 @@ impl Work {
         })
     }
 
-    fn put_back(&mut self, name: &Name, change: &Change, access: &Access<'_>) -> Result<(), String> {
-        let content = self.recall(name, &change.now, change).ok_or(NOT_STORED)?;
+    fn restore(&mut self, name: &RepoPath, change: &Change, access: &WriteAccess<'_>) -> Result<(), String> {
+        let content = self.load_content(name, &change.now, change).ok_or(NOT_STORED)?;
         self.write(name, change.now.as_ref().map(|now| now.mode), &content, access)?;
-        self.go_on_with(name, change);
+        self.adopt(name, change);
         Ok(())
     }
 
-    fn write(&self, name: &Name, mode: Option<Mode>, content: &[u8], access: &Access<'_>) -> Result<(), String> {
+    fn write(
+        &self,
+        name: &RepoPath,
+        mode: Option<Mode>,
+        content: &[u8],
+        access: &WriteAccess<'_>,
+    ) -> Result<(), String> {
         if !(access.may_write)(&self.tree.path(name)) {
             return Err(NOT_WRITABLE.to_owned());
         }
@@ -168,31 +175,32 @@ impl Work {
         })
     }
 
-    /// For a file that is neither the base nor the work. Says whether it had to be written.
+    /// Merges the session's change into a file that matches neither side of it. Returns whether the file had to be
+    /// written.
     fn merge(
         &mut self,
-        name: &Name,
+        name: &RepoPath,
         change: &Change,
         found: &Option<Version>,
-        access: &Access<'_>,
+        access: &WriteAccess<'_>,
     ) -> Result<bool, String> {
         let is_text = |version: &&Version| version.mode.is_regular();
         let (now, found) = change.now.as_ref().filter(is_text).zip(found.as_ref().filter(is_text)).ok_or(CONFLICT)?;
-        let base = self.recall(name, &change.base, change).ok_or(CONFLICT)?;
-        let ours = self.recall(name, &change.now, change).ok_or(NOT_STORED)?;
+        let base = self.load_content(name, &change.base, change).ok_or(CONFLICT)?;
+        let ours = self.load_content(name, &change.now, change).ok_or(NOT_STORED)?;
         let theirs = self.tree.read(name, MAX_CONTENT).ok_or(CONFLICT)?;
         let base_mode = change.base.as_ref().map(|base| base.mode);
         let mode = if base_mode == Some(found.mode) { now.mode } else { found.mode };
 
         let holds_ours =
-            || (base_mode.is_some() || !ours.is_empty()) && carry(&ours, &base, &theirs, Context::None).is_some();
+            || (base_mode.is_some() || !ours.is_empty()) && merge3(&ours, &base, &theirs, MergeContext::None).is_some();
         if mode == found.mode && holds_ours() {
-            self.go_on_with(name, change);
+            self.adopt(name, change);
             self.contents.remember(self.git.format.id_of(&ours), ours.clone());
-            self.shared.insert(name.clone(), Shared { with_theirs: theirs, without: ours });
+            self.mixed.insert(name.clone(), MixedFile { with_theirs: theirs, without: ours });
             return Ok(false);
         }
-        let merged = base_mode.and_then(|_| carry(&base, &ours, &theirs, Context::Neighbours)).ok_or(CONFLICT)?;
+        let merged = base_mode.and_then(|_| merge3(&base, &ours, &theirs, MergeContext::Neighbours)).ok_or(CONFLICT)?;
         self.write(name, Some(mode), &merged, access)?;
         // The patch is for the tree as this run found it, so their version is the base from now on.
         let ids: [ObjectId; 3] = [&ours, &merged, &theirs].map(|content| self.git.format.id_of(content));
@@ -201,12 +209,12 @@ impl Work {
         self.link((&ids[1], &merged), (&ids[2], &theirs), &mut room);
         let now = Some(self.remember(mode, merged));
         self.set_base(name, Some(found.clone()));
-        self.set(name.clone(), Change { base: Some(found.clone()), now, kind: Kind::Own });
+        self.set(name.clone(), Change { base: Some(found.clone()), now, kind: ChangeKind::Own });
         Ok(true)
     }
 
-    fn lost_diff(&self, name: &Name, change: &Change) -> Option<String> {
-        let text = |version| String::from_utf8(self.recall(name, version, change)?).ok();
+    fn lost_diff(&self, name: &RepoPath, change: &Change) -> Option<String> {
+        let text = |version| String::from_utf8(self.load_content(name, version, change)?).ok();
         let (old, new) = (text(&change.base)?, text(&change.now)?);
         // Masked first, since a diff may show only some lines of a secret.
         let (old, new) = (self.contents.secrets.mask(&old), self.contents.secrets.mask(&new));
@@ -215,7 +223,7 @@ impl Work {
         Some(diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string())
     }
 
-    fn resume_submodules(&mut self, recorded: BTreeMap<Name, Change>, resumed: &mut Resumed) {
+    fn resume_submodules(&mut self, recorded: BTreeMap<RepoPath, Change>, resumed: &mut Resumed) {
         for (name, change) in recorded {
             if self.base.submodules.get(&name) == id_of(&change.now) {
                 match id_of(&change.base) {

@@ -1,7 +1,7 @@
 //! Finds the files that may have changed. It takes one `stat` for each file, and starts git only to judge new names.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ffi::CString,
     os::fd::OwnedFd,
     time::SystemTime,
@@ -16,87 +16,88 @@ use crate::{
     Error,
     git::Git,
     ignore::Ignores,
-    name::Name,
-    tree::{Stamp, Tree},
+    repo_path::RepoPath,
+    tree::{FileStat, Tree},
 };
 
 const RULES: &[u8] = b".gitignore";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Seen {
-    File(Stamp),
+pub(crate) enum FileStatus {
+    File(FileStat),
     Gone,
     Ignored,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Standing {
+enum WatchStatus {
     New,
     Watched,
     Ignored,
 }
 
 #[derive(Debug)]
-struct Entry {
+struct ScanEntry {
     is_folder: bool,
-    standing: Standing,
-    /// `None` until the file has been seen at rest.
-    stamp: Option<Stamp>,
+    status: WatchStatus,
+    /// `None` until the file is old enough for its stat data to be trusted.
+    stamp: Option<FileStat>,
+    inode: Option<u64>,
 }
 
 #[derive(Debug, Default)]
-struct Folder {
-    stamp: Option<Stamp>,
-    entries: BTreeMap<CString, Entry>,
+struct ScannedFolder {
+    stamp: Option<FileStat>,
+    entries: BTreeMap<CString, ScanEntry>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Scanner {
     pub ignores: Ignores,
     /// What scans have found and the caller has not yet dealt with.
-    pub seen: BTreeMap<Name, Seen>,
-    /// Likewise the files and folders that have come to be ignored.
-    pub newly_ignored: Vec<Name>,
+    pub seen: BTreeMap<RepoPath, FileStatus>,
+    /// The files and folders that have become ignored, and that the caller has not yet dealt with.
+    pub newly_ignored: Vec<RepoPath>,
     /// The folders below the top in which a `.git` was found.
-    pub repositories: BTreeSet<Name>,
+    pub repositories: BTreeSet<RepoPath>,
     /// The folders that cannot be read.
-    pub unreadable: BTreeSet<Name>,
-    /// Whether names that were judged must be judged again.
+    pub unreadable: BTreeSet<RepoPath>,
+    /// Whether the ignore rules have changed, so that every path must be classified again.
     pub have_rules_changed: bool,
-    folders: BTreeMap<Name, Folder>,
+    /// The inodes of the watched files that have gone from their paths, by which a moved file is recognised.
+    pub removed_inodes: HashSet<u64>,
+    folders: BTreeMap<RepoPath, ScannedFolder>,
 }
 
 impl Scanner {
     /// Scans for the first time, after which `seen` holds every file.
     pub(crate) fn start(git: &Git, ignores: Ignores) -> Result<Self, Error> {
-        let (seen, newly_ignored, repositories, unreadable, folders) = Default::default();
-        let mut scanner =
-            Self { ignores, seen, newly_ignored, repositories, unreadable, have_rules_changed: false, folders };
+        let mut scanner = Self { ignores, ..Self::default() };
         scanner.ignores.have_rule_files_changed(git);
-        scanner.walk(git, vec![Name::default()])?;
+        scanner.walk(git, vec![RepoPath::default()])?;
         scanner.have_rules_changed = false;
         Ok(scanner)
     }
 
     pub(crate) fn scan(&mut self, git: &Git) -> Result<(), Error> {
         self.have_rules_changed |= self.ignores.have_rule_files_changed(git);
-        self.walk(git, vec![Name::default()])?;
-        let ignores_any = || self.entries().any(|(_, _, entry)| entry.standing == Standing::Ignored);
+        self.walk(git, vec![RepoPath::default()])?;
+        let ignores_any = || self.entries().any(|(_, _, entry)| entry.status == WatchStatus::Ignored);
         if self.have_rules_changed || ignores_any() {
             self.have_rules_changed |= !self.ignores.keep_forced(git, self.have_rules_changed)?.is_empty();
         }
         self.apply_rules(git)
     }
 
-    /// Judges every name again, if the rules have changed.
+    /// Classifies every path again, if the ignore rules have changed.
     pub(crate) fn apply_rules(&mut self, git: &Git) -> Result<(), Error> {
         if self.have_rules_changed {
             let all = self.entries().map(|(folder, last, entry)| (folder.join(last), entry));
             let open = all.filter(|(name, entry)| {
-                entry.standing != Standing::Watched || !self.ignores.is_kept(name, entry.is_folder)
+                entry.status != WatchStatus::Watched || !self.ignores.is_kept(name, entry.is_folder)
             });
             let names = open.map(|(name, entry)| (name, entry.is_folder)).collect();
-            let folders = self.judge(git, names)?;
+            let folders = self.classify(git, names)?;
             self.walk(git, folders)?;
             self.have_rules_changed = false;
         }
@@ -104,22 +105,22 @@ impl Scanner {
     }
 
     /// The ignored files and folders, each with whether it is a folder.
-    pub(crate) fn ignored(&self) -> impl Iterator<Item = (Name, bool)> {
-        let ignored = self.entries().filter(|(_, _, entry)| entry.standing == Standing::Ignored);
+    pub(crate) fn ignored(&self) -> impl Iterator<Item = (RepoPath, bool)> {
+        let ignored = self.entries().filter(|(_, _, entry)| entry.status == WatchStatus::Ignored);
         ignored.map(|(folder, last, entry)| (folder.join(last), entry.is_folder))
     }
 
-    pub(crate) fn empty_folders(&self) -> impl Iterator<Item = &Name> {
+    pub(crate) fn empty_folders(&self) -> impl Iterator<Item = &RepoPath> {
         self.folders.iter().filter(|(_, folder)| folder.entries.is_empty()).map(|(name, _)| name)
     }
 
-    fn entries(&self) -> impl Iterator<Item = (&Name, &[u8], &Entry)> {
+    fn entries(&self) -> impl Iterator<Item = (&RepoPath, &[u8], &ScanEntry)> {
         let folders = self.folders.iter();
         folders
             .flat_map(|(name, folder)| folder.entries.iter().map(move |(last, entry)| (name, last.as_bytes(), entry)))
     }
 
-    fn walk(&mut self, git: &Git, mut folders: Vec<Name>) -> Result<(), Error> {
+    fn walk(&mut self, git: &Git, mut folders: Vec<RepoPath>) -> Result<(), Error> {
         while !folders.is_empty() {
             let mut new = Vec::new();
             while let Some(name) = folders.pop() {
@@ -132,7 +133,7 @@ impl Scanner {
                 }
                 self.folders.insert(name, folder);
             }
-            folders = self.judge(git, new)?;
+            folders = self.classify(git, new)?;
         }
         Ok(())
     }
@@ -140,47 +141,47 @@ impl Scanner {
     fn visit(
         &mut self,
         git: &Git,
-        name: &Name,
-        folder: &mut Folder,
-        below: &mut Vec<Name>,
-        new: &mut Vec<(Name, bool)>,
+        name: &RepoPath,
+        folder: &mut ScannedFolder,
+        below: &mut Vec<RepoPath>,
+        new: &mut Vec<(RepoPath, bool)>,
     ) -> rustix::io::Result<()> {
         let (now, path) = (SystemTime::now(), if name.is_top() { git.top.clone() } else { git.top.join(name.path()) });
         let open = Tree::open(&path)?;
-        let stamp = Stamp::of(&fs::fstat(&open)?);
+        let stamp = FileStat::of(&fs::fstat(&open)?);
         if folder.stamp != Some(stamp) {
             self.list(name, folder, &open)?;
             folder.stamp = stamp.settled(now);
         }
         for (last, entry) in &mut folder.entries {
             let (own_name, is_rules) = (|| name.join(last.as_bytes()), last.as_bytes() == RULES);
-            if entry.standing == Standing::New {
+            if entry.status == WatchStatus::New {
                 if !self.ignores.is_kept(&own_name(), entry.is_folder) {
                     new.push((own_name(), entry.is_folder));
                     self.have_rules_changed |= is_rules;
                     continue;
                 }
-                entry.standing = Standing::Watched;
+                entry.status = WatchStatus::Watched;
             }
-            let is_watched = entry.standing == Standing::Watched;
+            let is_watched = entry.status == WatchStatus::Watched;
             if entry.is_folder {
                 below.extend(is_watched.then(own_name));
             } else if is_watched || is_rules {
                 let stamp = match fs::statat(&open, last.as_c_str(), AtFlags::SYMLINK_NOFOLLOW) {
                     Err(Errno::NOENT) => continue,
-                    stat => Stamp::of(&stat?),
+                    stat => FileStat::of(&stat?),
                 };
                 if entry.stamp != Some(stamp) {
-                    entry.stamp = stamp.settled(now);
+                    (entry.stamp, entry.inode) = (stamp.settled(now), Some(stamp.inode));
                     self.have_rules_changed |= is_rules;
-                    self.seen.extend(is_watched.then(|| (own_name(), seen_as(Some(stamp)))));
+                    self.seen.extend(is_watched.then(|| (own_name(), status_of(Some(stamp)))));
                 }
             }
         }
         Ok(())
     }
 
-    fn list(&mut self, name: &Name, folder: &mut Folder, open: &OwnedFd) -> rustix::io::Result<()> {
+    fn list(&mut self, name: &RepoPath, folder: &mut ScannedFolder, open: &OwnedFd) -> rustix::io::Result<()> {
         let mut found = BTreeMap::new();
         for entry in fs::Dir::read_from(open)? {
             let entry = entry?;
@@ -201,22 +202,25 @@ impl Scanner {
                 found.remove(last);
             } else {
                 self.have_rules_changed |= last.as_bytes() == RULES;
-                if entry.standing == Standing::Watched {
-                    self.forget(&name.join(last.as_bytes()), entry.is_folder, Seen::Gone);
+                if entry.status == WatchStatus::Watched {
+                    self.removed_inodes.extend(entry.inode);
+                    self.forget(&name.join(last.as_bytes()), entry.is_folder, FileStatus::Gone);
                 }
             }
             stays
         });
         for (last, is_folder) in found {
-            if !self.ignores.left_out.contains(&name.join(last.as_bytes())) {
-                folder.entries.insert(last, Entry { is_folder, standing: Standing::New, stamp: None });
+            if !self.ignores.excluded.contains(&name.join(last.as_bytes())) {
+                folder
+                    .entries
+                    .insert(last, ScanEntry { is_folder, status: WatchStatus::New, stamp: None, inode: None });
             }
         }
         Ok(())
     }
 
     /// Stops watching a file, or all below a folder.
-    fn forget(&mut self, name: &Name, is_folder: bool, why: Seen) {
+    fn forget(&mut self, name: &RepoPath, is_folder: bool, why: FileStatus) {
         if !is_folder {
             self.seen.insert(name.clone(), why);
             return;
@@ -225,33 +229,37 @@ impl Scanner {
         for name in below.chain([name.clone()]).collect::<Vec<_>>() {
             self.unreadable.remove(&name);
             let entries = self.folders.remove(&name).unwrap_or_default().entries.into_iter();
-            let files = entries.filter(|(_, entry)| !entry.is_folder && entry.standing == Standing::Watched);
-            self.seen.extend(files.map(|(last, _)| (name.join(last.as_bytes()), why)));
+            for (last, entry) in entries.filter(|(_, entry)| !entry.is_folder && entry.status == WatchStatus::Watched) {
+                self.removed_inodes.extend(entry.inode.filter(|_| why == FileStatus::Gone));
+                self.seen.insert(name.join(last.as_bytes()), why);
+            }
         }
     }
 
-    /// Decides which of these are watched. Gives the folders that now are, and must be walked.
-    fn judge(&mut self, git: &Git, names: Vec<(Name, bool)>) -> Result<Vec<Name>, Error> {
+    /// Decides which of these paths are watched and which ignored. Returns the newly watched folders, which must be
+    /// walked.
+    fn classify(&mut self, git: &Git, names: Vec<(RepoPath, bool)>) -> Result<Vec<RepoPath>, Error> {
         let asked = names.iter().filter(|(name, is_folder)| !self.ignores.is_kept(name, *is_folder));
         let rules = self.ignores.rules(git, asked.map(|(name, _)| name))?;
         let (tree, mut folders) = (Tree::new(&git.top), Vec::new());
         for (name, is_folder) in names {
-            let is_ignored = rules.get(&name).is_some_and(|rule| !self.ignores.waived.contains(rule));
+            let is_ignored = rules.get(&name).is_some_and(|rule| !self.ignores.suspended.contains(rule));
             let (parent, last) = name.split();
             let last = CString::new(last).expect("a name from the disk has no NUL");
             let Some(entry) = self.folders.get_mut(&parent).and_then(|folder| folder.entries.get_mut(&last)) else {
                 continue;
             };
-            let standing = if is_ignored { Standing::Ignored } else { Standing::Watched };
-            let former = std::mem::replace(&mut entry.standing, standing);
-            self.newly_ignored.extend((is_ignored && former != standing).then(|| name.clone()));
-            match (former == Standing::Watched, is_ignored) {
-                (true, true) => self.forget(&name, is_folder, Seen::Ignored),
+            let status = if is_ignored { WatchStatus::Ignored } else { WatchStatus::Watched };
+            let former = std::mem::replace(&mut entry.status, status);
+            self.newly_ignored.extend((is_ignored && former != status).then(|| name.clone()));
+            match (former == WatchStatus::Watched, is_ignored) {
+                (true, true) => self.forget(&name, is_folder, FileStatus::Ignored),
                 (false, false) if is_folder => folders.push(name),
                 (false, false) => {
                     let (now, stamp) = (SystemTime::now(), tree.stamp(&name));
                     entry.stamp = stamp.and_then(|stamp| stamp.settled(now));
-                    self.seen.insert(name, seen_as(stamp));
+                    entry.inode = stamp.map(|stamp| stamp.inode);
+                    self.seen.insert(name, status_of(stamp));
                 }
                 _ => {}
             }
@@ -260,6 +268,6 @@ impl Scanner {
     }
 }
 
-pub(crate) fn seen_as(stamp: Option<Stamp>) -> Seen {
-    stamp.filter(|stamp| stamp.mode.is_some()).map_or(Seen::Gone, Seen::File)
+pub(crate) fn status_of(stamp: Option<FileStat>) -> FileStatus {
+    stamp.filter(|stamp| stamp.mode.is_some()).map_or(FileStatus::Gone, FileStatus::File)
 }

@@ -9,8 +9,8 @@ use agent_process::Command;
 
 use crate::{
     Error,
-    git::{self, Git, Runner},
-    name::Name,
+    git::{self, Git, GitRunner},
+    repo_path::RepoPath,
     repository::Repository,
     tree::Tree,
 };
@@ -45,7 +45,7 @@ pub(crate) struct Filter {
 
 impl Settings {
     pub(crate) fn read(
-        runner: &Runner,
+        runner: &GitRunner,
         top: &Path,
         repository: Option<&Repository>,
         is_trusted: bool,
@@ -58,7 +58,7 @@ impl Settings {
             }
         }
         let list = ["-c", "safe.directory=*", "config", "-z", "--show-scope", "--path", "--get-regexp", BORROWED];
-        let listed = git::printed(&runner.output(git::command(top).args(list))?, &[0, 1])?;
+        let listed = git::stdout(&runner.output(git::command(top).args(list))?, &[0, 1])?;
         let listed = String::from_utf8_lossy(&listed);
         let mut fields = listed.split_terminator('\0');
         while let (Some(scope), Some(pair)) = (fields.next(), fields.next()) {
@@ -74,7 +74,7 @@ impl Settings {
         }
         settings.attributes = match repository {
             Some(repository) => {
-                Tree::new(&repository.common).read(&Name::new(b"info/attributes"), 1 << 20).unwrap_or_default()
+                Tree::new(&repository.common).read(&RepoPath::new(b"info/attributes"), 1 << 20).unwrap_or_default()
             }
             // Outside a repository, `git apply` reads no attributes.
             None => b"* !text !eol !crlf !filter !ident !working-tree-encoding\n".to_vec(),
@@ -115,7 +115,7 @@ impl Settings {
         self.core.get(key).map(Path::new)
     }
 
-    /// `None` if line ends are converted only where an attribute asks; otherwise whether a checkout writes CRLF.
+    /// The `core.autocrlf` setting: `None` if it is off, and otherwise whether a checkout writes CRLF.
     pub(crate) fn autocrlf(&self) -> Option<bool> {
         match self.core.get("core.autocrlf")?.to_ascii_lowercase().as_str() {
             "" | "0" | "false" | "no" | "off" => None,

@@ -11,50 +11,50 @@ use parking_lot::Mutex;
 use crate::{
     Error,
     diff::Diff,
-    git::Runner,
-    name::Name,
+    git::GitRunner,
     outcome::write_patch,
     record::{Change, Recorded},
+    repo_path::RepoPath,
+    tracked_tree::{Options, TrackedTree},
     version::same,
-    work::{Options, Work},
 };
 
-type Changes = BTreeMap<Name, Change>;
+type Changes = BTreeMap<RepoPath, Change>;
 
-/// Snapshots of the repository that holds a folder, or of the folder itself if none does. They last as long as this does.
+/// In-memory snapshots of the repository that holds a folder, or of the folder itself if none does.
 #[derive(Debug)]
-pub struct Snapshots(Arc<Mutex<Taken>>);
+pub struct Snapshots(Arc<Mutex<SnapshotStore>>);
 
 #[derive(Debug)]
-struct Taken {
-    work: Work,
-    /// Each is the difference from the tree as it was when this was opened.
+struct SnapshotStore {
+    tracked: TrackedTree,
+    /// The snapshots by id, each as its difference from the starting tree.
     snapshots: BTreeMap<String, Changes>,
 }
 
 impl Snapshots {
-    /// Keeps its temporary files in the folder `private`. The paths must be absolute.
-    pub async fn open(folder: &Path, private: &Path, left_out: &[PathBuf], launcher: Launcher) -> Result<Self, Error> {
+    /// Starts tracking `folder`, with temporary files in the folder `private`. All paths must be absolute.
+    pub async fn open(folder: &Path, private: &Path, excluded: &[PathBuf], launcher: Launcher) -> Result<Self, Error> {
         let options = Options {
-            runner: Runner { launcher, temp: private.to_owned() },
+            runner: GitRunner { launcher, temp: private.to_owned() },
             filter_runner: None,
             trusts_filters: false,
-            left_out: left_out.iter().cloned().chain([private.to_owned()]).collect(),
+            excluded: excluded.iter().cloned().chain([private.to_owned()]).collect(),
             secrets: Secrets::default(),
             wants_patch: true,
             old_snapshots: None,
         };
         let folder = folder.to_owned();
-        let work = off_thread(move || Work::open(&folder, &options, &Recorded::default())).await?;
-        Ok(Self(Arc::new(Mutex::new(Taken { work, snapshots: BTreeMap::new() }))))
+        let tracked = off_thread(move || TrackedTree::open(&folder, &options, &Recorded::default())).await?;
+        Ok(Self(Arc::new(Mutex::new(SnapshotStore { tracked, snapshots: BTreeMap::new() }))))
     }
 
-    /// A snapshot of how things stand now. Two of the same tree have the same id.
+    /// Takes a snapshot and returns its id. Two snapshots of the same tree have the same id.
     pub async fn take(&self) -> Result<String, Error> {
-        self.with(|Taken { work, snapshots }| {
-            work.checkpoint(NextWriter::Nobody)?;
-            work.unsaved = Default::default();
-            let changes = work.changes();
+        self.with(|SnapshotStore { tracked, snapshots }| {
+            tracked.checkpoint(NextWriter::Nobody)?;
+            tracked.unsaved = Default::default();
+            let changes = tracked.changes();
             let known = snapshots.iter().find(|(_, earlier)| **earlier == changes).map(|(id, _)| id.clone());
             let id = known.unwrap_or_else(|| Id::random().to_string());
             snapshots.insert(id.clone(), changes);
@@ -63,28 +63,29 @@ impl Snapshots {
         .await
     }
 
-    /// Whether this is one of its snapshots.
+    /// Whether a snapshot has this id.
     pub async fn has(&self, snapshot: &str) -> bool {
         let snapshot = snapshot.to_owned();
-        self.with(move |taken| taken.snapshots.contains_key(&snapshot)).await
+        self.with(move |store| store.snapshots.contains_key(&snapshot)).await
     }
 
     /// The files that differ between two snapshots.
     pub async fn files(&self, from: &str, to: &str) -> Result<Vec<PathBuf>, Error> {
-        self.between(from, to, |work, changes| Ok(changes.keys().map(|name| work.tree.path(name)).collect())).await
+        self.between(from, to, |tracked, changes| Ok(changes.keys().map(|name| tracked.tree.path(name)).collect()))
+            .await
     }
 
     /// The difference for people to read: binary files by name only, and no more than `max_bytes` of whole lines.
     pub async fn text(&self, from: &str, to: &str, max_bytes: usize) -> Result<String, Error> {
-        self.between(from, to, move |work, changes| Diff::new(work, changes)?.text(max_bytes)).await
+        self.between(from, to, move |tracked, changes| Diff::new(tracked, changes)?.text(max_bytes)).await
     }
 
     /// Replaces `file` with the whole difference, of 128 MiB at most, for `git apply` at the top of the repository.
     /// No link may lead to the file's folder, and a link in the file's place is replaced, not followed.
     pub async fn write_patch(&self, from: &str, to: &str, file: &Path) -> Result<(), Error> {
         let file = file.to_owned();
-        let write = move |work: &Work, changes: &Changes| {
-            write_patch(&file, &work.patch(changes, Some(&mut Diff::new(work, changes)?), false)?)
+        let write = move |tracked: &TrackedTree, changes: &Changes| {
+            write_patch(&file, &tracked.patch(changes, Some(&mut Diff::new(tracked, changes)?), false)?)
         };
         self.between(from, to, write).await
     }
@@ -93,10 +94,10 @@ impl Snapshots {
         &self,
         from: &str,
         to: &str,
-        use_changes: impl FnOnce(&Work, &Changes) -> Result<T, Error> + Send + 'static,
+        use_changes: impl FnOnce(&TrackedTree, &Changes) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let ids = [from.to_owned(), to.to_owned()];
-        self.with(move |Taken { work, snapshots }| {
+        self.with(move |SnapshotStore { tracked, snapshots }| {
             let [from, to] = ids.map(|id| snapshots.get(&id).ok_or(Error::UnknownSnapshot(id)));
             let (from, to) = (from?, to?);
             let changes = from.iter().chain(to).filter_map(|(name, either)| {
@@ -104,13 +105,13 @@ impl Snapshots {
                 let differs = base != now && !same(base.as_ref(), now.as_ref());
                 differs.then(|| (name.clone(), Change { base, now, ..Change::default() }))
             });
-            use_changes(work, &changes.collect())
+            use_changes(tracked, &changes.collect())
         })
         .await
     }
 
-    async fn with<T: Send + 'static>(&self, step: impl FnOnce(&mut Taken) -> T + Send + 'static) -> T {
-        let taken = self.0.clone();
-        off_thread(move || step(&mut taken.lock())).await
+    async fn with<T: Send + 'static>(&self, step: impl FnOnce(&mut SnapshotStore) -> T + Send + 'static) -> T {
+        let store = self.0.clone();
+        off_thread(move || step(&mut store.lock())).await
     }
 }

@@ -6,15 +6,15 @@ use std::collections::BTreeMap;
 use crate::{
     Error,
     base::is_empty,
-    name::Name,
     record::{self, Change},
+    repo_path::RepoPath,
     repository::Repository,
+    tracked_tree::TrackedTree,
     version::{Mode, ObjectId, Version},
-    work::Work,
 };
 
-impl Work {
-    pub(crate) fn may_change_submodules<'a>(&self, mut changed: impl Iterator<Item = &'a Name>) -> bool {
+impl TrackedTree {
+    pub(crate) fn may_change_submodules<'a>(&self, mut changed: impl Iterator<Item = &'a RepoPath>) -> bool {
         changed.any(|name| {
             name.bytes() == b".gitmodules" || name.folders().any(|folder| self.base.submodules.contains_key(&folder))
         })

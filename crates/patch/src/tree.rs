@@ -16,24 +16,24 @@ use rustix::{
 
 use crate::{
     Error,
-    name::Name,
-    version::{Format, Mode, Version},
+    repo_path::RepoPath,
+    version::{Mode, ObjectFormat, Version},
 };
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 /// What `stat` says of a file. While it stays the same, so does the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    /// `None` for a folder, and for what git cannot hold, such as a socket.
+pub(crate) struct FileStat {
+    /// The file's mode. `None` for a folder, and for what git cannot hold, such as a socket.
     pub mode: Option<Mode>,
     pub size: u64,
     /// The `ctime`, which no program can set.
     pub changed: SystemTime,
-    inode: u64,
+    pub inode: u64,
 }
 
-impl Stamp {
+impl FileStat {
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
     pub(crate) fn of(stat: &fs::Stat) -> Self {
         let mode = match FileType::from_raw_mode(stat.st_mode) {
@@ -46,7 +46,7 @@ impl Stamp {
         Self { mode, size: stat.st_size as u64, changed, inode: stat.st_ino as u64 }
     }
 
-    /// The stamp, unless the file could change again within the same tick of its file system's clock.
+    /// `None` if the file is so new that it could change again within the same tick of its file system's clock.
     pub(crate) fn settled(self, now: SystemTime) -> Option<Self> {
         let counts_seconds = self.changed.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
         let tick = Duration::from_millis(if counts_seconds { 2000 } else { 20 });
@@ -68,7 +68,7 @@ impl Tree {
         Self { top: top.into() }
     }
 
-    pub(crate) fn path(&self, name: &Name) -> PathBuf {
+    pub(crate) fn path(&self, name: &RepoPath) -> PathBuf {
         self.top.join(name.path())
     }
 
@@ -77,7 +77,7 @@ impl Tree {
         fs::open(path, FOLDER, fs::Mode::empty())
     }
 
-    fn folder_of<'a>(&self, name: &'a Name, create: bool) -> io::Result<(OwnedFd, &'a [u8])> {
+    fn folder_of<'a>(&self, name: &'a RepoPath, create: bool) -> io::Result<(OwnedFd, &'a [u8])> {
         let mut parts = name.bytes().split(|byte| *byte == b'/');
         let last = parts.next_back().unwrap_or_default();
         let mut folder = Self::open(&self.top)?;
@@ -91,36 +91,36 @@ impl Tree {
         Ok((folder, last))
     }
 
-    pub(crate) fn stamp(&self, name: &Name) -> Option<Stamp> {
+    pub(crate) fn stamp(&self, name: &RepoPath) -> Option<FileStat> {
         let (folder, last) = self.folder_of(name, false).ok()?;
-        fs::statat(&folder, last, AtFlags::SYMLINK_NOFOLLOW).ok().map(|stat| Stamp::of(&stat))
+        fs::statat(&folder, last, AtFlags::SYMLINK_NOFOLLOW).ok().map(|stat| FileStat::of(&stat))
     }
 
     /// Whether the file is known to have been created since then.
-    pub(crate) fn is_born_since(&self, name: &Name, time: SystemTime) -> bool {
+    pub(crate) fn was_created_since(&self, name: &RepoPath, time: SystemTime) -> bool {
         self.path(name).symlink_metadata().and_then(|file| file.created()).is_ok_and(|born| born >= time)
     }
 
-    fn content(&self, name: &Name) -> io::Result<(Mode, u64, Box<dyn Read>)> {
+    fn content(&self, name: &RepoPath) -> io::Result<(Mode, u64, Box<dyn Read>)> {
         let (folder, last) = self.folder_of(name, false)?;
         if let Ok(target) = fs::readlinkat(&folder, last, Vec::new()) {
             return Ok((Mode::Link, target.as_bytes().len() as u64, Box::new(io::Cursor::new(target.into_bytes()))));
         }
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = fs::openat(&folder, last, flags, fs::Mode::empty())?;
-        let stamp = Stamp::of(&fs::fstat(&file)?);
+        let stamp = FileStat::of(&fs::fstat(&file)?);
         Ok((stamp.mode.ok_or(io::ErrorKind::InvalidInput)?, stamp.size, Box::new(File::from(file))))
     }
 
     /// A file's content or a link's target, if it can be read and has no more than `max_bytes`.
-    pub(crate) fn read(&self, name: &Name, max_bytes: u64) -> Option<Vec<u8>> {
+    pub(crate) fn read(&self, name: &RepoPath, max_bytes: u64) -> Option<Vec<u8>> {
         let (_, size, content) = self.content(name).ok().filter(|(_, size, _)| *size <= max_bytes)?;
         let mut bytes = Vec::with_capacity(size as usize);
         content.take(size).read_to_end(&mut bytes).ok().map(|_| bytes)
     }
 
     /// The file as it is now. It gets no id if it cannot be read or has more than `max_bytes`.
-    pub(crate) fn version(&self, name: &Name, format: Format, max_bytes: u64) -> Option<Version> {
+    pub(crate) fn version(&self, name: &RepoPath, format: ObjectFormat, max_bytes: u64) -> Option<Version> {
         match self.content(name) {
             Ok((mode, size, content)) => {
                 let id = (size <= max_bytes).then(|| format.id_of_stream(size, content).ok()).flatten();
@@ -131,7 +131,7 @@ impl Tree {
     }
 
     /// Replaces a file in one step, or makes it and its folders. It also replaces an empty folder.
-    pub(crate) fn write(&self, name: &Name, mode: Mode, content: &[u8]) -> Result<(), Error> {
+    pub(crate) fn write(&self, name: &RepoPath, mode: Mode, content: &[u8]) -> Result<(), Error> {
         let write = || {
             let (folder, last) = self.folder_of(name, true)?;
             let draft = format!(".agent-{}", Id::random());
@@ -139,7 +139,7 @@ impl Tree {
             let written = if mode == Mode::Link {
                 fs::symlinkat(content, &folder, &draft).map_err(io::Error::from)
             } else {
-                let kept = former.filter(|former| Stamp::of(former).mode == Some(mode));
+                let kept = former.filter(|former| FileStat::of(former).mode == Some(mode));
                 create(&folder, &draft, mode, kept.map(|former| former.st_mode), content)
             };
             let placed = written.and_then(|()| match fs::renameat(&folder, &draft, &folder, last) {
@@ -158,8 +158,8 @@ impl Tree {
     }
 
     /// Removes a file, and the folders that this leaves empty, as git does. `keep` is a folder that must stay.
-    pub(crate) fn remove(&self, name: &Name, keep: &Path) -> Result<(), Error> {
-        let unlink = |name: &Name, flags| -> io::Result<()> {
+    pub(crate) fn remove(&self, name: &RepoPath, keep: &Path) -> Result<(), Error> {
+        let unlink = |name: &RepoPath, flags| -> io::Result<()> {
             let (folder, last) = self.folder_of(name, false)?;
             Ok(fs::unlinkat(folder, last, flags)?)
         };

@@ -10,13 +10,13 @@ use sha2::Digest;
 
 /// The hash by which a repository names its objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Format {
+pub(crate) enum ObjectFormat {
     #[default]
     Sha1,
     Sha256,
 }
 
-impl Format {
+impl ObjectFormat {
     pub(crate) fn id_of(self, content: &[u8]) -> ObjectId {
         self.id_of_stream(content.len() as u64, content).expect("a slice can be read")
     }
@@ -49,8 +49,8 @@ impl ObjectId {
         is_id.then(|| Self(String::from_utf8_lossy(hex).into()))
     }
 
-    pub(crate) fn format(&self) -> Format {
-        if self.0.len() == 40 { Format::Sha1 } else { Format::Sha256 }
+    pub(crate) fn format(&self) -> ObjectFormat {
+        if self.0.len() == 40 { ObjectFormat::Sha1 } else { ObjectFormat::Sha256 }
     }
 
     pub(crate) fn names(&self, content: &[u8]) -> bool {
@@ -105,9 +105,9 @@ impl Mode {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Version {
     pub mode: Mode,
-    /// `None` for a file that was not read.
+    /// The id of the content. `None` for a file that was not read.
     pub id: Option<ObjectId>,
-    /// Its length on disk, where that is known.
+    /// The file's length on disk, where that is known.
     pub size: Option<u64>,
     /// Whether the id came from git, and so names the content after clean filters and line-end conversion.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -115,7 +115,7 @@ pub(crate) struct Version {
 }
 
 impl Version {
-    pub(crate) fn of(mode: Mode, content: &[u8], format: Format) -> Self {
+    pub(crate) fn of(mode: Mode, content: &[u8], format: ObjectFormat) -> Self {
         Self { mode, id: Some(format.id_of(content)), size: Some(content.len() as u64), cleaned: false }
     }
 

@@ -6,7 +6,7 @@ use crate::{
     contents::MAX_STORED,
     delta::MAX_CONTENT,
     error::list,
-    name::Name,
+    repo_path::RepoPath,
     resume::{Missing, Resumed},
 };
 
@@ -14,8 +14,8 @@ const OLD_SESSION: &str = "This session was saved by a release that did not stor
     are not in this tree are missing, and the patch lacks them.";
 
 #[derive(Debug, Default)]
-pub(crate) struct News {
-    pub notices: Vec<String>,
+pub(crate) struct Notices {
+    pub for_user: Vec<String>,
     pub for_model: Vec<String>,
     /// Whether the patch will lack work that the earlier patch may have.
     pub has_lost_work: bool,
@@ -23,23 +23,23 @@ pub(crate) struct News {
     pub details: Option<String>,
 }
 
-impl News {
+impl Notices {
     pub(crate) fn of(resumed: &Resumed) -> Self {
-        let mut news = Self::default();
+        let mut notices = Self::default();
         if !resumed.restored.is_empty() {
-            news.tell(format!(
+            notices.tell(format!(
                 "This tree lacked the session's earlier changes. Restored: {}.",
                 list(&resumed.restored)
             ));
-            news.for_model.push("Ignored files and git's own state, such as commits, were not restored.".to_owned());
+            notices.for_model.push("Ignored files and git's own state, such as commits, were not restored.".to_owned());
         }
         if !resumed.merged.is_empty() {
             let files = list(&resumed.merged);
-            news.tell(format!("The session's earlier changes were merged with other changes in: {files}."));
+            notices.tell(format!("The session's earlier changes were merged with other changes in: {files}."));
         }
         if !resumed.recovered.is_empty() {
             let files = list(&resumed.recovered);
-            news.tell(format!(
+            notices.tell(format!(
                 "The last run was cut off. What changed after its last record counts as its work: {files}."
             ));
         }
@@ -51,16 +51,16 @@ impl News {
                  patch: {files}."
             );
             if resumed.missing.iter().all(|missing| missing.is_known) {
-                news.notices.push(text);
+                notices.for_user.push(text);
             } else {
-                news.lose(text);
+                notices.lose(text);
                 let details = resumed.missing.iter().map(|missing| {
                     format!("Missing: {}\n{}\n", describe(missing), missing.diff.as_deref().unwrap_or_default())
                 });
-                news.details = Some(details.collect());
+                notices.details = Some(details.collect());
             }
         }
-        news
+        notices
     }
 
     pub(crate) fn old_session_is_lost(&mut self) {
@@ -72,11 +72,11 @@ impl News {
     }
 
     pub(crate) fn patch_was_kept(&mut self, file: &Path) {
-        self.notices.push(format!("The earlier patch is kept as {}.", file.display()));
+        self.for_user.push(format!("The earlier patch is kept as {}.", file.display()));
     }
 
     fn tell(&mut self, text: String) {
-        self.notices.push(text.clone());
+        self.for_user.push(text.clone());
         self.for_model.push(text);
     }
 
@@ -86,7 +86,7 @@ impl News {
     }
 }
 
-pub(crate) fn too_large<'a>(names: impl IntoIterator<Item = &'a Name>) -> String {
+pub(crate) fn too_large<'a>(names: impl IntoIterator<Item = &'a RepoPath>) -> String {
     format!(
         "The session cannot hold these files, so a resume in another checkout will lack them: {}. It holds readable \
          files of up to {} MiB, and {} MiB in all.",
@@ -96,6 +96,6 @@ pub(crate) fn too_large<'a>(names: impl IntoIterator<Item = &'a Name>) -> String
     )
 }
 
-pub(crate) fn nested(repositories: &[Name]) -> String {
+pub(crate) fn nested(repositories: &[RepoPath]) -> String {
     format!("The patch holds the files of these new repositories, but not their history: {}.", list(repositories))
 }

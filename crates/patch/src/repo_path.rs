@@ -5,12 +5,12 @@ use std::{borrow::Borrow, ffi::OsStr, fmt, ops::Bound, os::unix::ffi::OsStrExt, 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
-/// The empty name is the top itself.
+/// A path relative to the top of the tracked folder. The empty path is the top itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "Bytes", try_from = "Bytes")]
-pub(crate) struct Name(Arc<[u8]>);
+pub(crate) struct RepoPath(Arc<[u8]>);
 
-impl Name {
+impl RepoPath {
     pub(crate) fn new(bytes: &[u8]) -> Self {
         Self(bytes.into())
     }
@@ -31,7 +31,7 @@ impl Name {
         if self.is_top() { Self::new(rest) } else { Self([&self.0[..], b"/", rest].concat().into()) }
     }
 
-    /// Its folder and its last part.
+    /// The parent folder and the last component.
     pub(crate) fn split(&self) -> (Self, &[u8]) {
         match self.0.iter().rposition(|byte| *byte == b'/') {
             Some(slash) => (Self::new(&self.0[..slash]), &self.0[slash + 1..]),
@@ -39,7 +39,7 @@ impl Name {
         }
     }
 
-    /// The folders that hold it, from the top down.
+    /// The ancestor folders, from the top down.
     pub(crate) fn folders(&self) -> impl Iterator<Item = Self> {
         let slashes = self.0.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at);
         [0].into_iter().chain(slashes).map(|end| Self::new(&self.0[..end]))
@@ -61,27 +61,27 @@ impl Name {
     }
 }
 
-impl Borrow<[u8]> for Name {
+impl Borrow<[u8]> for RepoPath {
     fn borrow(&self) -> &[u8] {
         &self.0
     }
 }
 
-impl fmt::Display for Name {
+impl fmt::Display for RepoPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = String::from_utf8_lossy(&self.0);
         if name.contains(char::is_control) { write!(formatter, "{name:?}") } else { formatter.write_str(&name) }
     }
 }
 
-impl From<Name> for Bytes {
-    fn from(name: Name) -> Self {
+impl From<RepoPath> for Bytes {
+    fn from(name: RepoPath) -> Self {
         Self(name.0.to_vec())
     }
 }
 
 /// A session file may come from anywhere, so its names must stay inside the tree and outside `.git`.
-impl TryFrom<Bytes> for Name {
+impl TryFrom<Bytes> for RepoPath {
     type Error = &'static str;
 
     fn try_from(Bytes(bytes): Bytes) -> Result<Self, Self::Error> {

@@ -11,16 +11,16 @@ use serde_json::Value;
 
 use crate::{
     Error,
-    base::{Base, place_of},
-    contents::Contents,
+    base::{Base, checkout_id},
+    contents::ContentStore,
     delta::{Delta, MAX_CONTENT},
-    git::{Git, Runner},
+    git::{Git, GitRunner},
     ignore::Ignores,
-    merge::{Context, carry},
-    name::Name,
-    record::{self, Change, Checkpoint, Kind, Recorded},
+    merge::{MergeContext, merge3},
+    record::{self, Change, ChangeKind, Checkpoint, Recorded},
+    repo_path::RepoPath,
     repository::Repository,
-    scan::{Scanner, Seen},
+    scan::{FileStatus, Scanner},
     settings::Settings,
     tree::Tree,
     version::{Mode, ObjectId, Version, id_of, same, size_of},
@@ -31,10 +31,10 @@ pub(crate) const MAX_FILE: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
-    pub runner: Runner,
-    pub filter_runner: Option<Runner>,
+    pub runner: GitRunner,
+    pub filter_runner: Option<GitRunner>,
     pub trusts_filters: bool,
-    pub left_out: Vec<PathBuf>,
+    pub excluded: Vec<PathBuf>,
     pub secrets: Secrets,
     pub wants_patch: bool,
     /// Where an earlier release kept this session's snapshots.
@@ -43,34 +43,34 @@ pub(crate) struct Options {
 
 /// A file in which somebody else's change lies on top of the session's.
 #[derive(Debug)]
-pub(crate) struct Shared {
+pub(crate) struct MixedFile {
     pub with_theirs: Vec<u8>,
     pub without: Vec<u8>,
 }
 
-/// All methods block.
+/// A working tree, its state at the start, and the session's changes to it. All methods block.
 #[derive(Debug)]
-pub(crate) struct Work {
+pub(crate) struct TrackedTree {
     pub git: Git,
     pub tree: Tree,
     pub scanner: Scanner,
     pub base: Base,
-    pub contents: Contents,
-    pub files: BTreeMap<Name, Change>,
-    pub submodules: BTreeMap<Name, Change>,
-    pub shared: BTreeMap<Name, Shared>,
-    /// The files whose content the session could not take, until the caller has told of them.
-    pub too_large: BTreeSet<Name>,
+    pub contents: ContentStore,
+    pub files: BTreeMap<RepoPath, Change>,
+    pub submodules: BTreeMap<RepoPath, Change>,
+    pub mixed: BTreeMap<RepoPath, MixedFile>,
+    /// The files that were too large to store, until the caller has reported them.
+    pub too_large: BTreeSet<RepoPath>,
     /// What the session does not hold yet.
     pub unsaved: Checkpoint,
     /// The ignored files and folders that the session made.
-    ignored: BTreeSet<Name>,
-    /// Who has had the tree since the last checkpoint.
+    ignored: BTreeSet<RepoPath>,
+    /// Who may have written to the tree since the last checkpoint.
     pub writer: NextWriter,
 }
 
-impl Work {
-    /// Takes the tree as it is for the base. [`Self::resume`] then brings in the recorded work.
+impl TrackedTree {
+    /// Records the current tree as the base. [`Self::resume`] then brings in the recorded work.
     pub(crate) fn open(folder: &Path, options: &Options, recorded: &Recorded) -> Result<Self, Error> {
         let runner = options.runner.clone();
         let repository = Repository::holding(folder, &runner)?;
@@ -87,18 +87,19 @@ impl Work {
         };
         git.objects.extend(repository.as_ref().map(|repository| repository.common.join("objects")));
         // A filter that the session itself defined is not in the tree that its patch is for.
-        let place = place_of(&git);
-        let first = recorded.starts.iter().find(|start| start.place == place);
+        let checkout = checkout_id(&git);
+        let first = recorded.starts.iter().find(|start| start.checkout == checkout);
         if let Some(first) = first {
             git.settings.filters.retain(|name, _| first.filters.contains(name));
         }
 
-        let own = options.left_out.iter().flat_map(|path| spellings(path));
-        let own =
-            own.filter_map(|path| Some(Name::new(path.strip_prefix(&git.top).ok()?.as_os_str().as_encoded_bytes())));
+        let own = options.excluded.iter().flat_map(|path| real_paths(path));
+        let own = own
+            .filter_map(|path| Some(RepoPath::new(path.strip_prefix(&git.top).ok()?.as_os_str().as_encoded_bytes())));
         let mut ignores = Ignores::new(repository, own.filter(|name| !name.is_top()).collect());
         let untracked = recorded.starts.iter().flat_map(|start| start.untracked.iter().flatten());
-        let is_made = |name: &Name| name.folders().chain([name.clone()]).any(|name| recorded.ignored.contains(&name));
+        let is_made =
+            |name: &RepoPath| name.folders().chain([name.clone()]).any(|name| recorded.ignored.contains(&name));
         let at_start = untracked.map(|(name, _)| name).filter(|name| !is_made(name));
         ignores.kept.extend(at_start.chain(recorded.files.keys()).cloned());
         let (mut base, scanner, start) = Base::take(&mut git, ignores, options.wants_patch)?;
@@ -108,13 +109,13 @@ impl Work {
         }
         Ok(Self {
             tree: Tree::new(&git.top),
-            contents: Contents::new(git.format, options.secrets.clone()),
+            contents: ContentStore::new(git.format, options.secrets.clone()),
             git,
             scanner,
             base,
             files: BTreeMap::new(),
             submodules: BTreeMap::new(),
-            shared: BTreeMap::new(),
+            mixed: BTreeMap::new(),
             too_large: BTreeSet::new(),
             ignored: recorded.ignored.clone(),
             unsaved: Checkpoint { start: Some(start), working: Some(true), ..Checkpoint::default() },
@@ -123,7 +124,7 @@ impl Work {
     }
 
     /// The changes that belong in a patch.
-    pub(crate) fn own(&self) -> impl Iterator<Item = (&Name, &Change)> {
+    pub(crate) fn own(&self) -> impl Iterator<Item = (&RepoPath, &Change)> {
         self.files.iter().filter(|(_, change)| change.kind.is_own())
     }
 
@@ -131,13 +132,13 @@ impl Work {
         std::mem::take(&mut self.unsaved).into_records()
     }
 
-    /// Takes in what has changed since the last checkpoint. After an error the next one makes up for it.
+    /// Records what has changed since the last checkpoint. After an error, the next checkpoint catches up.
     pub(crate) fn checkpoint(&mut self, next: NextWriter) -> Result<(), Error> {
         self.scanner.scan(&self.git)?;
         if self.writer != NextWriter::Checks {
-            let gone = self.scanner.seen.iter().filter(|(_, seen)| **seen == Seen::Gone);
+            let gone = self.scanner.seen.iter().filter(|(_, seen)| **seen == FileStatus::Gone);
             for rule in gone.filter_map(|(name, _)| self.base.forced.get(name)) {
-                self.scanner.have_rules_changed |= self.scanner.ignores.waived.insert(rule.clone());
+                self.scanner.have_rules_changed |= self.scanner.ignores.suspended.insert(rule.clone());
             }
             self.scanner.apply_rules(&self.git)?;
         }
@@ -153,11 +154,11 @@ impl Work {
                 self.unsaved.ignored.push(name);
             }
         }
-        self.hand_to(next);
+        self.set_writer(next);
         Ok(())
     }
 
-    pub(crate) fn hand_to(&mut self, next: NextWriter) {
+    pub(crate) fn set_writer(&mut self, next: NextWriter) {
         let was_working = std::mem::replace(&mut self.writer, next) == NextWriter::Session;
         if was_working != (next == NextWriter::Session) {
             self.unsaved.working = Some(!was_working);
@@ -168,33 +169,37 @@ impl Work {
         self.writer == NextWriter::Checks
     }
 
-    fn current(&self, name: &Name) -> Option<&Version> {
+    fn current(&self, name: &RepoPath) -> Option<&Version> {
         self.files.get(name).map_or_else(|| self.base.files.get(name), |change| change.now.as_ref())
     }
 
     /// The new entry of each file that the scanner saw and that really differs.
-    fn read_changes(&mut self) -> Result<Vec<(Name, Change)>, Error> {
-        let (mut changes, mut uncovered) = (Vec::new(), Vec::new());
+    fn read_changes(&mut self) -> Result<Vec<(RepoPath, Change)>, Error> {
+        let (mut changes, mut unignored) = (Vec::new(), Vec::new());
         for (name, seen) in self.scanner.seen.clone() {
             let mut change = Change { base: self.base.files.get(&name).cloned(), ..Change::default() };
-            if let Seen::File(stamp) = seen {
-                // A file that was only too young for its stamp to be trusted, and that the base could not read.
+            if let FileStatus::File(stamp) = seen {
+                // Skip a file that the base could not read, and that is listed only because its stat data was too new
+                // to trust.
                 if stamp.changed < self.base.at && self.current(&name) == stamp.unread().as_ref() {
                     continue;
                 }
-                let was_hidden = change.base.is_none() && self.base.may_have_hidden(&self.tree, &name);
+                // Moving a folder leaves its files' times alone, so only the inode tells them from old ignored files.
+                let was_moved =
+                    self.scanner.removed_inodes.contains(&stamp.inode) && !self.base.ignored.contains_key(&name);
+                let was_hidden = change.base.is_none() && !was_moved && self.base.may_have_hidden(&self.tree, &name);
                 if was_hidden && stamp.changed < self.base.at {
                     continue;
                 }
                 change.now = self.read_own(&name);
                 if was_hidden && self.files.get(&name).is_none_or(|earlier| earlier.base.is_some()) {
-                    uncovered.push((name, change));
+                    unignored.push((name, change));
                     continue;
                 }
             }
             changes.push((name, change));
         }
-        self.sort_out_uncovered(uncovered, &mut changes)?;
+        self.classify_unignored(unignored, &mut changes)?;
 
         let pairs: Vec<_> = changes.iter().map(|(name, change)| (name, &change.base, &change.now)).collect();
         let unchanged = self.same_once_cleaned(&pairs);
@@ -203,15 +208,19 @@ impl Work {
                 change.now.clone_from(&change.base);
             }
             if self.are_checks_running() && !self.files.get(name).is_some_and(|earlier| earlier.kind.is_own()) {
-                change.kind = Kind::Checks;
+                change.kind = ChangeKind::Checks;
             }
             !same(self.current(name), change.now.as_ref())
         });
         Ok(changes)
     }
 
-    /// Deals with changed files that may have been there at the start, ignored, with a content that nobody read.
-    fn sort_out_uncovered(&self, files: Vec<(Name, Change)>, changes: &mut Vec<(Name, Change)>) -> Result<(), Error> {
+    /// Classifies changed files that may have existed at the start, ignored and therefore unread.
+    fn classify_unignored(
+        &self,
+        files: Vec<(RepoPath, Change)>,
+        changes: &mut Vec<(RepoPath, Change)>,
+    ) -> Result<(), Error> {
         if files.is_empty() {
             return Ok(());
         }
@@ -230,11 +239,11 @@ impl Work {
         Ok(())
     }
 
-    /// The file as it is now, less what somebody else changed in it.
-    fn read_own(&mut self, name: &Name) -> Option<Version> {
+    /// The file's current version, without the changes that somebody else made to it.
+    fn read_own(&mut self, name: &RepoPath) -> Option<Version> {
         let whole = self.tree.version(name, self.git.format, MAX_FILE)?;
-        let own = self.shared.get(name).and_then(|Shared { with_theirs, without }| {
-            carry(with_theirs, without, &self.tree.read(name, MAX_CONTENT)?, Context::None)
+        let own = self.mixed.get(name).and_then(|MixedFile { with_theirs, without }| {
+            merge3(with_theirs, without, &self.tree.read(name, MAX_CONTENT)?, MergeContext::None)
         });
         Some(own.map_or(whole.clone(), |own| self.remember(whole.mode, own)))
     }
@@ -245,8 +254,11 @@ impl Work {
         version
     }
 
-    /// Of these files, each with a base and as it is on disk, those that differ only by git's own conversion.
-    pub(crate) fn same_once_cleaned(&self, files: &[(&Name, &Option<Version>, &Option<Version>)]) -> BTreeSet<Name> {
+    /// The files whose version on disk differs from their base only by git's filters or line-end conversion.
+    pub(crate) fn same_once_cleaned(
+        &self,
+        files: &[(&RepoPath, &Option<Version>, &Option<Version>)],
+    ) -> BTreeSet<RepoPath> {
         let candidates = files.iter().filter_map(|&(name, base, now)| {
             let (base, now) = base.as_ref().zip(now.as_ref())?;
             let is_alike = base.mode == now.mode && now.mode.is_regular() && base.may_have_size_of(now);
@@ -260,16 +272,16 @@ impl Work {
         equal.map(|((name, _), _)| name.clone()).collect()
     }
 
-    /// Makes these the files' entries, and gives the session their content, the smallest first.
-    fn store(&mut self, mut changes: Vec<(Name, Change)>) -> Result<(), Error> {
-        let before = |name: &Name| self.current(name).cloned();
+    /// Records these changes and stores their content in the session, the smallest first.
+    fn store(&mut self, mut changes: Vec<(RepoPath, Change)>) -> Result<(), Error> {
+        let before = |name: &RepoPath| self.current(name).cloned();
         changes.sort_by_cached_key(|(name, change)| size_of(&change.now).max(size_of(&before(name))));
         let (mut room, mut rest) = (self.contents.room(), &changes[..]);
         while !rest.is_empty() {
             let (mut bytes, mut wanted) = (0, Vec::new());
-            let fits = |(name, change): &&(Name, Change)| {
+            let fits = |(name, change): &&(RepoPath, Change)| {
                 let before = self.current(name).cloned();
-                if change.kind.is_own() && !id_of(&before).is_some_and(|id| self.is_at_hand(id)) {
+                if change.kind.is_own() && !id_of(&before).is_some_and(|id| self.is_cached(id)) {
                     for version in [&before, &change.base].into_iter().filter(|file| size_of(file) <= MAX_CONTENT) {
                         bytes += size_of(version);
                         wanted.extend(id_of(version).cloned());
@@ -291,14 +303,14 @@ impl Work {
         Ok(())
     }
 
-    fn is_at_hand(&self, id: &ObjectId) -> bool {
+    fn is_cached(&self, id: &ObjectId) -> bool {
         self.contents.is_cached(id) || self.base.copies.has(id)
     }
 
-    /// Whether the session now holds what it takes to make this change again.
+    /// Stores a change's content. Returns whether the session now holds enough to restore it.
     fn store_content(
         &mut self,
-        name: &Name,
+        name: &RepoPath,
         change: &Change,
         blobs: &HashMap<ObjectId, Vec<u8>>,
         room: &mut u64,
@@ -338,25 +350,25 @@ impl Work {
         }
     }
 
-    pub(crate) fn set(&mut self, name: Name, change: Change) {
+    pub(crate) fn set(&mut self, name: RepoPath, change: Change) {
         self.unsaved.files.push((name.clone(), change.clone()));
         record::set(&mut self.files, name, change);
     }
 
-    /// A content that the session, the copies or these blobs give.
+    /// The content with this id, from the session, the copies of the base or these blobs.
     pub(crate) fn stored(&self, id: &ObjectId, blobs: &HashMap<ObjectId, Vec<u8>>) -> Option<Vec<u8>> {
         self.contents.get(id, |id| blobs.get(id).cloned().or_else(|| self.base.copies.get(id)))
     }
 
-    /// A version of this file, for which what is on disk now is a source too.
+    /// Like `stored`, and also tries the file on disk.
     pub(crate) fn content(
         &self,
-        name: &Name,
+        name: &RepoPath,
         id: &ObjectId,
         max_bytes: u64,
         blobs: &HashMap<ObjectId, Vec<u8>>,
     ) -> Option<Vec<u8>> {
-        if self.is_at_hand(id) {
+        if self.is_cached(id) {
             return self.stored(id, blobs);
         }
         match self.tree.read(name, max_bytes).map(|content| (id.format().id_of(&content), content)) {
@@ -369,8 +381,8 @@ impl Work {
     }
 }
 
-/// The path, and where its links lead: the tree knows a file only by its real name. Its end need not exist yet.
-fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> {
+/// The real paths for a path that need not exist yet: with its last link followed, and without.
+fn real_paths(path: &Path) -> impl Iterator<Item = PathBuf> {
     let real = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
     let resolved = [path.ancestors().find_map(real), path.ancestors().skip(1).find_map(real)];
     resolved.into_iter().flatten().map(|real| real.components().collect())
