@@ -1,4 +1,4 @@
-//! The result budget: what one result may add to history.
+//! Caps a tool result before it enters the history.
 
 use agent_core::{
     Block, OutputKind, OutputStore, ToolOutput, ToolUse,
@@ -7,13 +7,13 @@ use agent_core::{
 };
 
 use crate::{
-    text::{FRAMING_TOKENS, whereabouts},
+    text::{FRAMING_TOKENS, location_note},
     tidy::tidy,
 };
 
 const FILE_BYTES: usize = 260_000;
-/// However little room is left, the model learns how the call went.
-const LEAST_BYTES: usize = 500;
+/// The least that a result keeps however little room is left, so that the model learns how the call went.
+const MIN_BYTES: usize = 500;
 
 pub(crate) async fn admit(
     call: &ToolUse,
@@ -24,7 +24,7 @@ pub(crate) async fn admit(
 ) -> ToolOutput {
     let is_media = |block: &Block| block.as_text().is_none();
     let media: u64 = output.content.iter().filter(|block| is_media(block)).map(Block::estimated_tokens).sum();
-    let bytes = estimate_bytes(room.saturating_sub(media + FRAMING_TOKENS)).max(LEAST_BYTES);
+    let bytes = estimate_bytes(room.saturating_sub(media + FRAMING_TOKENS)).max(MIN_BYTES);
     let limit = match output.kind {
         OutputKind::File => Limit::bytes(bytes.min(FILE_BYTES)),
         _ => Limit { bytes, chars: max_chars },
@@ -51,7 +51,7 @@ pub(crate) async fn admit(
             Err(error) => failure = Some(format!("They could not be saved: {error}.")),
         }
     }
-    let text = excerpt(shown, limit, &failure.unwrap_or_else(|| whereabouts(output.saved_at.as_deref())));
+    let text = excerpt(shown, limit, &failure.unwrap_or_else(|| location_note(output.saved_at.as_deref())));
     output.content.retain(is_media);
     output.content.insert(0, Block::text(text));
     output

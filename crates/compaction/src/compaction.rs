@@ -1,27 +1,28 @@
-//! When history shrinks, and the little I/O that this takes.
+//! Decides when to compact, and does the I/O around a plan: asking for a summary and saving what is removed.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use agent_core::{
     Compactor, Id, Model, Observer, OutputStore, ShrinkError, ToolOutput, ToolUse, async_trait,
-    compaction::CompactionTrigger,
-    compaction::{CompactedHistory, CompactionDecision, CompactionJob, ContextPressure},
+    compaction::{CompactedHistory, CompactionDecision, CompactionJob, CompactionTrigger, ContextPressure},
 };
+use tracing::Instrument;
 
-use crate::{Plan, Planner, admit::admit, economy::rewrite_pays, summary};
+use crate::{Plan, Planner, admit::admit, economy::compaction_pays, summary};
 
 const DEFAULT_RESULT_CHARS: usize = 30_000;
 
 // Percentages of the usable window.
-const SHRINK_FROM: u64 = 70;
-/// One more batch of results, a quarter of the usable window, still leaves room to ask for a summary.
+const COMPACT_FROM: u64 = 70;
+/// From here compaction is urgent. It leaves room for one more batch of results, and then for a summary request.
 const URGENT_FROM: u64 = 85;
 const NO_SUMMARY_FROM: u64 = 95;
-/// All but a sliver of the whole window, as after a move to a smaller model.
+/// From here the history nearly fills the whole window, as after a move to a smaller model, and cannot be summarised.
 const TOO_LARGE_TO_SEND_FROM: u64 = 110;
 
 /// The standard [`Compactor`]. It keeps no state, so one can serve any number of conversations.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Compaction {{ automatic: {automatic}, economy: {economy} }}")]
 pub struct Compaction {
     store: Option<Arc<dyn OutputStore>>,
     automatic: bool,
@@ -38,63 +39,30 @@ impl Default for Compaction {
 impl Compaction {
     /// Sets where removed text is saved for the model to read back. Without a store it is only removed.
     #[must_use]
-    pub fn store(mut self, store: Arc<dyn OutputStore>) -> Self {
-        self.store = Some(store);
-        self
+    pub fn store(self, store: Arc<dyn OutputStore>) -> Self {
+        Self { store: Some(store), ..self }
     }
 
-    /// Sets whether history shrinks unasked; it does by default. If not, a full window is [`CompactionDecision::WindowFull`].
+    /// Sets whether compaction is automatic; it is by default. If not, a full window is
+    /// [`CompactionDecision::WindowFull`].
     #[must_use]
-    pub fn automatic(mut self, on: bool) -> Self {
-        self.automatic = on;
-        self
+    pub fn automatic(self, on: bool) -> Self {
+        Self { automatic: on, ..self }
     }
 
-    /// Sets whether history also shrinks to save money; it does by default.
+    /// Sets whether history is also compacted to save money; it is by default.
     #[must_use]
-    pub fn economy(mut self, on: bool) -> Self {
-        self.economy = on;
-        self
+    pub fn economy(self, on: bool) -> Self {
+        Self { economy: on, ..self }
     }
 
     /// Sets the most characters of one result, other than a file's content; 30,000 by default.
     #[must_use]
-    pub fn result_limit(mut self, characters: usize) -> Self {
-        self.result_chars = characters;
-        self
-    }
-}
-
-impl fmt::Debug for Compaction {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = formatter.debug_struct("Compaction");
-        fields.field("automatic", &self.automatic).field("economy", &self.economy).finish_non_exhaustive()
-    }
-}
-
-#[async_trait]
-impl Compactor for Compaction {
-    async fn admit(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput {
-        admit(call, output, room, self.result_chars, self.store.as_deref()).await
+    pub fn result_limit(self, characters: usize) -> Self {
+        Self { result_chars: characters, ..self }
     }
 
-    fn due(&self, gauge: &ContextPressure<'_>) -> CompactionDecision {
-        if !self.automatic {
-            if fills(gauge.tokens, gauge.window, URGENT_FROM) {
-                CompactionDecision::WindowFull
-            } else {
-                CompactionDecision::NotNeeded
-            }
-        } else if fills(gauge.tokens, gauge.window, SHRINK_FROM) {
-            CompactionDecision::Compact(CompactionTrigger::Pressure)
-        } else if self.economy && rewrite_pays(gauge) {
-            CompactionDecision::Compact(CompactionTrigger::Economy)
-        } else {
-            CompactionDecision::NotNeeded
-        }
-    }
-
-    async fn compact(
+    async fn run(
         &self,
         job: CompactionJob,
         model: &dyn Model,
@@ -118,8 +86,8 @@ impl Compactor for Compaction {
             match summary::ask(&job, model, observer).await {
                 Ok(text) => notes = Some(text),
                 Err(error) if job.trigger == CompactionTrigger::Manual => return Err(ShrinkError::Summary(error)),
-                // The digest does without, and the next request meets whatever went wrong with this one.
-                Err(_) => {}
+                // The digest works without a summary, and the next request will report a lasting error.
+                Err(error) => tracing::debug!(%error, "compacting without a summary"),
             }
         }
         if let Some(notes) = &notes {
@@ -135,11 +103,41 @@ impl Compactor for Compaction {
     }
 }
 
+#[async_trait]
+impl Compactor for Compaction {
+    async fn admit(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput {
+        admit(call, output, room, self.result_chars, self.store.as_deref()).await
+    }
+
+    fn due(&self, pressure: &ContextPressure<'_>) -> CompactionDecision {
+        if !self.automatic {
+            let is_full = fills(pressure.tokens, pressure.window, URGENT_FROM);
+            if is_full { CompactionDecision::WindowFull } else { CompactionDecision::NotNeeded }
+        } else if fills(pressure.tokens, pressure.window, COMPACT_FROM) {
+            CompactionDecision::Compact(CompactionTrigger::Pressure)
+        } else if self.economy && compaction_pays(pressure) {
+            CompactionDecision::Compact(CompactionTrigger::Economy)
+        } else {
+            CompactionDecision::NotNeeded
+        }
+    }
+
+    async fn compact(
+        &self,
+        job: CompactionJob,
+        model: &dyn Model,
+        observer: &dyn Observer,
+    ) -> Result<Option<CompactedHistory>, ShrinkError> {
+        let span = tracing::info_span!("compaction", trigger = ?job.trigger, tokens = job.request.size.total());
+        self.run(job, model, observer).instrument(span).await
+    }
+}
+
 fn fills(tokens: u64, window: u64, percent: u64) -> bool {
     u128::from(tokens) * 100 >= u128::from(window) * u128::from(percent)
 }
 
-/// A rewrite costs the cache and the model's thinking, so one that frees little waits until it is needed.
+/// Compaction loses the prompt cache and the model's thinking, so one that frees little waits until it is needed.
 fn is_worthwhile(job: &CompactionJob, plan: &Plan) -> bool {
     let freed = plan.tokens_before.saturating_sub(plan.tokens);
     match job.trigger {

@@ -6,7 +6,7 @@ use std::path::Path;
 pub(crate) const FRAMING_TOKENS: u64 = 12;
 
 /// The sentence that says where the whole of a text is.
-pub(crate) fn whereabouts(path: Option<&Path>) -> String {
+pub(crate) fn location_note(path: Option<&Path>) -> String {
     match path {
         Some(path) => format!("The whole is in {}: search it, or read it in parts.", path.display()),
         None => "They were not saved.".to_owned(),
@@ -14,7 +14,7 @@ pub(crate) fn whereabouts(path: Option<&Path>) -> String {
 }
 
 /// The start of a text on one line, in about so many bytes.
-pub(crate) fn brief(text: &str, max_bytes: usize) -> String {
+pub(crate) fn one_line(text: &str, max_bytes: usize) -> String {
     let mut line = String::new();
     for word in text.split_whitespace() {
         if !line.is_empty() {

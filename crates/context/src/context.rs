@@ -1,17 +1,15 @@
 use std::{
     env::consts,
-    fmt,
     path::PathBuf,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use agent_core::{
-    Attachment, AttachmentSource, ContextSource, RoundContext, Scope, Timestamp, context::InitialContext,
+    Attachment, AttachmentSource, ContextSource, RoundContext, Scope, Timestamp, async_trait, context::InitialContext,
     model::SystemPrompt,
 };
 use agent_process::Launcher;
-use async_trait::async_trait;
 
 use crate::{Layout, git, instructions::Instructions, memory};
 
@@ -23,11 +21,12 @@ pub const SUBAGENT_PROMPT: &str = include_str!("prompts/subagent.md").trim_ascii
 
 const GIT_DEADLINE: Duration = Duration::from_secs(1);
 
-/// What a conversation is told of its project. Cheap to clone; clones share what has been read.
+/// What the model is told about its project. Cheap to clone; clones share what has been read.
 ///
-/// As a [`ContextSource`] it gives the system prompt and the opening. As an [`AttachmentSource`] it gives the
-/// instruction files of folders that the work enters, and the rules for files that it reads.
-#[derive(Clone)]
+/// As a [`ContextSource`] it gives the system prompt and the first attachments. As an [`AttachmentSource`] it gives the
+/// instruction files of folders that the model enters, and the rules for files that it reads.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Context({layout:?})")]
 #[must_use]
 pub struct Context {
     layout: Layout,
@@ -83,12 +82,12 @@ impl Context {
         Self { memory_folder: Some(folder.into()), ..self }
     }
 
-    /// Whether to tell the folder, the platform and the git snapshot. On by default.
+    /// Sets whether the model is given the folder, the platform and the git snapshot. On by default.
     pub fn system_context(self, on: bool) -> Self {
         Self { system_context: on, ..self }
     }
 
-    /// Whether to tell instruction files, the memory index and the date. On by default.
+    /// Sets whether the model is given instruction files, the memory index and the date. On by default.
     pub fn user_context(self, on: bool) -> Self {
         Self { user_context: on, ..self }
     }
@@ -131,11 +130,11 @@ impl Context {
         text
     }
 
-    async fn opening_attachments(&self, scope: &Scope) -> Vec<Attachment> {
+    async fn initial_attachments(&self, scope: &Scope) -> Vec<Attachment> {
         if !self.user_context {
             return Vec::new();
         }
-        let mut attachments = self.instructions.opening(&scope.events).await;
+        let mut attachments = self.instructions.initial(&scope.events).await;
         if let Some(folder) = &self.memory_folder {
             attachments.extend(memory::index(folder, &scope.events).await);
         }
@@ -149,7 +148,7 @@ impl Context {
 #[async_trait]
 impl ContextSource for Context {
     async fn gather(&self, scope: &Scope) -> InitialContext {
-        let (snapshot, attachments) = tokio::join!(self.snapshot(scope), self.opening_attachments(scope));
+        let (snapshot, attachments) = tokio::join!(self.snapshot(scope), self.initial_attachments(scope));
         InitialContext::new(self.prompt().with_snapshot(snapshot), attachments)
     }
 
@@ -161,12 +160,6 @@ impl ContextSource for Context {
 #[async_trait]
 impl AttachmentSource for Context {
     async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
-        if self.user_context { self.instructions.reached(round).await } else { Vec::new() }
-    }
-}
-
-impl fmt::Debug for Context {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Context").field("layout", &self.layout).finish_non_exhaustive()
+        if self.user_context { self.instructions.newly_applicable(round).await } else { Vec::new() }
     }
 }

@@ -12,17 +12,17 @@ pub enum Error {
     /// A plugin that the caller named cannot be used.
     #[error("the plugin {} cannot be used: {cause}", folder.display())]
     Plugin {
-        /// Its folder.
+        /// The plugin's folder.
         folder: PathBuf,
-        /// Why.
+        /// What is wrong with the plugin.
         cause: String,
     },
     /// The memory folder cannot be written.
     #[error("the memory folder {} cannot be written: {cause}", folder.display())]
     Memory {
-        /// The folder.
+        /// The memory folder.
         folder: PathBuf,
-        /// Why.
+        /// What the operating system said.
         cause: io::Error,
     },
     /// The model gave no reply.

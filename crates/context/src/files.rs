@@ -1,4 +1,4 @@
-//! Reads files that strangers may have written. Everything here blocks.
+//! Reads files that may be untrusted, with limits on size and on where links lead. Everything here blocks.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{journal::FileStamp, permission::ReadFilter};
+use agent_core::{event::EventSender, journal::FileStamp, permission::ReadFilter};
 use rustix::fs::{Mode, OFlags};
 
 /// The most that any one file may hold.
@@ -17,7 +17,7 @@ pub(crate) const MAX_ENTRIES: usize = 5_000;
 
 /// Why a file was not read.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Unread {
+pub(crate) enum ReadError {
     #[error("it does not exist")]
     Missing,
     #[error("it is not a regular file")]
@@ -29,12 +29,12 @@ pub(crate) enum Unread {
     #[error("it leads outside {}", .0.display())]
     Outside(PathBuf),
     #[error("it leads to git's own files or to a file that a rule keeps from being read")]
-    Private,
+    Forbidden,
     #[error("{0}")]
     Failed(io::Error),
 }
 
-impl From<io::Error> for Unread {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename => Self::Missing,
@@ -45,37 +45,37 @@ impl From<io::Error> for Unread {
 
 /// Where a file's links and imports may lead.
 #[derive(Clone)]
-pub(crate) struct Reach {
+pub(crate) struct ReadBoundary {
     bound: Option<PathBuf>,
     filter: Option<ReadFilter>,
 }
 
-impl Reach {
+impl ReadBoundary {
     pub(crate) fn anywhere() -> Self {
         Self { bound: None, filter: None }
     }
 
-    /// `bound` must be free of links.
+    /// A boundary around one folder. `bound` must be free of links.
     pub(crate) fn inside(bound: &Path, filter: Option<ReadFilter>) -> Self {
         Self { bound: Some(bound.to_path_buf()), filter }
     }
 
-    /// Where this path really is, if that is within reach.
-    pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf, Unread> {
+    /// Resolves a path's links, and fails if it leads outside the boundary.
+    pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf, ReadError> {
         // Most paths asked about do not exist, and one call tells that.
         fs::metadata(path)?;
         let real = path.canonicalize()?;
         let Some(bound) = &self.bound else { return Ok(real) };
-        let rest = real.strip_prefix(bound).map_err(|_| Unread::Outside(bound.clone()))?;
+        let rest = real.strip_prefix(bound).map_err(|_| ReadError::Outside(bound.clone()))?;
         // CI systems keep their access token in `.git/config`.
         let in_git = rest.iter().any(|part| part.eq_ignore_ascii_case(".git"));
         if in_git || self.filter.as_ref().is_some_and(|may_read| !may_read(&real)) {
-            return Err(Unread::Private);
+            return Err(ReadError::Forbidden);
         }
         Ok(real)
     }
 
-    pub(crate) fn read(&self, path: &Path) -> Result<String, Unread> {
+    pub(crate) fn read(&self, path: &Path) -> Result<String, ReadError> {
         read_text(&self.resolve(path)?)
     }
 
@@ -89,7 +89,7 @@ impl Reach {
             }
             for entry in self.entries(&folder, notices) {
                 if room == 0 {
-                    notices.push(crowded(top));
+                    notices.push(too_many_entries(top));
                     folders.clear();
                     break;
                 }
@@ -105,18 +105,18 @@ impl Reach {
         files
     }
 
-    /// What a folder holds, in order and less hidden entries.
+    /// A folder's entries in order, without the hidden ones.
     pub(crate) fn entries(&self, folder: &Path, notices: &mut Vec<String>) -> Vec<PathBuf> {
         let listing = match self.resolve(folder).and_then(|real| Ok(fs::read_dir(real)?)) {
             Ok(listing) => listing,
             Err(cause) => {
-                note_unread(notices, folder, &cause);
+                note_skipped(notices, folder, &cause);
                 return Vec::new();
             }
         };
         let mut names: Vec<_> = listing.take(MAX_ENTRIES + 1).flatten().map(|entry| entry.file_name()).collect();
         if names.len() > MAX_ENTRIES {
-            notices.push(crowded(folder));
+            notices.push(too_many_entries(folder));
             names.pop();
         }
         names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
@@ -125,7 +125,7 @@ impl Reach {
     }
 }
 
-fn crowded(folder: &Path) -> String {
+fn too_many_entries(folder: &Path) -> String {
     format!("{} holds more than {MAX_ENTRIES} entries; the rest were skipped.", folder.display())
 }
 
@@ -133,15 +133,15 @@ pub(crate) fn is_markdown(file: &Path) -> bool {
     file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
 }
 
-/// Says why a file was skipped, unless it is simply not there.
-pub(crate) fn note_unread(notices: &mut Vec<String>, file: &Path, cause: &Unread) {
-    if !matches!(cause, Unread::Missing) {
+/// Adds a notice on why a file was skipped, unless it does not exist.
+pub(crate) fn note_skipped(notices: &mut Vec<String>, file: &Path, cause: &ReadError) {
+    if !matches!(cause, ReadError::Missing) {
         notices.push(format!("Skipped {}: {cause}.", file.display()));
     }
 }
 
-/// Says where a file that is used all the same has lost characters.
-pub(crate) fn note_garbled(notices: &mut Vec<String>, file: &Path, text: &str) {
+/// Adds a notice if a file has invalid characters. It is used all the same.
+pub(crate) fn note_invalid_text(notices: &mut Vec<String>, file: &Path, text: &str) {
     if let Some(line) = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
         let (file, line) = (file.display(), line + 1);
         notices.push(format!("{file} has characters that cannot be read, first on line {line}; save it as UTF-8."));
@@ -149,11 +149,11 @@ pub(crate) fn note_garbled(notices: &mut Vec<String>, file: &Path, text: &str) {
 }
 
 /// The first `limit` bytes of a regular file.
-pub(crate) fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>, Unread> {
+pub(crate) fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
     // Merely opening a device can have effects, so look first. Not blocking covers a FIFO swapped in afterwards.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
-        return Err(Unread::NotAFile);
+        return Err(ReadError::NotAFile);
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty()).map_err(io::Error::from)?);
@@ -163,21 +163,21 @@ pub(crate) fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>, Unread> {
 }
 
 /// A whole text file, with LF line endings.
-pub(crate) fn read_text(path: &Path) -> Result<String, Unread> {
+pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
     text_of(&read_start(path, MAX_FILE_BYTES + 1)?)
 }
 
-/// The same, and the stamp by which the file tools know that it is still so.
-pub(crate) fn read_stamped(path: &Path) -> Result<(String, FileStamp), Unread> {
+/// Like `read_text`, and also returns the stamp by which the file tools detect a later change.
+pub(crate) fn read_stamped(path: &Path) -> Result<(String, FileStamp), ReadError> {
     let (metadata, bytes) = (fs::metadata(path)?, read_start(path, MAX_FILE_BYTES + 1)?);
     Ok((text_of(&bytes)?, FileStamp::new(&metadata, Some(&bytes))))
 }
 
-fn text_of(bytes: &[u8]) -> Result<String, Unread> {
+fn text_of(bytes: &[u8]) -> Result<String, ReadError> {
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(Unread::TooLarge);
+        return Err(ReadError::TooLarge);
     }
-    Some(decode(bytes)).filter(|text| !text.contains('\0')).ok_or(Unread::NotText)
+    Some(decode(bytes)).filter(|text| !text.contains('\0')).ok_or(ReadError::NotText)
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> String {
@@ -185,7 +185,7 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
 }
 
 /// These notices, cut so that a folder of bad files cannot flood a log.
-pub(crate) fn abridged(mut notices: Vec<String>) -> Vec<String> {
+pub(crate) fn cap_notices(mut notices: Vec<String>) -> Vec<String> {
     const MAX_NOTICES: usize = 50;
     notices.dedup();
     if notices.len() > MAX_NOTICES {
@@ -193,4 +193,10 @@ pub(crate) fn abridged(mut notices: Vec<String>) -> Vec<String> {
         notices.push(format!("{more} more notices about project files are left out."));
     }
     notices
+}
+
+pub(crate) async fn report(notices: Vec<String>, events: &EventSender) {
+    for notice in cap_notices(notices) {
+        events.notice(notice).await;
+    }
 }

@@ -1,4 +1,4 @@
-//! Front matter as people write it. Each key is read alone, so one that is not YAML costs nothing but its own syntax.
+//! A lenient front matter parser. Each key is parsed alone, so invalid YAML in one does not affect the others.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use yaml_rust2::{Event, parser::Parser};
 #[derive(Debug, Default)]
 pub(crate) struct FrontMatter(BTreeMap<String, String>);
 
-/// Front matter that is never closed. Its keys may restrict something, so they cannot pass for the body.
+/// Front matter that is never closed. It is an error and not body text, since its keys may restrict something.
 #[derive(Debug, thiserror::Error)]
 #[error("its front matter has no closing `---` line")]
 pub(crate) struct Unclosed;
@@ -25,13 +25,13 @@ impl FrontMatter {
         for line in rest.split_inclusive('\n') {
             read += line.len();
             if line.trim_end() == "---" {
-                // With no key between them, the two lines are rules in the text.
+                // With no key between them, the two lines are horizontal rules.
                 let is_prose = entries.is_empty() && rest[..read - line.len()].contains(char::is_alphabetic);
                 return Ok((Self(entries.into_iter().collect()), if is_prose { text } else { &rest[read..] }));
             }
             let depth = line.len() - line.trim_start().len();
             match entry(line.trim_start()).filter(|_| depth <= *indent.get_or_insert(depth)) {
-                Some((key, value)) => entries.push((normal(key), value.to_owned())),
+                Some((key, value)) => entries.push((normalize_key(key), value.to_owned())),
                 None if line.starts_with('#') => {}
                 None => entries.last_mut().into_iter().for_each(|(_, value)| value.push_str(&line.replace('\t', "  "))),
             }
@@ -43,7 +43,7 @@ impl FrontMatter {
         self.written(key).is_some()
     }
 
-    /// A value for people to read. Unless it is quoted or a block, `:`, `#` and `[` in it are just text.
+    /// A free-text value. Unless it is quoted or a block, `:`, `#` and `[` in it are just text.
     pub(crate) fn prose(&self, key: &str) -> Option<String> {
         let written = self.written(key)?;
         let parsed = written.trim_start().starts_with(['"', '\'', '|', '>']).then(|| scalars(written)).flatten();
@@ -51,7 +51,7 @@ impl FrontMatter {
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// A name, number or switch.
+    /// A single value, such as a name, a number or a boolean.
     pub(crate) fn word(&self, key: &str) -> Option<String> {
         self.items(key)?.into_iter().next()
     }
@@ -68,13 +68,13 @@ impl FrontMatter {
         (!blank).then_some(items)
     }
 
-    /// Tools, rules or names, as a list or parted by commas or spaces.
+    /// Tools, rules or names, as a YAML list or separated by commas or spaces.
     pub(crate) fn names(&self, key: &str) -> Option<Vec<String>> {
-        // Joined first, because YAML parts `[Bash(a,b)]` inside the parentheses.
+        // The items are joined first, because YAML splits `[Bash(a,b)]` inside the parentheses.
         Some(split_rule_list(&self.items(key)?.join(",")))
     }
 
-    /// Globs, as a list or parted by commas outside braces.
+    /// Globs, as a YAML list or separated by commas outside braces.
     pub(crate) fn globs(&self, key: &str) -> Vec<String> {
         let mut depth = 0_usize;
         let at_separator = |character| {
@@ -92,7 +92,7 @@ impl FrontMatter {
     }
 
     fn written(&self, key: &str) -> Option<&str> {
-        self.0.get(&normal(key)).map(String::as_str).filter(|value| !value.trim().is_empty())
+        self.0.get(&normalize_key(key)).map(String::as_str).filter(|value| !value.trim().is_empty())
     }
 }
 
@@ -104,7 +104,7 @@ fn entry(line: &str) -> Option<(&str, &str)> {
 }
 
 /// Skills spell keys as `allowed-tools`, agents as `allowedTools`, and people mix the two.
-fn normal(key: &str) -> String {
+fn normalize_key(key: &str) -> String {
     key.replace(['-', '_'], "").to_lowercase()
 }
 

@@ -16,7 +16,7 @@ use crate::{
     Error,
     files::read_text,
     markdown::one_line,
-    memory::{self, Draft, Note, Store},
+    memory::{self, MemoryStore, Note, ProposedNote},
 };
 
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -27,9 +27,9 @@ const MAX_NEW_NOTES: usize = 5;
 const MAX_NEW_NOTE_BYTES: usize = 4_000;
 const MAX_SHOWN_BYTES: usize = 100_000;
 
-/// A folder has grown when it has this many notes, and so many more than when it was last consolidated.
-const CROWDED: usize = 30;
-const GROWTH: usize = 10;
+/// Consolidation runs once there are `MIN_NOTES` notes, and `MIN_NEW_NOTES` more than after the last one.
+const MIN_NOTES: usize = 30;
+const MIN_NEW_NOTES: usize = 10;
 /// Holds the number of notes after the last consolidation.
 const CONSOLIDATED: &str = ".consolidated";
 
@@ -56,15 +56,16 @@ pub async fn extract_memories(
     let known: String =
         notes.iter().take(200).map(|note| format!("{}: {}\n", note.file, one_line(&note.description, 150))).collect();
     let material = format!("<known>\n{known}</known>\n{}", transcript(conversation));
-    let mut drafts = drafts(&ask(model, small_model, include_str!("prompts/extract.md"), material, 4_000).await?)?;
-    drafts.retain(|draft| draft.body.len() <= MAX_NEW_NOTE_BYTES);
-    drafts.truncate(MAX_NEW_NOTES);
-    if drafts.is_empty() {
+    let mut proposals =
+        proposals(&ask(model, small_model, include_str!("prompts/extract.md"), material, 4_000).await?)?;
+    proposals.retain(|proposal| proposal.body.len() <= MAX_NEW_NOTE_BYTES);
+    proposals.truncate(MAX_NEW_NOTES);
+    if proposals.is_empty() {
         return Ok(Vec::new());
     }
     in_folder(folder, move |folder| {
-        let store = Store::lock(folder)?;
-        drafts.iter().filter_map(|draft| store.save(draft, &[]).transpose()).collect()
+        let store = MemoryStore::lock(folder)?;
+        proposals.iter().filter_map(|proposal| store.save(proposal, &[]).transpose()).collect()
     })
     .await
 }
@@ -73,17 +74,18 @@ pub async fn extract_memories(
 ///
 /// It asks no model unless the folder has grown and no other run is at the same job. Nothing is lost if it fails.
 pub async fn consolidate_memories(model: &dyn Model, small_model: &str, folder: &Path) -> Result<usize, Error> {
-    let Some((_turn, notes)) = in_folder(folder, due_notes).await? else { return Ok(0) };
+    let Some((_lock, notes)) = in_folder(folder, notes_to_consolidate).await? else { return Ok(0) };
     let material =
         notes.iter().map(|note| format!("<note file={:?}>\n{}\n</note>\n", note.file, note.text.trim())).collect();
-    let drafts = drafts(&ask(model, small_model, include_str!("prompts/consolidate.md"), material, 16_000).await?)?;
+    let proposals =
+        proposals(&ask(model, small_model, include_str!("prompts/consolidate.md"), material, 16_000).await?)?;
     in_folder(folder, move |folder| {
-        let (store, mut retired) = (Store::lock(folder)?, 0);
-        for draft in &drafts {
-            let replaced: Vec<_> = notes.iter().filter(|note| draft.replaces.contains(&note.file)).collect();
+        let (store, mut retired) = (MemoryStore::lock(folder)?, 0);
+        for proposal in &proposals {
+            let replaced: Vec<_> = notes.iter().filter(|note| proposal.replaces.contains(&note.file)).collect();
             // A note that changed meanwhile holds something that the model has not seen.
-            let is_sound = !replaced.is_empty() && replaced.iter().all(|note| store.is_unchanged(note));
-            if is_sound && store.save(draft, &replaced)?.is_some() {
+            let is_current = !replaced.is_empty() && replaced.iter().all(|note| store.is_unchanged(note));
+            if is_current && store.save(proposal, &replaced)?.is_some() {
                 retired += replaced.len();
             }
         }
@@ -93,16 +95,17 @@ pub async fn consolidate_memories(model: &dyn Model, small_model: &str, folder: 
     .await
 }
 
-/// The notes to show the model, the shortest first, and the lock that makes it our turn.
-fn due_notes(folder: &Path) -> io::Result<Option<(std::fs::File, Vec<Note>)>> {
+/// The notes to consolidate, the shortest first, and a lock that keeps other runs from doing the same. `None` if not
+/// due.
+fn notes_to_consolidate(folder: &Path) -> io::Result<Option<(std::fs::File, Vec<Note>)>> {
     let mut notes = memory::notes(folder);
-    if notes.len() < CROWDED {
+    if notes.len() < MIN_NOTES {
         return Ok(None);
     }
-    let Some(turn) = Store::try_lock(folder, ".consolidating")? else { return Ok(None) };
+    let Some(lock) = MemoryStore::try_lock(folder, ".consolidating")? else { return Ok(None) };
     let last: usize =
         read_text(&folder.join(CONSOLIDATED)).ok().and_then(|count| count.trim().parse().ok()).unwrap_or(0);
-    if notes.len() < last.saturating_add(GROWTH) {
+    if notes.len() < last.saturating_add(MIN_NEW_NOTES) {
         return Ok(None);
     }
     notes.sort_by_key(|note| note.text.len());
@@ -111,7 +114,7 @@ fn due_notes(folder: &Path) -> io::Result<Option<(std::fs::File, Vec<Note>)>> {
         bytes += note.file.len() + note.text.len();
         bytes <= MAX_SHOWN_BYTES
     });
-    Ok((notes.len() > 1).then_some((turn, notes)))
+    Ok((notes.len() > 1).then_some((lock, notes)))
 }
 
 async fn in_folder<T: Send + 'static>(
@@ -155,11 +158,11 @@ async fn ask(model: &dyn Model, name: &str, job: &str, material: String, max_tok
 }
 
 /// The JSON list in a reply, which a small model may wrap in a fence or a sentence.
-fn drafts(reply: &str) -> Result<Vec<Draft>, Error> {
+fn proposals(reply: &str) -> Result<Vec<ProposedNote>, Error> {
     let list = reply.find('[').map(|start| &reply[start..]).unwrap_or_default();
-    let first = serde_json::Deserializer::from_str(list).into_iter::<Vec<Draft>>().next();
-    let drafts = first
+    let first = serde_json::Deserializer::from_str(list).into_iter::<Vec<ProposedNote>>().next();
+    let proposals = first
         .ok_or_else(|| "it holds no JSON list".to_owned())
         .and_then(|list| list.map_err(|cause| cause.to_string()));
-    Ok(drafts.map_err(Error::Reply)?.into_iter().filter(|draft| !draft.body.trim().is_empty()).collect())
+    Ok(proposals.map_err(Error::Reply)?.into_iter().filter(|proposal| !proposal.body.trim().is_empty()).collect())
 }

@@ -1,6 +1,5 @@
 use std::{
     collections::BTreeMap,
-    fmt,
     path::{Path, PathBuf},
 };
 
@@ -8,30 +7,31 @@ use agent_core::permission::ReadFilter;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
-use crate::{Error, files::Reach};
+use crate::{Error, files::ReadBoundary};
 
 const MAX_GLOBS: usize = 1_000;
 const MAX_GLOB_BYTES: usize = 1_024;
 
-/// How far a skill is on offer, from the most to the least.
+/// A limit on who can use a skill, ordered from the loosest to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum SkillOverride {
-    /// As its front matter says.
+    /// The skill's front matter decides.
     On,
-    /// The model is told its name without its description.
+    /// The model sees the skill's name without its description.
     NameOnly,
-    /// Only the user can start it.
+    /// Only the user can start the skill.
     UserInvocableOnly,
-    /// Nobody can start it.
+    /// Nobody can start the skill.
     Off,
 }
 
 /// Where a project's files are, which of them apply, and how far they are trusted.
 ///
 /// Give absolute paths. A folder that is not named is not looked at.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Layout {{ root: {root:?}, trusted: {trusted} }}")]
 #[must_use]
 pub struct Layout {
     pub(crate) root: PathBuf,
@@ -125,7 +125,7 @@ impl Layout {
         Self { own_skills: on, ..self }
     }
 
-    /// The same for agents.
+    /// Whether the user's and the project's agents apply, beside those of plugins and the managed folder.
     pub fn own_agents(self, on: bool) -> Self {
         Self { own_agents: on, ..self }
     }
@@ -160,8 +160,8 @@ impl Layout {
         Ok(Self { excludes: glob_set(patterns)?, ..self })
     }
 
-    /// Blocks.
-    pub(crate) fn resolve(&self) -> Places {
+    /// Follows the links in the layout's folders. Blocks.
+    pub(crate) fn resolve(&self) -> ResolvedLayout {
         let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
         let layout = Self {
             root: real(&self.root),
@@ -170,38 +170,28 @@ impl Layout {
             ..self.clone()
         };
         let checkout = repository_top(&layout.root).unwrap_or(&layout.root).to_path_buf();
-        Places { layout, checkout }
-    }
-}
-
-impl fmt::Debug for Layout {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Layout")
-            .field("root", &self.root)
-            .field("trusted", &self.trusted)
-            .finish_non_exhaustive()
+        ResolvedLayout { layout, checkout }
     }
 }
 
 /// A layout whose links have been followed.
-pub(crate) struct Places {
+pub(crate) struct ResolvedLayout {
     pub(crate) layout: Layout,
     /// The top of the repository, or the root if there is none.
     pub(crate) checkout: PathBuf,
 }
 
-impl Places {
-    /// What the files of this working folder may refer to at the start.
-    pub(crate) fn reach(&self, folder: &Path) -> Reach {
-        if self.layout.trusted { Reach::anywhere() } else { self.confined(folder) }
+impl ResolvedLayout {
+    /// Where the initial files of this working folder may lead: anywhere if the project is trusted.
+    pub(crate) fn boundary(&self, folder: &Path) -> ReadBoundary {
+        if self.layout.trusted { ReadBoundary::anywhere() } else { self.confined(folder) }
     }
 
-    /// The checkout or extra folder that holds this folder; for one above them, that folder itself.
-    pub(crate) fn confined(&self, folder: &Path) -> Reach {
+    /// A boundary around the checkout or extra folder that holds `folder`, or else around `folder` itself.
+    pub(crate) fn confined(&self, folder: &Path) -> ReadBoundary {
         let mut known = std::iter::once(&self.checkout).chain(&self.layout.extra_folders);
         let bound = known.find(|bound| folder.starts_with(bound)).map_or(folder, PathBuf::as_path);
-        Reach::inside(bound, self.layout.read_filter.clone())
+        ReadBoundary::inside(bound, self.layout.read_filter.clone())
     }
 
     /// This working folder's `.claude`, unless that is the user's own, which has its own switch.

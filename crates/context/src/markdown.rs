@@ -1,62 +1,48 @@
-//! The little of Markdown that matters here: fences, code spans, block comments and `@path` references.
+//! The Markdown that matters in instruction files and prompts: HTML comments, and `@path` references outside code.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-/// Follows fenced code through the lines of a text.
-#[derive(Default)]
-struct Fences {
-    open: Option<(char, usize)>,
-}
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-impl Fences {
-    /// Whether the next line is code, or a fence itself.
-    fn is_code(&mut self, line: &str) -> bool {
-        let line = line.trim();
-        let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'));
-        let rest = mark.map_or(line, |mark| line.trim_start_matches(mark));
-        let length = line.len() - rest.len();
-        match (self.open, mark) {
-            (Some((open, least)), Some(mark)) if mark == open && length >= least && rest.is_empty() => self.open = None,
-            (Some(_), _) => {}
-            (None, Some(mark)) if length >= 3 && !rest.contains('`') => self.open = Some((mark, length)),
-            (None, _) => return false,
+/// The text with its fenced blocks and code spans blanked out. Every other byte keeps its offset.
+fn without_code(text: &str) -> String {
+    // CommonMark sees no code inside an HTML block, but prompts often wrap Markdown in tags such as `<example>`.
+    // So the parser is shown no `<`, except where a closed comment opens.
+    let (closed, rest) = text.split_at(text.rfind("-->").unwrap_or(0));
+    let markdown = closed.split("<!--").map(|part| part.replace('<', "%")).collect::<Vec<_>>().join("<!--");
+    let mut prose = text.as_bytes().to_vec();
+    for (event, range) in Parser::new(&(markdown + &rest.replace('<', "%"))).into_offset_iter() {
+        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))) {
+            prose[range].fill(b' ');
         }
-        true
     }
+    String::from_utf8(prose).expect("the parser's ranges hold whole characters")
 }
 
-/// The text less the HTML comments that begin a line. One that is never closed stays.
+/// The text without the HTML comments that begin a line outside code. One that is never closed stays.
 pub(crate) fn without_comments(text: &str) -> String {
-    let last_close = text.rfind("-->");
-    let (mut kept, mut fences, mut rest) = (String::with_capacity(text.len()), Fences::default(), text);
-    while !rest.is_empty() {
-        let start = rest.trim_start_matches([' ', '\t']);
-        let closes = last_close.is_some_and(|at| at > text.len() - start.len());
-        if fences.open.is_none()
-            && start.starts_with("<!--")
-            && closes
-            && let Some((_, after)) = start.split_once("-->")
+    let Some(last_close) = text.rfind("-->") else { return text.to_owned() };
+    let (mut kept, prose, mut rest) = (String::with_capacity(text.len()), without_code(text), text);
+    while let Some(line) = rest.split_inclusive('\n').next() {
+        let start = text.len() - rest.trim_start_matches([' ', '\t']).len();
+        if start < last_close
+            && prose[start..].starts_with("<!--")
+            && let Some((_, after)) = rest.split_once("-->")
         {
             let after = after.trim_start_matches([' ', '\t']);
             rest = after.strip_prefix('\n').unwrap_or(after);
-            continue;
+        } else {
+            kept.push_str(line);
+            rest = &rest[line.len()..];
         }
-        let (line, after) = rest.split_at(rest.find('\n').map_or(rest.len(), |at| at + 1));
-        fences.is_code(line);
-        kept.push_str(line);
-        rest = after;
     }
     kept
 }
 
 /// The paths written as `@path`, `@with\ space` or `@"with space"` outside code, in order.
 pub(crate) fn references(text: &str) -> Vec<String> {
-    let (mut found, mut fences) = (Vec::new(), Fences::default());
-    for line in text.lines().filter(|line| !fences.is_code(line) && line.contains('@')) {
-        let line = without_code_spans(line);
+    let (mut found, prose) = (Vec::new(), if text.contains('@') { without_code(text) } else { String::new() });
+    for line in prose.lines().filter(|line| line.contains('@')) {
         let (mut characters, mut previous) = (line.chars().peekable(), ' ');
         while let Some(character) = characters.next() {
             if character == '@' && (previous.is_whitespace() || "([*".contains(previous)) {
@@ -73,29 +59,6 @@ pub(crate) fn references(text: &str) -> Vec<String> {
         }
     }
     found
-}
-
-fn without_code_spans(line: &str) -> String {
-    let mut runs: Vec<std::ops::Range<usize>> = Vec::new();
-    for (at, _) in line.match_indices('`') {
-        match runs.last_mut() {
-            Some(run) if run.end == at => run.end += 1,
-            _ => runs.push(at..at + 1),
-        }
-    }
-    let mut next_of_length = HashMap::new();
-    let mut closers: Vec<_> =
-        runs.iter().enumerate().rev().map(|(at, run)| next_of_length.insert(run.len(), at)).collect();
-    closers.reverse();
-    let (mut prose, mut from) = (String::new(), 0);
-    for (run, closer) in runs.iter().zip(closers) {
-        if let Some(closer) = closer.filter(|_| run.start >= from) {
-            prose.push_str(&line[from..run.start]);
-            prose.push(' ');
-            from = runs[closer].end;
-        }
-    }
-    prose + &line[from..]
 }
 
 /// What a reference names, if anything: as written, or else less a `#fragment` and the sentence's punctuation. Blocks.

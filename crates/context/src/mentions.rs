@@ -1,19 +1,17 @@
 use std::{
     collections::HashSet,
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use agent_core::{
     Access, Attachment, Decision, PartError, PermissionPolicy, PromptExpander, Scope, StateChange, ToolUse,
-    context::Expansion, off_thread,
+    async_trait, context::Expansion, off_thread, tool::names,
 };
-use async_trait::async_trait;
 use serde_json::json;
 
 use crate::{
-    files::{Reach, abridged, read_stamped},
+    files::{ReadBoundary, read_stamped, report},
     markdown::{locate, references},
 };
 
@@ -26,7 +24,8 @@ const MAX_LISTED: usize = 200;
 /// A file that is attached counts as read.
 ///
 /// Put it before [`Skills`](crate::Skills), which attaches what a command's own text names but not what its arguments do.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("FileMentions")]
 #[must_use]
 pub struct FileMentions {
     policy: Arc<dyn PermissionPolicy>,
@@ -44,25 +43,23 @@ impl FileMentions {
         Self { home: Some(folder.into()), ..self }
     }
 
-    pub(crate) async fn attach(&self, references: Vec<String>, reach: Reach, scope: &Scope) -> Vec<Attachment> {
-        if references.is_empty() {
+    pub(crate) async fn attach(&self, paths: Vec<String>, boundary: ReadBoundary, scope: &Scope) -> Vec<Attachment> {
+        if paths.is_empty() {
             return Vec::new();
         }
         let (this, root) = (self.clone(), scope.root.clone());
-        let (attachments, notices) = off_thread(move || this.read_all(&references, &reach, &root)).await;
-        for notice in abridged(notices) {
-            scope.events.notice(notice).await;
-        }
+        let (attachments, notices) = off_thread(move || this.read_all(&paths, &boundary, &root)).await;
+        report(notices, &scope.events).await;
         attachments
     }
 
-    fn read_all(&self, references: &[String], reach: &Reach, root: &Path) -> (Vec<Attachment>, Vec<String>) {
+    fn read_all(&self, references: &[String], boundary: &ReadBoundary, root: &Path) -> (Vec<Attachment>, Vec<String>) {
         let (mut attachments, mut notices, mut seen, mut bytes) = (Vec::new(), Vec::new(), HashSet::new(), 0);
         let named = references.iter().take(MAX_LOOKUPS).filter_map(|path| locate(path, root, self.home.as_deref()));
         for path in named.filter(|path| seen.insert(path.clone())) {
             let shown =
                 path.strip_prefix(root).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(&path).display();
-            let cause = match self.read(&path, reach, root) {
+            let cause = match self.read(&path, boundary, root) {
                 Ok((tag, text, read)) if attachments.len() < MAX_FILES && bytes + text.len() <= MAX_TOTAL_BYTES => {
                     bytes += text.len();
                     let text = text.trim_end_matches('\n');
@@ -81,11 +78,11 @@ impl FileMentions {
     fn read(
         &self,
         path: &Path,
-        reach: &Reach,
+        boundary: &ReadBoundary,
         root: &Path,
     ) -> Result<(&'static str, String, Option<StateChange>), String> {
-        let real = reach.resolve(path).map_err(|cause| cause.to_string())?;
-        let call = ToolUse::new("mention", "Read", json!({"file_path": path.to_string_lossy()}));
+        let real = boundary.resolve(path).map_err(|cause| cause.to_string())?;
+        let call = ToolUse::new("mention", names::READ, json!({"file_path": path.to_string_lossy()}));
         if let Decision::Ask(question) | Decision::Deny(question) =
             self.policy.judge(&call, &Access::Read(path.to_path_buf()), root)
         {
@@ -95,7 +92,7 @@ impl FileMentions {
             let (text, stamp) = read_stamped(&real).map_err(|cause| cause.to_string())?;
             return Ok(("file", text, Some(StateChange::FileRead(real, stamp))));
         }
-        let mut entries = reach.entries(&real, &mut Vec::new());
+        let mut entries = boundary.entries(&real, &mut Vec::new());
         if let Some(may_read) = self.policy.read_filter() {
             entries.retain(|entry| may_read(entry));
         }
@@ -111,13 +108,7 @@ impl FileMentions {
 impl PromptExpander for FileMentions {
     async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, PartError> {
         let mut expansion = Expansion::default();
-        expansion.attachments = self.attach(references(text), Reach::anywhere(), scope).await;
+        expansion.attachments = self.attach(references(text), ReadBoundary::anywhere(), scope).await;
         Ok((!expansion.attachments.is_empty()).then_some(expansion))
-    }
-}
-
-impl fmt::Debug for FileMentions {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("FileMentions").finish_non_exhaustive()
     }
 }

@@ -3,8 +3,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{Attachment, AttachmentSource, RoundContext, StateChange};
-use async_trait::async_trait;
+use agent_core::{Attachment, AttachmentSource, RoundContext, StateChange, async_trait};
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::oneshot};
 
@@ -20,21 +19,21 @@ const COMMON_WORDS: &str = "about add after all also and any are because been be
 
 /// Finds the memories and skills that bear on a prompt, by shared words and with no model.
 ///
-/// The search runs in the background, and what it found is told at the first round after its end, once each.
-/// Make one for each conversation.
+/// The search runs in the background, and each match is attached once, in the first round after the search ends. Make
+/// one for each conversation.
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Recall {
     memory_folder: Option<PathBuf>,
     library: Library,
-    search: Mutex<Option<oneshot::Receiver<Found>>>,
+    search: Mutex<Option<oneshot::Receiver<Matches>>>,
 }
 
-/// Of each kind, the best first.
-type Found = [Vec<(String, String)>; 2];
+/// The matching notes and the matching skills, each as a key and a text, the best first.
+type Matches = [Vec<(String, String)>; 2];
 
 impl Recall {
-    /// One with nothing to search yet.
+    /// Creates a search with no memory folder and no skills.
     pub fn new() -> Self {
         Self::default()
     }
@@ -93,21 +92,14 @@ fn find_notes(folder: &Path, prompt: &HashSet<String>) -> Vec<(String, String)> 
 }
 
 fn find_skills(library: &Library, words: &HashSet<String>, prompt: &str) -> Vec<(String, String)> {
-    // Nobody need be pointed to the skill that they are running.
+    // The skill that the prompt already runs is not suggested.
     let is_running = |name: &str| prompt.contains(&format!("/{name}")) || prompt.starts_with(&format!("Skill {name};"));
-    best_first(
-        library.skills().filter(|skill| skill.for_model && !skill.is_command && !is_running(&skill.name)).filter_map(
-            |skill| {
-                let score = score(words, &skill.name, &skill.description)?;
-                let description = one_line(&skill.description, 300);
-                let text = format!(
-                    "The skill {} may fit this task; if so, load it with the Skill tool. {description}",
-                    skill.name
-                );
-                Some((score, skills::told_key(&skill.name), text))
-            },
-        ),
-    )
+    let candidates = library.skills().filter(|skill| skill.for_model && !skill.is_command && !is_running(&skill.name));
+    best_first(candidates.filter_map(|skill| {
+        let (name, description) = (&skill.name, one_line(&skill.description, 300));
+        let text = format!("The skill {name} may fit this task; if so, load it with the Skill tool. {description}");
+        Some((score(words, name, &skill.description)?, skills::told_key(name), text))
+    }))
 }
 
 fn best_first(found: impl Iterator<Item = (usize, String, String)>) -> Vec<(String, String)> {
@@ -116,7 +108,8 @@ fn best_first(found: impl Iterator<Item = (usize, String, String)>) -> Vec<(Stri
     found.into_iter().map(|(_, key, text)| (key, text)).collect()
 }
 
-/// `None` unless the prompt has the whole name or two of the words, since one shared word is mostly chance.
+/// Scores a match. `None` unless the prompt has the whole name or two of the words, since one shared word is mostly
+/// chance.
 fn score(prompt: &HashSet<String>, name: &str, description: &str) -> Option<usize> {
     let name = keywords(name);
     let in_name = name.intersection(prompt).count();
@@ -126,11 +119,11 @@ fn score(prompt: &HashSet<String>, name: &str, description: &str) -> Option<usiz
 
 fn keywords(text: &str) -> HashSet<String> {
     let lower = text.to_lowercase();
-    let is_telling = |word: &&str| word.len() >= 3 && !COMMON_WORDS.split(' ').any(|common| common == *word);
-    lower.split(|c: char| !c.is_alphanumeric()).filter(is_telling).map(stem).collect()
+    let is_keyword = |word: &&str| word.len() >= 3 && !COMMON_WORDS.split(' ').any(|common| common == *word);
+    lower.split(|c: char| !c.is_alphanumeric()).filter(is_keyword).map(stem).collect()
 }
 
-/// Rough, but the same on both sides: "migrate" meets "migrations".
+/// A crude stem, enough for "migrate" to match "migrations".
 fn stem(word: &str) -> String {
     let stems = ["ing", "ed", "es", "s", "e"].into_iter().filter_map(|ending| word.strip_suffix(ending));
     stems.into_iter().find(|stem| stem.len() >= 3).unwrap_or(word).chars().take(6).collect()

@@ -4,10 +4,11 @@ use serde_json::{Map, Value};
 use yaml_rust2::{Event, parser::Parser, scanner::TScalarStyle};
 
 const MAX_DEPTH: usize = 32;
-/// Every other scalar is text, so that `command: true` and `args: [--port, 80]` mean what they say.
+/// The keys whose values are booleans or numbers. Every other scalar is text, as in `command: true` or `args: [--port,
+/// 80]`.
 const TYPED_KEYS: [&str; 4] = ["async", "once", "required", "timeout"];
 
-/// `written` is all that follows the colon of a key. The error says what is wrong with it.
+/// Converts the YAML that follows a key's colon. The error says what is wrong with it.
 pub(crate) fn to_json(written: &str) -> Result<Value, String> {
     let document = format!("key: {written}");
     let mut events = Events(Parser::new_from_str(&document));

@@ -9,18 +9,18 @@ use serde_json::{Map, Value};
 use crate::{
     OnFailure,
     hook::{Action, Hook, Project},
-    matcher::{Matcher, concerns_a_call},
+    matcher::{Matcher, has_tool_call},
 };
 
-/// All that match run at once, so there cannot be any number of them.
+/// The most hooks in one configuration. There is a limit because all that match run at once.
 const MAX_HOOKS: usize = 1_000;
 
-/// A hook's settings cannot be understood.
+/// The hooks in a settings file are malformed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {cause}")]
 #[non_exhaustive]
 pub struct ConfigError {
-    /// Where, such as `hooks.PreToolUse[0].hooks[1].timeout`.
+    /// The path of the bad value, such as `hooks.PreToolUse[0].hooks[1].timeout`.
     pub place: String,
     /// What is wrong there.
     pub cause: String,
@@ -39,13 +39,13 @@ pub struct HookConfig {
     notices: Vec<String>,
 }
 
-/// An object of the settings, and where it is.
-struct Place<'a> {
+/// A JSON object in the settings, with its path for error messages.
+struct JsonObject<'a> {
     name: String,
     fields: &'a Map<String, Value>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> JsonObject<'a> {
     fn new(name: String, value: &'a Value) -> Result<Self, ConfigError> {
         let fields = value.as_object().ok_or_else(|| ConfigError::new(&name, "expected an object"))?;
         Ok(Self { name, fields })
@@ -72,7 +72,7 @@ impl HookConfig {
         if hooks.is_null() {
             return Ok(config);
         }
-        let events = Place::new("hooks".to_owned(), hooks)?;
+        let events = JsonObject::new("hooks".to_owned(), hooks)?;
         for (event, groups) in events.fields.iter().filter(|(_, groups)| !groups.is_null()) {
             let Ok(point) = HookPoint::deserialize(Value::from(event.as_str())) else {
                 if event.replace(['_', '-', ' '], "").eq_ignore_ascii_case("PreToolUse") && groups.is_array() {
@@ -132,7 +132,7 @@ impl HookConfig {
         self.hooks.is_empty()
     }
 
-    /// For the user: the hooks that were accepted but will not run.
+    /// Notices for the user about hooks that were accepted but will not run.
     pub fn notices(&self) -> &[String] {
         &self.notices
     }
@@ -142,7 +142,7 @@ impl HookConfig {
         self.hooks.iter().filter_map(|hook| hook.condition.as_deref())
     }
 
-    fn add(&mut self, point: HookPoint, matcher: &Matcher, place: &Place<'_>) -> Result<(), ConfigError> {
+    fn add(&mut self, point: HookPoint, matcher: &Matcher, place: &JsonObject<'_>) -> Result<(), ConfigError> {
         let on_failure = place.get("onFailure")?;
         let kind = place.get("type")?.unwrap_or("command");
         if kind != "command" {
@@ -167,7 +167,7 @@ impl HookConfig {
         hook.is_async = place.get("async")?.unwrap_or(false);
         hook.has_run = (place.get("once")? == Some(true)).then(Arc::default);
         hook.condition = place.get::<String>("if")?.filter(|rule| !rule.trim().is_empty());
-        if hook.condition.is_some() && !concerns_a_call(point) {
+        if hook.condition.is_some() && !has_tool_call(point) {
             self.notices.push(format!("{} never runs: `if` needs an event that has a tool call", place.name));
         } else if self.hooks.len() == MAX_HOOKS {
             return Err(ConfigError::new(&place.name, format!("there may be {MAX_HOOKS} hooks at most")));

@@ -15,25 +15,25 @@ use serde_json::Value;
 
 use crate::{
     HookCallback,
-    answer::Answer,
     hook::{Action, Hook},
+    response::HookResponse,
 };
 
-/// The most that is kept of each stream: room for a rewritten input or output.
+/// The most that is kept of each output stream. It leaves room for a replaced tool input or output.
 const MAX_OUTPUT: usize = 4 << 20;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
-/// What the hooks of one event share.
-pub(crate) struct Job {
+/// What all the hooks that run for one event share.
+pub(crate) struct Invocation {
     pub(crate) launcher: Launcher,
     pub(crate) scope: Scope,
     pub(crate) name: String,
     pub(crate) input: Value,
 }
 
-impl Job {
-    pub(crate) async fn run(&self, hook: &Hook) -> Answer {
+impl Invocation {
+    pub(crate) async fn run(&self, hook: &Hook) -> HookResponse {
         let events = &self.scope.events;
         let run = HookRun::new(Id::random(), hook.point, self.name.clone());
         events.emit(EventKind::HookStarted(run.clone())).await;
@@ -41,16 +41,16 @@ impl Job {
             Action::Command { command, args } => self.command(hook, &run, command, args.as_deref()).await,
             Action::Callback(callback) => self.callback(hook, callback.as_ref()).await,
         };
-        let answer = Answer::of(hook, &report, &self.scope.secrets);
-        report.failure.clone_from(&answer.failure);
+        let response = HookResponse::of(hook, &report, &self.scope.secrets);
+        report.failure.clone_from(&response.failure);
         events.emit(EventKind::HookFinished(run, report)).await;
-        for notice in answer.message.iter().chain(&answer.failure) {
+        for notice in response.message.iter().chain(&response.failure) {
             events.notice(notice).await;
         }
-        answer
+        response
     }
 
-    /// Not the shell's folder, so that a `cd` cannot swap or lose a guard's script.
+    /// The folder in which a hook starts. It is not the shell's, so that a `cd` cannot swap or lose the hook's script.
     fn folder<'a>(&'a self, hook: &'a Hook) -> &'a Path {
         hook.project.as_ref().map_or(&self.scope.root, |project| &project.folder)
     }
@@ -63,7 +63,7 @@ impl Job {
     async fn callback(&self, hook: &Hook, callback: &dyn HookCallback) -> HookReport {
         match tokio::time::timeout(hook.timeout, callback.call(self.input.clone())).await {
             Ok(Ok(Value::Null)) => HookReport::default(),
-            Ok(Ok(answer @ Value::Object(_))) => printed(answer.to_string(), String::new()),
+            Ok(Ok(response @ Value::Object(_))) => report_of(response.to_string(), String::new()),
             Ok(Ok(other)) => {
                 let mut report = failed("gave an answer that is not an object".to_owned());
                 report.stdout = other.to_string();
@@ -99,7 +99,7 @@ impl Job {
             Exit::TimedOut => Some(timed_out(hook)),
             _ => Some(exit.to_string()),
         };
-        let mut report = printed(text, stderr.text());
+        let mut report = report_of(text, stderr.text());
         (report.exit_code, report.failure) = (exit.code(), failure);
         report
     }
@@ -121,7 +121,7 @@ impl Job {
                 Progress::Finished(exit) => return Ok((exit, stdout, stderr)),
             }
             if reported.elapsed() >= PROGRESS_INTERVAL {
-                let report = printed(whole_lines(&stdout), whole_lines(&stderr));
+                let report = report_of(whole_lines(&stdout), whole_lines(&stderr));
                 self.scope.events.emit(EventKind::HookProgress(run.clone(), report)).await;
                 reported = Instant::now();
             }
@@ -129,7 +129,7 @@ impl Job {
     }
 }
 
-/// An unfinished line may end in half a secret, which could not be masked.
+/// The output so far, without an unfinished last line, which could end in half a secret that masking would miss.
 fn whole_lines(output: &Capture) -> String {
     let mut text = output.text();
     text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
@@ -142,7 +142,7 @@ fn failed(cause: String) -> HookReport {
     report
 }
 
-fn printed(stdout: String, stderr: String) -> HookReport {
+fn report_of(stdout: String, stderr: String) -> HookReport {
     let mut report = HookReport::default();
     (report.stdout, report.stderr) = (stdout, stderr);
     report
@@ -152,7 +152,7 @@ fn timed_out(hook: &Hook) -> String {
     format!("timed out after {} s", hook.timeout.as_secs_f64())
 }
 
-/// With no shell to expand them, these variables are put in by name.
+/// Replaces `${NAME}` for each of these variables, for a command that no shell will expand.
 fn expanded(text: &str, variables: &[(String, OsString)]) -> OsString {
     let Some(((name, value), others)) = variables.split_first() else { return text.into() };
     let pieces: Vec<_> = text.split(&format!("${{{name}}}")).map(|piece| expanded(piece, others)).collect();

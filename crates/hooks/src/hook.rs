@@ -15,30 +15,30 @@ use agent_core::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{ConfigError, answer::capped, matcher::Matcher};
+use crate::{ConfigError, matcher::Matcher};
 
 const LABEL_CHARACTERS: usize = 200;
 
 /// A hook that runs in this process.
 #[async_trait]
 pub trait HookCallback: Send + Sync {
-    /// Takes what a command would read and gives what it would print as JSON, or null to say nothing.
-    /// The error says why there is no answer. The future is dropped when its time runs out.
+    /// Takes the JSON that a command hook would read, and returns the JSON that it would print, or null for no
+    /// response. An error counts as a failure of the hook. The future is dropped at the timeout.
     async fn call(&self, input: Value) -> Result<Value, PartError>;
 }
 
-/// What it means when a hook gives no answer.
+/// What happens when a hook fails or times out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum OnFailure {
-    /// The work goes on. The default, except before a call.
+    /// The run goes on. This is the default, except for `PreToolUse`.
     Continue,
-    /// The hook is taken to object. The default before a call.
+    /// The failure blocks, as exit code 2 would. This is the default for `PreToolUse`.
     Block,
 }
 
-/// A [`HookCallback`] with its place, for [`HookRunner::register`](crate::HookRunner::register).
+/// A [`HookCallback`] with its event and matcher, for [`HookRunner::register`](crate::HookRunner::register).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct CallbackHook(pub(crate) Hook);
@@ -49,19 +49,19 @@ impl CallbackHook {
         Self(Hook::new(point, Matcher::All, Action::Callback(callback)))
     }
 
-    /// Runs it only for what this matcher, written as in settings, accepts.
+    /// Runs the callback only for subjects that this matcher, written as in settings, accepts.
     pub fn matching(mut self, matcher: &str) -> Result<Self, ConfigError> {
         self.0.matcher = Matcher::parse(matcher, self.0.point).map_err(|cause| ConfigError::new("matcher", cause))?;
         Ok(self)
     }
 
-    /// Sets how long it may take.
+    /// Sets the callback's timeout.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.0.timeout = timeout;
         self
     }
 
-    /// Sets what it means when it gives no answer.
+    /// Sets what happens when the callback fails or times out.
     pub fn on_failure(mut self, on_failure: OnFailure) -> Self {
         self.0.on_failure = on_failure;
         self
@@ -87,21 +87,16 @@ pub(crate) struct Hook {
 pub(crate) type RuleMatcher = dyn Fn(&str, HookedCall<'_>) -> bool + Send + Sync;
 
 /// The project that a hook was written for, where that is not the conversation's folder.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{folder:?}")]
 pub(crate) struct Project {
     pub(crate) folder: PathBuf,
     pub(crate) rule_matcher: Arc<RuleMatcher>,
 }
 
-impl fmt::Debug for Project {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.folder.fmt(formatter)
-    }
-}
-
 #[derive(Clone)]
 pub(crate) enum Action {
-    /// A shell reads the command, unless there are arguments.
+    /// A shell command, or with `args` a program that is run without a shell.
     Command {
         command: String,
         args: Option<Vec<String>>,
@@ -149,7 +144,7 @@ impl Hook {
     }
 }
 
-/// How messages name it.
+/// Names the hook in messages.
 impl fmt::Display for Hook {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "The {:?} hook {:?}", self.point, self.action)
@@ -159,7 +154,10 @@ impl fmt::Display for Hook {
 impl fmt::Debug for Action {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Command { command, .. } => write!(formatter, "`{}`", capped(command, LABEL_CHARACTERS)),
+            Self::Command { command, .. } => {
+                let ellipsis = command.chars().nth(LABEL_CHARACTERS).map_or("", |_| "…");
+                write!(formatter, "`{command:.LABEL_CHARACTERS$}{ellipsis}`")
+            }
             Self::Callback(_) => formatter.write_str("of the host"),
         }
     }

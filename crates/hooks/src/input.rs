@@ -1,4 +1,4 @@
-//! What a hook is told.
+//! The JSON that a hook reads on standard input.
 
 use std::path::Path;
 
@@ -8,14 +8,14 @@ use agent_core::{
 };
 use serde_json::{Value, json};
 
-/// An event in the terms of the settings.
-pub(crate) struct Occasion<'a> {
+/// The parts of an event by which hooks are selected.
+pub(crate) struct EventInfo<'a> {
     pub(crate) point: HookPoint,
     pub(crate) subject: &'a str,
     pub(crate) call: Option<HookedCall<'a>>,
 }
 
-impl<'a> Occasion<'a> {
+impl<'a> EventInfo<'a> {
     pub(crate) fn of(event: HookEvent<'a>, scope: &'a Scope) -> Self {
         let (point, subject) = event.place(scope);
         let call = match event {
@@ -27,7 +27,7 @@ impl<'a> Occasion<'a> {
         Self { point, subject, call }
     }
 
-    /// How events name the hooks that run for it.
+    /// The name under which the event's hooks are reported, such as `PreToolUse:Bash`.
     pub(crate) fn name(&self) -> String {
         if self.subject.is_empty() { format!("{:?}", self.point) } else { format!("{:?}:{}", self.point, self.subject) }
     }

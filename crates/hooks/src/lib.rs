@@ -1,12 +1,12 @@
 #![doc = include_str!("../README.md")]
 
-mod answer;
 mod config;
 mod execution;
 mod hook;
 mod input;
+mod malformed;
 mod matcher;
-mod refusal;
+mod response;
 mod runner;
 mod until;
 

@@ -28,20 +28,20 @@ impl Matcher {
     pub(crate) fn matches(&self, point: HookPoint, subject: &str) -> bool {
         // Settings still call the subagent tool by its former name.
         self.accepts(subject)
-            || (concerns_a_call(point) && former_tool_name(subject).is_some_and(|name| self.accepts(name)))
+            || (has_tool_call(point) && former_tool_name(subject).is_some_and(|name| self.accepts(name)))
     }
 
     fn accepts(&self, subject: &str) -> bool {
         match self {
             Self::All => true,
             Self::Names(names) => names.iter().any(|name| name == subject),
-            // A pattern that gives up must not turn a guard off.
+            // A pattern that hits its backtracking limit counts as a match, so that it cannot switch a guard off.
             Self::Pattern(pattern) => pattern.is_match(subject).unwrap_or(true),
         }
     }
 }
 
-pub(crate) fn concerns_a_call(point: HookPoint) -> bool {
+pub(crate) fn has_tool_call(point: HookPoint) -> bool {
     use HookPoint::{PermissionRequest, PostToolUse, PostToolUseFailure, PreToolUse};
     matches!(point, PreToolUse | PostToolUse | PostToolUseFailure | PermissionRequest)
 }

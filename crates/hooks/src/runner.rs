@@ -1,7 +1,6 @@
 //! Chooses the hooks for an event and runs them together.
 
 use std::{
-    fmt,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -17,16 +16,18 @@ use tokio::task::JoinSet;
 
 use crate::{
     CallbackHook, HookConfig,
-    answer::join,
-    execution::Job,
+    execution::Invocation,
     hook::{Hook, RuleMatcher},
-    input::Occasion,
+    input::EventInfo,
+    response::merge,
 };
 
 /// The most `async` hooks that may run at a time.
 const MAX_ASYNC: usize = 64;
 
 /// Runs the hooks of the settings and those that are registered. Dropping it ends the `async` ones that still run.
+#[derive(derive_more::Debug)]
+#[debug("HookRunner({commands:?})")]
 pub struct HookRunner {
     commands: Mutex<Vec<Hook>>,
     callbacks: Arc<Mutex<Vec<Hook>>>,
@@ -47,12 +48,11 @@ impl HookRunner {
         }
     }
 
-    /// Sets what decides `if`: whether a permission rule may match a call, as it would if it were a deny rule.
-    /// It runs on a thread that may block. Without one, every `if` holds.
+    /// Sets the function that evaluates a hook's `if`: whether a permission rule may match a call, as a deny rule
+    /// would. It may block. Without one, every `if` holds.
     #[must_use]
-    pub fn rule_matcher(mut self, matches: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
-        self.rule_matcher = Some(Arc::new(matches));
-        self
+    pub fn rule_matcher(self, matches: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
+        Self { rule_matcher: Some(Arc::new(matches)), ..self }
     }
 
     /// Adds commands, for the events from now on.
@@ -85,28 +85,28 @@ impl HookRunner {
         running.shutdown().await;
     }
 
-    async fn chosen(&self, occasion: &Occasion<'_>) -> Vec<Hook> {
+    async fn select(&self, info: &EventInfo<'_>) -> Vec<Hook> {
         let matching: Vec<Hook> = {
             let (commands, callbacks) = (self.commands.lock(), self.callbacks.lock());
             let all = commands.iter().chain(callbacks.iter());
-            all.filter(|hook| hook.runs_for(occasion.point, occasion.subject)).cloned().collect()
+            all.filter(|hook| hook.runs_for(info.point, info.subject)).cloned().collect()
         };
-        let mut chosen: Vec<Hook> = Vec::new();
+        let mut selected: Vec<Hook> = Vec::new();
         for hook in matching {
-            let is_spent = || hook.has_run.as_ref().is_some_and(|has_run| has_run.swap(true, Ordering::Relaxed));
-            if !self.condition_holds(&hook, occasion.call).await || is_spent() {
+            let has_run_before = || hook.has_run.as_ref().is_some_and(|has_run| has_run.swap(true, Ordering::Relaxed));
+            if !self.condition_holds(&hook, info.call).await || has_run_before() {
                 continue;
             }
-            match chosen.iter_mut().find(|earlier| earlier.duplicates(&hook)) {
+            match selected.iter_mut().find(|earlier| earlier.duplicates(&hook)) {
                 // One layer of settings cannot weaken another's guard by repeating it.
                 Some(earlier) => {
                     earlier.on_failure = earlier.on_failure.max(hook.on_failure);
                     earlier.timeout = earlier.timeout.max(hook.timeout);
                 }
-                None => chosen.push(hook),
+                None => selected.push(hook),
             }
         }
-        chosen
+        selected
     }
 
     async fn condition_holds(&self, hook: &Hook, call: Option<HookedCall<'_>>) -> bool {
@@ -116,17 +116,18 @@ impl HookRunner {
         };
         let (call, access, cwd) = (call.call.clone(), call.access.clone(), call.cwd.to_path_buf());
         let decide = move || matches(&rule, HookedCall::new(&call, &access, &cwd));
+        // Not `off_thread`: if the matcher panics, the hook must still run.
         tokio::task::spawn_blocking(decide).await.unwrap_or(true)
     }
 
-    /// Whether there was room for it.
-    fn start_in_background(&self, job: &Arc<Job>, hook: &Hook) -> bool {
+    /// Starts an `async` hook. Returns false if too many are running.
+    fn start_in_background(&self, invocation: &Arc<Invocation>, hook: &Hook) -> bool {
         let mut running = self.background.lock();
         while running.try_join_next().is_some() {}
         let has_room = running.len() < MAX_ASYNC;
         if has_room {
-            let (job, hook) = (job.clone(), hook.clone());
-            running.spawn(async move { drop(job.run(&hook).await) });
+            let (invocation, hook) = (invocation.clone(), hook.clone());
+            running.spawn(async move { drop(invocation.run(&hook).await) });
         }
         has_room
     }
@@ -139,29 +140,23 @@ impl Hooks for HookRunner {
     }
 
     async fn run(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome {
-        let occasion = Occasion::of(event, scope);
-        let hooks = self.chosen(&occasion).await;
+        let info = EventInfo::of(event, scope);
+        let hooks = self.select(&info).await;
         if hooks.is_empty() {
             return HookOutcome::default();
         }
-        let job = Arc::new(Job {
+        let invocation = Arc::new(Invocation {
             launcher: self.launcher.clone(),
             scope: scope.clone(),
-            name: occasion.name(),
-            input: occasion.input(event, scope),
+            name: info.name(),
+            input: info.input(event, scope),
         });
         let (unawaited, awaited): (Vec<_>, Vec<_>) = hooks.iter().partition(|hook| hook.is_async);
         for hook in unawaited {
-            if !self.start_in_background(&job, hook) {
+            if !self.start_in_background(&invocation, hook) {
                 scope.events.notice(format!("{hook} was skipped: {MAX_ASYNC} async hooks are still running")).await;
             }
         }
-        join(join_all(awaited.into_iter().map(|hook| job.run(hook))).await)
-    }
-}
-
-impl fmt::Debug for HookRunner {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("HookRunner").field("commands", &self.commands).finish_non_exhaustive()
+        merge(join_all(awaited.into_iter().map(|hook| invocation.run(hook))).await)
     }
 }

@@ -9,7 +9,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// How much of a failed command's output the model gets: its start and its end.
 const OUTPUT_BYTES: usize = 16_000;
 
-/// A [`StopCheck`] that runs shell commands in order, in the conversation's folder, and objects at the first that fails.
+/// A [`StopCheck`] that runs shell commands in order, in the conversation's folder, and fails at the first that fails.
 #[derive(Debug)]
 #[must_use]
 pub struct Until {
@@ -25,10 +25,9 @@ impl Until {
         Self { commands, launcher, timeout: DEFAULT_TIMEOUT }
     }
 
-    /// Sets how long each may take. The default is 30 minutes.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
+    /// Sets the timeout of each command. The default is 30 minutes.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     async fn run(&self, script: &str, scope: &Scope) -> Result<(Exit, String), Error> {

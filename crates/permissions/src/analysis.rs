@@ -1,8 +1,8 @@
 use agent_core::CommandAnalysis;
 
 use crate::{
-    programs::{self, Kind, wrappers},
-    shell::{self, Command, Shape, Step, Word},
+    programs::{self, ProgramKind, wrappers},
+    shell::{self, Command, Step, Word, WordKind},
 };
 
 /// Tells which shell commands change nothing.
@@ -11,7 +11,7 @@ use crate::{
 pub struct ShellAnalysis;
 
 impl ShellAnalysis {
-    /// An analysis. It holds nothing, and costs nothing until it is used.
+    /// Creates the analysis. The shell grammar is loaded on first use.
     pub fn new() -> Self {
         Self
     }
@@ -21,7 +21,7 @@ impl CommandAnalysis for ShellAnalysis {
     fn is_read_only(&self, command: &str) -> bool {
         let changes_nothing = |step: &Step| match step {
             Step::Run(command) => only_reads(command),
-            Step::Enter | Step::Leave | Step::Break => true,
+            Step::EnterSubshell | Step::LeaveSubshell | Step::Unconditional => true,
         };
         shell::parse(command).is_ok_and(|steps| steps.iter().all(changes_nothing))
     }
@@ -30,9 +30,9 @@ impl CommandAnalysis for ShellAnalysis {
 fn only_reads(command: &Command) -> bool {
     let innermost = wrappers::layers(&command.words).pop().unwrap_or_default();
     has_harmless_assignments(command)
-        && command.writes.iter().all(is_no_file)
+        && command.writes.iter().all(is_stream)
         && !command.reads.iter().any(may_be_socket)
-        && matches!(programs::usage(&innermost).kind, Kind::Reader | Kind::RoamingReader)
+        && matches!(programs::effects(&innermost).kind, ProgramKind::Reader | ProgramKind::UnboundedReader)
 }
 
 pub(crate) fn has_harmless_assignments(command: &Command) -> bool {
@@ -40,12 +40,13 @@ pub(crate) fn has_harmless_assignments(command: &Command) -> bool {
     command.assignments.iter().all(is_harmless)
 }
 
-/// Whether reading or writing this path touches no file.
-pub(crate) fn is_no_file(path: &Word) -> bool {
-    path.shape == Shape::Pipe || (path.is_plain() && ["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&&*path.text))
+/// Whether this path is a pipe, `/dev/null` or a standard stream, and so touches no file.
+pub(crate) fn is_stream(path: &Word) -> bool {
+    path.kind == WordKind::Pipe
+        || (path.is_plain() && ["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&&*path.text))
 }
 
 /// Whether bash may open a network connection for a redirection to this path.
 pub(crate) fn may_be_socket(path: &Word) -> bool {
-    path.shape == Shape::Unknown || path.text.starts_with("/dev/tcp/") || path.text.starts_with("/dev/udp/")
+    path.kind == WordKind::Unknown || path.text.starts_with("/dev/tcp/") || path.text.starts_with("/dev/udp/")
 }

@@ -1,5 +1,4 @@
 use std::{
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -8,9 +7,9 @@ use agent_core::{Behavior, PermissionMode};
 
 use crate::{
     McpPrefixes, Policy, RuleError,
-    place::Folder,
+    resolved_path::Folder,
     rule::{Anchors, Rule},
-    state::{Bound, Setup, State},
+    state::{PolicyConfig, PolicyState},
 };
 
 /// Where a list of rules was written.
@@ -27,22 +26,23 @@ impl RuleSource {
         Self { place: place.into(), folder: None, root: None }
     }
 
-    /// Makes its `/x` patterns start at this folder.
+    /// Makes the source's `/x` patterns start at this folder.
     pub fn relative_to(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Reads its patterns as if this were the root folder, as for a repository's rules in a run that starts below it.
+    /// Reads the source's patterns as if this were the root folder, as for a repository's rules in a run that starts
+    /// below it.
     pub fn rooted_at(self, folder: impl Into<PathBuf>) -> Self {
         Self { root: Some(folder.into()), ..self }
     }
 
     /// Calls `read` with the folders that this source's patterns start from.
-    pub(crate) fn with_anchors<T>(&self, setup: &Setup, read: impl FnOnce(&Anchors) -> T) -> T {
-        let folder = |path: &PathBuf| Folder::new(&setup.root.named.join(path));
+    pub(crate) fn with_anchors<T>(&self, config: &PolicyConfig, read: impl FnOnce(&Anchors) -> T) -> T {
+        let folder = |path: &PathBuf| Folder::new(&config.root.named.join(path));
         let (root, source) = (self.root.as_ref().map(folder), self.folder.as_ref().map(folder));
-        let root = root.as_ref().unwrap_or(&setup.root);
-        read(&Anchors { root, source: source.as_ref().unwrap_or(root), ..setup.anchors() })
+        let root = root.as_ref().unwrap_or(&config.root);
+        read(&Anchors { root, source: source.as_ref().unwrap_or(root), ..config.anchors() })
     }
 }
 
@@ -53,24 +53,19 @@ impl From<&str> for RuleSource {
 }
 
 /// Sets up a [`Policy`]. Relative folders start at the root folder.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("PolicyBuilder")]
 #[must_use]
 pub struct PolicyBuilder {
     root: PathBuf,
     home: Option<PathBuf>,
     mode: PermissionMode,
-    allows_bypass: bool,
     working: Vec<PathBuf>,
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
     lists: Vec<(Behavior, Vec<String>, RuleSource)>,
-    may_read: Option<Bound>,
-    may_write: Option<Bound>,
-    commands_are_contained: bool,
-    bounds_grant_nothing: bool,
-    blocks_outside_reads: bool,
-    allow_rules_are_fixed: bool,
-    mcp_prefixes: McpPrefixes,
+    /// Its folders are filled in by `build`.
+    config: PolicyConfig,
 }
 
 impl PolicyBuilder {
@@ -90,7 +85,7 @@ impl PolicyBuilder {
 
     /// Lets an update switch to bypassing permissions. That is refused otherwise, unless the policy started so.
     pub fn allow_bypass(self, allows_bypass: bool) -> Self {
-        Self { allows_bypass, ..self }
+        Self { config: PolicyConfig { allows_bypass, ..self.config }, ..self }
     }
 
     /// Adds a working folder beside the root.
@@ -126,73 +121,61 @@ impl PolicyBuilder {
     /// A sandbox's bounds on reading, asked about resolved paths. Inside them no allow rule is needed; outside them
     /// every mode denies.
     pub fn may_read(self, bound: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { may_read: Some(Arc::new(bound)), ..self }
+        Self { config: PolicyConfig { may_read: Some(Arc::new(bound)), ..self.config }, ..self }
     }
 
     /// A sandbox's bounds on writing, which work as those on reading do.
     pub fn may_write(self, bound: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { may_write: Some(Arc::new(bound)), ..self }
+        Self { config: PolicyConfig { may_write: Some(Arc::new(bound)), ..self.config }, ..self }
     }
 
     /// Says that a sandbox holds shell commands to its bounds, so that they need no allow rule.
     pub fn commands_are_contained(self, commands_are_contained: bool) -> Self {
-        Self { commands_are_contained, ..self }
+        Self { config: PolicyConfig { commands_are_contained, ..self.config }, ..self }
     }
 
     /// Makes a sandbox's bounds only deny: files inside them need the rules that they would need without a sandbox.
     pub fn bounds_grant_nothing(self, bounds_grant_nothing: bool) -> Self {
-        Self { bounds_grant_nothing, ..self }
+        Self { config: PolicyConfig { bounds_grant_nothing, ..self.config }, ..self }
     }
 
     /// Denies reading outside the working, readable and writable folders, in every mode and whatever the allow rules say.
     pub fn block_outside_reads(self, blocks_outside_reads: bool) -> Self {
-        Self { blocks_outside_reads, ..self }
+        Self { config: PolicyConfig { blocks_outside_reads, ..self.config }, ..self }
     }
 
     /// Lets no update add an allow rule.
     pub fn fix_allow_rules(self, allow_rules_are_fixed: bool) -> Self {
-        Self { allow_rules_are_fixed, ..self }
+        Self { config: PolicyConfig { allow_rules_are_fixed, ..self.config }, ..self }
     }
 
     /// The run's MCP servers, so that an allow rule for `db` does not reach the tools of `db__prod`.
     pub fn mcp_prefixes(self, mcp_prefixes: McpPrefixes) -> Self {
-        Self { mcp_prefixes, ..self }
+        Self { config: PolicyConfig { mcp_prefixes, ..self.config }, ..self }
     }
 
     /// Reads the rules and follows the links in the folders' names.
     pub fn build(self) -> Result<Policy, RuleError> {
         let folder = |path: &PathBuf| Folder::new(&self.root.join(path));
-        let setup = Setup {
+        let config = PolicyConfig {
             root: Folder::new(&self.root),
             home: self.home.as_ref().map(folder),
             readable: self.readable.iter().map(folder).collect(),
             writable: self.writable.iter().map(folder).collect(),
-            allows_bypass: self.allows_bypass || self.mode == PermissionMode::BypassPermissions,
-            may_read: self.may_read,
-            may_write: self.may_write,
-            commands_are_contained: self.commands_are_contained,
-            bounds_grant_nothing: self.bounds_grant_nothing,
-            blocks_outside_reads: self.blocks_outside_reads,
-            allow_rules_are_fixed: self.allow_rules_are_fixed,
-            mcp_prefixes: self.mcp_prefixes,
+            allows_bypass: self.config.allows_bypass || self.mode == PermissionMode::BypassPermissions,
+            ..self.config
         };
-        let mut state = State { mode: Some(self.mode), ..State::default() };
-        state.folders.extend(self.working.iter().map(|path| setup.folder(path)));
+        let mut state = PolicyState { mode: Some(self.mode), ..PolicyState::default() };
+        state.folders.extend(self.working.iter().map(|path| config.folder(path)));
         let mut notices = Vec::new();
         for (behavior, texts, source) in &self.lists {
             let rules =
-                source.with_anchors(&setup, |anchors| Rule::parse_list(texts, *behavior, anchors, &source.place))?;
-            notices.extend(rules.iter().filter_map(|rule| {
-                Some(format!("the permission rule `{}` in {} has no effect: {}", rule.text, source.place, rule.flaw()?))
-            }));
-            state.given.extend(rules);
+                source.with_anchors(&config, |anchors| Rule::parse_list(texts, *behavior, anchors, &source.place))?;
+            for (text, why) in rules.iter().filter_map(|rule| Some((&rule.text, rule.why_ineffective()?))) {
+                notices.push(format!("the permission rule `{text}` in {} has no effect: {why}", source.place));
+            }
+            state.initial.extend(rules);
         }
-        Ok(Policy::new(Arc::new(setup), None, state, notices))
-    }
-}
-
-impl fmt::Debug for PolicyBuilder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("PolicyBuilder").finish_non_exhaustive()
+        Ok(Policy::new(Arc::new(config), None, state, notices))
     }
 }

@@ -7,9 +7,9 @@ const SHOWN_CHARACTERS: usize = 200;
 pub struct RuleError {
     /// The rule as it was written.
     pub rule: String,
-    /// Where it was written.
+    /// Where the rule was written, such as a flag or a file.
     pub place: String,
-    /// What is wrong with it.
+    /// What is wrong with the rule.
     pub problem: String,
 }
 

@@ -6,21 +6,22 @@ use agent_core::{Behavior, PermissionMode};
 
 use crate::{
     McpPrefixes,
-    place::Folder,
+    resolved_path::Folder,
     rule::{Anchors, Rule},
 };
 
-pub(crate) type Bound = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+type PathPredicate = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
-/// What never changes, and is the same for subagents.
-pub(crate) struct Setup {
+/// The part of a policy that never changes, and that subagents share.
+#[derive(Clone, Default)]
+pub(crate) struct PolicyConfig {
     pub(crate) root: Folder,
     pub(crate) home: Option<Folder>,
     pub(crate) readable: Vec<Folder>,
     pub(crate) writable: Vec<Folder>,
     pub(crate) allows_bypass: bool,
-    pub(crate) may_read: Option<Bound>,
-    pub(crate) may_write: Option<Bound>,
+    pub(crate) may_read: Option<PathPredicate>,
+    pub(crate) may_write: Option<PathPredicate>,
     pub(crate) commands_are_contained: bool,
     /// Whether the sandbox's bounds only deny, so that what lies inside them still needs its rule.
     pub(crate) bounds_grant_nothing: bool,
@@ -29,7 +30,7 @@ pub(crate) struct Setup {
     pub(crate) mcp_prefixes: McpPrefixes,
 }
 
-impl Setup {
+impl PolicyConfig {
     pub(crate) fn anchors(&self) -> Anchors<'_> {
         Anchors { root: &self.root, home: self.home.as_ref(), source: &self.root }
     }
@@ -43,36 +44,36 @@ impl Setup {
     }
 }
 
-/// What updates change.
+/// The part of a policy that permission updates change.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct State {
-    /// `None` for a subagent that has its parent's.
+pub(crate) struct PolicyState {
+    /// The mode. `None` for a subagent that follows its parent's.
     pub(crate) mode: Option<PermissionMode>,
     pub(crate) folders: Vec<Folder>,
-    pub(crate) given: Vec<Arc<Rule>>,
+    pub(crate) initial: Vec<Arc<Rule>>,
     pub(crate) added: Vec<Arc<Rule>>,
     pub(crate) turn: Vec<Arc<Rule>>,
 }
 
 /// A policy and its ancestors at one moment.
-pub(crate) struct View {
-    pub(crate) setup: Arc<Setup>,
-    pub(crate) states: Vec<Arc<State>>,
+pub(crate) struct PolicySnapshot {
+    pub(crate) config: Arc<PolicyConfig>,
+    pub(crate) states: Vec<Arc<PolicyState>>,
 }
 
-impl View {
+impl PolicySnapshot {
     pub(crate) fn rules(&self, behavior: Behavior) -> impl Iterator<Item = &Rule> {
-        let rules = self.states.iter().flat_map(|state| state.given.iter().chain(&state.added).chain(&state.turn));
+        let rules = self.states.iter().flat_map(|state| state.initial.iter().chain(&state.added).chain(&state.turn));
         rules.map(Arc::as_ref).filter(move |rule| rule.behavior == behavior)
     }
 
     /// The deny rules, and then the ask rules.
-    pub(crate) fn refusing_rules(&self) -> impl Iterator<Item = &Rule> {
+    pub(crate) fn deny_and_ask_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules(Behavior::Deny).chain(self.rules(Behavior::Ask))
     }
 
     pub(crate) fn working_folders(&self) -> impl Iterator<Item = &Folder> + Clone {
-        std::iter::once(&self.setup.root).chain(self.states.iter().flat_map(|state| &state.folders))
+        std::iter::once(&self.config.root).chain(self.states.iter().flat_map(|state| &state.folders))
     }
 
     fn modes(&self) -> impl Iterator<Item = PermissionMode> {
@@ -91,7 +92,7 @@ impl View {
         self.modes().min_by_key(freedom).unwrap_or_default()
     }
 
-    /// Apart from [`mode`](Self::mode), since a subagent that plans must not ask where its parent would not.
+    /// Whether any of the modes is `dontAsk`. [`mode`](Self::mode) would hide that for a subagent in plan mode.
     pub(crate) fn never_asks(&self) -> bool {
         self.modes().any(|mode| mode == PermissionMode::DontAsk)
     }

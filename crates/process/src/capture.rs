@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Output {
-    /// How it ended.
+    /// How the command ended.
     pub exit: Exit,
-    /// Its standard output, also after a timeout or a cancellation.
+    /// The standard output, also after a timeout or a cancellation.
     pub stdout: Capture,
-    /// Its standard error.
+    /// The standard error.
     pub stderr: Capture,
 }
 

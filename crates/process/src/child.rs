@@ -1,9 +1,9 @@
 use crate::{
     Error, Exit,
-    family::{self, Family, Tag},
+    registry::{self, ProcessRegistry, Tag},
 };
 use rustix::process::{Pid, Signal};
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 use tokio::{
     process::{ChildStderr, ChildStdin, ChildStdout},
     task::spawn_blocking,
@@ -27,35 +27,37 @@ pub struct Pipes {
 }
 
 /// A live process. Dropping it kills the process and those that it started.
+#[derive(derive_more::Debug)]
+#[debug("Child({})", self.id())]
 pub struct Child {
     process: tokio::process::Child,
     group: Pid,
     tag: Tag,
-    family: Arc<Family>,
+    registry: Arc<ProcessRegistry>,
     exit: Option<Exit>,
 }
 
 impl Child {
-    pub(crate) fn new(process: tokio::process::Child, tag: Tag, family: Arc<Family>) -> Self {
+    pub(crate) fn new(process: tokio::process::Child, tag: Tag, registry: Arc<ProcessRegistry>) -> Self {
         let group = process
             .id()
             .and_then(|id| Pid::from_raw(id.cast_signed()))
             .expect("a child has an id until it is waited for");
         tag.mark(group);
-        family.add(group);
-        Self { process, group, tag, family, exit: None }
+        registry.add(group);
+        Self { process, group, tag, registry, exit: None }
     }
 
     pub(crate) fn process(&mut self) -> &mut tokio::process::Child {
         &mut self.process
     }
 
-    /// Kills a process that has started no other, which spares the search for them.
+    /// Kills a process that has no children, without the search of `/proc` for them.
     pub(crate) fn kill_idle(mut self) {
         // Failure means that it is gone.
         let _ = self.process.start_kill();
         self.exit = Some(Exit::Signal(Signal::KILL.as_raw()));
-        self.family.leader_gone(self.group, self.tag);
+        self.registry.leader_exited(self.group, self.tag);
     }
 
     /// The process id.
@@ -70,7 +72,7 @@ impl Child {
         }
         let exit = Exit::from_status(self.process.wait().await.map_err(Error::Wait)?);
         self.exit = Some(exit);
-        self.family.leader_gone(self.group, self.tag);
+        self.registry.leader_exited(self.group, self.tag);
         Ok(exit)
     }
 
@@ -78,12 +80,12 @@ impl Child {
     /// Ends the processes that it started, too. Returns within `grace` plus one second.
     pub async fn stop(&mut self, grace: Duration) -> Exit {
         if timeout(grace, self.wait()).await.is_err() {
-            family::signal(self.group, Signal::TERM);
+            registry::signal(self.group, Signal::TERM);
             let _ = timeout(TERM_GRACE, self.wait()).await;
         }
-        let (family, group, tag) = (self.family.clone(), self.group, self.tag);
+        let (registry, group, tag) = (self.registry.clone(), self.group, self.tag);
         let _ = timeout(KILL_WAIT, async {
-            let _ = spawn_blocking(move || family.end_command(group, tag)).await;
+            let _ = spawn_blocking(move || registry.kill_command(group, tag)).await;
             self.wait().await
         })
         .await;
@@ -94,14 +96,8 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if self.exit.is_none() {
-            self.family.end_command(self.group, self.tag);
-            self.family.leader_gone(self.group, self.tag);
+            self.registry.kill_command(self.group, self.tag);
+            self.registry.leader_exited(self.group, self.tag);
         }
-    }
-}
-
-impl fmt::Debug for Child {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Child").field("id", &self.id()).finish_non_exhaustive()
     }
 }

@@ -1,11 +1,13 @@
-use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const DEFAULT_OUTPUT_LIMIT: usize = 1 << 20;
 
 /// A program to run, and the bounds to run it under. No shell reads its arguments.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+// Not the arguments, variables or input, which may hold secrets.
+#[debug("Command({program:?})")]
 #[must_use]
 pub struct Command {
     pub(crate) program: OsString,
@@ -20,7 +22,7 @@ pub struct Command {
 }
 
 impl Command {
-    /// A name without a slash is looked for in the absolute folders of the child's `PATH`.
+    /// Creates a command. A program name without a slash is looked up in the absolute folders of the child's `PATH`.
     pub fn new(program: impl Into<OsString>) -> Self {
         Self {
             program: program.into(),
@@ -47,9 +49,8 @@ impl Command {
     }
 
     /// Sets the working folder. The default is this process's own.
-    pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.cwd = Some(folder.into());
-        self
+    pub fn current_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cwd: Some(folder.into()), ..self }
     }
 
     /// Sets a variable on top of the launcher's.
@@ -70,38 +71,23 @@ impl Command {
     }
 
     /// Gives these bytes as input, in place of `/dev/null`. The child need not read them.
-    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
-        self.stdin = Some(bytes.into());
-        self
+    pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: Some(bytes.into()), ..self }
     }
 
     /// Ends the command after this long. The default is 2 minutes; `Duration::MAX` is never.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Ends the command when the token is cancelled.
-    pub fn cancel_on(mut self, token: CancellationToken) -> Self {
-        self.cancel = token;
-        self
+    pub fn cancel_on(self, token: CancellationToken) -> Self {
+        Self { cancel: token, ..self }
     }
 
     /// Sets how many bytes [`Launcher::run`](crate::Launcher::run) keeps of each stream.
     /// The default is 1 MiB.
-    pub fn output_limit(mut self, bytes: usize) -> Self {
-        self.output_limit = bytes;
-        self
-    }
-}
-
-/// Leaves out arguments, variables and input, which may hold secrets.
-impl fmt::Debug for Command {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Command")
-            .field("program", &self.program)
-            .field("cwd", &self.cwd)
-            .field("timeout", &self.timeout)
-            .finish_non_exhaustive()
+    pub fn output_limit(self, bytes: usize) -> Self {
+        Self { output_limit: bytes, ..self }
     }
 }

@@ -4,23 +4,23 @@ use std::{fmt, os::unix::process::ExitStatusExt, process::ExitStatus};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Exit {
-    /// It exited with this code.
+    /// The command exited with this code.
     Code(i32),
-    /// This signal ended it.
+    /// The command was ended by this signal.
     Signal(i32),
-    /// It was ended because its time ran out.
+    /// The command was ended at its timeout.
     TimedOut,
-    /// It was ended because its token was cancelled.
+    /// The command was ended because its token was cancelled.
     Cancelled,
 }
 
 impl Exit {
-    /// Whether it exited with code 0.
+    /// Whether the command exited with code 0.
     pub fn success(self) -> bool {
         self == Self::Code(0)
     }
 
-    /// The exit code, if it exited by itself.
+    /// The exit code, if the command exited by itself.
     pub fn code(self) -> Option<i32> {
         match self {
             Self::Code(code) => Some(code),

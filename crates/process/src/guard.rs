@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-/// Leads to the watchdog, if a guard is installed.
+/// The socket to the watchdog, if a guard is installed.
 static WATCHDOG: OnceLock<Mutex<UnixStream>> = OnceLock::new();
 
 pub(crate) fn tell_watchdog(line: &str) {
@@ -64,9 +64,9 @@ mod linux {
     };
 
     use crate::{
-        family::random,
-        sandbox::follow_sandboxes,
-        sweep::{self, Process},
+        procfs::{self, Process},
+        registry::random,
+        sandbox::watch_sandboxes,
     };
 
     const SWEEP_WAIT: Duration = Duration::from_secs(2);
@@ -75,7 +75,7 @@ mod linux {
     pub(super) struct Watchdog {
         id: Option<Pid>,
         /// Each side learns of the other's end when this closes.
-        line: UnixStream,
+        socket: UnixStream,
     }
 
     pub(super) fn install(is_secret: &dyn Fn(&OsStr) -> bool) -> io::Result<Watchdog> {
@@ -88,15 +88,15 @@ mod linux {
         unsafe { blank_variables(is_secret) };
 
         let mark = random() >> 2 | 1 << 61;
-        let (line, far_end) = UnixStream::pair()?;
+        let (socket, watchdog_end) = UnixStream::pair()?;
         // SAFETY: with one thread, the child inherits no held lock and may run any code.
         let watchdog = match unsafe { libc::fork() } {
             -1 => return Err(io::Error::last_os_error()),
-            0 => watch(&own, mark, far_end),
-            id => Watchdog { id: Pid::from_raw(id), line },
+            0 => watch(&own, mark, watchdog_end),
+            id => Watchdog { id: Pid::from_raw(id), socket },
         };
-        drop(far_end);
-        let _ = super::WATCHDOG.set(watchdog.line.try_clone()?.into());
+        drop(watchdog_end);
+        let _ = super::WATCHDOG.set(watchdog.socket.try_clone()?.into());
         setrlimit(Resource::Locks, Rlimit { current: Some(mark), ..getrlimit(Resource::Locks) })?;
         Ok(watchdog)
     }
@@ -120,8 +120,8 @@ mod linux {
         }
     }
 
-    fn watch(program: &Process, mark: u64, line: UnixStream) -> ! {
-        // Out of reach of signals to the program's group, and of the guard of an outer program.
+    fn watch(program: &Process, mark: u64, socket: UnixStream) -> ! {
+        // Escape signals to the program's group, and the guard of an outer program.
         let _ = setsid();
         let limit = getrlimit(Resource::Locks);
         let _ = setrlimit(Resource::Locks, Rlimit { current: limit.maximum, ..limit });
@@ -130,14 +130,13 @@ mod linux {
         // Whoever reads the program's output must see its end when the program ends.
         let open = fs::read_dir("/proc/self/fd").into_iter().flatten();
         let open: Vec<i32> = open.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
-        for descriptor in open.into_iter().chain(0..3).filter(|descriptor| *descriptor != line.as_raw_fd()) {
+        for descriptor in open.into_iter().chain(0..3).filter(|descriptor| *descriptor != socket.as_raw_fd()) {
             // SAFETY: this function never returns, so no owner uses or closes the descriptor again.
             unsafe { libc::close(descriptor) };
         }
 
-        let restore_git = follow_sandboxes(BufReader::new(&line));
-        let mark = format!(" {mark} ");
-        sweep::kill_all(program, |process| process.text_of("limits").contains(&mark));
+        let restore_git = watch_sandboxes(BufReader::new(&socket));
+        procfs::kill_all(program, |process| process.has_limit(mark));
         restore_git();
         // SAFETY: ends this copy of the program without running the original's exit handlers.
         unsafe { libc::_exit(0) }
@@ -145,9 +144,9 @@ mod linux {
 
     impl Drop for Watchdog {
         fn drop(&mut self) {
-            let _ = self.line.shutdown(Shutdown::Write);
-            let _ = self.line.set_read_timeout(Some(SWEEP_WAIT));
-            if self.line.read_to_end(&mut Vec::new()).is_ok() {
+            let _ = self.socket.shutdown(Shutdown::Write);
+            let _ = self.socket.set_read_timeout(Some(SWEEP_WAIT));
+            if self.socket.read_to_end(&mut Vec::new()).is_ok() {
                 let _ = waitpid(self.id, WaitOptions::empty());
             }
         }

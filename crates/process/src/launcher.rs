@@ -1,12 +1,12 @@
 use crate::{
     Capture, Child, Command, Error, Output, Pipes, Progress, Running, Sandbox, Standby,
-    family::{Family, TAG_VARIABLE},
+    registry::{ProcessRegistry, TAG_VARIABLE},
 };
 use rustix::fs::{Access, Mode, OFlags};
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
-    fmt, io,
+    io,
     os::unix::process::CommandExt,
     path::PathBuf,
     process::Stdio,
@@ -22,32 +22,33 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(2);
 /// A sandbox's folders are searched at its end, which takes longer in a large tree.
 const SANDBOX_SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
 
-/// Starts child processes and answers for them: [`shutdown`](Self::shutdown), or dropping the
-/// last clone, ends all that are left. Cheap to clone.
-#[derive(Clone)]
+/// Starts child processes and owns them: [`shutdown`](Self::shutdown), or dropping the last clone, kills all that are
+/// left. Cheap to clone.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Launcher")]
 pub struct Launcher {
     environment: Arc<BTreeMap<OsString, OsString>>,
     sandbox: Option<Sandbox>,
-    owner: Arc<Owner>,
+    owner: Arc<ShutdownOnDrop>,
 }
 
-/// Children share the family but not its owner, so that they do not keep themselves alive.
-struct Owner(Arc<Family>);
+/// Kills every child on drop. Children hold the registry but not this guard, so they cannot keep themselves alive.
+struct ShutdownOnDrop(Arc<ProcessRegistry>);
 
-impl Drop for Owner {
+impl Drop for ShutdownOnDrop {
     fn drop(&mut self) {
-        self.0.end();
+        self.0.shut_down();
     }
 }
 
 impl Launcher {
-    /// Children get these variables, and none from this process.
+    /// Creates a launcher whose children get these variables, and none from this process.
     pub fn new(environment: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
         let variables = environment.into_iter().map(|(name, value)| (name.into(), value.into()));
         Self {
             environment: Arc::new(variables.collect()),
             sandbox: None,
-            owner: Arc::new(Owner(Arc::new(Family::new()))),
+            owner: Arc::new(ShutdownOnDrop(Arc::new(ProcessRegistry::new()))),
         }
     }
 
@@ -115,7 +116,7 @@ impl Launcher {
     /// On Linux that includes those that left their group, parent and environment.
     pub async fn shutdown(&self) {
         let wait = if self.owner.0.sandboxes().is_empty() { SHUTDOWN_WAIT } else { SANDBOX_SHUTDOWN_WAIT };
-        self.sweep(Family::end, wait).await;
+        self.kill(ProcessRegistry::shut_down, wait).await;
     }
 
     /// What the user should know after [`shutdown`](Self::shutdown): the git hooks and settings that sandboxes restored.
@@ -125,16 +126,16 @@ impl Launcher {
 
     /// Kills the processes that commands left running when they exited. Running commands and servers keep theirs.
     pub async fn end_leftovers(&self) {
-        self.sweep(Family::end_leftovers, SHUTDOWN_WAIT).await;
+        self.kill(ProcessRegistry::kill_leftovers, SHUTDOWN_WAIT).await;
     }
 
-    async fn sweep(&self, sweep: fn(&Family), wait: Duration) {
-        let family = self.owner.0.clone();
+    async fn kill(&self, kill: fn(&ProcessRegistry), wait: Duration) {
+        let registry = self.owner.0.clone();
         // Reading about a process that is stuck in the kernel can get stuck too.
-        let _ = tokio::time::timeout(wait, tokio::task::spawn_blocking(move || sweep(&family))).await;
+        let _ = tokio::time::timeout(wait, tokio::task::spawn_blocking(move || kill(&registry))).await;
     }
 
-    /// Starting a program waits for the disk, for ever if that is a dead mount. A child that comes too late is dropped.
+    /// Starts a child off the runtime's threads and with a timeout, since a start can hang on a dead mount.
     async fn launch(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
         let (launcher, own) = (self.clone(), command.clone());
         let launching = tokio::task::spawn_blocking(move || launcher.launch_blocking(&own, stdin));
@@ -144,8 +145,8 @@ impl Launcher {
     }
 
     fn launch_blocking(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
-        let family = &self.owner.0;
-        let tag = family.next_tag().ok_or(Error::ShutDown)?;
+        let registry = &self.owner.0;
+        let tag = registry.next_tag().ok_or(Error::ShutDown)?;
         let mut process = std::process::Command::new(self.locate(command)?);
         process.arg0(&command.program).args(&command.args);
         process.env_clear().envs(self.environment.iter());
@@ -167,7 +168,7 @@ impl Launcher {
 
         let confined = self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.confine(&mut process));
         match confined.and_then(|()| tokio::process::Command::from(process).spawn()) {
-            Ok(process) => Ok(Child::new(process, tag, family.clone())),
+            Ok(process) => Ok(Child::new(process, tag, registry.clone())),
             Err(cause) => Err(match &command.cwd {
                 Some(cwd) if !cwd.is_dir() => Error::NoFolder(cwd.clone()),
                 _ => Error::Start { program: command.program.display().to_string(), cause },
@@ -175,8 +176,8 @@ impl Launcher {
         }
     }
 
-    /// Given a bare name and a new environment, std would fork in place of the faster
-    /// `posix_spawn`. Relative entries are skipped, lest a checkout supply its own `git`.
+    /// Looks a program up in `PATH`. Left to itself, std would use `fork` and not the faster `posix_spawn`. Relative
+    /// entries are skipped, so that a checkout cannot supply its own `git`.
     fn locate(&self, command: &Command) -> Result<PathBuf, Error> {
         if command.program.as_encoded_bytes().contains(&b'/') {
             return Ok(command.program.clone().into());
@@ -206,12 +207,5 @@ fn detach(process: &mut std::process::Command) {
     // allocates nor takes a lock.
     unsafe {
         process.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
-    }
-}
-
-/// Leaves out the variables, which may hold secrets.
-impl fmt::Debug for Launcher {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Launcher").finish_non_exhaustive()
     }
 }

@@ -7,14 +7,14 @@ mod child;
 mod command;
 mod error;
 mod exit;
-mod family;
 mod guard;
 mod hangup;
 mod launcher;
+mod procfs;
+mod registry;
 mod running;
 mod sandbox;
 mod standby;
-mod sweep;
 
 pub use capture::{Capture, Output};
 pub use child::{Child, Pipes};

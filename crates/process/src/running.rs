@@ -1,5 +1,5 @@
 use crate::{Child, Command, Error, Exit};
-use std::{fmt, os::fd::AsFd, time::Duration};
+use std::{os::fd::AsFd, time::Duration};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{ChildStderr, ChildStdout},
@@ -11,22 +11,24 @@ use tokio_util::sync::CancellationToken;
 /// How long output is awaited after the leader's exit, when something else holds the pipes.
 const DRAIN: Duration = Duration::from_millis(100);
 const READ_SIZE: usize = 64 * 1024;
-/// Keeps a forgotten `yes &` from taking a whole core of ours.
+/// The pause between reads of discarded output, so that a forgotten `yes &` does not take a whole core.
 const DISCARD_PAUSE: Duration = Duration::from_millis(2);
 const NEVER: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
 
 /// What a [`Running`] command did next.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Progress<'a> {
-    /// It wrote this to standard output. A character may be split between two pieces.
+    /// Bytes from standard output. A character may be split between two pieces.
     Stdout(&'a [u8]),
-    /// It wrote this to standard error.
+    /// Bytes from standard error.
     Stderr(&'a [u8]),
-    /// It has ended, and all its output has been given.
+    /// The command has ended, and all its output has been returned.
     Finished(Exit),
 }
 
 /// A command whose output is read piece by piece. Dropping it before it finishes kills it.
+#[derive(derive_more::Debug)]
+#[debug("Running({})", self.id())]
 pub struct Running {
     child: Child,
     stdout: Pipe<ChildStdout>,
@@ -137,12 +139,6 @@ impl Drop for Running {
     }
 }
 
-impl fmt::Debug for Running {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Running").field("id", &self.id()).finish_non_exhaustive()
-    }
-}
-
 struct Pipe<R> {
     /// `None` once closed.
     reader: Option<R>,
@@ -164,8 +160,8 @@ impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
         }
     }
 
-    /// Takes what lies in the pipe now, so that a slow caller loses nothing to the drain's
-    /// deadline. Later writers are read and ignored: they must neither block nor get SIGPIPE.
+    /// Reads what is in the pipe now, so that a slow caller loses nothing to the drain's deadline. Later output is read
+    /// and discarded, so that its writers neither block nor get SIGPIPE.
     fn read_last(&mut self) -> bool {
         let Some(reader) = self.reader.take() else {
             return false;

@@ -9,8 +9,8 @@ impl Standby {
         Self(Some(child))
     }
 
-    /// Gives it the command's input, and starts the command's timeout. The command's program, arguments, folder and
-    /// variables do not apply. `None` if the process has ended in the meantime.
+    /// Gives the process the command's input, and starts the command's timeout. The command's program, arguments,
+    /// folder and variables do not apply. `None` if the process has ended in the meantime.
     pub fn start(mut self, command: &Command) -> Option<Running> {
         let child = self.0.take_if(|child| matches!(child.process().try_wait(), Ok(None)))?;
         Some(Running::new(child, command.clone()))

@@ -26,7 +26,7 @@ impl<'a> Archive<'a> {
         Self { path, text: String::new(), lines: 0 }
     }
 
-    /// Adds a piece under a title of one line, if there is anywhere to save it.
+    /// Adds a piece under a one-line title, and returns its lines. `None` if the archive will not be saved.
     pub(super) fn add(&mut self, title: &str, body: &str) -> Option<Lines> {
         self.path?;
         self.text.extend(["## ", title, "\n", body, "\n"]);
@@ -36,7 +36,7 @@ impl<'a> Archive<'a> {
     }
 
     /// Adds a piece, and gives the sentence that says where it is.
-    pub(super) fn whereabouts(&mut self, title: &str, body: &str) -> String {
+    pub(super) fn location_note(&mut self, title: &str, body: &str) -> String {
         match self.add(title, body).zip(self.path) {
             Some((lines, path)) => format!("See lines {lines} of {}.", path.display()),
             None => "It was not saved.".to_owned(),
@@ -53,8 +53,8 @@ impl<'a> Archive<'a> {
     }
 }
 
-/// Blocks as text to read. Calls and results are left to the caller, who pairs them.
-pub(super) fn readable(blocks: &[Block]) -> String {
+/// The text of some blocks. Tool calls and results are left to the caller, which pairs them.
+pub(super) fn to_text(blocks: &[Block]) -> String {
     let texts = blocks.iter().filter_map(|block| match block {
         Block::Text(block) => Some(block.text.clone()),
         Block::Image(_) | Block::Document(_) => Some("[an image or document, not saved]".to_owned()),

@@ -2,7 +2,7 @@
 
 use agent_core::{Block, Item, ItemKind, Role};
 
-/// So many of the newest results stay whole, as far as they fit.
+/// How many of the newest tool results stay whole, as far as they fit.
 pub(super) const NEWEST_RESULTS: usize = 10;
 const NEWEST_REPLIES: usize = 2;
 
@@ -10,7 +10,7 @@ const NEWEST_REPLIES: usize = 2;
 pub(crate) fn preferred_cut(items: &[Item]) -> usize {
     let newest_first = || items.iter().enumerate().rev();
     let calls = newest_first().flat_map(|(at, item)| item.message.tool_uses().map(move |_| at));
-    let replies = newest_first().filter(|(_, item)| is_reply(item)).map(|(at, _)| at);
+    let replies = newest_first().filter(|(_, item)| is_assistant(item)).map(|(at, _)| at);
     match calls.take(NEWEST_RESULTS).chain(replies.take(NEWEST_REPLIES)).min() {
         Some(oldest) => (0..=oldest).rev().find(|&at| starts_round(items, at)).unwrap_or(0),
         None => items.iter().rposition(|item| item.kind == ItemKind::Digest).map_or(0, |digest| digest + 1),
@@ -25,7 +25,7 @@ pub(super) fn candidates(items: &[Item]) -> Vec<usize> {
     rounds.take_while(|&rounds| rounds > 0).map(|rounds| starts[starts.len() - rounds]).collect()
 }
 
-pub(super) fn is_reply(item: &Item) -> bool {
+pub(super) fn is_assistant(item: &Item) -> bool {
     item.message.role() == Role::Assistant
 }
 
@@ -38,7 +38,7 @@ fn starts_round(items: &[Item], at: usize) -> bool {
         })
     };
     let mut answered = server_blocks().filter_map(|block| block.get("tool_use_id"));
-    is_reply(&items[at])
-        && !items[..at].last().is_some_and(is_reply)
+    is_assistant(&items[at])
+        && !items[..at].last().is_some_and(is_assistant)
         && answered.all(|id| server_blocks().any(|block| block.get("id") == Some(id)))
 }

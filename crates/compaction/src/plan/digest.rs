@@ -11,9 +11,9 @@ use agent_core::{
 };
 
 use super::{Planner, archive::Archive, steps};
-use crate::text::brief;
+use crate::text::one_line;
 
-/// The most that the list of steps takes: a few hundred of them.
+/// The most tokens that the list of steps takes, which is room for a few hundred steps.
 pub(crate) const LOG_TOKENS: u64 = 6_000;
 const LOG_TOKENS_BESIDE_SUMMARY: u64 = 1_500;
 const NOTES_TOKENS: u64 = 8_000;
@@ -35,10 +35,10 @@ pub(super) struct Digest {
 }
 
 impl Digest {
-    /// The digest of `removed`, which leaves the tail a good part of `room` whatever they hold.
+    /// Writes the digest of `removed`. Each section is capped to a share of `room`, so that the tail has space.
     pub(super) fn write(planner: &Planner<'_>, removed: &[Item], room: u64, archive: &mut Archive<'_>) -> Self {
         let bytes = |most: u64, share: u64| estimate_bytes(most.min(room / share));
-        let (earlier_notes, mut log) = take_apart(removed, archive);
+        let (earlier_notes, mut log) = parse_earlier_digests(removed, archive);
         let new_steps = steps::list(removed, archive);
         if !new_steps.is_empty() {
             log.extend(archive.path.map(|path| format!("{SAVED_IN}{}", path.display())));
@@ -60,8 +60,8 @@ impl Digest {
         for (heading, body, max_bytes) in sections {
             let body = body.trim();
             if body.len() > max_bytes {
-                let whereabouts = archive.whereabouts(heading.trim_end(), body);
-                blocks.push(Block::text(heading.to_owned() + &excerpt(body, Limit::bytes(max_bytes), &whereabouts)));
+                let location_note = archive.location_note(heading.trim_end(), body);
+                blocks.push(Block::text(heading.to_owned() + &excerpt(body, Limit::bytes(max_bytes), &location_note)));
             } else if !body.is_empty() {
                 blocks.push(Block::text(format!("{heading}{body}")));
             }
@@ -77,7 +77,7 @@ fn opening(items: &[Item], archive: &Archive<'_>) -> String {
         None => "What was removed is not saved: look again when you need a detail.".to_owned(),
     };
     if let Some(live) = items.iter().rfind(|item| item.kind == ItemKind::Prompt) {
-        let quote = brief(&live.message.text(), QUOTE_BYTES);
+        let quote = one_line(&live.message.text(), QUOTE_BYTES);
         text +=
             &format!("\nAt this point the live request is the one that begins {quote:?}. Do not redo finished work.");
     }
@@ -85,7 +85,7 @@ fn opening(items: &[Item], archive: &Archive<'_>) -> String {
 }
 
 /// The notes and the list of steps in earlier digests. Each goes into the archive whole, with its path to older ones.
-fn take_apart(removed: &[Item], archive: &mut Archive<'_>) -> (String, Vec<String>) {
+fn parse_earlier_digests(removed: &[Item], archive: &mut Archive<'_>) -> (String, Vec<String>) {
     let (mut notes, mut log) = (Vec::new(), Vec::new());
     for digest in removed.iter().filter(|item| item.kind == ItemKind::Digest) {
         archive.add("Earlier record of removed history", &digest.message.text());

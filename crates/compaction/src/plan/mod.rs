@@ -1,7 +1,7 @@
 //! Plans a smaller history from plain values.
 //!
-//! History is cut before a reply. What lies before the cut collapses into a digest, except for what is always kept;
-//! what lies after it, the tail, is squeezed as far as it must be. If that is not enough, the cut moves on.
+//! History is cut before a reply. What lies before the cut becomes a digest, except for what is always kept. What lies
+//! after it, the tail, is shortened as far as needed. If that is not enough, the cut moves later.
 
 mod archive;
 mod cut;
@@ -16,9 +16,10 @@ use agent_core::{Block, Item, ItemKind, Message, ShrinkError, WorkState, compact
 use self::{archive::Archive, digest::Digest, tail::Tail};
 pub(crate) use self::{cut::preferred_cut, digest::LOG_TOKENS};
 
-/// What the smallest useful digest and tail take.
-const LEAST_ROOM: u64 = 1_000;
-/// No tokenizer is further than this from the estimate; a larger gap has another cause.
+/// The tokens that the smallest useful digest and tail take.
+const MIN_ROOM: u64 = 1_000;
+/// The largest ratio of measured to estimated tokens that is believed. A larger gap has another cause than the
+/// tokenizer.
 const MAX_DENSITY: f64 = 3.0;
 const CLOSING: &str = "[Too large to keep: see the record of removed history above.]";
 
@@ -42,13 +43,13 @@ pub struct Planner<'a> {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Plan {
-    /// Its messages. They hold no thinking, which is signed over the history that it was part of.
+    /// The new messages. They hold no thinking, which is signed over the history that it was part of.
     pub messages: Vec<Message>,
-    /// The same messages in terms of the old items, for a journal.
+    /// The new messages as references to the old items, for a journal.
     pub parts: Vec<CompactedItem>,
-    /// A guess at its size, with the prefix.
+    /// The estimated tokens of the new history, with the system prompt and tools.
     pub tokens: u64,
-    /// The same guess for the old history.
+    /// The estimated tokens of the old history, with the system prompt and tools.
     pub tokens_before: u64,
     /// What was removed, as text to write to the archive path; empty without one.
     pub archive: String,
@@ -63,33 +64,28 @@ impl<'a> Planner<'a> {
     }
 
     /// Sets what the system prompt and the tools take of the window.
-    pub fn prefix_tokens(mut self, tokens: u64) -> Self {
-        self.prefix_tokens = tokens;
-        self
+    pub fn prefix_tokens(self, tokens: u64) -> Self {
+        Self { prefix_tokens: tokens, ..self }
     }
 
     /// Sets the prompt's size as a server counted it. If that is above the estimate, the plan aims lower in proportion.
-    pub fn measured_tokens(mut self, tokens: u64) -> Self {
-        self.measured_tokens = tokens;
-        self
+    pub fn measured_tokens(self, tokens: u64) -> Self {
+        Self { measured_tokens: tokens, ..self }
     }
 
     /// Sets the files changed and the task list, which the digest repeats.
-    pub fn state(mut self, state: &'a WorkState) -> Self {
-        self.state = Some(state);
-        self
+    pub fn state(self, state: &'a WorkState) -> Self {
+        Self { state: Some(state), ..self }
     }
 
     /// Sets a model's summary of the work. It takes the place of any earlier one, and of most of the list of steps.
-    pub fn summary(mut self, summary: &'a str) -> Self {
-        self.summary = Some(summary);
-        self
+    pub fn summary(self, summary: &'a str) -> Self {
+        Self { summary: Some(summary), ..self }
     }
 
     /// Sets where the caller will write [`Plan::archive`], so that the new history can point into it.
-    pub fn archive_path(mut self, path: &'a Path) -> Self {
-        self.archive_path = Some(path);
-        self
+    pub fn archive_path(self, path: &'a Path) -> Self {
+        Self { archive_path: Some(path), ..self }
     }
 
     /// The plan, or [`ShrinkError::CannotFit`] if what is always kept leaves no room for one.
@@ -105,7 +101,7 @@ impl<'a> Planner<'a> {
         let density = (self.measured_tokens as f64 / tokens_before.max(1) as f64).clamp(1.0, MAX_DENSITY);
         let window = (self.window as f64 / density) as u64;
         let room = match (window / 2).checked_sub(fixed) {
-            Some(room) if room >= LEAST_ROOM => room,
+            Some(room) if room >= MIN_ROOM => room,
             _ => window.saturating_sub(fixed) / 4,
         };
 
@@ -126,7 +122,7 @@ impl<'a> Planner<'a> {
         Plan { archive: archive.into_text(), ..plan }
     }
 
-    /// Collapses everything. The last item still closes the history, so that it is the same side's turn to speak.
+    /// Moves everything into the digest. The last item still closes the history, so that the same role speaks next.
     fn without_tail(&self, room: u64) -> Plan {
         let mut archive = Archive::new(self.archive_path);
         let (last, before) = self.items.split_last().expect("an empty history needs no plan");
@@ -166,14 +162,14 @@ impl Plan {
         }
     }
 
-    /// A transcript from elsewhere may hold the user's words in one message with results, whose calls are now gone.
+    /// Adds a pinned item without its tool results. An imported transcript may mix those with the user's words.
     fn add_pinned(&mut self, item: &Item) {
         let words = item.message.retaining(|block| !matches!(block, Block::ToolResult(_)));
         self.add(item, (words != item.message).then(|| words.content().to_vec()));
     }
 }
 
-/// Whether this is always kept, word for word.
+/// Whether an item is always kept, word for word.
 pub(crate) fn is_pinned(item: &Item) -> bool {
     matches!(item.kind, ItemKind::Prompt | ItemKind::Rules)
 }

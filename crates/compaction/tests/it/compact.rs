@@ -21,10 +21,10 @@ fn talk() -> Talk {
 async fn shrunk(compaction: &Compaction, model: &Summariser, trigger: CompactionTrigger, window: u64) -> String {
     let mut talk = talk();
     let observer = |event| assert!(!matches!(event, ModelEvent::Block(_)));
-    let rewrite = compaction.compact(talk.job(trigger, window), model, &observer).await.unwrap().unwrap();
-    talk.rewrite(rewrite.parts);
-    assert_eq!(talk.history.size().total(), rewrite.post_tokens);
-    assert!(rewrite.post_tokens <= window / 2);
+    let compacted = compaction.compact(talk.job(trigger, window), model, &observer).await.unwrap().unwrap();
+    talk.apply_compaction(compacted.parts);
+    assert_eq!(talk.history.size().total(), compacted.post_tokens);
+    assert!(compacted.post_tokens <= window / 2);
     let text = visible(talk.history.messages());
     assert!(text.contains(TASK) && text.contains(RULES) && text.contains(&output(39, 95)));
     text
@@ -118,7 +118,7 @@ async fn history_points_to_a_saved_file_only_if_there_is_one() {
 }
 
 #[tokio::test]
-async fn a_rewrite_that_frees_next_to_nothing_is_declined_before_any_request() {
+async fn a_compaction_that_frees_next_to_nothing_is_declined_before_any_request() {
     let mut talk = Talk::with_steps(1, 5);
     talk.say(ItemKind::Prompt, &output(0, 2_000));
     let model = Summariser::saying("All is well.");

@@ -24,7 +24,7 @@ async fn bill(compaction: Compaction) -> Money {
     for number in 0..300_usize {
         if let CompactionDecision::Compact(trigger) = due(&compaction, &talk, &facts) {
             assert!(talk.history.size().total() >= 80_000);
-            talk.rewrite(
+            talk.apply_compaction(
                 compaction.compact(talk.job(trigger, WINDOW), &model, &Unobserved).await.unwrap().unwrap().parts,
             );
             let text = visible(talk.history.messages());
@@ -48,7 +48,7 @@ async fn a_long_job_costs_well_under_half() {
 }
 
 #[test]
-fn nothing_is_due_where_a_rewrite_would_not_pay() {
+fn nothing_is_due_where_a_compaction_would_not_pay() {
     let (compaction, facts) = (Compaction::default(), Catalog::default().facts(MODEL));
     let long = Talk::with_steps(60, 100);
     assert_eq!(due(&compaction, &long, &facts), CompactionDecision::Compact(CompactionTrigger::Economy));

@@ -1,4 +1,4 @@
-//! A conversation to shrink, a store in memory and a model with one answer.
+//! A conversation to compact, a store in memory and a model with one answer.
 
 use std::{
     collections::HashMap,
@@ -67,7 +67,7 @@ impl Talk {
         talk
     }
 
-    pub(crate) fn rewrite(&mut self, parts: Vec<CompactedItem>) {
+    pub(crate) fn apply_compaction(&mut self, parts: Vec<CompactedItem>) {
         self.record(Entry::Compaction(CompactedHistory::new(CompactionTrigger::Pressure, 0, 0, parts)));
     }
 

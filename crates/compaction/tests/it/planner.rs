@@ -83,12 +83,14 @@ fn results_that_the_model_has_not_seen_are_cut_last_and_evenly() {
 #[test]
 fn digests_fold_in_without_growing_and_keep_the_summary() {
     let mut talk = Talk::with_steps(20, 5);
-    talk.rewrite(Planner::new(talk.history.items(), 900_000).summary("The cause is in `scan`.").plan().unwrap().parts);
+    talk.apply_compaction(
+        Planner::new(talk.history.items(), 900_000).summary("The cause is in `scan`.").plan().unwrap().parts,
+    );
     let mut last = Plan::default();
     for epoch in 1..=30 {
         (0..50).for_each(|number| talk.step(epoch * 100 + number, 5));
         last = plan(&talk, 900_000);
-        talk.rewrite(last.parts.clone());
+        talk.apply_compaction(last.parts.clone());
         assert!(last.tokens < 8_500, "{}", last.tokens);
     }
     let text = visible(&last.messages);

@@ -14,7 +14,7 @@ enum Step {
     Round { words: usize, calls: Vec<(usize, Option<usize>)> },
     ServerWork(usize),
     Change(usize),
-    Shrink,
+    Compact,
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -27,7 +27,7 @@ fn step() -> impl Strategy<Value = Step> {
         12 => (size(), calls).prop_map(|(words, calls)| Step::Round { words, calls }),
         1 => size().prop_map(Step::ServerWork),
         1 => (0..300_usize).prop_map(Step::Change),
-        1 => Just(Step::Shrink),
+        1 => Just(Step::Compact),
     ]
 }
 
@@ -53,9 +53,9 @@ fn talk(steps: Vec<Step>, window: u64) -> Talk {
                 let change = |n| StateChange::FileChanged { path: format!("/src/{n}.rs").into(), added: 1, removed: 1 };
                 talk.record(Entry::State((0..files).map(change).collect()));
             }
-            Step::Shrink => {
+            Step::Compact => {
                 if let Ok(plan) = Planner::new(talk.history.items(), window).state(talk.history.state()).plan() {
-                    talk.rewrite(plan.parts);
+                    talk.apply_compaction(plan.parts);
                 }
             }
         }
@@ -106,7 +106,7 @@ proptest! {
         }
         prop_assert!(open.is_empty());
 
-        talk.rewrite(plan.parts);
+        talk.apply_compaction(plan.parts);
         prop_assert_eq!(talk.history.messages(), plan.messages);
         prop_assert_eq!(talk.history.size().total() + prefix, plan.tokens);
         prop_assert_eq!(kept_words(&talk), words);

@@ -4,8 +4,7 @@ mod repository;
 
 use std::{path::Path, time::Duration};
 
-use agent_core::Scope;
-use agent_core::off_thread;
+use agent_core::{Scope, off_thread};
 use agent_process::{Command, Exit, Launcher, Output, git};
 use tokio::time::{Instant, timeout};
 
@@ -79,7 +78,7 @@ struct Git<'a> {
 }
 
 impl Git<'_> {
-    /// `None` unless every filter is known by a name that `-c` can take.
+    /// Asks git for its settings. `None` if a filter has a name that `-c` cannot take, and so cannot be switched off.
     async fn settings(&self) -> Option<Settings> {
         let output =
             self.run(self.command().args(["config", "-z", "--get-regexp", r"^(filter\.|user\.name$)"])).await?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use agent_process::Launcher;
 
 use crate::{
-    files::{Unread, decode, read_start, read_text},
+    files::{ReadError, decode, read_start, read_text},
     layout::repository_top,
 };
 
@@ -75,7 +75,8 @@ fn main_branch(common: &Path) -> Option<String> {
     })
 }
 
-/// Saves the process that `git status` would have to wait for, where the configuration is too plain to be misread.
+/// Reads the settings from git's files, which saves a process before `git status`. `None` if the files could be
+/// misread.
 fn plain_settings(local: [PathBuf; 2], launcher: &Launcher) -> Option<Settings> {
     if CONFIG_VARIABLES.iter().any(|name| launcher.variable(name).is_some()) {
         return None;
@@ -88,7 +89,7 @@ fn plain_settings(local: [PathBuf; 2], launcher: &Launcher) -> Option<Settings> 
     let mut settings = Settings::default();
     for file in files.chain(local) {
         let text = match read_text(&file) {
-            Err(Unread::Missing) => continue,
+            Err(ReadError::Missing) => continue,
             other => other.ok()?,
         };
         let lower = text.to_ascii_lowercase();

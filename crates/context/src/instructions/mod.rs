@@ -1,4 +1,4 @@
-//! Instruction files: those that open a conversation, and those that wait until the work reaches them.
+//! Instruction files: those given at the start, and those given once the model touches a matching file or folder.
 
 mod load;
 
@@ -12,17 +12,17 @@ use agent_core::{Attachment, RoundContext, StateChange, event::EventSender, off_
 use tokio::sync::{Mutex, OnceCell};
 
 use self::load::{Instruction, Loader, MAX_TOTAL_BYTES};
-use crate::{Layout, layout::Places};
+use crate::{Layout, files::report, layout::ResolvedLayout};
 
 /// Reads each folder's files once, for all the conversations of a run.
 pub(crate) struct Instructions {
     layout: Layout,
-    start: OnceCell<Start>,
+    start: OnceCell<InitialFiles>,
     entered: Mutex<HashMap<PathBuf, Vec<Instruction>>>,
 }
 
-struct Start {
-    places: Arc<Places>,
+struct InitialFiles {
+    resolved: Arc<ResolvedLayout>,
     files: Vec<Instruction>,
     use_agents: bool,
 }
@@ -32,23 +32,24 @@ impl Instructions {
         Self { layout, start: OnceCell::new(), entered: Mutex::default() }
     }
 
-    pub(crate) async fn opening(&self, events: &EventSender) -> Vec<Attachment> {
+    pub(crate) async fn initial(&self, events: &EventSender) -> Vec<Attachment> {
         self.start(events).await.files.iter().filter(|file| file.condition.is_none()).map(attachment).collect()
     }
 
-    /// The files that this round's reads and moves have brought into play.
-    pub(crate) async fn reached(&self, round: &RoundContext) -> Vec<Attachment> {
+    /// The instruction files that newly apply, given the files and folders that this round touched.
+    pub(crate) async fn newly_applicable(&self, round: &RoundContext) -> Vec<Attachment> {
         let start = self.start(&round.scope.events).await;
         let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
         for change in &round.changes {
             match change {
                 StateChange::FileRead(path, _) | StateChange::FileChanged { path, .. } => {
-                    let file = self.as_resolved(path, &start.places);
-                    folders.extend(file.parent().into_iter().flat_map(|folder| folders_down_to(folder, &start.places)));
+                    let file = self.as_resolved(path, &start.resolved);
+                    folders
+                        .extend(file.parent().into_iter().flat_map(|folder| folders_down_to(folder, &start.resolved)));
                     files.push(file);
                 }
                 StateChange::Cwd(folder) => {
-                    folders.extend(folders_down_to(&self.as_resolved(folder, &start.places), &start.places));
+                    folders.extend(folders_down_to(&self.as_resolved(folder, &start.resolved), &start.resolved));
                 }
                 _ => {}
             }
@@ -57,8 +58,8 @@ impl Instructions {
         let new: Vec<_> = folders.iter().filter(|folder| !entered.contains_key(*folder)).cloned().collect();
         let mut notices = Vec::new();
         if !new.is_empty() {
-            let (places, use_agents) = (start.places.clone(), start.use_agents);
-            for (folder, found, said) in off_thread(move || load_entered(new, &places, use_agents)).await {
+            let (resolved, use_agents) = (start.resolved.clone(), start.use_agents);
+            for (folder, found, said) in off_thread(move || load_entered(new, &resolved, use_agents)).await {
                 entered.insert(folder, found);
                 notices.extend(said);
             }
@@ -70,7 +71,7 @@ impl Instructions {
             .filter(|file| !round.state.told.contains(&file.key))
             .filter(|file| file.condition.as_ref().is_none_or(|when| files.iter().any(|path| when.matches(path))))
             .filter(|file| keys.insert(&file.key))
-            // What does not fit is still untold, so it comes when the work next touches it.
+            // A file that does not fit is given the next time that it applies.
             .take_while(|file| {
                 let fits = bytes < MAX_TOTAL_BYTES;
                 bytes += file.text.len();
@@ -83,15 +84,15 @@ impl Instructions {
         due
     }
 
-    async fn start(&self, events: &EventSender) -> &Start {
+    async fn start(&self, events: &EventSender) -> &InitialFiles {
         let load = || async {
             let layout = self.layout.clone();
             let (start, notices) = off_thread(move || {
-                let places = layout.resolve();
-                let mut loader = Loader::new(&places);
+                let resolved = layout.resolve();
+                let mut loader = Loader::new(&resolved);
                 let use_agents = loader.load_start();
                 let Loader { found: files, notices, .. } = loader;
-                (Start { places: Arc::new(places), files, use_agents }, notices)
+                (InitialFiles { resolved: Arc::new(resolved), files, use_agents }, notices)
             })
             .await;
             report(notices, events).await;
@@ -101,7 +102,7 @@ impl Instructions {
     }
 
     /// This path without `..`, and under the real name of its working folder. It touches no file.
-    fn as_resolved(&self, path: &Path, places: &Places) -> PathBuf {
+    fn as_resolved(&self, path: &Path, resolved: &ResolvedLayout) -> PathBuf {
         let mut plain = PathBuf::new();
         for part in path.components() {
             match part {
@@ -109,7 +110,7 @@ impl Instructions {
                 _ => plain.push(part),
             }
         }
-        let mut names = working_folders(&self.layout).zip(working_folders(&places.layout));
+        let mut names = working_folders(&self.layout).zip(working_folders(&resolved.layout));
         names.find_map(|(given, real)| Some(real.join(plain.strip_prefix(given).ok()?))).unwrap_or(plain)
     }
 }
@@ -119,22 +120,22 @@ fn working_folders(layout: &Layout) -> impl Iterator<Item = &PathBuf> {
 }
 
 /// The folders below a working folder that lead to this one, itself included.
-fn folders_down_to(folder: &Path, places: &Places) -> Vec<PathBuf> {
-    let Some(top) = working_folders(&places.layout).find(|top| folder.starts_with(top)) else { return Vec::new() };
+fn folders_down_to(folder: &Path, resolved: &ResolvedLayout) -> Vec<PathBuf> {
+    let Some(top) = working_folders(&resolved.layout).find(|top| folder.starts_with(top)) else { return Vec::new() };
     folder.ancestors().take_while(|above| above != top).map(Path::to_path_buf).collect()
 }
 
 fn load_entered(
     folders: Vec<PathBuf>,
-    places: &Places,
+    resolved: &ResolvedLayout,
     use_agents: bool,
 ) -> Vec<(PathBuf, Vec<Instruction>, Vec<String>)> {
     let load = |folder: PathBuf| {
-        let in_root = folder.starts_with(&places.layout.root);
-        let mut loader = Loader::new(places);
+        let in_root = folder.starts_with(&resolved.layout.root);
+        let mut loader = Loader::new(resolved);
         // A sandboxed command may have written these files, so even a trusted project's stay inside it.
-        let reach = places.confined(&folder);
-        loader.load_folder(&folder, reach, places.layout.project_source || !in_root, use_agents || !in_root);
+        let boundary = resolved.confined(&folder);
+        loader.load_folder(&folder, boundary, resolved.layout.project_source || !in_root, use_agents || !in_root);
         (folder, loader.found, loader.notices)
     };
     folders.into_iter().map(load).collect()
@@ -142,10 +143,4 @@ fn load_entered(
 
 fn attachment(file: &Instruction) -> Attachment {
     Attachment::rules(&file.text).with(StateChange::Told(file.key.clone()))
-}
-
-async fn report(notices: Vec<String>, events: &EventSender) {
-    for notice in crate::files::abridged(notices) {
-        events.notice(notice).await;
-    }
 }

@@ -9,21 +9,21 @@ use std::{
 use agent_core::{PermissionMode, context::TurnOverrides, subagent::AgentDefinition};
 use serde_json::Value;
 
-use crate::{files::Reach, front_matter::FrontMatter, markdown::one_line};
+use crate::{files::ReadBoundary, front_matter::FrontMatter, markdown::one_line};
 
 const MAX_DESCRIPTION_CHARACTERS: usize = 1_536;
 
-/// Who wrote a folder of definitions.
+/// Where a folder of definitions comes from, and so how far it is trusted.
 #[derive(Clone)]
 pub(crate) struct Source {
     pub(crate) trusted: bool,
-    pub(crate) reach: Reach,
+    pub(crate) boundary: ReadBoundary,
     pub(super) plugin: Option<Arc<super::Plugin>>,
 }
 
 impl Source {
     pub(super) fn trusted() -> Self {
-        Self { trusted: true, reach: Reach::anywhere(), plugin: None }
+        Self { trusted: true, boundary: ReadBoundary::anywhere(), plugin: None }
     }
 
     pub(super) fn qualified(&self, name: &str) -> String {
@@ -33,7 +33,7 @@ impl Source {
 
 pub(crate) struct Skill {
     pub(crate) name: String,
-    /// The `name` in its front matter, which calls it too.
+    /// The `name` in the front matter, by which the skill can also be called.
     pub(super) alias: Option<String>,
     pub(crate) is_command: bool,
     pub(crate) description: String,
@@ -42,7 +42,7 @@ pub(crate) struct Skill {
     pub(crate) overrides: TurnOverrides,
     pub(crate) for_model: bool,
     pub(crate) for_user: bool,
-    /// Whether a setting turns it off. It is kept so that a use of it can be told why it fails.
+    /// Whether a setting turns the skill off. It stays in the library, so that using it gives a clear error.
     pub(crate) is_off: bool,
     pub(crate) forks: bool,
     pub(crate) agent: Option<String>,
@@ -64,7 +64,7 @@ pub(super) struct Definition<'a> {
 }
 
 impl Definition<'_> {
-    /// The error says why it cannot be used.
+    /// Builds the definition. The error says why the file cannot be used.
     pub(super) fn skill(mut self, name: String, is_command: bool, root: &Path) -> Result<Skill, String> {
         let front = self.front;
         let folder = self.file.parent().unwrap_or(self.file).to_path_buf();
@@ -90,7 +90,7 @@ impl Definition<'_> {
         } else if front.has("allowed-tools") {
             self.ignore("allowed-tools", UNTRUSTED);
         }
-        self.unsupported(&["shell"]);
+        self.unsupported("shell");
 
         let first_line = || self.body.lines().next().unwrap_or_default().trim_start_matches('#').to_owned();
         let mut description = front.prose("description").unwrap_or_else(first_line);
@@ -107,12 +107,12 @@ impl Definition<'_> {
             argument_hint: one_line(&front.prose("argument-hint").unwrap_or_default(), MAX_DESCRIPTION_CHARACTERS),
             argument_names: front.names("arguments").unwrap_or_default().into_iter().take(100).collect(),
             overrides,
-            for_model: !self.switch("disable-model-invocation").unwrap_or(front.has("disable-model-invocation")),
-            for_user: self.switch("user-invocable").unwrap_or(true),
+            for_model: !self.boolean("disable-model-invocation").unwrap_or(front.has("disable-model-invocation")),
+            for_user: self.boolean("user-invocable").unwrap_or(true),
             is_off: false,
             forks: front.word("context").is_some_and(|context| context.eq_ignore_ascii_case("fork")),
             agent: front.word("agent"),
-            hooks: self.code("hooks")?,
+            hooks: self.executable("hooks")?,
             folder,
             variables,
             source: self.source.clone(),
@@ -120,15 +120,13 @@ impl Definition<'_> {
         })
     }
 
-    /// The error says why it cannot be used.
+    /// Builds the definition. The error says why the file cannot be used.
     pub(super) fn agent(mut self) -> Result<AgentDefinition, String> {
         let front = self.front;
         let mut agent = AgentDefinition::default();
         agent.name = self.source.qualified(&front.word("name").ok_or("its front matter has no `name`")?);
-        agent.description = one_line(
-            &front.prose("description").ok_or("its front matter has no `description`")?,
-            MAX_DESCRIPTION_CHARACTERS,
-        );
+        let description = front.prose("description").ok_or("its front matter has no `description`")?;
+        agent.description = one_line(&description, MAX_DESCRIPTION_CHARACTERS);
         agent.prompt = self.body.to_owned();
         if let Some(plugin) = &self.source.plugin {
             agent.prompt = agent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", &plugin.path.to_string_lossy());
@@ -139,25 +137,26 @@ impl Definition<'_> {
         agent.effort = self.parsed("effort");
         agent.max_turns = self.parsed::<std::num::NonZeroU32>("maxTurns").map(u32::from);
         agent.skills = front.names("skills");
-        agent.background = self.switch("background");
+        agent.background = self.boolean("background");
         agent.permission_mode = self.parsed("permissionMode");
         let grants = |mode| !matches!(mode, PermissionMode::Default | PermissionMode::Plan | PermissionMode::DontAsk);
         if !self.source.trusted && agent.permission_mode.take_if(|mode| grants(*mode)).is_some() {
             self.ignore("permissionMode", UNTRUSTED);
         }
-        agent.memory = self.understood("memory", |word| serde_json::from_value(word.to_lowercase().into()).ok());
+        agent.memory = self.parse_with("memory", |word| serde_json::from_value(word.to_lowercase().into()).ok());
         if !self.source.trusted && agent.memory.take().is_some() {
             self.ignore("memory", UNTRUSTED);
         }
-        agent.hooks = self.code("hooks")?;
-        agent.mcp_servers = self.code("mcpServers")?;
+        agent.hooks = self.executable("hooks")?;
+        agent.mcp_servers = self.executable("mcpServers")?;
         agent.initial_prompt = front.prose("initialPrompt");
-        self.unsupported(&["isolation"]);
+        self.unsupported("isolation");
         Ok(agent)
     }
 
-    /// A key that names programs to run. One that cannot be read may be a guard, so it is not passed over.
-    fn code(&mut self, key: &str) -> Result<Option<Value>, String> {
+    /// Reads a key that names programs to run. Invalid YAML is an error and not a notice, since the key may hold a
+    /// guard.
+    fn executable(&mut self, key: &str) -> Result<Option<Value>, String> {
         if !self.source.trusted && self.front.has(key) {
             self.ignore(key, "the project is not trusted, so it runs no code");
             return Ok(None);
@@ -170,18 +169,18 @@ impl Definition<'_> {
     }
 
     fn parsed<T: FromStr>(&mut self, key: &str) -> Option<T> {
-        self.understood(key, |word| word.parse().or_else(|_| word.to_lowercase().parse()).ok())
+        self.parse_with(key, |word| word.parse().or_else(|_| word.to_lowercase().parse()).ok())
     }
 
-    fn switch(&mut self, key: &str) -> Option<bool> {
-        self.understood(key, |word| match word.to_lowercase().as_str() {
+    fn boolean(&mut self, key: &str) -> Option<bool> {
+        self.parse_with(key, |word| match word.to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Some(true),
             "false" | "no" | "off" | "0" => Some(false),
             _ => None,
         })
     }
 
-    fn understood<T>(&mut self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    fn parse_with<T>(&mut self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
         let word = self.front.word(key)?;
         let value = parse(&word);
         if value.is_none() {
@@ -190,8 +189,8 @@ impl Definition<'_> {
         value
     }
 
-    fn unsupported(&mut self, keys: &[&str]) {
-        for key in keys.iter().filter(|key| self.front.has(key)) {
+    fn unsupported(&mut self, key: &str) {
+        if self.front.has(key) {
             self.ignore(key, "it is not supported");
         }
     }

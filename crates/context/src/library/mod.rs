@@ -4,22 +4,22 @@ mod definition;
 mod plugin;
 mod scan;
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
-use agent_core::off_thread;
-use agent_core::subagent::AgentDefinition;
+use agent_core::{off_thread, subagent::AgentDefinition};
 
 pub(crate) use self::definition::Skill;
 pub use self::plugin::Plugin;
 use crate::{Error, Layout, SkillOverride};
 
 /// The skills, commands, agents and output styles of a project, as they were at the start. Cheap to clone.
-#[derive(Clone, Default)]
-pub struct Library(Arc<Contents>);
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("Library {{ skills: {:?}, agents: {:?} }}", _0.skills.keys(), _0.agents.keys())]
+pub struct Library(Arc<Definitions>);
 
 #[derive(Default)]
-struct Contents {
-    /// Commands too: a command is a skill without a folder of its own.
+struct Definitions {
+    /// The skills and the commands. A command is a skill without a folder of its own.
     skills: BTreeMap<String, Skill>,
     agents: BTreeMap<String, AgentDefinition>,
     output_styles: BTreeMap<String, String>,
@@ -32,9 +32,9 @@ impl Library {
     /// Reads every definition. Only a plugin that cannot be used is an error; for the rest see [`notices`](Self::notices).
     pub async fn discover(layout: &Layout) -> Result<Self, Error> {
         let scanned = layout.clone();
-        let mut contents = off_thread(move || scan::scan(&scanned.resolve())).await?;
-        contents.forbids_inline_commands = !layout.inline_commands;
-        for (name, skill) in &mut contents.skills {
+        let mut definitions = off_thread(move || scan::scan(&scanned.resolve())).await?;
+        definitions.forbids_inline_commands = !layout.inline_commands;
+        for (name, skill) in &mut definitions.skills {
             let is_named = |given: &String| given == name || name.ends_with(&format!(":{given}"));
             skill.for_model &= layout.model_skills.as_ref().is_none_or(|names| names.iter().any(is_named));
             let names =
@@ -46,7 +46,7 @@ impl Library {
                 Some(SkillOverride::Off) => (skill.for_model, skill.for_user, skill.is_off) = (false, false, true),
             }
         }
-        Ok(Self(Arc::new(contents)))
+        Ok(Self(Arc::new(definitions)))
     }
 
     /// What was skipped or ignored, and why, for the user.
@@ -59,14 +59,14 @@ impl Library {
         self.0.agents.values()
     }
 
-    /// The names of the skills, less the commands, in order.
+    /// The names of the skills, without the commands, in order.
     pub fn skill_names(&self) -> impl Iterator<Item = &str> {
         self.skills().filter(|skill| !skill.is_command && !skill.is_off).map(|skill| skill.name.as_str())
     }
 
     /// A skill's text for a subagent that starts with it: no arguments, and no inline command is run.
     pub fn skill_text(&self, name: &str) -> Option<String> {
-        self.skill(name).filter(|skill| !skill.is_off).map(crate::skills::without_running)
+        self.skill(name).filter(|skill| !skill.is_off).map(crate::skills::render_without_commands)
     }
 
     /// The names of the output styles, in order.
@@ -96,16 +96,5 @@ impl Library {
 
     pub(crate) fn skill(&self, name: &str) -> Option<&Skill> {
         self.0.skills.get(name).or_else(|| self.skills().find(|skill| skill.alias.as_deref() == Some(name)))
-    }
-}
-
-impl fmt::Debug for Library {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contents { skills, agents, .. } = &*self.0;
-        formatter
-            .debug_struct("Library")
-            .field("skills", &skills.keys())
-            .field("agents", &agents.keys())
-            .finish_non_exhaustive()
     }
 }

@@ -5,24 +5,24 @@ use std::path::{Path, PathBuf};
 use agent_core::message::ExtraFields;
 use serde_json::Value;
 
-use crate::files::{Unread, read_text};
+use crate::files::{ReadError, read_text};
 
 /// A plugin that was loaded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Plugin {
-    /// What its definitions' names begin with.
+    /// The plugin's name, which prefixes the names of its definitions.
     pub name: String,
-    /// Its folder.
+    /// The plugin's folder.
     pub path: PathBuf,
-    /// Its hooks, each value as the `hooks` of a settings file.
+    /// The plugin's hooks. Each value has the form of `hooks` in a settings file.
     pub hooks: Vec<Value>,
-    /// Its MCP servers, as the `mcpServers` of `.mcp.json`.
+    /// The plugin's MCP servers, in the form of `mcpServers` in `.mcp.json`.
     pub mcp_servers: ExtraFields,
 }
 
 impl Plugin {
-    /// The error says why it cannot be used.
+    /// Reads a plugin's folder. The error says why the plugin cannot be used.
     pub(super) fn read(folder: &Path, notices: &mut Vec<String>) -> Result<Self, String> {
         let path = folder.canonicalize().map_err(|cause| cause.to_string())?;
         if !path.is_dir() {
@@ -51,14 +51,14 @@ fn declared(folder: &Path, manifest: &Value, key: &str, usual_file: &str) -> Res
             inline => values.push(inline.clone()),
         }
     }
-    // The object is found both under its key and alone.
+    // The object may be nested under its key or stand alone.
     let object = |value: &Value| value.get(key).unwrap_or(value).as_object().cloned();
     values.iter().map(|value| object(value).ok_or(format!("its `{key}` is not an object"))).collect()
 }
 
 fn json_file(folder: &Path, name: &str) -> Result<Option<Value>, String> {
     match read_text(&folder.join(name)) {
-        Err(Unread::Missing) => Ok(None),
+        Err(ReadError::Missing) => Ok(None),
         Err(cause) => Err(format!("{name}: {cause}")),
         Ok(text) => serde_json::from_str(&text).map(Some).map_err(|cause| format!("{name}: {cause}")),
     }

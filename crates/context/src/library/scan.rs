@@ -1,4 +1,4 @@
-//! Walks the folders that hold definitions, the strongest first. Everything here blocks.
+//! Walks the folders that hold definitions, in order of precedence. Everything here blocks.
 
 use std::{
     collections::BTreeMap,
@@ -9,37 +9,36 @@ use std::{
 use agent_core::context::parse_slash_command;
 
 use super::{
-    Contents, Plugin,
+    Definitions, Plugin,
     definition::{Definition, Source},
 };
 use crate::{
     Error,
-    files::{abridged, note_garbled, note_unread},
+    files::{cap_notices, note_invalid_text, note_skipped},
     front_matter::FrontMatter,
-    layout::Places,
+    layout::ResolvedLayout,
 };
 
 const MAX_TOTAL_BYTES: usize = 16 * 1024 * 1024;
 const MAX_NAME_BYTES: usize = 128;
 
-pub(super) fn scan(places: &Places) -> Result<Contents, Error> {
-    let layout = &places.layout;
+pub(super) fn scan(resolved: &ResolvedLayout) -> Result<Definitions, Error> {
+    let layout = &resolved.layout;
     let trusted = |folder: PathBuf| (folder, Source::trusted());
     let managed: Vec<_> = layout.managed_folder.iter().map(|folder| trusted(folder.join(".claude"))).collect();
-    let user: Vec<_> = places.user_folder().iter().map(|folder| trusted(folder.to_path_buf())).collect();
+    let user: Vec<_> = resolved.user_folder().iter().map(|folder| trusted(folder.to_path_buf())).collect();
     let in_checkout =
-        layout.root.ancestors().take_while(|folder| layout.project_source && folder.starts_with(&places.checkout));
+        layout.root.ancestors().take_while(|folder| layout.project_source && folder.starts_with(&resolved.checkout));
     let project: Vec<_> = in_checkout
         .chain(layout.extra_folders.iter().map(PathBuf::as_path))
         .filter_map(|folder| {
-            Some((
-                places.config_of(folder)?,
-                Source { trusted: layout.trusted, reach: places.reach(folder), plugin: None },
-            ))
+            let source = Source { trusted: layout.trusted, boundary: resolved.boundary(folder), plugin: None };
+            Some((resolved.config_of(folder)?, source))
         })
         .collect();
 
-    let mut scan = Scan { root: &layout.root, contents: Contents::default(), taken: BTreeMap::new(), bytes: 0 };
+    let (definitions, notices, taken) = Default::default();
+    let mut scan = Scan { root: &layout.root, definitions, notices, taken, bytes: 0 };
     let plugins = layout.plugin_folders.iter().map(|folder| scan.plugin(folder)).collect::<Result<Vec<_>, _>>()?;
     let own_skills = user.iter().chain(&project).filter(|_| layout.own_skills);
     for (folder, source) in managed.iter().chain(own_skills).chain(&plugins) {
@@ -53,12 +52,13 @@ pub(super) fn scan(places: &Places) -> Result<Contents, Error> {
     for (folder, source) in [&managed, &project, &user, &plugins].into_iter().flatten() {
         scan.output_styles(&folder.join("output-styles"), source);
     }
-    Ok(Contents { notices: abridged(scan.contents.notices), ..scan.contents })
+    Ok(Definitions { notices: cap_notices(scan.notices), ..scan.definitions })
 }
 
 struct Scan<'a> {
     root: &'a Path,
-    contents: Contents,
+    definitions: Definitions,
+    notices: Vec<String>,
     /// The file that has each name of each kind.
     taken: BTreeMap<(&'static str, String), PathBuf>,
     bytes: usize,
@@ -66,16 +66,16 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn plugin(&mut self, folder: &Path) -> Result<(PathBuf, Source), Error> {
-        let plugin = Plugin::read(folder, &mut self.contents.notices)
+        let plugin = Plugin::read(folder, &mut self.notices)
             .map_err(|cause| Error::Plugin { folder: folder.to_path_buf(), cause })?;
         let source = Source { plugin: Some(Arc::new(plugin.clone())), ..Source::trusted() };
         let folder = plugin.path.clone();
-        self.contents.plugins.push(plugin);
+        self.definitions.plugins.push(plugin);
         Ok((folder, source))
     }
 
     fn skills(&mut self, top: &Path, source: &Source) {
-        for folder in source.reach.entries(top, &mut self.contents.notices) {
+        for folder in source.boundary.entries(top, &mut self.notices) {
             // On macOS and Windows, where many are written, the case of the name does not matter.
             match ["SKILL.md", "skill.md", "Skill.md"].iter().map(|name| folder.join(name)).find(|file| file.exists()) {
                 Some(file) => {
@@ -88,7 +88,7 @@ impl Scan<'_> {
     }
 
     fn commands(&mut self, top: &Path, source: &Source) {
-        for file in source.reach.markdown_below(top, &mut self.contents.notices) {
+        for file in source.boundary.markdown_below(top, &mut self.notices) {
             let name = file.strip_prefix(top).unwrap_or(&file).with_extension("").to_string_lossy().replace('/', ":");
             self.skill(&file, &name, true, source);
         }
@@ -103,23 +103,20 @@ impl Scan<'_> {
         if body.is_empty() && !front.has("description") {
             self.skip(file, "it is empty");
         } else if self.claim("skill", &name, file) {
-            let definition =
-                Definition { file, front: &front, body: &body, source, notices: &mut self.contents.notices };
+            let definition = Definition { file, front: &front, body: &body, source, notices: &mut self.notices };
             match definition.skill(name.clone(), is_command, self.root) {
-                Ok(skill) => drop(self.contents.skills.insert(name, skill)),
+                Ok(skill) => drop(self.definitions.skills.insert(name, skill)),
                 Err(cause) => self.skip(file, &cause),
             }
         }
     }
 
     fn agents(&mut self, top: &Path, source: &Source) {
-        for file in source.reach.markdown_below(top, &mut self.contents.notices) {
+        for file in source.boundary.markdown_below(top, &mut self.notices) {
             let Some((front, body)) = self.read(&file, source) else { continue };
-            match (Definition { file: &file, front: &front, body: &body, source, notices: &mut self.contents.notices })
-                .agent()
-            {
+            match (Definition { file: &file, front: &front, body: &body, source, notices: &mut self.notices }).agent() {
                 Ok(agent) if self.claim("agent", &agent.name, &file) => {
-                    self.contents.agents.insert(agent.name.clone(), agent);
+                    self.definitions.agents.insert(agent.name.clone(), agent);
                 }
                 Err(cause) if !file.ends_with("README.md") => self.skip(&file, &cause),
                 _ => {}
@@ -128,12 +125,12 @@ impl Scan<'_> {
     }
 
     fn output_styles(&mut self, top: &Path, source: &Source) {
-        for file in source.reach.markdown_below(top, &mut self.contents.notices) {
+        for file in source.boundary.markdown_below(top, &mut self.notices) {
             let Some((front, body)) = self.read(&file, source) else { continue };
             let stem = || file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let name = source.qualified(&front.word("name").unwrap_or_else(stem));
             if self.claim("style", &name, &file) {
-                self.contents.output_styles.insert(name, body);
+                self.definitions.output_styles.insert(name, body);
             }
         }
     }
@@ -143,15 +140,14 @@ impl Scan<'_> {
             self.skip(file, &format!("the definitions before it hold more than {} MiB", MAX_TOTAL_BYTES >> 20));
             return None;
         }
-        let text =
-            source.reach.read(file).inspect_err(|cause| note_unread(&mut self.contents.notices, file, cause)).ok()?;
+        let text = source.boundary.read(file).inspect_err(|cause| note_skipped(&mut self.notices, file, cause)).ok()?;
         self.bytes += text.len();
-        note_garbled(&mut self.contents.notices, file, &text);
+        note_invalid_text(&mut self.notices, file, &text);
         let (front, body) = FrontMatter::split(&text).inspect_err(|cause| self.skip(file, &cause.to_string())).ok()?;
         Some((front, body.trim().to_owned()))
     }
 
-    /// Whether this file is the first, and so the strongest, to ask for its name.
+    /// Claims a name for this file. Returns false, with a notice, if a file of higher precedence has it.
     fn claim(&mut self, kind: &'static str, name: &str, file: &Path) -> bool {
         let key = (kind, name.to_owned());
         let cause = match self.taken.get(&key) {
@@ -165,6 +161,6 @@ impl Scan<'_> {
     }
 
     fn skip(&mut self, file: &Path, cause: &str) {
-        self.contents.notices.push(format!("Skipped {}: {cause}.", file.display()));
+        self.notices.push(format!("Skipped {}: {cause}.", file.display()));
     }
 }

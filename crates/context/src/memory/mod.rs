@@ -6,9 +6,9 @@ use std::path::Path;
 
 use agent_core::{Attachment, StateChange, event::EventSender, off_thread};
 
-pub(crate) use self::store::{Draft, Store};
+pub(crate) use self::store::{MemoryStore, ProposedNote};
 use crate::{
-    files::{Reach, Unread, decode, is_markdown, note_unread, read_start},
+    files::{ReadBoundary, ReadError, decode, is_markdown, read_start},
     front_matter::FrontMatter,
     markdown::one_line,
 };
@@ -18,7 +18,7 @@ const MAX_INDEX_LINES: usize = 200;
 const MAX_INDEX_BYTES: usize = 25_000;
 const MAX_NOTES_BYTES: usize = 8 * 1024 * 1024;
 
-/// One file of the folder.
+/// One note in the memory folder.
 #[derive(Clone)]
 pub(crate) struct Note {
     pub(crate) file: String,
@@ -34,10 +34,10 @@ impl Note {
 
 /// The notes that can be read, by name. Blocks.
 pub(crate) fn notes(folder: &Path) -> Vec<Note> {
-    let Ok(reach) = reach(folder) else { return Vec::new() };
+    let Ok(boundary) = boundary(folder) else { return Vec::new() };
     let read = |path: &Path| {
         let file = path.file_name()?.to_str().filter(|name| *name != INDEX && is_markdown(path))?.to_owned();
-        let text = reach.read(path).ok()?;
+        let text = boundary.read(path).ok()?;
         let (front, body) = FrontMatter::split(&text).unwrap_or((FrontMatter::default(), &text));
         let description = one_line(&front.prose("description").unwrap_or_else(|| body.to_owned()), 300);
         Some(Note { file, description, text })
@@ -47,7 +47,7 @@ pub(crate) fn notes(folder: &Path) -> Vec<Note> {
         bytes += note.text.len();
         bytes <= MAX_NOTES_BYTES
     };
-    reach.entries(folder, &mut Vec::new()).iter().filter_map(|path| read(path)).take_while(fits).collect()
+    boundary.entries(folder, &mut Vec::new()).iter().filter_map(|path| read(path)).take_while(fits).collect()
 }
 
 /// Tells a model how to use the folder.
@@ -66,14 +66,13 @@ pub(crate) async fn index(folder: &Path, events: &EventSender) -> Option<Attachm
     let read = off_thread({
         let (folder, file) = (folder.to_path_buf(), file.clone());
         // Twice the limit, which is of the text, since UTF-16 takes that much.
-        move || read_start(&reach(&folder)?.resolve(&file)?, 2 * MAX_INDEX_BYTES + 4)
+        move || read_start(&boundary(&folder)?.resolve(&file)?, 2 * MAX_INDEX_BYTES + 4)
     });
     let text = match read.await {
         Ok(bytes) => decode(&bytes),
+        Err(ReadError::Missing) => return None,
         Err(cause) => {
-            let mut notices = Vec::new();
-            note_unread(&mut notices, &file, &cause);
-            events.notice(notices.pop()?).await;
+            events.notice(format!("Skipped {}: {cause}.", file.display())).await;
             return None;
         }
     };
@@ -90,7 +89,7 @@ pub(crate) async fn index(folder: &Path, events: &EventSender) -> Option<Attachm
     Some(Attachment::rules(text).with(StateChange::Told(format!("memory:{INDEX}"))))
 }
 
-/// A model writes to this folder, so no link in it is followed out of it. Blocks.
-fn reach(folder: &Path) -> Result<Reach, Unread> {
-    Ok(Reach::inside(&folder.canonicalize()?, None))
+/// The boundary for reading notes. A model writes to this folder, so no link may lead out of it. Blocks.
+fn boundary(folder: &Path) -> Result<ReadBoundary, ReadError> {
+    Ok(ReadBoundary::inside(&folder.canonicalize()?, None))
 }

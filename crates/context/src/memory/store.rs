@@ -1,4 +1,4 @@
-//! Writes to the memory folder beside other runs. Everything here blocks.
+//! Writes to the memory folder, which other runs may share. Everything here blocks.
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
@@ -12,9 +12,9 @@ use rustix::fs::{Mode, OFlags};
 use serde::Deserialize;
 use tempfile::NamedTempFile;
 
-use super::{INDEX, Note, reach};
+use super::{INDEX, Note, boundary};
 use crate::{
-    files::{Unread, read_text},
+    files::{ReadError, read_text},
     markdown::one_line,
 };
 
@@ -24,22 +24,22 @@ const MAX_NAME_BYTES: usize = 60;
 
 /// A note as a model proposes it.
 #[derive(Deserialize)]
-pub(crate) struct Draft {
+pub(crate) struct ProposedNote {
     name: String,
     description: String,
     pub(crate) body: String,
-    /// The files that it merges.
+    /// The files of the notes that this one merges.
     #[serde(default)]
     pub(crate) replaces: Vec<String>,
 }
 
 /// The folder, locked against other runs' jobs until this is dropped.
-pub(crate) struct Store {
+pub(crate) struct MemoryStore {
     folder: PathBuf,
     _lock: File,
 }
 
-impl Store {
+impl MemoryStore {
     pub(crate) fn lock(folder: &Path) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let started = Instant::now();
@@ -65,15 +65,15 @@ impl Store {
 
     /// Saves a note in a new file, lists it, and only then retires those that it replaces. So a failure at any
     /// step leaves every fact in place. `None` if the same note is there already.
-    pub(crate) fn save(&self, draft: &Draft, replaced: &[&Note]) -> io::Result<Option<PathBuf>> {
-        let index = match reach(&self.folder).and_then(|reach| reach.read(&self.folder.join(INDEX))) {
-            Err(Unread::Missing) => String::new(),
+    pub(crate) fn save(&self, proposal: &ProposedNote, replaced: &[&Note]) -> io::Result<Option<PathBuf>> {
+        let index = match boundary(&self.folder).and_then(|boundary| boundary.read(&self.folder.join(INDEX))) {
+            Err(ReadError::Missing) => String::new(),
             read => read.map_err(|cause| io::Error::other(format!("{INDEX}: {cause}")))?,
         };
-        let description = one_line(&draft.description, 150);
+        let description = one_line(&proposal.description, 150);
         let text =
-            format!("---\ndescription: {}\n---\n{}\n", serde_json::Value::from(&*description), draft.body.trim());
-        let Some(file) = create(&self.folder, &slug(&draft.name), &text)? else { return Ok(None) };
+            format!("---\ndescription: {}\n---\n{}\n", serde_json::Value::from(&*description), proposal.body.trim());
+        let Some(file) = create(&self.folder, &slug(&proposal.name), &text)? else { return Ok(None) };
 
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let is_retired = |line: &&str| replaced.iter().any(|note| is_entry_of(line, &note.file));

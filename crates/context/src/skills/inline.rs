@@ -2,34 +2,34 @@
 
 use std::{path::Path, time::Duration};
 
-use agent_core::{Access, Decision, Scope, ToolUse, off_thread};
+use agent_core::{Access, Decision, Scope, ToolUse, off_thread, tool::names};
 use agent_process::{Capture, Command, Error, Exit, Progress};
 use serde_json::json;
 
-use super::{Skills, script::Script};
+use super::{Skills, script::InlineCommand};
 use crate::markdown::one_line;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: usize = 30_000;
 
 impl Skills {
-    pub(super) async fn permit(&self, script: &Script, cwd: &Path) -> Result<(), String> {
-        let (policy, command, cwd) = (self.policy.clone(), script.spelled_out.clone(), cwd.to_path_buf());
+    pub(super) async fn permit(&self, script: &InlineCommand, cwd: &Path) -> Result<(), String> {
+        let (policy, command, cwd) = (self.policy.clone(), script.expanded.clone(), cwd.to_path_buf());
         let judge = move || {
-            let call = ToolUse::new("inline", "Bash", json!({"command": command}));
+            let call = ToolUse::new("inline", names::BASH, json!({"command": command}));
             policy.judge(&call, &Access::Command(command), &cwd)
         };
         let (Decision::Ask(question) | Decision::Deny(question)) = off_thread(judge).await else { return Ok(()) };
         let mut error =
-            format!("its inline command `{}` is not allowed. {}", one_line(&script.spelled_out, 200), question.reason);
+            format!("its inline command `{}` is not allowed. {}", one_line(&script.expanded, 200), question.reason);
         if !question.allow_rules.is_empty() {
             error += &format!(" To allow it, add {} to its allowed-tools.", question.allow_rules.join(", "));
         }
         Err(error)
     }
 
-    /// A failure is part of the output, since a skill may well be about one, such as a failing test.
-    pub(super) async fn run(&self, script: Script, cwd: &Path, scope: &Scope) -> Result<String, String> {
+    /// Runs an inline command. A failure is part of the output, since a skill may be about one, such as a failing test.
+    pub(super) async fn run(&self, script: InlineCommand, cwd: &Path, scope: &Scope) -> Result<String, String> {
         let command = Command::new("bash")
             .args(["-c", "--", &script.code])
             .current_dir(cwd)

@@ -1,26 +1,25 @@
-//! Puts skills and commands to use, for a user's `/name` and a model's `Skill` call alike.
+//! Runs skills and commands, for a user's `/name` and a model's `Skill` call alike.
 
 mod inline;
 mod script;
 mod template;
 mod tool;
 
-use std::{fmt, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use agent_core::{
-    Attachment, Behavior, Block, CommandInfo, Id, PartError, PermissionPolicy, PromptExpander, Scope, StateChange,
-    SubagentTask, Tool,
+    Attachment, Behavior, Block, CommandInfo, Id, PartError, PermissionPolicy, PromptExpander, Scope, SubagentTask,
+    Tool, async_trait,
     context::{Expansion, TurnOverrides, parse_slash_command},
     permission::PermissionUpdate,
     subagent::Spawner,
 };
 use agent_process::Launcher;
-use async_trait::async_trait;
 use serde_json::Value;
 
 use self::{
-    script::Script,
-    template::{Piece, Values, pieces},
+    script::InlineCommand,
+    template::{Segment, Substitutions, segments},
 };
 use crate::{FileMentions, Library, library::Skill, markdown::references};
 
@@ -31,7 +30,8 @@ const MAX_INLINE_COMMANDS: usize = 32;
 ///
 /// For inline commands and forks it adds a skill's rules to the policy itself, as [`PermissionUpdate::TurnRules`].
 /// So end every turn with [`PermissionUpdate::EndTurn`], also one whose expansion failed.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Skills({library:?})")]
 #[must_use]
 pub struct Skills {
     library: Library,
@@ -61,8 +61,8 @@ impl SkillHooks<'_> {
     }
 }
 
-/// What one use of a skill came to.
-struct Used {
+/// A skill with its arguments filled in and its inline commands run.
+struct RenderedSkill {
     text: String,
     files: Vec<Attachment>,
     overrides: TurnOverrides,
@@ -74,12 +74,12 @@ impl Skills {
         Self { library, policy, launcher, spawner: None, start_hooks: None }
     }
 
-    /// Runs the skills that say `context: fork`. Without one, they run in the conversation itself.
+    /// Sets the spawner for skills with `context: fork`. Without one, they run in the conversation itself.
     pub fn spawner(self, spawner: Arc<dyn Spawner>) -> Self {
         Self { spawner: Some(spawner), ..self }
     }
 
-    /// Calls `start` whenever a skill that has hooks is used. It gives notices for the user, or why the skill fails.
+    /// Calls `start` whenever a skill that has hooks is used. It returns notices for the user, or why the skill fails.
     /// Without it, such a skill runs with a notice.
     pub fn hooks(
         self,
@@ -100,17 +100,17 @@ impl Skills {
         call_id: &str,
         cwd: &Path,
         scope: &Scope,
-    ) -> Result<Used, String> {
-        let used = async {
-            let used = self.render(skill, arguments, cwd, scope).await?;
+    ) -> Result<RenderedSkill, String> {
+        let rendered = async {
+            let rendered = self.render(skill, arguments, cwd, scope).await?;
             self.start_hooks_of(skill, scope).await?;
             // A subagent that forked in turn could go on doing so with the same skill.
             match self.spawner.as_deref().filter(|_| skill.forks && scope.subagent.is_none()) {
-                Some(spawner) => self.fork(spawner, skill, used, call_id, scope).await,
-                None => Ok(used),
+                Some(spawner) => self.fork(spawner, skill, rendered, call_id, scope).await,
+                None => Ok(rendered),
             }
         };
-        used.await.map_err(|cause| format!("/{} failed: {cause}", skill.name))
+        rendered.await.map_err(|cause| format!("/{} failed: {cause}", skill.name))
     }
 
     async fn start_hooks_of(&self, skill: &Skill, scope: &Scope) -> Result<(), String> {
@@ -125,20 +125,20 @@ impl Skills {
         Ok(())
     }
 
-    async fn render(&self, skill: &Skill, arguments: &str, cwd: &Path, scope: &Scope) -> Result<Used, String> {
-        let values = Values::new(skill, arguments, Some(scope.session_id.to_string()));
-        let pieces = pieces(&skill.body);
-        let mut scripts = self.permitted_scripts(skill, &pieces, &values, cwd, scope).await?.into_iter();
+    async fn render(&self, skill: &Skill, arguments: &str, cwd: &Path, scope: &Scope) -> Result<RenderedSkill, String> {
+        let values = Substitutions::new(skill, arguments, Some(scope.session_id.to_string()));
+        let segments = segments(&skill.body);
+        let mut scripts = self.permitted_scripts(skill, &segments, &values, cwd, scope).await?.into_iter();
         // `prose` is the text less the commands' output, which must not be able to name files.
         let (mut text, mut prose, mut took_argument) = (heading(skill), String::new(), false);
-        for piece in pieces {
-            match piece {
-                Piece::Text(part) => {
+        for segment in segments {
+            match segment {
+                Segment::Text(part) => {
                     let from = prose.len();
                     took_argument |= values.fill(part, &mut prose)?;
                     text.push_str(&prose[from..]);
                 }
-                Piece::Command(command) => match scripts.next() {
+                Segment::Command(command) => match scripts.next() {
                     Some(script) => {
                         took_argument |= script.took_argument;
                         text += &self.run(script, cwd, scope).await?;
@@ -153,22 +153,22 @@ impl Skills {
         // Mentions in the arguments are the prompt's own, and attached as such.
         let own: std::collections::HashSet<_> = references(arguments).into_iter().collect();
         let named = references(&prose).into_iter().filter(|path| !own.contains(path)).collect();
-        let files = FileMentions::new(self.policy.clone()).attach(named, skill.source.reach.clone(), scope).await;
-        Ok(Used { text, files, overrides: skill.overrides.clone() })
+        let files = FileMentions::new(self.policy.clone()).attach(named, skill.source.boundary.clone(), scope).await;
+        Ok(RenderedSkill { text, files, overrides: skill.overrides.clone() })
     }
 
     /// All of the skill's inline commands, or none: each is judged before the first runs.
     async fn permitted_scripts(
         &self,
         skill: &Skill,
-        pieces: &[Piece<'_>],
-        values: &Values<'_>,
+        segments: &[Segment<'_>],
+        values: &Substitutions<'_>,
         cwd: &Path,
         scope: &Scope,
-    ) -> Result<Vec<Script>, String> {
-        let commands: Vec<_> = pieces
+    ) -> Result<Vec<InlineCommand>, String> {
+        let commands: Vec<_> = segments
             .iter()
-            .filter_map(|piece| if let Piece::Command(command) = piece { Some(*command) } else { None })
+            .filter_map(|segment| if let Segment::Command(command) = segment { Some(*command) } else { None })
             .collect();
         if commands.is_empty() {
             return Ok(Vec::new());
@@ -181,7 +181,8 @@ impl Skills {
         if commands.len() > MAX_INLINE_COMMANDS {
             return Err(format!("it has more than {MAX_INLINE_COMMANDS} inline commands"));
         }
-        let scripts = commands.iter().map(|command| Script::new(command, values)).collect::<Result<Vec<_>, _>>()?;
+        let scripts =
+            commands.iter().map(|command| InlineCommand::new(command, values)).collect::<Result<Vec<_>, _>>()?;
         // A policy that takes no rules may allow the commands all the same.
         let granted = self.add_turn_rules(Behavior::Allow, &skill.overrides.allowed_tools);
         for script in &scripts {
@@ -194,21 +195,18 @@ impl Skills {
         &self,
         spawner: &dyn Spawner,
         skill: &Skill,
-        used: Used,
+        rendered: RenderedSkill,
         call_id: &str,
         scope: &Scope,
-    ) -> Result<Used, String> {
-        let Used { text, files, mut overrides } = used;
+    ) -> Result<RenderedSkill, String> {
+        let RenderedSkill { text, files, mut overrides } = rendered;
         self.add_turn_rules(Behavior::Deny, &overrides.disallowed_tools)?;
         self.add_turn_rules(Behavior::Allow, &overrides.allowed_tools)?;
         let mut task = SubagentTask::default();
         task.id = Id::random().to_string();
         task.call_id = call_id.to_owned();
-        task.kind = skill
-            .agent
-            .clone()
-            .or_else(|| spawner.kinds().into_iter().next().map(|kind| kind.name))
-            .unwrap_or_default();
+        let default_kind = || spawner.kinds().into_iter().next().map(|kind| kind.name);
+        task.kind = skill.agent.clone().or_else(default_kind).unwrap_or_default();
         task.prompt = files.iter().fold(text, |prompt, file| prompt + "\n\n" + &file.text);
         task.model = overrides.model.take();
         task.effort = overrides.effort.take();
@@ -221,7 +219,7 @@ impl Skills {
             "A subagent has carried out /{}. Do not repeat its work; pass on its report:\n\n{}",
             skill.name, result.text
         );
-        Ok(Used { text, files: Vec::new(), overrides })
+        Ok(RenderedSkill { text, files: Vec::new(), overrides })
     }
 
     fn add_turn_rules(&self, behavior: Behavior, rules: &[String]) -> Result<(), String> {
@@ -251,30 +249,24 @@ impl PromptExpander for Skills {
         if !skill.for_user {
             return Err(format!("/{name} is for the model alone: its front matter says `user-invocable: false`").into());
         }
-        // No call starts it, yet a fork's messages need a parent. A replay needs the same one in every run.
-        let used = self.apply(skill, arguments, &format!("skill_{}", skill.name), &scope.root, scope).await?;
+        // A forked skill's messages need a parent call id. This one is fixed, so that a replay matches.
+        let rendered = self.apply(skill, arguments, &format!("skill_{}", skill.name), &scope.root, scope).await?;
         let mut expansion = Expansion::default();
-        expansion.replacement = Some(vec![Block::text(used.text)]);
-        expansion.attachments = used.files;
-        expansion.overrides = used.overrides;
+        expansion.replacement = Some(vec![Block::text(rendered.text)]);
+        expansion.attachments = rendered.files;
+        expansion.overrides = rendered.overrides;
         Ok(Some(expansion))
     }
 }
 
-impl fmt::Debug for Skills {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Skills").field("library", &self.library).finish_non_exhaustive()
-    }
-}
-
 /// A skill's text with no arguments and no command run.
-pub(crate) fn without_running(skill: &Skill) -> String {
-    let (values, mut text) = (Values::new(skill, "", None), heading(skill));
-    for piece in pieces(&skill.body) {
-        match piece {
-            Piece::Text(part) if values.fill(part, &mut text).is_err() => break,
-            Piece::Text(_) => {}
-            Piece::Command(command) => text += &not_run(command),
+pub(crate) fn render_without_commands(skill: &Skill) -> String {
+    let (values, mut text) = (Substitutions::new(skill, "", None), heading(skill));
+    for segment in segments(&skill.body) {
+        match segment {
+            Segment::Text(part) if values.fill(part, &mut text).is_err() => break,
+            Segment::Text(_) => {}
+            Segment::Command(command) => text += &not_run(command),
         }
     }
     text
@@ -285,11 +277,7 @@ pub(crate) fn told_key(name: &str) -> String {
     format!("skill:{name}")
 }
 
-fn told(skill: &Skill) -> StateChange {
-    StateChange::Told(told_key(&skill.name))
-}
-
-/// A skill refers to the files beside it by their bare names.
+/// The line that names a skill's folder, since a skill refers to the files beside it by their bare names.
 fn heading(skill: &Skill) -> String {
     if skill.is_command {
         String::new()

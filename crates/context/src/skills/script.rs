@@ -1,18 +1,18 @@
 //! An inline command with its arguments.
 
-use super::template::{Placeholder, Values};
+use super::template::{Placeholder, Substitutions};
 
-/// Under what a kernel takes as one variable.
+/// The cap on a command with its arguments, which is below the kernel's limit for one variable.
 const MAX_SCRIPT_BYTES: usize = 100_000;
 
-/// One command in two forms. Were the quoting misjudged, a value would be split or stay unexpanded, but never run.
+/// An inline command in two forms. Values travel in variables, so a quoting mistake can split one but never run it.
 #[derive(Default)]
-pub(super) struct Script {
+pub(super) struct InlineCommand {
     /// What runs: the author's text, with a variable in each placeholder's place.
     pub(super) code: String,
     pub(super) variables: Vec<(String, String)>,
     /// What is judged: the same with each value written out, since an argument such as `--force` matters to a rule.
-    pub(super) spelled_out: String,
+    pub(super) expanded: String,
     pub(super) took_argument: bool,
 }
 
@@ -23,8 +23,8 @@ enum Quoting {
     Double,
 }
 
-impl Script {
-    pub(super) fn new(command: &str, values: &Values) -> Result<Self, String> {
+impl InlineCommand {
+    pub(super) fn new(command: &str, values: &Substitutions) -> Result<Self, String> {
         let (mut script, mut open, mut rest) = (Self::default(), Vec::new(), command);
         while let Some(character) = rest.chars().next() {
             let quoting = open.last().copied().unwrap_or(Quoting::Bare);
@@ -55,7 +55,7 @@ impl Script {
         Ok(script)
     }
 
-    fn insert(&mut self, placeholder: &Placeholder, values: &Values, quoting: Quoting) -> Result<(), String> {
+    fn insert(&mut self, placeholder: &Placeholder, values: &Substitutions, quoting: Quoting) -> Result<(), String> {
         self.took_argument |= !matches!(placeholder, Placeholder::Variable(_));
         let words = match placeholder {
             Placeholder::All if quoting == Quoting::Bare => &values.words[..],
@@ -75,10 +75,10 @@ impl Script {
                 Quoting::Double => (format!("${{{name}}}"), "\""),
             };
             self.code += &reference;
-            self.spelled_out +=
+            self.expanded +=
                 &if is_plain { (*word).to_owned() } else { format!("{quote}'{}'{quote}", word.replace('\'', r"'\''")) };
             self.variables.push((name, (*word).to_owned()));
-            if self.code.len().max(self.spelled_out.len()) > MAX_SCRIPT_BYTES {
+            if self.code.len().max(self.expanded.len()) > MAX_SCRIPT_BYTES {
                 return Err(format!("with these arguments an inline command is longer than {MAX_SCRIPT_BYTES} bytes"));
             }
         }
@@ -87,6 +87,6 @@ impl Script {
 
     fn push(&mut self, text: &str) {
         self.code.push_str(text);
-        self.spelled_out.push_str(text);
+        self.expanded.push_str(text);
     }
 }

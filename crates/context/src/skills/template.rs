@@ -2,17 +2,17 @@
 
 use crate::library::Skill;
 
-/// The most that a skill may come to: above the largest prompt, which may be its argument.
+/// The cap on a filled-in skill. It is above the largest prompt, which may be the skill's argument.
 const MAX_FILLED_BYTES: usize = 16 * 1024 * 1024;
 
-pub(super) enum Piece<'a> {
+pub(super) enum Segment<'a> {
     Text(&'a str),
     Command(&'a str),
 }
 
-/// Parts a body at each `` !`command` `` that begins a word and ends on its line.
-pub(super) fn pieces(body: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut from) = (Vec::new(), 0);
+/// Splits a body at each `` !`command` `` that begins a word and ends on its line.
+pub(super) fn segments(body: &str) -> Vec<Segment<'_>> {
+    let (mut segments, mut from) = (Vec::new(), 0);
     for (at, _) in body.match_indices("!`") {
         let begins_word = body[..at].chars().next_back().is_none_or(|before| before.is_whitespace() || before == '(');
         if at < from || !begins_word {
@@ -20,12 +20,12 @@ pub(super) fn pieces(body: &str) -> Vec<Piece<'_>> {
         }
         let rest = &body[at + 2..];
         if let Some(end) = rest.find(['`', '\n']).filter(|end| *end > 0 && rest[*end..].starts_with('`')) {
-            pieces.extend([Piece::Text(&body[from..at]), Piece::Command(&rest[..end])]);
+            segments.extend([Segment::Text(&body[from..at]), Segment::Command(&rest[..end])]);
             from = at + 2 + end + 1;
         }
     }
-    pieces.push(Piece::Text(&body[from..]));
-    pieces
+    segments.push(Segment::Text(&body[from..]));
+    segments
 }
 
 /// What a placeholder stands for.
@@ -39,15 +39,15 @@ pub(super) enum Placeholder<'a> {
     Variable(&'a str),
 }
 
-/// The values of one use of a skill.
-pub(super) struct Values<'a> {
+/// The values of the placeholders in one use of a skill.
+pub(super) struct Substitutions<'a> {
     skill: &'a Skill,
     session: Option<String>,
     pub(super) all: &'a str,
     pub(super) words: Vec<&'a str>,
 }
 
-impl<'a> Values<'a> {
+impl<'a> Substitutions<'a> {
     pub(super) fn new(skill: &'a Skill, arguments: &'a str, session: Option<String>) -> Self {
         Self { skill, session, all: arguments.trim(), words: words(arguments) }
     }
@@ -114,7 +114,7 @@ fn number(text: &str) -> Option<(usize, &str)> {
     Some((text[..text.len() - rest.len()].parse().ok()?, rest))
 }
 
-/// Parts arguments at white space. Quotes hold a word together only if they begin it, so "don't" is a word too.
+/// Splits arguments at white space. Quotes group a word only if they begin it, so "don't" is a word too.
 fn words(arguments: &str) -> Vec<&str> {
     let (mut words, mut rest) = (Vec::new(), arguments.trim());
     while !rest.is_empty() {

@@ -1,14 +1,13 @@
 use agent_core::{
-    Access, Block, OutputKind, PartError, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
-    tool::{CallEffects, Concurrency},
+    Access, Block, OutputKind, PartError, StateChange, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
+    tool::{CallEffects, Concurrency, names},
 };
-use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Skills, told};
+use super::{Skills, told_key};
 use crate::{library::Skill, markdown::one_line};
 
-/// The list is sent with every request.
+/// The cap on the list of skills, which is sent with every request.
 const MAX_LISTING_BYTES: usize = 8_000;
 /// Lengths at which descriptions are tried until the list fits.
 const DESCRIPTION_LENGTHS: [usize; 4] = [1_024, 300, 120, 50];
@@ -35,7 +34,7 @@ impl SkillTool {
             },
             "required": ["skill"],
         });
-        let spec = ToolSpec::new("Skill", format!("{DESCRIPTION}{}", listing(&offered)), schema);
+        let spec = ToolSpec::new(names::SKILL, format!("{DESCRIPTION}{}", listing(&offered)), schema);
         Some(Self { skills, spec })
     }
 
@@ -72,14 +71,14 @@ impl Tool for SkillTool {
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
         let load = async {
             let (skill, arguments) = self.chosen(&call.input)?;
-            let used = self.skills.apply(skill, arguments, &call.id, context.cwd(), &context.scope).await?;
-            let reads: Vec<_> = used.files.iter().flat_map(|file| file.changes.clone()).collect();
-            let texts = std::iter::once(used.text).chain(used.files.into_iter().map(|file| file.text));
+            let rendered = self.skills.apply(skill, arguments, &call.id, context.cwd(), &context.scope).await?;
+            let reads: Vec<_> = rendered.files.iter().flat_map(|file| file.changes.clone()).collect();
+            let texts = std::iter::once(rendered.text).chain(rendered.files.into_iter().map(|file| file.text));
             let mut output = ToolOutput::blocks(texts.map(Block::text).collect());
             output.kind = OutputKind::File;
             output.details = json!({"success": true, "commandName": skill.name});
-            output.changes = reads.into_iter().chain([told(skill)]).collect();
-            output.overrides = Some(used.overrides);
+            output.changes = reads.into_iter().chain([StateChange::Told(told_key(&skill.name))]).collect();
+            output.overrides = Some(rendered.overrides);
             Ok::<_, String>(output)
         };
         load.await.unwrap_or_else(ToolOutput::error)

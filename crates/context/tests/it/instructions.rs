@@ -57,6 +57,14 @@ async fn imports_go_four_hops_and_skip_code_and_comments() {
 }
 
 #[tokio::test]
+async fn code_is_recognised_inside_tags_and_lists_and_not_inside_comments() {
+    let main = "#main\n<example>\n`a @no.md`\n```\n@no.md\n```\n</example>\n\n1. Run:\n    ~~~\n    @no.md\n    ~~~\n\n\
+        <!--\n```\n-->\n\n    @yes.md\n<!-- é\n```é\n@no.md";
+    let world = World::with(&[("project/CLAUDE.md", main), ("project/no.md", "#no"), ("project/yes.md", "#yes")]);
+    assert_eq!(told(&world, world.layout()).await, "main yes");
+}
+
+#[tokio::test]
 async fn an_untrusted_checkout_stays_inside_itself() {
     let world = World::with(&[
         ("project/app/CLAUDE.md", "#own @../top.md @../../out.md @~/mine.md @../.git/config @.env"),

@@ -62,8 +62,8 @@ async fn the_tool_offers_only_what_a_model_may_use() {
     world.write("home/.claude/skills/ship/SKILL.md", "Changed in mid-run");
     let tool = skills.tool().unwrap();
     assert!(tool.spec().description.ends_with("\n\n- ship [version] [note]: Ships a release"));
-    let intent = tool.inspect(&json!({"skill": "/release"}), &ToolContext::new(world.scope.clone(), Arc::default()));
-    assert_eq!(intent.unwrap().access, Access::Named("ship".into()));
+    let effects = tool.inspect(&json!({"skill": "/release"}), &ToolContext::new(world.scope.clone(), Arc::default()));
+    assert_eq!(effects.unwrap().access, Access::Named("ship".into()));
 
     let output = call(&*tool, &world, json!({"skill": "ship", "args": "2"})).await;
     assert!(output.to_text().ends_with("Ship 2."));

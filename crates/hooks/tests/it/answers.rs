@@ -21,9 +21,9 @@ async fn a_guard_that_does_not_answer_blocks_unless_it_is_optional() {
         (specific(json!({"updatedInput": "ls"})), "JSON"),
         (shell("echo '{'; head -c 5000000 /dev/zero"), "4 MiB"),
     ] {
-        let (verdict, events) =
+        let (outcome, events) =
             setup.heard(&on("PreToolUse", [hook.clone()]), HookEvent::PreToolUse(setup.call())).await;
-        assert!(verdict.guard_failed && verdict.objection.as_ref().unwrap().contains(cause), "{verdict:?}");
+        assert!(outcome.guard_failed && outcome.objection.as_ref().unwrap().contains(cause), "{outcome:?}");
         assert!(matches!(&events[..], [
             EventKind::HookStarted(started), EventKind::HookFinished(ended, report), EventKind::Notice(_),
         ] if started == ended && started.name == "PreToolUse:Bash" && report.failure.is_some()));
@@ -45,24 +45,24 @@ async fn a_refusal_is_no_failure_and_nothing_undoes_it() {
         vec![allow(), specific(json!({"permissionDecision": "deny", "permissionDecisionReason": "No."}))],
         vec![shell("echo No. >&2; exit 2"), shell("exit 1")],
     ] {
-        let verdict = setup.before_call(hooks).await;
-        assert!(verdict.objection.unwrap().starts_with("No.") && !verdict.guard_failed && verdict.permission.is_none());
+        let outcome = setup.before_call(hooks).await;
+        assert!(outcome.objection.unwrap().starts_with("No.") && !outcome.guard_failed && outcome.permission.is_none());
     }
     assert!(setup.before_call([shell("exit 2")]).await.objection.unwrap().contains("no reason"));
 }
 
 #[tokio::test]
-async fn a_guard_can_allow_ask_defer_and_rewrite() {
+async fn a_guard_can_allow_ask_defer_and_replace_input() {
     let setup = Setup::new();
     let decide = |decision: &str| specific(json!({"permissionDecision": decision, "updatedInput": {"by": decision}}));
     assert_eq!(setup.before_call([shell("echo checked")]).await, HookOutcome::default());
     assert_eq!(setup.before_call([decide("allow")]).await.permission, Some(Behavior::Allow));
 
-    let verdict = setup.before_call([decide("allow"), decide("ask")]).await;
-    assert_eq!((verdict.permission, verdict.updated_input), (Some(Behavior::Ask), Some(json!({"by": "allow"}))));
+    let outcome = setup.before_call([decide("allow"), decide("ask")]).await;
+    assert_eq!((outcome.permission, outcome.updated_input), (Some(Behavior::Ask), Some(json!({"by": "allow"}))));
 
-    let verdict = setup.before_call([decide("defer")]).await;
-    assert!(verdict.objection.is_some() && verdict.stop.is_some());
+    let outcome = setup.before_call([decide("defer")]).await;
+    assert!(outcome.objection.is_some() && outcome.stop.is_some());
 }
 
 #[tokio::test]
@@ -71,8 +71,8 @@ async fn a_hook_after_a_call_can_replace_its_output() {
     let output = ToolOutput::text("secret");
     for replacement in [json!("x"), json!([{"type": "text", "text": "x"}]), json!({"stdout": "x", "stderr": ""})] {
         let hooks = on("PostToolUse", [specific(json!({"updatedToolOutput": replacement, "additionalContext": "c"}))]);
-        let verdict = hooks.run(HookEvent::PostToolUse(setup.call(), &output), &setup.scope).await;
-        assert_eq!((verdict.updated_output.as_deref(), verdict.context), (Some("x"), vec!["c".to_owned()]));
+        let outcome = hooks.run(HookEvent::PostToolUse(setup.call(), &output), &setup.scope).await;
+        assert_eq!((outcome.updated_output.as_deref(), outcome.context), (Some("x"), vec!["c".to_owned()]));
     }
 }
 
@@ -81,21 +81,21 @@ async fn of_answers_to_a_permission_request_a_denial_wins() {
     let setup = Setup::new();
     let event = HookEvent::PermissionRequest(setup.call());
     let answer = |behavior: &str| specific(json!({"decision": {"behavior": behavior, "message": "No."}}));
-    let verdict = on("PermissionRequest", [answer("allow"), shell("exit 1")]).run(event, &setup.scope).await;
-    assert!(matches!(verdict.approval, Some(Approval::Allow { .. })) && verdict.objection.is_none());
+    let outcome = on("PermissionRequest", [answer("allow"), shell("exit 1")]).run(event, &setup.scope).await;
+    assert!(matches!(outcome.approval, Some(Approval::Allow { .. })) && outcome.objection.is_none());
     let hooks = on("PermissionRequest", [answer("allow"), shell("echo No. >&2; exit 2")]);
     assert_eq!(hooks.run(event, &setup.scope).await.approval, Some(Approval::deny("No.")));
-    let verdict = on("PermissionRequest", [answer("allow"), answer("deny")]).run(event, &setup.scope).await;
-    assert_eq!(verdict.approval, Some(Approval::deny("No.")));
+    let outcome = on("PermissionRequest", [answer("allow"), answer("deny")]).run(event, &setup.scope).await;
+    assert_eq!(outcome.approval, Some(Approval::deny("No.")));
 }
 
 #[tokio::test]
 async fn plain_output_at_the_start_is_capped_context_and_nothing_blocks_there() {
     let setup = Setup::new();
     let hooks = on("SessionStart", [shell("yes 漢 | head -n 20000; echo end"), shell("echo no >&2; exit 2")]);
-    let (verdict, events) = setup.heard(&hooks, HookEvent::SessionStart(SessionStartSource::Startup)).await;
-    let [context] = &verdict.context[..] else { panic!("{verdict:?}") };
-    assert!(context.chars().count() <= 10_000 && context.ends_with("end") && verdict.objection.is_none());
+    let (outcome, events) = setup.heard(&hooks, HookEvent::SessionStart(SessionStartSource::Startup)).await;
+    let [context] = &outcome.context[..] else { panic!("{outcome:?}") };
+    assert!(context.chars().count() <= 10_000 && context.ends_with("end") && outcome.objection.is_none());
     assert_eq!(notices(&events).len(), 1);
 }
 
@@ -103,11 +103,11 @@ async fn plain_output_at_the_start_is_capped_context_and_nothing_blocks_there() 
 async fn a_stop_hook_can_end_the_turn_and_blocks_on_failure_only_if_told_to() {
     let setup = Setup::new();
     let ending = printing(json!({"continue": false, "stopReason": "Enough.", "systemMessage": "Look."}));
-    let (verdict, events) = setup.heard(&on("Stop", [ending]), STOP).await;
-    assert_eq!((verdict.stop.as_deref(), notices(&events)), (Some("Enough."), vec!["Look."]));
+    let (outcome, events) = setup.heard(&on("Stop", [ending]), STOP).await;
+    assert_eq!((outcome.stop.as_deref(), notices(&events)), (Some("Enough."), vec!["Look."]));
 
-    let (verdict, events) = setup.heard(&on("Stop", [shell("exit 1")]), STOP).await;
-    assert_eq!((verdict, notices(&events).len()), (HookOutcome::default(), 1));
+    let (outcome, events) = setup.heard(&on("Stop", [shell("exit 1")]), STOP).await;
+    assert_eq!((outcome, notices(&events).len()), (HookOutcome::default(), 1));
     assert!(
         on("Stop", [json!({"command": "exit 1", "onFailure": "block"})]).run(STOP, &setup.scope).await.guard_failed
     );

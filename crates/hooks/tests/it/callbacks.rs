@@ -36,8 +36,8 @@ async fn a_callback_counts_from_when_it_is_registered() {
     assert!(!hooks.watches(HookPoint::PreToolUse, "Bash"));
     hooks.register(guard(Host::Denying).matching("Bash").unwrap());
     assert!(hooks.watches(HookPoint::PreToolUse, "Bash") && !hooks.watches(HookPoint::PreToolUse, "Read"));
-    let verdict = hooks.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
-    assert_eq!((verdict.objection.as_deref(), verdict.guard_failed), (Some("c1"), false));
+    let outcome = hooks.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
+    assert_eq!((outcome.objection.as_deref(), outcome.guard_failed), (Some("c1"), false));
 }
 
 #[tokio::test(start_paused = true)]
@@ -47,8 +47,8 @@ async fn a_callback_that_fails_or_hangs_is_a_failed_guard() {
         let (strict, lenient) = (runner(&Value::Null), runner(&Value::Null));
         strict.register(hook.clone());
         lenient.register(hook.on_failure(OnFailure::Continue));
-        let verdict = strict.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
-        assert!(verdict.guard_failed && verdict.objection.unwrap().contains(cause));
+        let outcome = strict.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await;
+        assert!(outcome.guard_failed && outcome.objection.unwrap().contains(cause));
         assert_eq!(lenient.run(HookEvent::PreToolUse(setup.call()), &setup.scope).await, HookOutcome::default());
     }
 }

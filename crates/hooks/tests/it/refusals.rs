@@ -48,12 +48,12 @@ async fn a_denial_in_any_form_blocks_wherever_a_hook_can() {
             ("UserPromptSubmit", HookEvent::UserPromptSubmit("Go")),
             ("Stop", STOP),
         ] {
-            let verdict = on(name, [hook.clone()]).run(event, &setup.scope).await;
-            assert!(verdict.objection.is_some() && !verdict.guard_failed, "{name} {hook}");
+            let outcome = on(name, [hook.clone()]).run(event, &setup.scope).await;
+            assert!(outcome.objection.is_some() && !outcome.guard_failed, "{name} {hook}");
         }
         let hooks = on("PermissionRequest", [hook.clone()]);
-        let verdict = hooks.run(HookEvent::PermissionRequest(setup.call()), &setup.scope).await;
-        assert!(matches!(verdict.approval, Some(Approval::Deny { .. })), "{hook}");
+        let outcome = hooks.run(HookEvent::PermissionRequest(setup.call()), &setup.scope).await;
+        assert!(matches!(outcome.approval, Some(Approval::Deny { .. })), "{hook}");
     }
 }
 
@@ -82,8 +82,8 @@ async fn output_that_only_mentions_a_denial_blocks_nothing() {
         assert_eq!(setup.before_call([hook.clone()]).await, HookOutcome::default(), "{hook}");
     }
     let manual = "Hooks print `{\"decision\": \"block\"}`:\n```json\n{\"decision\": \"block\"}\n```";
-    let verdict = on("UserPromptSubmit", [writing(manual)]).run(HookEvent::UserPromptSubmit("Go"), &setup.scope).await;
-    assert_eq!((verdict.objection, verdict.context), (None, vec![manual.to_owned()]));
+    let outcome = on("UserPromptSubmit", [writing(manual)]).run(HookEvent::UserPromptSubmit("Go"), &setup.scope).await;
+    assert_eq!((outcome.objection, outcome.context), (None, vec![manual.to_owned()]));
 }
 
 struct Answering(Value);

@@ -2,16 +2,19 @@
 
 use std::{mem, path::Path};
 
-use agent_core::{Behavior, PermissionMode};
+use agent_core::{
+    Behavior, PermissionMode,
+    tool::names::{EDIT, READ},
+};
 
-use super::{Findings, folders::Folders, suggestion};
+use super::{Findings, folders::PossibleFolders, suggestion};
 use crate::{
-    analysis::{has_harmless_assignments, is_no_file, may_be_socket},
-    place::{Place, normalize, resolve},
-    programs::{self, Kind, Touch, Usage, wrappers},
-    rule::Phrase,
-    shell::{self, Command, Shape, Step, Word},
-    state::View,
+    analysis::{has_harmless_assignments, is_stream, may_be_socket},
+    programs::{self, Effects, PathAccess, ProgramKind, wrappers},
+    resolved_path::{ResolvedPath, normalize, resolve},
+    rule::TextPattern,
+    shell::{self, Command, Step, Word, WordKind},
+    state::PolicySnapshot,
 };
 
 /// How many directory entries are looked at for the patterns of one command.
@@ -20,13 +23,13 @@ const MAX_ENTRIES: usize = 10_000;
 const MAX_SCRIPTS: usize = 32;
 
 pub(super) struct CommandJudge<'a> {
-    pub(super) view: &'a View,
+    pub(super) policy: &'a PolicySnapshot,
     pub(super) cwd: &'a Path,
     pub(super) findings: &'a mut Findings,
-    pub(super) folders: Folders,
+    pub(super) folders: PossibleFolders,
     pub(super) entries_left: usize,
     pub(super) scripts_left: usize,
-    /// Whether the steps at hand are guesses at text that is not understood.
+    /// Whether the current steps come from the fallback parser.
     pub(super) is_guessing: bool,
     tool: &'a str,
 }
@@ -38,50 +41,42 @@ pub(super) fn shown(text: &str) -> String {
 }
 
 impl<'a> CommandJudge<'a> {
-    pub(super) fn new(view: &'a View, tool: &'a str, cwd: &'a Path, findings: &'a mut Findings) -> Self {
-        let folders = Folders::new(cwd);
-        Self {
-            view,
-            cwd,
-            findings,
-            folders,
-            entries_left: MAX_ENTRIES,
-            scripts_left: MAX_SCRIPTS,
-            is_guessing: false,
-            tool,
-        }
+    pub(super) fn new(policy: &'a PolicySnapshot, tool: &'a str, cwd: &'a Path, findings: &'a mut Findings) -> Self {
+        let (folders, entries_left, scripts_left) = (PossibleFolders::new(cwd), MAX_ENTRIES, MAX_SCRIPTS);
+        Self { policy, cwd, findings, folders, entries_left, scripts_left, is_guessing: false, tool }
     }
 
-    /// `is_allowed` says that the mode or a rule allows every call of the tool. In plan mode that is not enough.
+    /// Judges a whole command. `is_allowed` says that the mode or a rule allows every call of the tool, which plan mode
+    /// ignores.
     pub(super) fn judge(mut self, source: &str, is_allowed: bool) {
-        let is_planning = self.view.mode() == PermissionMode::Plan;
-        let is_allowed = (is_allowed || self.view.setup.commands_are_contained) && !is_planning;
+        let is_planning = self.policy.mode() == PermissionMode::Plan;
+        let is_allowed = (is_allowed || self.policy.config.commands_are_contained) && !is_planning;
         let whole = source.trim_ascii();
         self.guard_whole(whole);
-        let is_spelled_out = self.allow_phrases().any(|phrase| phrase.spells_out(whole));
-        self.script(source, is_allowed || is_spelled_out);
+        let has_exact_rule = self.allow_patterns().any(|pattern| pattern.equals(whole));
+        self.script(source, is_allowed || has_exact_rule);
     }
 
-    /// Guards every step and, unless `is_allowed`, looks for what allows each.
+    /// Checks every step against the deny and ask rules and, unless `is_allowed`, against the allow rules.
     pub(super) fn script(&mut self, source: &str, mut is_allowed: bool) {
         let was_guessing = self.is_guessing;
         let mut outer = vec![self.folders.clone()];
-        let steps = shell::parse(source).unwrap_or_else(|doubt| {
+        let steps = shell::parse(source).unwrap_or_else(|cause| {
             self.findings.may_match_rule = true;
             self.is_guessing = true;
             if !mem::replace(&mut is_allowed, true) {
-                self.need_whole_tool(format!("The command cannot be checked against the rules, because {doubt}."));
+                self.need_whole_tool(format!("The command cannot be checked against the rules, because {cause}."));
             }
-            shell::guess(source)
+            shell::guess_steps(source)
         });
         for step in steps {
             match step {
-                Step::Enter => {
+                Step::EnterSubshell => {
                     let inner = self.folders.for_subshell();
                     outer.push(mem::replace(&mut self.folders, inner));
                 }
-                Step::Leave => self.folders = outer.pop().unwrap_or_else(|| Folders::new(self.cwd)),
-                Step::Break => self.folders.loosen(),
+                Step::LeaveSubshell => self.folders = outer.pop().unwrap_or_else(|| PossibleFolders::new(self.cwd)),
+                Step::Unconditional => self.folders.assume_cd_may_have_failed(),
                 Step::Run(command) => self.run(&command, is_allowed),
             }
         }
@@ -95,13 +90,13 @@ impl<'a> CommandJudge<'a> {
         let words = layers.last().map_or(&[][..], Vec::as_slice);
         let destination = destination(words);
         if !is_allowed {
-            let usage = match &destination {
+            let effects = match &destination {
                 Some(folder) if words[0].text == "cd" => {
-                    Usage { kind: Kind::Reader, paths: vec![(folder.clone(), Touch::List)] }
+                    Effects { kind: ProgramKind::Reader, paths: vec![(folder.clone(), PathAccess::List)] }
                 }
-                _ => programs::usage(words),
+                _ => programs::effects(words),
             };
-            self.require_program(command, &layers, &usage);
+            self.require_program(command, &layers, &effects);
             command.reads.iter().for_each(|path| self.require_redirection(path, false));
             command.writes.iter().for_each(|path| self.require_redirection(path, true));
             if destination.is_some() && command.in_loop {
@@ -112,23 +107,23 @@ impl<'a> CommandJudge<'a> {
         }
         if let Some(folder) = destination {
             let paths = self.paths(&folder);
-            self.folders.is_lost |= !paths.is_complete;
+            self.folders.is_incomplete |= !paths.is_complete;
             // Bash takes `..` off the path as typed, and follows links first only if that fails.
             let targets = paths.known.iter().flat_map(|path| [normalize(path), resolve(path)]);
             self.folders.change(targets, command.gates_next && layers.len() == 1 && paths.is_complete);
         }
     }
 
-    fn allow_phrases(&self) -> impl Iterator<Item = &'a Phrase> + use<'a> {
-        self.view.rules(Behavior::Allow).filter_map(|rule| rule.command())
+    fn allow_patterns(&self) -> impl Iterator<Item = &'a TextPattern> + use<'a> {
+        self.policy.rules(Behavior::Allow).filter_map(|rule| rule.command())
     }
 
     fn need_whole_tool(&mut self, reason: String) {
-        let rule = (self.view.mode() != PermissionMode::Plan).then(|| self.tool.to_owned());
-        self.findings.need(reason, rule, None);
+        let rule = (self.policy.mode() != PermissionMode::Plan).then(|| self.tool.to_owned());
+        self.findings.need_rule(reason, rule, None);
     }
 
-    fn require_program(&mut self, command: &Command, layers: &[Vec<Word>], usage: &Usage) {
+    fn require_program(&mut self, command: &Command, layers: &[Vec<Word>], effects: &Effects) {
         let is_harmless = has_harmless_assignments(command);
         let typed = command.typed.join(" ");
         let mut spellings = Vec::new();
@@ -140,58 +135,62 @@ impl<'a> CommandJudge<'a> {
                 spellings.extend(is_harmless.then(|| join(&[])));
             }
         }
-        let is_deceptive = usage.kind == Kind::Deceptive;
-        let has_rule = self.allow_phrases().any(|phrase| {
-            let fits = |text: &String| if is_deceptive { phrase.spells_out(text) } else { phrase.matches(text) };
-            phrase.spells_out(&typed) || spellings.iter().any(fits)
+        let needs_exact_rule = effects.kind == ProgramKind::NeedsExactRule;
+        let has_rule = self.allow_patterns().any(|pattern| {
+            let fits = |text: &String| if needs_exact_rule { pattern.equals(text) } else { pattern.matches(text) };
+            pattern.equals(&typed) || spellings.iter().any(fits)
         });
         if has_rule {
             return;
         }
-        let accepts_edits = self.view.mode() == PermissionMode::AcceptEdits;
-        let objection = match usage.kind {
+        let accepts_edits = self.policy.mode() == PermissionMode::AcceptEdits;
+        let problem = match effects.kind {
             _ if !is_harmless => Some(", which sets a variable that can change what programs do".to_owned()),
-            Kind::Reader => self.objection_to_paths(usage),
-            Kind::Editor if accepts_edits => self.objection_to_paths(usage),
-            Kind::RoamingReader => Some(", which may read outside the working folders".to_owned()),
-            Kind::Deceptive => Some(", which may run programs or change files, so only an exact rule covers it".into()),
-            Kind::Editor | Kind::Other => Some(String::new()),
+            ProgramKind::Reader => self.check_paths(effects),
+            ProgramKind::Editor if accepts_edits => self.check_paths(effects),
+            ProgramKind::UnboundedReader => Some(", which may read outside the working folders".to_owned()),
+            ProgramKind::NeedsExactRule => {
+                Some(", which may run programs or change files, so only an exact rule covers it".into())
+            }
+            ProgramKind::Editor | ProgramKind::Other => Some(String::new()),
         };
-        let Some(objection) = objection else { return };
-        let reason = format!("No rule allows the command {}{objection}.", shown(&typed));
+        let Some(problem) = problem else { return };
+        let reason = format!("No rule allows the command {}{problem}.", shown(&typed));
         let rule = match layers.last() {
-            _ if is_deceptive => suggestion::exact(&typed),
+            _ if needs_exact_rule => suggestion::exact(&typed),
             Some(innermost) if is_harmless => suggestion::for_command(&typed, &[], innermost),
             _ => suggestion::for_command(&typed, &command.assignments, &command.words),
         };
         match rule {
-            Some(rule) => self.findings.need(reason, Some(rule), None),
+            Some(rule) => self.findings.need_rule(reason, Some(rule), None),
             None => self.need_whole_tool(reason),
         }
     }
 
-    /// Why a built-in command does not run without a rule, as the end of a sentence.
-    fn objection_to_paths(&mut self, usage: &Usage) -> Option<String> {
-        for (word, touch) in usage.paths.iter().filter(|(word, touch)| !is_no_file(word) || *touch == Touch::Remove) {
+    /// Why a read-only or editing command needs a rule for its paths after all, as the end of a sentence.
+    fn check_paths(&mut self, effects: &Effects) -> Option<String> {
+        for (word, access) in
+            effects.paths.iter().filter(|(word, access)| !is_stream(word) || *access == PathAccess::Remove)
+        {
             let paths = self.paths(word);
             if !paths.is_complete {
                 return Some(format!(", since the files that {} stands for are not known", shown(&word.raw)));
             }
-            for place in paths.known.iter().map(|path| Place::new(path)) {
-                let path = place.target.display();
-                let is_inside = match touch {
-                    Touch::Write | Touch::Remove => self.view.is_writable(&place),
-                    _ => self.view.is_readable(&place) || self.allows_tool("Read"),
+            for file in paths.known.iter().map(|path| ResolvedPath::new(path)) {
+                let path = file.target.display();
+                let is_inside = match access {
+                    PathAccess::Write | PathAccess::Remove => self.policy.is_writable(&file),
+                    _ => self.policy.is_readable(&file) || self.allows_tool(READ),
                 };
-                return Some(match touch {
+                return Some(match access {
                     _ if !is_inside => format!(", and {path} is outside the working folders"),
-                    Touch::Compare if place.target.is_dir() => format!(", which follows the links in {path}"),
-                    Touch::Search if self.view.refuses_some_reads() && place.target.is_dir() => {
+                    PathAccess::Compare if file.target.is_dir() => format!(", which follows the links in {path}"),
+                    PathAccess::Search if self.policy.refuses_some_reads() && file.target.is_dir() => {
                         format!(
                             ", which may read files in {path} that a Read rule keeps back; the Grep tool skips them"
                         )
                     }
-                    Touch::Repository if self.is_in_bare_repository(&place.target) => {
+                    PathAccess::Repository if self.is_in_bare_repository(&file.target) => {
                         format!(", since git may obey a bare repository's configuration in {path}")
                     }
                     _ => continue,
@@ -201,18 +200,19 @@ impl<'a> CommandJudge<'a> {
         None
     }
 
-    /// A checkout can carry a bare repository, whose configuration names programs for git to run.
+    /// Whether git would find a bare repository here. A checkout can carry one whose configuration names programs to
+    /// run.
     fn is_in_bare_repository(&self, folder: &Path) -> bool {
         let mut candidates = folder.ancestors().take_while(|folder| !folder.join(".git").exists());
         candidates.any(|folder| folder.join("HEAD").is_file() && !folder.ends_with(".git"))
     }
 
     fn allows_tool(&self, tool: &str) -> bool {
-        self.view.rules(Behavior::Allow).any(|rule| rule.covers_tool(tool))
+        self.policy.rules(Behavior::Allow).any(|rule| rule.covers_tool(tool))
     }
 
     fn require_redirection(&mut self, word: &Word, writes: bool) {
-        if is_no_file(word) {
+        if is_stream(word) {
             return;
         }
         let paths = self.paths(word);
@@ -220,10 +220,10 @@ impl<'a> CommandJudge<'a> {
             let target = shown(&word.raw);
             return self.need_whole_tool(format!("The command has a redirection, {target}, that is no known file."));
         }
-        for place in paths.known.iter().map(|path| Place::new(path)) {
+        for file in paths.known.iter().map(|path| ResolvedPath::new(path)) {
             match writes {
-                true if !self.allows_tool("Edit") => self.view.require_write(&place, self.findings),
-                false if !self.allows_tool("Read") => self.view.require_read(&place, self.findings),
+                true if !self.allows_tool(EDIT) => self.policy.require_write(&file, self.findings),
+                false if !self.allows_tool(READ) => self.policy.require_read(&file, self.findings),
                 _ => {}
             }
         }
@@ -235,9 +235,9 @@ fn destination(words: &[Word]) -> Option<Word> {
     let (program, arguments) = words.split_first()?;
     let arguments = arguments.split_first().filter(|(first, _)| first.text == "--").map_or(arguments, |(_, rest)| rest);
     Some(match (program.text.as_str(), arguments) {
-        ("cd", []) => Word { from_home: true, ..Word::new("~", Shape::Plain) },
+        ("cd", []) => Word { from_home: true, ..Word::new("~", WordKind::Plain) },
         ("cd" | "pushd", [folder]) if !folder.text.starts_with(['-', '+']) => folder.clone(),
-        ("cd" | "pushd" | "popd", _) => Word::new("$OLDPWD", Shape::Unknown),
+        ("cd" | "pushd" | "popd", _) => Word::new("$OLDPWD", WordKind::Unknown),
         _ => return None,
     })
 }

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use agent_core::{Behavior, PermissionMode};
+use agent_core::{
+    Behavior, PermissionMode,
+    tool::names::{EDIT, READ},
+};
 
 use super::{Findings, suggestion};
-use crate::{place::Place, state::View};
+use crate::{resolved_path::ResolvedPath, state::PolicySnapshot};
 
 /// Files and folders whose content some program later runs or obeys.
 const PROTECTED: &str = ".git .claude .husky .cargo .githooks .vscode .idea .devcontainer .yarn .mvn .ssh \
@@ -14,136 +17,135 @@ const PROTECTED: &str = ".git .claude .husky .cargo .githooks .vscode .idea .dev
     .pre-commit-config.yaml";
 
 /// The path as messages show it, with its target if a link leads elsewhere.
-fn shown(place: &Place) -> String {
-    match place.typed == place.target {
-        true => place.typed.display().to_string(),
-        false => format!("{} (which leads to {})", place.typed.display(), place.target.display()),
+fn shown(file: &ResolvedPath) -> String {
+    match file.typed == file.target {
+        true => file.typed.display().to_string(),
+        false => format!("{} (which leads to {})", file.typed.display(), file.target.display()),
     }
 }
 
-fn guard_depth(place: &Place, findings: &mut Findings) {
-    if place.is_too_deep {
-        let reason = format!("{:.200} lies too deep to tell where it leads.", place.typed.display().to_string());
-        findings.guard(reason, Some(&place.typed));
+fn guard_depth(file: &ResolvedPath, findings: &mut Findings) {
+    if file.is_too_deep {
+        let reason = format!("{:.200} lies too deep to tell where it leads.", file.typed.display().to_string());
+        findings.ask(reason, Some(&file.typed));
     }
 }
 
-impl View {
+impl PolicySnapshot {
     pub(crate) fn refuses_some_reads(&self) -> bool {
-        self.refusing_rules().any(|rule| rule.is_path_rule_of("Read"))
+        self.deny_and_ask_rules().any(|rule| rule.is_path_rule_of(READ))
     }
 
     /// Whether a search may show this file.
     pub(crate) fn may_show(&self, path: &Path) -> bool {
-        let place = Place::new(&self.setup.root.named.join(path));
-        !place.is_too_deep
-            && self.is_in_read_bounds(&place)
-            && !self.is_blocked_outside(&place)
-            && !self.refusing_rules().any(|rule| rule.covers_path("Read", &place))
+        let file = ResolvedPath::new(&self.config.root.named.join(path));
+        !file.is_too_deep
+            && self.is_in_read_bounds(&file)
+            && !self.is_blocked_outside(&file)
+            && !self.deny_and_ask_rules().any(|rule| rule.covers_path(READ, &file))
     }
 
-    fn is_granted(&self, place: &Place) -> bool {
-        place.is_within(self.setup.readable.iter().chain(&self.setup.writable))
+    fn is_granted(&self, file: &ResolvedPath) -> bool {
+        file.is_within(self.config.readable.iter().chain(&self.config.writable))
     }
 
-    fn is_in_open_folder(&self, place: &Place) -> bool {
-        place.is_within(self.working_folders().chain(&self.setup.readable).chain(&self.setup.writable))
+    fn is_in_known_folder(&self, file: &ResolvedPath) -> bool {
+        file.is_within(self.working_folders().chain(&self.config.readable).chain(&self.config.writable))
     }
 
-    fn is_blocked_outside(&self, place: &Place) -> bool {
-        self.setup.blocks_outside_reads && !self.is_in_open_folder(place)
+    fn is_blocked_outside(&self, file: &ResolvedPath) -> bool {
+        self.config.blocks_outside_reads && !self.is_in_known_folder(file)
     }
 
-    fn is_in_read_bounds(&self, place: &Place) -> bool {
-        self.setup.may_read.as_ref().is_none_or(|may_read| may_read(&place.target) || self.is_granted(place))
+    fn is_in_read_bounds(&self, file: &ResolvedPath) -> bool {
+        self.config.may_read.as_ref().is_none_or(|may_read| may_read(&file.target) || self.is_granted(file))
     }
 
-    pub(super) fn guard_read(&self, place: &Place, findings: &mut Findings) {
-        guard_depth(place, findings);
-        if let Some(rule) = self.refusing_rules().find(|rule| rule.covers_path("Read", place)) {
-            findings.rule(rule, &format!("Reading {}", shown(place)), Some(&place.typed));
+    pub(super) fn guard_read(&self, file: &ResolvedPath, findings: &mut Findings) {
+        guard_depth(file, findings);
+        if let Some(rule) = self.deny_and_ask_rules().find(|rule| rule.covers_path(READ, file)) {
+            findings.matched_rule(rule, &format!("Reading {}", shown(file)), Some(&file.typed));
         }
-        if self.is_blocked_outside(place) {
-            let reason = format!("A setting forbids reading {}, which is outside the working folders.", shown(place));
-            findings.deny(reason, Some(&place.typed));
+        if self.is_blocked_outside(file) {
+            let reason = format!("A setting forbids reading {}, which is outside the working folders.", shown(file));
+            findings.deny(reason, Some(&file.typed));
         }
     }
 
-    pub(super) fn guard_write(&self, place: &Place, findings: &mut Findings) {
-        guard_depth(place, findings);
-        let path = Some(&*place.typed);
-        let mut rules = self.refusing_rules();
+    pub(super) fn guard_write(&self, file: &ResolvedPath, findings: &mut Findings) {
+        guard_depth(file, findings);
+        let path = Some(&*file.typed);
+        let mut rules = self.deny_and_ask_rules();
         if let Some(rule) = rules.find(|rule| {
-            rule.covers_path("Edit", place) || (rule.behavior == Behavior::Deny && rule.covers_path("Read", place))
+            rule.covers_path(EDIT, file) || (rule.behavior == Behavior::Deny && rule.covers_path(READ, file))
         }) {
-            findings.rule(rule, &format!("Changing {}", shown(place)), path);
+            findings.matched_rule(rule, &format!("Changing {}", shown(file)), path);
         }
-        match (self.mode(), self.protected_name(place)) {
+        match (self.mode(), self.protected_name(file)) {
             (PermissionMode::Plan, _) => {
-                findings.deny(format!("Plan mode allows no edits, so {} cannot be changed.", shown(place)), path);
+                findings.deny(format!("Plan mode allows no edits, so {} cannot be changed.", shown(file)), path);
             }
             (PermissionMode::BypassPermissions, _) | (_, None) => {}
             (_, Some(name)) => {
-                let reason = format!("Changing {} needs approval, since `{name}` is protected.", shown(place));
-                findings.guard(reason, path);
+                let reason = format!("Changing {} needs approval, since `{name}` is protected.", shown(file));
+                findings.ask(reason, path);
             }
         }
     }
 
     /// The first protected name in the path, below the root or the writable folder that holds it.
-    fn protected_name(&self, place: &Place) -> Option<&'static str> {
-        place.spellings().into_iter().find_map(|path| {
-            let mut folders = self.setup.writable.iter().chain([&self.setup.root]);
+    fn protected_name(&self, file: &ResolvedPath) -> Option<&'static str> {
+        file.spellings().into_iter().find_map(|path| {
+            let mut folders = self.config.writable.iter().chain([&self.config.root]);
             let below = folders.find_map(|folder| folder.strip(path)).unwrap_or(path);
             let mut hidden = below.iter().filter(|part| part.as_encoded_bytes().starts_with(b"."));
             hidden.find_map(|part| PROTECTED.split(' ').find(|name| part.eq_ignore_ascii_case(name)))
         })
     }
 
-    pub(super) fn bound_read(&self, place: &Place, findings: &mut Findings) {
-        if !self.is_in_read_bounds(place) {
-            findings.deny(format!("The sandbox does not allow reading {}.", shown(place)), Some(&place.typed));
+    pub(super) fn check_sandbox_read(&self, file: &ResolvedPath, findings: &mut Findings) {
+        if !self.is_in_read_bounds(file) {
+            findings.deny(format!("The sandbox does not allow reading {}.", shown(file)), Some(&file.typed));
         }
     }
 
-    pub(super) fn bound_write(&self, place: &Place, findings: &mut Findings) {
-        if self.setup.may_write.as_ref().is_some_and(|may_write| !may_write(&place.target) || !may_write(&place.entry))
-        {
-            findings.deny(format!("The sandbox does not allow changing {}.", shown(place)), Some(&place.typed));
+    pub(super) fn check_sandbox_write(&self, file: &ResolvedPath, findings: &mut Findings) {
+        if self.config.may_write.as_ref().is_some_and(|may_write| !may_write(&file.target) || !may_write(&file.entry)) {
+            findings.deny(format!("The sandbox does not allow changing {}.", shown(file)), Some(&file.typed));
         }
     }
 
-    fn allows(&self, tool: &str, place: &Place) -> bool {
-        self.rules(Behavior::Allow).any(|rule| rule.covers_path(tool, place))
+    fn allows(&self, tool: &str, file: &ResolvedPath) -> bool {
+        self.rules(Behavior::Allow).any(|rule| rule.covers_path(tool, file))
     }
 
-    /// Whether reading it needs no further allow rule. What lies outside a sandbox's bounds is denied elsewhere.
-    pub(super) fn is_readable(&self, place: &Place) -> bool {
-        (self.setup.may_read.is_some() && !self.setup.bounds_grant_nothing)
-            || self.is_in_open_folder(place)
-            || self.allows("Read", place)
-            || self.allows("Edit", place)
+    /// Whether the file can be read without a further allow rule. `check_sandbox_read` denies what a sandbox hides.
+    pub(super) fn is_readable(&self, file: &ResolvedPath) -> bool {
+        (self.config.may_read.is_some() && !self.config.bounds_grant_nothing)
+            || self.is_in_known_folder(file)
+            || self.allows(READ, file)
+            || self.allows(EDIT, file)
     }
 
-    pub(super) fn is_writable(&self, place: &Place) -> bool {
-        (self.setup.may_write.is_some() && !self.setup.bounds_grant_nothing)
-            || (self.mode() == PermissionMode::AcceptEdits && place.is_within(self.working_folders()))
-            || place.is_within(self.setup.writable.iter())
-            || self.allows("Edit", place)
+    pub(super) fn is_writable(&self, file: &ResolvedPath) -> bool {
+        (self.config.may_write.is_some() && !self.config.bounds_grant_nothing)
+            || (self.mode() == PermissionMode::AcceptEdits && file.is_within(self.working_folders()))
+            || file.is_within(self.config.writable.iter())
+            || self.allows(EDIT, file)
     }
 
-    pub(super) fn require_read(&self, place: &Place, findings: &mut Findings) {
-        if !self.is_readable(place) {
-            let reason = format!("No rule allows reading {}, which is outside the working folders.", shown(place));
-            findings.need(reason, Some(suggestion::for_path("Read", place, &self.setup)), Some(&place.typed));
+    pub(super) fn require_read(&self, file: &ResolvedPath, findings: &mut Findings) {
+        if !self.is_readable(file) {
+            let reason = format!("No rule allows reading {}, which is outside the working folders.", shown(file));
+            findings.need_rule(reason, Some(suggestion::for_path(READ, file, &self.config)), Some(&file.typed));
         }
     }
 
-    pub(super) fn require_write(&self, place: &Place, findings: &mut Findings) {
-        if !self.is_writable(place) {
-            let outside = if place.is_within(self.working_folders()) { "" } else { ", outside the working folders" };
-            let reason = format!("No rule allows changing {}{outside}.", shown(place));
-            findings.need(reason, Some(suggestion::for_path("Edit", place, &self.setup)), Some(&place.typed));
+    pub(super) fn require_write(&self, file: &ResolvedPath, findings: &mut Findings) {
+        if !self.is_writable(file) {
+            let outside = if file.is_within(self.working_folders()) { "" } else { ", outside the working folders" };
+            let reason = format!("No rule allows changing {}{outside}.", shown(file));
+            findings.need_rule(reason, Some(suggestion::for_path(EDIT, file, &self.config)), Some(&file.typed));
         }
     }
 }

@@ -4,13 +4,13 @@ use agent_core::{Behavior, Decision, Question};
 
 use crate::rule::Rule;
 
-/// What stands in the way of a call. Of each strength, the first reason is kept.
+/// The reasons against a call. The first denial, the first binding question and the first missing rule are kept.
 #[derive(Default)]
 pub(super) struct Findings {
     denial: Option<Question>,
-    guard: Option<Question>,
-    need: Option<Question>,
-    /// The rules that would meet all needs, unless one `is_beyond_rules`.
+    binding_ask: Option<Question>,
+    missing_rule: Option<Question>,
+    /// The allow rules that together would permit the call, unless it `is_beyond_rules`.
     rules: Vec<String>,
     is_beyond_rules: bool,
     pub(super) may_match_rule: bool,
@@ -24,28 +24,28 @@ fn question(reason: String, path: Option<&Path>, binding: bool) -> Question {
 }
 
 impl Findings {
-    /// Nobody can approve it.
+    /// Denies the call, so that nobody can approve it.
     pub(super) fn deny(&mut self, reason: String, path: Option<&Path>) {
         self.denial.get_or_insert_with(|| question(reason, path, true));
     }
 
-    /// Somebody must approve it, whatever the allow rules say.
-    pub(super) fn guard(&mut self, reason: String, path: Option<&Path>) {
-        self.guard.get_or_insert_with(|| question(reason, path, true));
+    /// Requires approval, whatever the allow rules say.
+    pub(super) fn ask(&mut self, reason: String, path: Option<&Path>) {
+        self.binding_ask.get_or_insert_with(|| question(reason, path, true));
     }
 
-    /// A deny or ask rule matches `subject`.
-    pub(super) fn rule(&mut self, rule: &Rule, subject: &str, path: Option<&Path>) {
+    /// Records that a deny or ask rule matches `subject`.
+    pub(super) fn matched_rule(&mut self, rule: &Rule, subject: &str, path: Option<&Path>) {
         self.may_match_rule = true;
         match rule.behavior {
             Behavior::Deny => self.deny(format!("{subject} is denied by the rule `{}`.", rule.text), path),
-            _ => self.guard(format!("{subject} needs approval because of the ask rule `{}`.", rule.text), path),
+            _ => self.ask(format!("{subject} needs approval because of the ask rule `{}`.", rule.text), path),
         }
     }
 
-    /// It needs approval, or else this rule.
-    pub(super) fn need(&mut self, reason: String, rule: Option<String>, path: Option<&Path>) {
-        self.need.get_or_insert_with(|| question(reason, path, false));
+    /// Requires approval for want of this allow rule. `None` means that no rule could allow the call.
+    pub(super) fn need_rule(&mut self, reason: String, rule: Option<String>, path: Option<&Path>) {
+        self.missing_rule.get_or_insert_with(|| question(reason, path, false));
         match rule {
             Some(rule) if !self.rules.contains(&rule) => self.rules.push(rule),
             Some(_) => {}
@@ -54,11 +54,11 @@ impl Findings {
     }
 
     pub(super) fn decide(mut self, tool: &str, never_asks: bool) -> Decision {
-        if let Some(need) = self.need.as_mut().filter(|_| !self.is_beyond_rules) {
+        if let Some(missing_rule) = self.missing_rule.as_mut().filter(|_| !self.is_beyond_rules) {
             let needs_whole_tool = self.rules.iter().any(|rule| rule == tool);
-            need.allow_rules = if needs_whole_tool { vec![tool.to_owned()] } else { self.rules };
+            missing_rule.allow_rules = if needs_whole_tool { vec![tool.to_owned()] } else { self.rules };
         }
-        match (self.denial, self.guard.or(self.need)) {
+        match (self.denial, self.binding_ask.or(self.missing_rule)) {
             (Some(question), _) => Decision::Deny(question),
             (None, Some(question)) if never_asks => Decision::Deny(question),
             (None, Some(question)) => Decision::Ask(question),

@@ -10,12 +10,12 @@ mod suggestion;
 
 use std::path::Path;
 
-use agent_core::{Access, Behavior, Decision, PermissionMode, ToolUse};
+use agent_core::{Access, Behavior, Decision, PermissionMode, ToolUse, tool::names::WEB_FETCH};
 
 use self::{command::CommandJudge, findings::Findings};
-use crate::{place::Place, rule::Rule, state::View};
+use crate::{resolved_path::ResolvedPath, rule::Rule, state::PolicySnapshot};
 
-pub(crate) fn call(view: &View, call: &ToolUse, access: &Access, cwd: &Path) -> Decision {
+pub(crate) fn call(policy: &PolicySnapshot, call: &ToolUse, access: &Access, cwd: &Path) -> Decision {
     let mut findings = Findings::default();
     let tool = call.name.as_str();
     let matches = |rule: &Rule| {
@@ -26,46 +26,43 @@ pub(crate) fn call(view: &View, call: &ToolUse, access: &Access, cwd: &Path) -> 
                 _ => false,
             }
     };
-    if let Some(rule) = view.refusing_rules().find(|rule| matches(rule)) {
-        findings.rule(rule, &format!("This call of {tool}"), None);
+    if let Some(rule) = policy.deny_and_ask_rules().find(|rule| matches(rule)) {
+        findings.matched_rule(rule, &format!("This call of {tool}"), None);
     }
-    let allows = |rule: &Rule| matches(rule) && view.setup.mcp_prefixes.is_same_server(&rule.tool, tool);
-    let is_allowed = view.mode() == PermissionMode::BypassPermissions || view.rules(Behavior::Allow).any(allows);
+    let allows = |rule: &Rule| matches(rule) && policy.config.mcp_prefixes.is_same_server(&rule.tool, tool);
+    let is_allowed = policy.mode() == PermissionMode::BypassPermissions || policy.rules(Behavior::Allow).any(allows);
     match access {
         Access::Read(path) => {
-            let place = Place::new(&cwd.join(path));
-            view.guard_read(&place, &mut findings);
-            view.bound_read(&place, &mut findings);
+            let file = ResolvedPath::new(&cwd.join(path));
+            policy.guard_read(&file, &mut findings);
+            policy.check_sandbox_read(&file, &mut findings);
             if !is_allowed {
-                view.require_read(&place, &mut findings);
+                policy.require_read(&file, &mut findings);
             }
         }
         Access::Write(path) => {
-            let place = Place::new(&cwd.join(path));
-            view.guard_write(&place, &mut findings);
-            view.bound_write(&place, &mut findings);
+            let file = ResolvedPath::new(&cwd.join(path));
+            policy.guard_write(&file, &mut findings);
+            policy.check_sandbox_write(&file, &mut findings);
             if !is_allowed {
-                view.require_write(&place, &mut findings);
+                policy.require_write(&file, &mut findings);
             }
         }
-        Access::Command(command) => CommandJudge::new(view, tool, cwd, &mut findings).judge(command, is_allowed),
+        Access::Command(command) => CommandJudge::new(policy, tool, cwd, &mut findings).judge(command, is_allowed),
         Access::Named(_) | Access::Conversation => {}
         _ if is_allowed => {}
         Access::Fetch(host) => {
-            findings.need(
-                format!("No rule allows fetching from {host}."),
-                Some(format!("WebFetch(domain:{host})")),
-                None,
-            );
+            let rule = format!("{WEB_FETCH}(domain:{host})");
+            findings.need_rule(format!("No rule allows fetching from {host}."), Some(rule), None);
         }
-        _ => findings.need(format!("No rule allows the tool {tool}."), Some(tool.to_owned()), None),
+        _ => findings.need_rule(format!("No rule allows the tool {tool}."), Some(tool.to_owned()), None),
     }
-    findings.decide(tool, view.never_asks())
+    findings.decide(tool, policy.never_asks())
 }
 
-/// Whether a deny or ask rule matches a part of the command, or might for all that can be seen.
-pub(crate) fn may_match_a_rule(view: &View, call: &ToolUse, command: &str, cwd: &Path) -> bool {
+/// Whether a deny or ask rule matches a part of the command, or could match a part that cannot be analysed.
+pub(crate) fn may_match_a_rule(policy: &PolicySnapshot, call: &ToolUse, command: &str, cwd: &Path) -> bool {
     let mut findings = Findings::default();
-    CommandJudge::new(view, &call.name, cwd, &mut findings).judge(command, true);
+    CommandJudge::new(policy, &call.name, cwd, &mut findings).judge(command, true);
     findings.may_match_rule
 }

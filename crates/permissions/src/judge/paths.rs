@@ -8,7 +8,7 @@ use std::{
 use agent_core::permission::wildcard;
 
 use super::CommandJudge;
-use crate::shell::{Shape, Word};
+use crate::shell::{Word, WordKind};
 
 /// The paths that a word may stand for.
 pub(super) struct Paths {
@@ -19,7 +19,7 @@ pub(super) struct Paths {
 
 impl CommandJudge<'_> {
     pub(super) fn paths(&mut self, word: &Word) -> Paths {
-        let home = self.view.setup.home.as_ref().map(|home| &home.named);
+        let home = self.policy.config.home.as_ref().map(|home| &home.named);
         let after = |starts: &[&str]| {
             let rest = starts.iter().find_map(|start| word.text.strip_prefix(start))?;
             (rest.is_empty() || rest.starts_with('/')).then(|| rest.trim_start_matches('/'))
@@ -31,9 +31,11 @@ impl CommandJudge<'_> {
             (Some(rest), _) => (home.into_iter().cloned().collect(), rest, home.is_some()),
             // The links in /proc lead elsewhere for each process.
             (None, Some(rest)) => (vec![PathBuf::from("/")], rest, !Path::new(&word.text).starts_with("/proc")),
-            (None, None) => (self.folders.current.clone(), from_here.unwrap_or(&word.text), !self.folders.is_lost),
+            (None, None) => {
+                (self.folders.current.clone(), from_here.unwrap_or(&word.text), !self.folders.is_incomplete)
+            }
         };
-        let mut paths = Paths { known: Vec::new(), is_complete: is_sure && word.shape != Shape::Unknown };
+        let mut paths = Paths { known: Vec::new(), is_complete: is_sure && word.kind != WordKind::Unknown };
         for start in starts {
             // A pattern that matches nothing stands for itself.
             paths.known.push(start.join(rest));

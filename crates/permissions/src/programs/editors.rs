@@ -1,10 +1,15 @@
 //! Programs that make, move and remove files.
 
-use super::{Kind, Touch, Usage, options::Options};
-use crate::shell::{Shape, Word};
+use super::{
+    Effects,
+    PathAccess::{self, *},
+    ProgramKind::{self, *},
+    options::Options,
+};
+use crate::shell::{Word, WordKind};
 
-pub(super) fn usage(name: &str, arguments: &[Word]) -> Option<Usage> {
-    let (valued, tame) = match name {
+pub(super) fn effects(name: &str, arguments: &[Word]) -> Option<Effects> {
+    let (valued, safe) = match name {
         "mkdir" => ("-m --mode", Some("-p -v -m --parents --verbose --mode")),
         "touch" => ("-d -t -r --date --reference", Some("-a -c -m -d -t --no-create --date")),
         "rm" => ("", Some("-r -R -f -d -v --recursive --force --dir --verbose")),
@@ -17,32 +22,34 @@ pub(super) fn usage(name: &str, arguments: &[Word]) -> Option<Usage> {
         _ => return None,
     };
     let options = Options::anywhere(arguments, valued);
-    let is_tame = tame.is_some_and(|flags| options.has_only(flags));
-    let kind = if is_tame { Kind::Editor } else { Kind::Other };
+    let is_safe = safe.is_some_and(|flags| options.has_only(flags));
+    let kind = if is_safe { Editor } else { Other };
     Some(match name {
-        "cp" | "install" => transfer(kind, &options, &[Touch::Search]),
-        "mv" => transfer(kind, &options, &[Touch::Write]),
+        "cp" | "install" => transfer(kind, &options, &[Search]),
+        "mv" => transfer(kind, &options, &[Write]),
         "ln" => transfer(kind, &options, &[]),
-        "rm" | "rmdir" => Usage::new(kind, options.operands, Touch::Remove),
-        _ => Usage::new(kind, options.operands, Touch::Write),
+        "rm" | "rmdir" => Effects::new(kind, options.operands, Remove),
+        _ => Effects::new(kind, options.operands, Write),
     })
 }
 
-/// Sources and a destination, which may be a folder that takes them under their own names.
-fn transfer(kind: Kind, options: &Options, source_touches: &[Touch]) -> Usage {
+/// The effects of a command such as `cp`. Its destination may be a folder, which takes the sources under their own
+/// names.
+fn transfer(kind: ProgramKind, options: &Options, source_accesses: &[PathAccess]) -> Effects {
     let mut sources = options.operands.clone();
     let Some(destination) = options.values("-t --target-directory").next().or_else(|| sources.pop()) else {
-        return Usage::without_paths(kind);
+        return Effects::without_paths(kind);
     };
     // A glob in the last place may stand for sources too.
-    let kind = if destination.is_plain() { kind } else { Kind::Other };
-    let mut usage = Usage::new(kind, [destination], Touch::Write);
+    let kind = if destination.is_plain() { kind } else { Other };
+    let mut effects = Effects::new(kind, [destination], Write);
     for source in sources {
-        usage.paths.extend(source_touches.iter().map(|touch| (source.clone(), *touch)));
+        effects.paths.extend(source_accesses.iter().map(|access| (source.clone(), *access)));
         let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        let shape = if source.shape == Shape::Glob && destination.is_plain() { Shape::Glob } else { destination.shape };
-        let inside = Word::new(&format!("{}/{name}", destination.text), shape);
-        usage.paths.push((Word { from_home: destination.from_home, ..inside }, Touch::Write));
+        let kind =
+            if source.kind == WordKind::Glob && destination.is_plain() { WordKind::Glob } else { destination.kind };
+        let inside = Word::new(&format!("{}/{name}", destination.text), kind);
+        effects.paths.push((Word { from_home: destination.from_home, ..inside }, Write));
     }
-    usage
+    effects
 }

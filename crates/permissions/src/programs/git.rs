@@ -1,5 +1,5 @@
-use super::{Kind, Touch, Usage, listed, options::Options};
-use crate::shell::{Shape, Word};
+use super::{Effects, PathAccess::*, ProgramKind::*, listed, options::Options};
+use crate::shell::{Word, WordKind};
 
 const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source";
 const READING: &str = "status log diff show blame grep shortlog describe rev-parse rev-list ls-files ls-tree \
@@ -7,7 +7,7 @@ const READING: &str = "status log diff show blame grep shortlog describe rev-par
 /// Options that write a file, run a program or read a file that is no operand.
 const UNSAFE: &str = "--output --ext-diff --textconv --filters --open-files-in-pager --show-signature --help -O \
     --no-index --contents --exclude-from --exclude-per-directory --ignore-revs-file --file --pathspec-from-file";
-/// Options that only look like abbreviations of those.
+/// Safe options that look like abbreviations of those in `UNSAFE`.
 const LOOKALIKES: &str = "--text --filter --exclude --ignore-rev";
 const LISTING: &str = "-a -r -v -l -n -i --all --remotes --verbose --list --show-current --contains --no-contains \
     --merged --no-merged --points-at --sort --format --color --no-color --ignore-case";
@@ -17,10 +17,10 @@ pub(crate) fn subcommand(arguments: &[Word]) -> &[Word] {
     Options::leading(arguments, GLOBAL_VALUED).1
 }
 
-pub(super) fn usage(arguments: &[Word]) -> Usage {
+pub(super) fn effects(arguments: &[Word]) -> Effects {
     let (global, rest) = Options::leading(arguments, GLOBAL_VALUED);
     let Some((subcommand, rest)) = rest.split_first() else {
-        return Usage::without_paths(if global.has_only("--version") { Kind::Reader } else { Kind::Other });
+        return Effects::without_paths(if global.has_only("--version") { Reader } else { Other });
     };
     let name = subcommand.text.as_str();
     let options = Options::anywhere(rest, if listed("log diff show", name) { "-S -G" } else { "" });
@@ -31,29 +31,30 @@ pub(super) fn usage(arguments: &[Word]) -> Usage {
         && !rest.iter().any(|word| is_unsafe_option(name, word))
         && only_reads(name, rest, &options);
 
-    let here = Word::new(".", Shape::Plain);
+    let here = Word::new(".", WordKind::Plain);
     let folder = folders.first().copied().unwrap_or(&here);
     let within = |path: &Word, text: &str| match text.starts_with('/') || path.from_home {
         true => path.clone(),
-        false => Word { from_home: folder.from_home, ..Word::new(&format!("{}/{text}", folder.text), path.shape) },
+        false => Word { from_home: folder.from_home, ..Word::new(&format!("{}/{text}", folder.text), path.kind) },
     };
-    let mut usage = Usage::new(if is_safe { Kind::Reader } else { Kind::Other }, [folder], Touch::Repository);
+    let mut effects = Effects::new(if is_safe { Reader } else { Other }, [folder], Repository);
     if listed(READING, name) {
-        let touch = if listed("diff show blame grep cat-file log", name) { Touch::Read } else { Touch::List };
+        let access = if listed("diff show blame grep cat-file log", name) { Read } else { List };
         for operand in &options.operands {
             // `git diff` compares any two files, even outside a repository.
-            usage.paths.push((within(operand, &operand.text), touch));
+            effects.paths.push((within(operand, &operand.text), access));
             if let Some((_, file)) = operand.text.split_once(':').filter(|_| listed("show cat-file", name)) {
-                usage.paths.push((within(operand, file), touch));
+                effects.paths.push((within(operand, file), access));
             }
         }
-        usage.paths.extend((name == "grep").then(|| (folder.clone(), Touch::Search)));
-        usage.paths.extend(options.values("--output").map(|file| (within(file, &file.text), Touch::Write)));
+        effects.paths.extend((name == "grep").then(|| (folder.clone(), Search)));
+        effects.paths.extend(options.values("--output").map(|file| (within(file, &file.text), Write)));
     }
-    usage
+    effects
 }
 
-/// Looks at one word alone, since any word, even `--`, may be the value of the option before it.
+/// Whether a word is an unsafe option. Each is read alone, since any word, even `--`, may be the previous option's
+/// value.
 fn is_unsafe_option(subcommand: &str, word: &Word) -> bool {
     let options = Options::anywhere(std::slice::from_ref(word), if subcommand == "log" { "-S -G" } else { "" });
     let file_options = match subcommand {

@@ -11,81 +11,83 @@ pub(crate) mod wrappers;
 pub(crate) use git::subcommand as git_subcommand;
 pub(crate) use variables::{is_harmless_alone, is_harmless_prefix};
 
-use crate::shell::{Shape, Word};
+use crate::shell::{Word, WordKind};
 
 /// What a command does to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Touch {
-    /// It sees names and sizes.
+pub(crate) enum PathAccess {
+    /// Sees names and sizes.
     List,
-    /// It runs git there.
+    /// Runs git in the folder.
     Repository,
     Read,
-    /// It reads a file, or the files in a folder through whatever links are there.
+    /// Reads a file, or the files in a folder through whatever links are there.
     Compare,
-    /// It reads every file below.
+    /// Reads every file below the path.
     Search,
     Write,
     Remove,
 }
 
+/// How much a command can do, given its options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    /// It changes nothing, and reads only its paths.
+pub(crate) enum ProgramKind {
+    /// Changes nothing, and reads only its paths.
     Reader,
-    /// It changes nothing, but may read more than its paths.
-    RoamingReader,
-    /// It reads and changes only its paths.
+    /// Changes nothing, but may read more than its paths.
+    UnboundedReader,
+    /// Reads and changes only its paths.
     Editor,
-    /// It may do anything.
+    /// May do anything.
     Other,
-    /// It may do anything, although it looks harmless: only a rule that spells it out allows it.
-    Deceptive,
+    /// Looks harmless but may do anything, as `find -exec` does, so no prefix rule allows it.
+    NeedsExactRule,
 }
 
+/// What a command does, and to which paths.
 #[derive(Debug)]
-pub(crate) struct Usage {
-    pub(crate) kind: Kind,
-    pub(crate) paths: Vec<(Word, Touch)>,
+pub(crate) struct Effects {
+    pub(crate) kind: ProgramKind,
+    pub(crate) paths: Vec<(Word, PathAccess)>,
 }
 
-impl Usage {
-    fn new<'a>(kind: Kind, paths: impl IntoIterator<Item = &'a Word>, touch: Touch) -> Self {
-        Self { kind, paths: paths.into_iter().map(|path| (path.clone(), touch)).collect() }
+impl Effects {
+    fn new<'a>(kind: ProgramKind, paths: impl IntoIterator<Item = &'a Word>, access: PathAccess) -> Self {
+        Self { kind, paths: paths.into_iter().map(|path| (path.clone(), access)).collect() }
     }
 
-    fn without_paths(kind: Kind) -> Self {
+    fn without_paths(kind: ProgramKind) -> Self {
         Self { kind, paths: Vec::new() }
     }
 
-    fn or_here(mut self, touch: Touch) -> Self {
+    fn or_cwd(mut self, access: PathAccess) -> Self {
         if self.paths.is_empty() {
-            self.paths.push((Word::new(".", Shape::Plain), touch));
+            self.paths.push((Word::new(".", WordKind::Plain), access));
         }
         self
     }
 }
 
 /// What the command with these words does.
-pub(crate) fn usage(words: &[Word]) -> Usage {
+pub(crate) fn effects(words: &[Word]) -> Effects {
     let Some((program, arguments)) = words.split_first() else {
-        return Usage::without_paths(Kind::Reader);
+        return Effects::without_paths(ProgramKind::Reader);
     };
     let name = program.file_name();
     let known = match name {
-        "git" => Some(git::usage(arguments)),
-        "sed" => Some(sed::usage(arguments)),
-        _ => readers::usage(name, arguments).or_else(|| editors::usage(name, arguments)),
+        "git" => Some(git::effects(arguments)),
+        "sed" => Some(sed::effects(arguments)),
+        _ => readers::effects(name, arguments).or_else(|| editors::effects(name, arguments)),
     };
-    let mut usage = known.unwrap_or(Usage::without_paths(Kind::Other));
+    let mut effects = known.unwrap_or(Effects::without_paths(ProgramKind::Other));
     // `./ls` is not `ls`, though it is best assumed to touch the same files.
-    if (program.text != name || !program.is_plain()) && usage.kind != Kind::Deceptive {
-        usage.kind = Kind::Other;
+    if (program.text != name || !program.is_plain()) && effects.kind != ProgramKind::NeedsExactRule {
+        effects.kind = ProgramKind::Other;
     }
-    usage
+    effects
 }
 
-/// Whether `word` is in a list whose members are parted by spaces.
+/// Whether `word` is in a space-separated list.
 fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|member| member == word)
 }

@@ -10,7 +10,7 @@ pub(super) struct Flag {
 }
 
 impl Flag {
-    /// Whether it is in the list, or abbreviates a long option that is.
+    /// Whether the option is in the list, or abbreviates a long option that is.
     pub(super) fn may_be(&self, list: &str) -> bool {
         let is_long = self.name.starts_with("--");
         list.split_ascii_whitespace().any(|name| name == self.name || (is_long && name.starts_with(&self.name)))
@@ -71,9 +71,9 @@ impl<'a> Options<'a> {
         (arguments, false)
     }
 
-    /// Takes in one word of options. Tells whether the next word is the value of the last.
+    /// Parses one word of options. Returns whether the next word is the last option's value.
     fn flag(&mut self, word: &Word, valued: &str) -> bool {
-        let part = |text| Some(Word::new(text, word.shape));
+        let part = |text| Some(Word::new(text, word.kind));
         if word.text.starts_with("--") {
             let (name, value) = word.text.split_once('=').map_or((&*word.text, None), |(name, v)| (name, part(v)));
             let flag = Flag { name: name.to_owned(), value };
@@ -83,10 +83,10 @@ impl<'a> Options<'a> {
             return takes_next;
         }
         self.is_unclear |= !word.is_plain();
-        for (at, letter) in word.text.char_indices().skip(1) {
-            let name = format!("-{letter}");
+        for (at, ch) in word.text.char_indices().skip(1) {
+            let name = format!("-{ch}");
             if listed(valued, &name) {
-                let attached = &word.text[at + letter.len_utf8()..];
+                let attached = &word.text[at + ch.len_utf8()..];
                 self.flags.push(Flag { name, value: part(attached).filter(|_| !attached.is_empty()) });
                 return attached.is_empty();
             }

@@ -12,10 +12,10 @@ pub(crate) fn is_harmless_prefix(assignment: &Word) -> bool {
     assignment.assigned_name().is_some_and(|name| listed(HARMLESS, name))
 }
 
-/// Whether it may stand alone. Names in lower case are the script's own, save for a few that programs read.
+/// Whether this assignment is harmless as a command by itself. Lower-case names are, except a few that programs read.
 pub(crate) fn is_harmless_alone(assignment: &Word) -> bool {
     let is_local = |name: &str| {
-        let is_lower_case = !name.contains(|letter: char| letter.is_ascii_uppercase());
+        let is_lower_case = !name.contains(|ch: char| ch.is_ascii_uppercase());
         name.len() == 1 || (is_lower_case && !name.ends_with("_proxy") && !name.starts_with("npm_"))
     };
     is_harmless_prefix(assignment) || assignment.assigned_name().is_some_and(is_local)

@@ -1,7 +1,7 @@
 //! Programs that run other commands.
 
 use super::{listed, options::Options};
-use crate::shell::{Shape, Word};
+use crate::shell::{Word, WordKind};
 
 /// The most wrappers around one command that are looked through.
 pub(crate) const MAX_LAYERS: usize = 16;
@@ -10,12 +10,12 @@ struct Wrapper {
     valued: &'static str,
     /// How many operands come before the command.
     operands: usize,
-    /// The options with which it adds nothing to what the command may do. `None` if it always does.
-    tame: Option<&'static str>,
+    /// The options with which the wrapper adds nothing to what the command may do. `None` if it is never safe.
+    safe: Option<&'static str>,
 }
 
 fn wrapper(name: &str) -> Option<Wrapper> {
-    let (valued, operands, tame) = match name {
+    let (valued, operands, safe) = match name {
         "timeout" => (
             "-k -s --kill-after --signal",
             1,
@@ -36,10 +36,10 @@ fn wrapper(name: &str) -> Option<Wrapper> {
         "setsid" | "busybox" | "unbuffer" | "!" | "{" => ("", 0, None),
         _ => return None,
     };
-    Some(Wrapper { valued, operands, tame })
+    Some(Wrapper { valued, operands, safe })
 }
 
-/// The command and then each that is left when a wrapper that adds nothing is taken off.
+/// The command, followed by what is left as each safe wrapper is taken off.
 pub(crate) fn layers(words: &[Word]) -> Vec<Vec<Word>> {
     std::iter::successors(Some(words.to_vec()), |words| strip(words)).take(MAX_LAYERS).collect()
 }
@@ -52,8 +52,8 @@ fn strip(words: &[Word]) -> Option<Vec<Word>> {
     let is_plain = words[..words.len() - inner.len()].iter().all(Word::is_plain);
     // After `time`, bash reads keywords and assignments again.
     let is_program = inner[0].assigned_name().is_none() && !listed("! { [[ coproc", &inner[0].text);
-    let added = (program.text == "xargs").then(|| Word::new("$@", Shape::Unknown));
-    (options.has_only(wrapper.tame?) && is_plain && is_program).then(|| inner.iter().cloned().chain(added).collect())
+    let added = (program.text == "xargs").then(|| Word::new("$@", WordKind::Unknown));
+    (options.has_only(wrapper.safe?) && is_plain && is_program).then(|| inner.iter().cloned().chain(added).collect())
 }
 
 /// Something that a command runs.
@@ -62,7 +62,7 @@ pub(crate) enum Inner<'a> {
     Script(String),
 }
 
-/// Whatever this command can be seen to run, for rules that refuse. `input` is its here-document.
+/// The commands that this one visibly runs, for deny and ask rules. `input` is its here-document.
 pub(crate) fn inner<'a>(words: &'a [Word], input: Option<&str>) -> Vec<Inner<'a>> {
     let Some((program, arguments)) = words.split_first() else { return Vec::new() };
     let script = |words: &[Word]| Inner::Script(words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" "));

@@ -8,20 +8,23 @@ use std::sync::Arc;
 use agent_core::{
     Behavior, ToolUse,
     permission::{unescape_rule_content, wildcard},
-    tool::current_tool_name,
+    tool::{
+        current_tool_name,
+        names::{AGENT, BASH, EDIT, GLOB, GREP, NOTEBOOK_EDIT, READ, SKILL, WEB_FETCH, WRITE},
+    },
 };
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-pub(crate) use self::text::Phrase;
+pub(crate) use self::text::TextPattern;
 use self::{path::PathPattern, text::Domain};
 use crate::{
     RuleError,
-    place::{Folder, Place},
+    resolved_path::{Folder, ResolvedPath},
 };
 
 const MAX_RULE_BYTES: usize = 16_384;
-const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep"];
+const FILE_TOOLS: [&str; 7] = [READ, EDIT, WRITE, "MultiEdit", NOTEBOOK_EDIT, GLOB, GREP];
 
 /// The folders that path patterns start from.
 pub(crate) struct Anchors<'a> {
@@ -39,23 +42,23 @@ pub(crate) struct Rule {
     content: Content,
     /// The name and pattern of `Tool(name:pattern)`.
     parameter: Option<(String, String)>,
-    /// The `!` patterns that follow it in its list.
+    /// The `!` patterns that follow the rule in its list.
     exceptions: Vec<Arc<PathPattern>>,
 }
 
 #[derive(Debug)]
 enum Content {
     Everything,
-    Command(Phrase),
-    Name(Phrase),
+    Command(TextPattern),
+    Name(TextPattern),
     Path(PathPattern),
     Exception(Arc<PathPattern>),
     Host(Domain),
     Other,
 }
 
-/// The rule's text, and for a rule that refuses, the others that its author may have meant: `é` is one character or
-/// two, text that is copied from a page has no-break spaces, and the `\(` of a pasted command is no escape.
+/// The rule's text and, for a deny or ask rule, the other spellings that its author may have meant: `é` is one
+/// character or two, copied text has no-break spaces, and the `\(` of a pasted command is no escape.
 fn spellings(text: &str, behavior: Behavior) -> Vec<String> {
     let mut all = vec![text.to_owned()];
     if behavior != Behavior::Allow && !text.is_ascii() {
@@ -109,13 +112,13 @@ impl Rule {
         let refuses = behavior != Behavior::Allow;
         let parameter = inside
             .and_then(|inside| inside.split_once(':'))
-            .filter(|(name, value)| refuses && crate::shell::is_name(name.trim()) && (tool, *value) != ("Bash", "*"));
+            .filter(|(name, value)| refuses && crate::shell::is_name(name.trim()) && (tool, *value) != (BASH, "*"));
         let content = match (tool, inside) {
             (_, None | Some("*")) => Content::Everything,
-            ("Bash", Some(":*")) => return Err("there is no command before `:*`".to_owned()),
-            ("Bash", Some(inside)) => Content::Command(Phrase::new(inside)),
-            ("Agent" | "Skill", Some(inside)) => Content::Name(Phrase::new(inside)),
-            ("WebFetch", Some(inside)) => match inside.strip_prefix("domain:").map(str::trim) {
+            (BASH, Some(":*")) => return Err("there is no command before `:*`".to_owned()),
+            (BASH, Some(inside)) => Content::Command(TextPattern::new(inside)),
+            (AGENT | SKILL, Some(inside)) => Content::Name(TextPattern::new(inside)),
+            (WEB_FETCH, Some(inside)) => match inside.strip_prefix("domain:").map(str::trim) {
                 Some(host) if !host.is_empty() && !host.contains(['/', ' ']) => Content::Host(Domain::new(host)),
                 None if parameter.is_some() && !inside.starts_with("http") => Content::Other,
                 _ => return Err("it needs a host name, as in `WebFetch(domain:example.com)`".to_owned()),
@@ -130,19 +133,20 @@ impl Rule {
         Ok(Self { text: text.to_owned(), behavior, tool: tool.to_owned(), content, parameter, exceptions: Vec::new() })
     }
 
-    /// Paths are judged by `Read` and `Edit` rules alone, so a refusal such as `Write(.env)` becomes one of those.
+    /// Paths are judged by `Read` and `Edit` rules alone, so a deny or ask rule such as `Write(.env)` becomes one of
+    /// those.
     fn widen_to_all_file_tools(&mut self) {
         if matches!(self.content, Content::Path(_) | Content::Exception(_)) && self.parameter.is_none() {
-            self.tool = if matches!(&*self.tool, "Read" | "Glob" | "Grep") { "Read" } else { "Edit" }.to_owned();
+            self.tool = if matches!(&*self.tool, READ | GLOB | GREP) { READ } else { EDIT }.to_owned();
         }
     }
 
-    /// Why it can match no call, if that is so.
-    pub(crate) fn flaw(&self) -> Option<&'static str> {
+    /// Why the rule can match no call, if that is so.
+    pub(crate) fn why_ineffective(&self) -> Option<&'static str> {
         match &self.content {
             _ if self.parameter.is_some() => None,
             _ if self.is_too_wide() => Some("an allow rule takes `*` in a tool's name only after `mcp__SERVER__`"),
-            Content::Path(_) if !matches!(&*self.tool, "Read" | "Edit") => {
+            Content::Path(_) if !matches!(&*self.tool, READ | EDIT) => {
                 Some("paths are matched only by `Read(…)` and `Edit(…)`, which cover all file tools")
             }
             Content::Other => Some("this tool takes nothing in parentheses"),
@@ -163,12 +167,12 @@ impl Rule {
         serves || (wildcard(&self.tool, tool) && !self.is_too_wide())
     }
 
-    /// Whether it matches every call of this tool.
+    /// Whether the rule matches every call of this tool.
     pub(crate) fn covers_tool(&self, tool: &str) -> bool {
         matches!(self.content, Content::Everything) && self.names_tool(tool)
     }
 
-    /// Whether it matches the call whatever that touches.
+    /// Whether the rule matches by the tool's name or a parameter, whatever the call touches.
     pub(crate) fn covers_call(&self, call: &ToolUse) -> bool {
         let has_parameter = |(name, pattern): &(String, String)| match call.input.get(name) {
             Some(Value::String(value)) => wildcard(pattern, value),
@@ -183,16 +187,16 @@ impl Rule {
         self.tool == tool && matches!(self.content, Content::Path(_))
     }
 
-    pub(crate) fn covers_path(&self, tool: &str, place: &Place) -> bool {
-        matches!(&self.content, Content::Path(pattern) if self.tool == tool && pattern.matches(place, &self.exceptions))
+    pub(crate) fn covers_path(&self, tool: &str, file: &ResolvedPath) -> bool {
+        matches!(&self.content, Content::Path(pattern) if self.tool == tool && pattern.matches(file, &self.exceptions))
     }
 
     pub(crate) fn covers_name(&self, tool: &str, name: &str) -> bool {
-        matches!(&self.content, Content::Name(phrase) if self.names_tool(tool) && phrase.matches(name))
+        matches!(&self.content, Content::Name(pattern) if self.names_tool(tool) && pattern.matches(name))
     }
 
-    pub(crate) fn command(&self) -> Option<&Phrase> {
-        if let Content::Command(phrase) = &self.content { Some(phrase) } else { None }
+    pub(crate) fn command(&self) -> Option<&TextPattern> {
+        if let Content::Command(pattern) = &self.content { Some(pattern) } else { None }
     }
 
     pub(crate) fn covers_host(&self, host: &str) -> bool {

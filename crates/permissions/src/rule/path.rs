@@ -5,15 +5,15 @@ use std::{path::Path, sync::OnceLock};
 use globset::{Glob, GlobBuilder, GlobSet};
 
 use super::Anchors;
-use crate::place::{Folder, Place, resolve};
+use crate::resolved_path::{Folder, ResolvedPath, resolve};
 
 #[derive(Debug)]
 pub(crate) struct PathPattern {
     base: Folder,
-    /// What it names, and what lies below that.
+    /// Two globs: for what the pattern names, and for everything below that.
     globs: Vec<Glob>,
     only_folders: bool,
-    /// Whether it belongs to a deny or ask rule, where doubt counts as a match.
+    /// Whether the pattern belongs to a deny or ask rule, where doubt counts as a match.
     refuses: bool,
     compiled: OnceLock<Option<GlobSet>>,
 }
@@ -58,12 +58,12 @@ impl PathPattern {
         Ok(Self { base, globs, only_folders: covers_folder || rest.ends_with('/'), refuses, compiled: OnceLock::new() })
     }
 
-    /// An allow rule needs the link and its target; a rule that refuses needs either.
-    pub(super) fn matches(&self, place: &Place, exceptions: &[impl AsRef<Self>]) -> bool {
+    /// An allow rule must match both a link and its target. A deny or ask rule may match either.
+    pub(super) fn matches(&self, file: &ResolvedPath, exceptions: &[impl AsRef<Self>]) -> bool {
         let covers = |path: &Path| self.covers(path) && !exceptions.iter().any(|other| other.as_ref().covers(path));
         match self.refuses {
-            true => place.spellings().into_iter().any(covers),
-            false => covers(&place.target) && (covers(&place.typed) || covers(&place.entry)),
+            true => file.spellings().into_iter().any(covers),
+            false => covers(&file.target) && (covers(&file.typed) || covers(&file.entry)),
         }
     }
 

@@ -4,9 +4,9 @@ use agent_core::permission::wildcard;
 
 /// What stands between the parentheses of a `Bash`, `Agent` or `Skill` rule.
 #[derive(Debug)]
-pub(crate) struct Phrase(String);
+pub(crate) struct TextPattern(String);
 
-impl Phrase {
+impl TextPattern {
     pub(super) fn new(content: &str) -> Self {
         Self(content.strip_suffix(":*").map_or(content.to_owned(), |prefix| format!("{} *", prefix.trim_end())))
     }
@@ -15,8 +15,9 @@ impl Phrase {
         wildcard(&self.0, text) || self.0.strip_suffix(" *").is_some_and(|prefix| wildcard(prefix, text))
     }
 
-    /// A prefix rule spells out nothing: `find *` is not leave to hand `find` a file named `-delete`.
-    pub(crate) fn spells_out(&self, text: &str) -> bool {
+    /// Whether the pattern is exactly this text. A prefix rule never is: `find *` must not allow a file named
+    /// `-delete`.
+    pub(crate) fn equals(&self, text: &str) -> bool {
         self.0 == text && !text.ends_with(" *")
     }
 
@@ -24,7 +25,7 @@ impl Phrase {
         self.0.contains(['|', '&', ';', '<', '>'])
     }
 
-    /// Whether it is about one subcommand of this program.
+    /// Whether the pattern names a subcommand of this program.
     pub(crate) fn names_subcommand_of(&self, program: &str) -> bool {
         self.0.split_once(' ').is_some_and(|(first, rest)| first == program && rest.starts_with(char::is_alphabetic))
     }

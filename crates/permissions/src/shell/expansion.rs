@@ -1,45 +1,45 @@
 //! Reads one word: its quotes, variables and substitutions.
 
 use super::{
-    Doubt,
+    ParseError,
     scanner::{SYNTAX, Scanner},
-    word::{Letters, Origin},
+    word::{Quoting, WordChars},
 };
 
-const UNCLOSED: Doubt = "a quote is not closed";
-const EVALUATES: Doubt = "it has an expansion that can run a variable's content";
+const UNCLOSED: ParseError = "a quote is not closed";
+const EVALUATES: ParseError = "it has an expansion that can run a variable's content";
 
 impl<'a> Scanner<'a> {
     /// Reads a word, and gives it with its source.
-    pub(super) fn letters(&mut self) -> Result<(Letters, &'a str), Doubt> {
-        let (start, mut letters) = (self.at, Letters::default());
-        while let Some(letter) = self.rest().chars().next() {
+    pub(super) fn chars(&mut self) -> Result<(WordChars, &'a str), ParseError> {
+        let (start, mut chars) = (self.at, WordChars::default());
+        while let Some(ch) = self.rest().chars().next() {
             let from = self.at;
             if self.eat("<(") || self.eat(">(") {
                 self.substitution()?;
-                letters.push(&self.source[from..self.at], Origin::Pipe);
-            } else if " \t\n;&|<>()".contains(letter) || self.rest().starts_with("\\\n") {
+                chars.push(&self.source[from..self.at], Quoting::Pipe);
+            } else if " \t\n;&|<>()".contains(ch) || self.rest().starts_with("\\\n") {
                 break;
             } else if self.eat("\\") {
-                letters.push(self.next_letter().ok_or(SYNTAX)?, Origin::Quoted);
+                chars.push(self.next_char().ok_or(SYNTAX)?, Quoting::Quoted);
             } else if self.eat("'") {
                 let (inside, _) = self.rest().split_once('\'').ok_or(UNCLOSED)?;
-                letters.push(inside, Origin::Quoted);
+                chars.push(inside, Quoting::Quoted);
                 self.at += inside.len() + 1;
             } else if self.eat("$'") {
-                self.c_string(&mut letters)?;
+                self.c_string(&mut chars)?;
             } else if self.rest().starts_with("$\"") {
                 return Err(SYNTAX);
             } else if self.eat("\"") {
-                self.interpolated(&mut letters, true)?;
-            } else if !self.expansion(&mut letters)? {
-                letters.push(self.next_letter().ok_or(SYNTAX)?, Origin::Bare);
+                self.interpolated(&mut chars, true)?;
+            } else if !self.expansion(&mut chars)? {
+                chars.push(self.next_char().ok_or(SYNTAX)?, Quoting::Bare);
             }
         }
-        if self.at == start { Err(SYNTAX) } else { Ok((letters, &self.source[start..self.at])) }
+        if self.at == start { Err(SYNTAX) } else { Ok((chars, &self.source[start..self.at])) }
     }
 
-    fn next_letter(&mut self) -> Option<&'a str> {
+    fn next_char(&mut self) -> Option<&'a str> {
         let rest = self.rest();
         let length = rest.chars().next()?.len_utf8();
         self.at += length;
@@ -47,41 +47,41 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads the inside of double quotes, or else a here-document to its end.
-    pub(super) fn interpolated(&mut self, letters: &mut Letters, is_quoted: bool) -> Result<(), Doubt> {
+    pub(super) fn interpolated(&mut self, chars: &mut WordChars, is_quoted: bool) -> Result<(), ParseError> {
         loop {
-            if self.eat("\\\n") || self.expansion(letters)? {
+            if self.eat("\\\n") || self.expansion(chars)? {
                 continue;
             }
-            match self.next_letter() {
+            match self.next_char() {
                 None if is_quoted => return Err(UNCLOSED),
                 None => return Ok(()),
                 Some("\"") if is_quoted => return Ok(()),
                 Some("\\") if self.rest().starts_with(['$', '`', '"', '\\']) => {
-                    letters.push(self.next_letter().ok_or(SYNTAX)?, Origin::Quoted);
+                    chars.push(self.next_char().ok_or(SYNTAX)?, Quoting::Quoted);
                 }
-                Some(letter) => letters.push(letter, Origin::Quoted),
+                Some(ch) => chars.push(ch, Quoting::Quoted),
             }
         }
     }
 
-    fn c_string(&mut self, letters: &mut Letters) -> Result<(), Doubt> {
+    fn c_string(&mut self, chars: &mut WordChars) -> Result<(), ParseError> {
         loop {
-            match self.next_letter().ok_or(UNCLOSED)? {
+            match self.next_char().ok_or(UNCLOSED)? {
                 "'" => return Ok(()),
-                "\\" => match self.next_letter().ok_or(UNCLOSED)? {
-                    "n" => letters.push("\n", Origin::Quoted),
-                    "r" => letters.push("\r", Origin::Quoted),
-                    "t" => letters.push("\t", Origin::Quoted),
-                    same @ ("\\" | "'" | "\"") => letters.push(same, Origin::Quoted),
-                    code => letters.push(&format!("\\{code}"), Origin::Expansion),
+                "\\" => match self.next_char().ok_or(UNCLOSED)? {
+                    "n" => chars.push("\n", Quoting::Quoted),
+                    "r" => chars.push("\r", Quoting::Quoted),
+                    "t" => chars.push("\t", Quoting::Quoted),
+                    same @ ("\\" | "'" | "\"") => chars.push(same, Quoting::Quoted),
+                    code => chars.push(&format!("\\{code}"), Quoting::Expansion),
                 },
-                letter => letters.push(letter, Origin::Quoted),
+                ch => chars.push(ch, Quoting::Quoted),
             }
         }
     }
 
     /// Reads an expansion, if one starts here.
-    fn expansion(&mut self, letters: &mut Letters) -> Result<bool, Doubt> {
+    fn expansion(&mut self, chars: &mut WordChars) -> Result<bool, ParseError> {
         let start = self.at;
         if self.eat("`") {
             self.backquoted()?;
@@ -106,12 +106,12 @@ impl<'a> Scanner<'a> {
         } else {
             return Ok(false);
         }
-        letters.push(&self.source[start..self.at], Origin::Expansion);
+        chars.push(&self.source[start..self.at], Quoting::Expansion);
         self.outline[start..self.at].fill(b'.');
         Ok(true)
     }
 
-    fn substitution(&mut self) -> Result<(), Doubt> {
+    fn substitution(&mut self) -> Result<(), ParseError> {
         let start = self.at - 2;
         self.script(true)?;
         self.at += 1;
@@ -119,7 +119,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn backquoted(&mut self) -> Result<(), Doubt> {
+    fn backquoted(&mut self) -> Result<(), ParseError> {
         let (inside, _) = self.rest().split_once('`').ok_or(UNCLOSED)?;
         if inside.contains('\\') {
             return Err("it has a backslash between backquotes");
@@ -132,14 +132,15 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// Arithmetic evaluates the content of variables, substitutions included, so only numbers are accepted.
-    fn arithmetic(&mut self) -> Result<(), Doubt> {
+    /// Reads `$((…))`. Only numbers are accepted, since arithmetic evaluates variables' contents, substitutions
+    /// included.
+    fn arithmetic(&mut self) -> Result<(), ParseError> {
         let mut depth = 0_usize;
         while depth > 0 || !self.eat("))") {
-            match self.next_letter().ok_or(UNCLOSED)? {
+            match self.next_char().ok_or(UNCLOSED)? {
                 "(" => depth += 1,
                 ")" => depth = depth.checked_sub(1).ok_or(SYNTAX)?,
-                letter if "0123456789+-*/% ".contains(letter) => {}
+                ch if "0123456789+-*/% ".contains(ch) => {}
                 _ => return Err(EVALUATES),
             }
         }

@@ -1,17 +1,17 @@
-//! The second reading of a script, by tree-sitter.
+//! Cross-checks the scanner's reading of a script with tree-sitter.
 
 use std::ops::ControlFlow;
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use super::{
-    Doubt,
+    ParseError,
     scanner::{OPERATORS, SYNTAX},
 };
 
 /// The grammar keeps open here-documents in a buffer of fixed size.
 const MAX_HEREDOCS: usize = 12;
-/// The parser reports once in a hundred operations; this is many times what the longest sound command takes.
+/// Bounds the parser's work. It reports every hundred operations, and the longest valid command takes far fewer.
 const MAX_PROGRESS_REPORTS: usize = 5_000;
 
 const KNOWN_NODES: &str = "program list pipeline subshell compound_statement negated_command redirected_statement \
@@ -22,7 +22,7 @@ const KNOWN_NODES: &str = "program list pipeline subshell compound_statement neg
     concatenation string string_content raw_string ansi_c_string brace_expression";
 
 /// Checks that the script is well formed, holds only known constructs, and has operators that end just at `expected`.
-pub(super) fn confirm(script: &[u8], expected: impl Iterator<Item = usize>) -> Result<(), Doubt> {
+pub(super) fn confirm(script: &[u8], expected: impl Iterator<Item = usize>) -> Result<(), ParseError> {
     if script.windows(2).filter(|pair| pair == b"<<").count() > MAX_HEREDOCS {
         return Err("it has more than 12 here-documents");
     }

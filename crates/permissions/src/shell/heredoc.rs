@@ -1,21 +1,21 @@
 use std::mem;
 
-use super::{Doubt, Step, Word, scanner::Scanner, word::Letters};
+use super::{ParseError, Step, Word, scanner::Scanner, word::WordChars};
 
 const MAX_DELIMITER: usize = 64;
-const UNCLEAR_END: Doubt = "the end of a here-document is missing or unclear";
+const UNCLEAR_END: ParseError = "the end of a here-document is missing or unclear";
 
 /// A here-document whose body starts on the next line.
 pub(super) struct Heredoc {
     delimiter: String,
     expands: bool,
     strips_tabs: bool,
-    /// The index of its command, once that is complete.
+    /// The index of the step that the here-document belongs to, once that command is complete.
     pub(super) step: Option<usize>,
 }
 
 impl Heredoc {
-    pub(super) fn new(delimiter: &Word, strips_tabs: bool) -> Result<Self, Doubt> {
+    pub(super) fn new(delimiter: &Word, strips_tabs: bool) -> Result<Self, ParseError> {
         let is_simple = delimiter.text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         if !is_simple || delimiter.raw.contains('$') || !(1..=MAX_DELIMITER).contains(&delimiter.text.len()) {
             return Err("a here-document has an unusual delimiter");
@@ -29,7 +29,7 @@ impl Heredoc {
     }
 
     /// The lengths of the body and of the line that ends it.
-    fn measure(&self, text: &str, is_nested: bool) -> Result<(usize, usize), Doubt> {
+    fn measure(&self, text: &str, is_nested: bool) -> Result<(usize, usize), ParseError> {
         let (mut length, mut is_continued) = (0, false);
         for whole_line in text.split_inclusive('\n') {
             let line = whole_line.strip_suffix('\n').unwrap_or(whole_line);
@@ -51,13 +51,13 @@ impl Heredoc {
 
 impl Scanner<'_> {
     /// Reads the bodies of the here-documents that the line just ended has opened.
-    pub(super) fn heredoc_bodies(&mut self) -> Result<(), Doubt> {
+    pub(super) fn heredoc_bodies(&mut self) -> Result<(), ParseError> {
         for heredoc in mem::take(&mut self.heredocs) {
             let (length, end_length) = heredoc.measure(self.rest(), self.depth > 1)?;
             let (whole, start, end) = (self.source, self.at, self.at + length);
             if heredoc.expands {
                 self.source = &whole[..end];
-                self.interpolated(&mut Letters::default(), false)?;
+                self.interpolated(&mut WordChars::default(), false)?;
                 self.source = whole;
             }
             if let Some(Step::Run(command)) = heredoc.step.and_then(|step| self.steps.get_mut(step)) {

@@ -5,30 +5,30 @@
 //! command is well formed and made of known constructs. Unless both find the same operators, it is not understood.
 
 mod expansion;
+mod fallback;
 mod grammar;
 mod heredoc;
-mod rough;
 mod scanner;
 mod word;
 
-pub(crate) use rough::guess;
-pub(crate) use word::{Shape, Word, is_name};
+pub(crate) use fallback::guess_steps;
+pub(crate) use word::{Word, WordKind, is_name};
 
 const MAX_CHARACTERS: usize = 10_000;
 
 /// Why a command is not understood, as the end of a sentence.
-pub(crate) type Doubt = &'static str;
+pub(crate) type ParseError = &'static str;
 
 /// One event in the life of a script, in the order of execution.
 #[derive(Debug)]
 pub(crate) enum Step {
     Run(Command),
     /// A subshell starts.
-    Enter,
-    /// It ends, and its changes of folder with it.
-    Leave,
+    EnterSubshell,
+    /// A subshell ends, which undoes its changes of folder.
+    LeaveSubshell,
     /// What follows may run although something before it failed.
-    Break,
+    Unconditional,
 }
 
 /// A simple command. The redirections of a compound command are one that has no words.
@@ -53,7 +53,7 @@ impl Command {
     }
 }
 
-pub(crate) fn parse(source: &str) -> Result<Vec<Step>, Doubt> {
+pub(crate) fn parse(source: &str) -> Result<Vec<Step>, ParseError> {
     if source.chars().nth(MAX_CHARACTERS).is_some() {
         return Err("it is longer than 10,000 characters");
     }

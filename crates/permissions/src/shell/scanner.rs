@@ -2,22 +2,22 @@
 
 use std::mem;
 
-use super::{Command, Doubt, Shape, Step, Word, grammar, heredoc::Heredoc, is_name};
+use super::{Command, ParseError, Step, Word, WordKind, grammar, heredoc::Heredoc, is_name};
 
 const MAX_DEPTH: usize = 32;
 const MAX_WORDS: usize = 10_000;
 const REDIRECTIONS: [&str; 12] = ["<<<", "<<-", "&>>", "<<", ">>", "&>", ">&", "<&", ">|", "<>", "<", ">"];
 pub(super) const OPERATORS: [&str; 6] = ["&&", "||", "|&", "|", "&", ";"];
-pub(super) const SYNTAX: Doubt = "its syntax is wrong or unusual";
+pub(super) const SYNTAX: ParseError = "its syntax is wrong or unusual";
 
 pub(super) struct Scanner<'a> {
-    /// Cut short while the inside of a here-document or of backquotes is read.
+    /// The script. It is cut short while the inside of a here-document or of backquotes is read.
     pub(super) source: &'a str,
     pub(super) at: usize,
     pub(super) steps: Vec<Step>,
     pub(super) heredocs: Vec<Heredoc>,
     pub(super) depth: usize,
-    /// The source as the grammar is to see it: ASCII, with dots for what has been read apart.
+    /// The source for tree-sitter: ASCII, with dots in place of the parts that were checked separately.
     pub(super) outline: Vec<u8>,
     /// Where the operators of the current script end.
     operators: Vec<usize>,
@@ -26,7 +26,7 @@ pub(super) struct Scanner<'a> {
 
 /// The state of one shell's list of commands.
 #[derive(Default)]
-struct List {
+struct CommandList {
     command: Command,
     loops: usize,
     in_for_header: bool,
@@ -43,7 +43,7 @@ impl<'a> Scanner<'a> {
         Self { source, at: 0, steps: vec![], heredocs: vec![], depth: 0, outline, operators: vec![], words: 0 }
     }
 
-    pub(super) fn scan(mut self) -> Result<Vec<Step>, Doubt> {
+    pub(super) fn scan(mut self) -> Result<Vec<Step>, ParseError> {
         self.script(false)?;
         Ok(self.steps)
     }
@@ -59,7 +59,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads a whole script or a substitution, up to a `)` if `is_closed`, and has the grammar confirm it.
-    pub(super) fn script(&mut self, is_closed: bool) -> Result<(), Doubt> {
+    pub(super) fn script(&mut self, is_closed: bool) -> Result<(), ParseError> {
         let start = self.at;
         let outer_operators = mem::take(&mut self.operators);
         let outer_heredocs = mem::take(&mut self.heredocs);
@@ -75,13 +75,13 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn subshell(&mut self, is_closed: bool) -> Result<(), Doubt> {
+    fn subshell(&mut self, is_closed: bool) -> Result<(), ParseError> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err("it is nested more than 32 deep");
         }
-        self.steps.push(Step::Enter);
-        let mut list = List::default();
+        self.steps.push(Step::EnterSubshell);
+        let mut list = CommandList::default();
         loop {
             self.skip_blanks()?;
             if self.rest().is_empty() || self.rest().starts_with(')') {
@@ -93,12 +93,12 @@ impl<'a> Scanner<'a> {
         if self.rest().is_empty() == is_closed || !self.heredocs.is_empty() {
             return Err(SYNTAX);
         }
-        self.steps.push(Step::Leave);
+        self.steps.push(Step::LeaveSubshell);
         self.depth -= 1;
         Ok(())
     }
 
-    pub(super) fn skip_blanks(&mut self) -> Result<(), Doubt> {
+    pub(super) fn skip_blanks(&mut self) -> Result<(), ParseError> {
         loop {
             if self.eat("\\\n") {
                 let is_apart = self.source[..self.at - 2].ends_with([' ', '\t', '\n']);
@@ -111,7 +111,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn token(&mut self, list: &mut List) -> Result<(), Doubt> {
+    fn token(&mut self, list: &mut CommandList) -> Result<(), ParseError> {
         let rest = self.rest();
         if rest.starts_with('#') {
             let end = self.at + rest.find('\n').unwrap_or(rest.len());
@@ -148,8 +148,8 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn command_word(&mut self, list: &mut List) -> Result<(), Doubt> {
-        let (letters, raw) = self.letters()?;
+    fn command_word(&mut self, list: &mut CommandList) -> Result<(), ParseError> {
+        let (chars, raw) = self.chars()?;
         if list.command.is_empty() && !list.in_for_header && self.keyword(raw, list)? {
             return Ok(());
         }
@@ -160,22 +160,22 @@ impl<'a> Scanner<'a> {
             return Err(SYNTAX);
         }
         command.typed.push(raw.to_owned());
-        let word = letters.to_word(raw);
+        let word = chars.to_word(raw);
         if command.words.is_empty() && word.assigned_name().is_some() {
             command.assignments.push(word);
             return Ok(());
         }
-        let words = letters.into_words(raw)?;
+        let words = chars.into_words(raw)?;
         self.words += words.len();
         command.words.extend(words);
         if self.words > MAX_WORDS { Err("it expands to more than 10,000 words") } else { Ok(()) }
     }
 
-    fn keyword(&mut self, word: &str, list: &mut List) -> Result<bool, Doubt> {
+    fn keyword(&mut self, word: &str, list: &mut CommandList) -> Result<bool, ParseError> {
         match word {
             "!" => list.is_optional = true,
             "{" | "if" => {}
-            "}" | "then" | "elif" | "else" | "fi" | "do" => self.steps.push(Step::Break),
+            "}" | "then" | "elif" | "else" | "fi" | "do" => self.steps.push(Step::Unconditional),
             "for" | "while" | "until" => {
                 list.loops += 1;
                 list.in_for_header = word == "for";
@@ -190,7 +190,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Ends the current command at this operator.
-    fn finish(&mut self, list: &mut List, operator: &str) -> Result<(), Doubt> {
+    fn finish(&mut self, list: &mut CommandList, operator: &str) -> Result<(), ParseError> {
         let mut command = mem::take(&mut list.command);
         if mem::take(&mut list.in_for_header) {
             command = loop_variable(&command)?;
@@ -208,15 +208,15 @@ impl<'a> Scanner<'a> {
             self.steps.push(Step::Run(command));
         }
         if !matches!(operator, "&&" | "|" | "|&") {
-            self.steps.push(Step::Break);
+            self.steps.push(Step::Unconditional);
         }
         list.is_optional = matches!(operator, "||" | "|" | "|&");
         Ok(())
     }
 
     /// Reads a redirection, if one starts here.
-    fn redirection(&mut self, command: &mut Command) -> Result<bool, Doubt> {
-        let after_digits = self.rest().trim_start_matches(|letter: char| letter.is_ascii_digit());
+    fn redirection(&mut self, command: &mut Command) -> Result<bool, ParseError> {
+        let after_digits = self.rest().trim_start_matches(|ch: char| ch.is_ascii_digit());
         let digits = self.rest().len() - after_digits.len();
         let Some(operator) = REDIRECTIONS.into_iter().find(|operator| after_digits.starts_with(operator)) else {
             return Ok(false);
@@ -233,8 +233,8 @@ impl<'a> Scanner<'a> {
         if self.rest().starts_with('#') {
             return Err(SYNTAX);
         }
-        let (letters, raw) = self.letters()?;
-        let target = letters.to_word(raw);
+        let (chars, raw) = self.chars()?;
+        let target = chars.to_word(raw);
         match operator {
             "<<" | "<<-" => {
                 self.heredocs.push(Heredoc::new(&target, operator == "<<-")?);
@@ -243,7 +243,7 @@ impl<'a> Scanner<'a> {
             "<<<" => command.input = Some(target.text),
             "<" => command.reads.push(target),
             ">&" if matches!(raw.as_bytes(), [b'1'..=b'9' | b'-']) => {
-                command.writes.push(Word::new("/dev/null", Shape::Plain));
+                command.writes.push(Word::new("/dev/null", WordKind::Plain));
             }
             // Bash expands this operator's file name twice.
             ">&" if raw.starts_with(|first: char| first == '-' || first.is_ascii_digit()) || !is_simple_path(raw) => {
@@ -259,11 +259,11 @@ fn is_simple_path(raw: &str) -> bool {
     raw.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte))
 }
 
-/// All that `for NAME in WORDS` does by itself is to set a variable.
-fn loop_variable(header: &Command) -> Result<Command, Doubt> {
+/// Turns the header `for NAME in WORDS` into its only effect, which is to set a variable.
+fn loop_variable(header: &Command) -> Result<Command, ParseError> {
     match header.typed.as_slice() {
         [name, keyword, ..] if is_name(name) && keyword == "in" && header.writes.is_empty() => {
-            let assignment = Word::new(&format!("{name}="), Shape::Plain);
+            let assignment = Word::new(&format!("{name}="), WordKind::Plain);
             Ok(Command { typed: vec![assignment.raw.clone()], assignments: vec![assignment], ..Command::default() })
         }
         _ => Err(SYNTAX),

@@ -3,7 +3,7 @@ use std::fs;
 use agent_core::{CommandAnalysis, PermissionMode};
 use agent_permissions::ShellAnalysis;
 
-use crate::world::{Verdict::*, World, question};
+use crate::world::{Outcome::*, World, question};
 
 #[test]
 #[rustfmt::skip]

@@ -1,7 +1,7 @@
 use agent_core::{Access, Behavior, PermissionMode::*, PermissionPolicy};
 use agent_permissions::{Policy, RuleSource};
 
-use crate::world::{Verdict::*, World};
+use crate::world::{Outcome::*, World};
 
 #[test]
 fn reads_run_in_the_working_folders_and_writes_need_a_rule() {

@@ -1,6 +1,6 @@
 use agent_core::{Decision, PermissionMode::*};
 
-use crate::world::{Verdict::*, World};
+use crate::world::{Outcome::*, World};
 
 #[test]
 #[rustfmt::skip]

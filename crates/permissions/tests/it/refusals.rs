@@ -1,6 +1,6 @@
 use agent_core::{Behavior, PermissionMode::*};
 
-use crate::world::{Verdict::*, World};
+use crate::world::{Outcome::*, World};
 
 #[test]
 #[rustfmt::skip]

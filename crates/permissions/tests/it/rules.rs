@@ -1,7 +1,7 @@
 use agent_core::{Access, Behavior, PermissionMode::*, PermissionPolicy, ToolUse};
 use serde_json::json;
 
-use crate::world::{Verdict::*, World, call, verdict};
+use crate::world::{Outcome::*, World, call, outcome};
 
 #[test]
 fn a_malformed_rule_is_an_error_that_names_it_and_its_place() {
@@ -56,7 +56,7 @@ fn names_and_parameters_can_be_refused() {
         [named("Agent", "Plan"), named("Skill", "Explore"), ("TodoWrite", Access::Conversation)],
     );
     let policy = builder.build().unwrap();
-    let judge = |tool, input, access| verdict(&policy.judge(&ToolUse::new("t", tool, input), &access, &world.root));
+    let judge = |tool, input, access| outcome(&policy.judge(&ToolUse::new("t", tool, input), &access, &world.root));
     assert_eq!(judge("Agent", json!({"model": "opus"}), Access::Named("Plan".into())), Deny);
     assert_eq!(judge("Bash", json!({"run_in_background": true}), Access::Command("ls".into())), Deny);
     assert_eq!(
@@ -110,7 +110,7 @@ fn rules_hold_under_a_relative_root() {
     for (cwd, file, expected) in
         [(&*here, "Cargo.toml", Deny), (".".as_ref(), "Cargo.toml", Deny), (&here, "src", Allow)]
     {
-        assert_eq!(verdict(&policy.judge(&call("Read"), &Access::Read(file.into()), cwd)), expected);
+        assert_eq!(outcome(&policy.judge(&call("Read"), &Access::Read(file.into()), cwd)), expected);
     }
 }
 

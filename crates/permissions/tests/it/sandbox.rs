@@ -1,7 +1,7 @@
 use agent_core::{Access, PermissionMode::*, PermissionPolicy};
 use agent_permissions::PolicyBuilder;
 
-use crate::world::{Verdict::*, World, judge, question};
+use crate::world::{Outcome::*, World, judge, question};
 
 /// Writes in the project, and reads anywhere but in the home folder.
 fn bounded(world: &World, builder: PolicyBuilder) -> PolicyBuilder {

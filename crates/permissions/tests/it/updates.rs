@@ -1,6 +1,6 @@
 use agent_core::{Behavior, PermissionMode::*, PermissionPolicy, permission::PermissionUpdate::*};
 
-use crate::world::{Verdict::*, World, verdict};
+use crate::world::{Outcome::*, World, outcome};
 
 fn list(rule: &str) -> Vec<String> {
     vec![rule.to_owned()]
@@ -12,7 +12,7 @@ fn updates_change_only_what_updates_added() {
     let policy = world.with(Default, &[], &["Bash(c)"]).build().unwrap();
     let after = |update| {
         policy.update(&update).unwrap();
-        ["a", "b", "c", "cat out/secret"].map(|command| verdict(&world.run(&policy, command)))
+        ["a", "b", "c", "cat out/secret"].map(|command| outcome(&world.run(&policy, command)))
     };
     assert_eq!(after(AddRules(Behavior::Allow, list("Bash(a)"))), [Allow, Ask, Deny, Ask]);
     assert_eq!(after(ReplaceRules(Behavior::Allow, list("Bash(b)"))), [Ask, Allow, Deny, Ask]);
@@ -24,7 +24,7 @@ fn updates_change_only_what_updates_added() {
     assert_eq!(after(RemoveRules(Behavior::Allow, list("Bash(b)"))), [Ask, Ask, Deny, Ask]);
 
     assert!(policy.update(&AddRules(Behavior::Allow, vec!["Bash(a)".into(), "Bash(".into()])).is_err());
-    assert_eq!(verdict(&world.run(&policy, "a")), Ask);
+    assert_eq!(outcome(&world.run(&policy, "a")), Ask);
 }
 
 #[test]
@@ -43,21 +43,21 @@ fn a_subagent_follows_its_parent_and_can_only_narrow_it() {
     let world = World::new();
     let parent = world.builder().build().unwrap();
     let child = parent.narrowed(list("Bash(b)"), Some(BypassPermissions), "an agent").unwrap();
-    let verdicts = |command| [&parent, &child].map(|policy| verdict(&world.run(policy, command)));
+    let outcomes = |command| [&parent, &child].map(|policy| outcome(&world.run(policy, command)));
     assert_eq!(child.mode(), Default);
 
     child.update(&TurnRules(Behavior::Allow, list("Bash"))).unwrap();
     assert!(child.update(&AddRules(Behavior::Allow, list("Bash"))).is_err());
     assert!(child.update(&AddDirectories(vec!["/".into()])).is_err());
-    assert_eq!(verdicts("a"), [Ask, Ask]);
+    assert_eq!(outcomes("a"), [Ask, Ask]);
 
     parent.update(&TurnRules(Behavior::Allow, list("Bash"))).unwrap();
     child.update(&TurnRules(Behavior::Deny, list("Bash(a)"))).unwrap();
-    assert_eq!([verdicts("a"), verdicts("b")], [[Allow, Deny], [Allow, Deny]]);
+    assert_eq!([outcomes("a"), outcomes("b")], [[Allow, Deny], [Allow, Deny]]);
     child.update(&EndTurn).unwrap();
-    assert_eq!(verdicts("a"), [Allow, Allow]);
+    assert_eq!(outcomes("a"), [Allow, Allow]);
 
     parent.update(&SetMode(DontAsk)).unwrap();
     child.update(&SetMode(Plan)).unwrap();
-    assert_eq!([verdicts("touch m"), verdicts("a")], [[Allow, Deny], [Allow, Deny]]);
+    assert_eq!([outcomes("touch m"), outcomes("a")], [[Allow, Deny], [Allow, Deny]]);
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Verdict {
+pub(crate) enum Outcome {
     Allow,
     /// It lacks an allow rule.
     Ask,
@@ -55,32 +55,32 @@ impl World {
         self.with(PermissionMode::Default, allow, &[])
     }
 
-    pub(crate) fn commands(&self, builder: &PolicyBuilder, expected: Verdict, commands: &[&str]) {
+    pub(crate) fn commands(&self, builder: &PolicyBuilder, expected: Outcome, commands: &[&str]) {
         self.check(builder, expected, commands.iter().map(|command| ("Bash", Access::Command((*command).to_owned()))));
     }
 
-    pub(crate) fn reads(&self, builder: &PolicyBuilder, expected: Verdict, paths: &[&str]) {
+    pub(crate) fn reads(&self, builder: &PolicyBuilder, expected: Outcome, paths: &[&str]) {
         self.check(builder, expected, paths.iter().map(|path| ("Read", Access::Read(self.root.join(path)))));
     }
 
-    pub(crate) fn writes(&self, builder: &PolicyBuilder, expected: Verdict, paths: &[&str]) {
+    pub(crate) fn writes(&self, builder: &PolicyBuilder, expected: Outcome, paths: &[&str]) {
         self.check(builder, expected, paths.iter().map(|path| ("Write", Access::Write(self.root.join(path)))));
     }
 
-    /// Checks each verdict and, where a rule is lacking, that the rules named in the answer do allow the call.
+    /// Checks each outcome and, where a rule is lacking, that the rules named in the answer do allow the call.
     pub(crate) fn check<'a>(
         &self,
         builder: &PolicyBuilder,
-        expected: Verdict,
+        expected: Outcome,
         calls: impl IntoIterator<Item = (&'a str, Access)>,
     ) {
         let policy = builder.clone().build().unwrap();
         let mut failures = Vec::new();
         for (tool, access) in calls {
             let decision = judge(&policy, tool, &access, &self.root);
-            if verdict(&decision) != expected {
+            if outcome(&decision) != expected {
                 failures.push(format!("{access:?} is not {expected:?} but {decision:?}"));
-            } else if let (Verdict::Ask, Decision::Ask(question)) = (expected, &decision) {
+            } else if let (Outcome::Ask, Decision::Ask(question)) = (expected, &decision) {
                 let wider = builder.clone().rules(Behavior::Allow, &question.allow_rules, "a suggestion").build();
                 let after = judge(&wider.unwrap(), tool, &access, &self.root);
                 if after != Decision::Allow {
@@ -104,12 +104,12 @@ pub(crate) fn judge(policy: &Policy, tool: &str, access: &Access, cwd: &Path) ->
     policy.judge(&call(tool), access, cwd)
 }
 
-pub(crate) fn verdict(decision: &Decision) -> Verdict {
+pub(crate) fn outcome(decision: &Decision) -> Outcome {
     match decision {
-        Decision::Allow => Verdict::Allow,
-        Decision::Ask(question) if question.binding => Verdict::Guard,
-        Decision::Ask(_) => Verdict::Ask,
-        Decision::Deny(_) => Verdict::Deny,
+        Decision::Allow => Outcome::Allow,
+        Decision::Ask(question) if question.binding => Outcome::Guard,
+        Decision::Ask(_) => Outcome::Ask,
+        Decision::Deny(_) => Outcome::Deny,
     }
 }
 

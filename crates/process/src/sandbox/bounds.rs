@@ -1,40 +1,45 @@
-//! What is inside a sandbox, as paths with no links in them.
+//! The paths that a sandbox can read and write, all with links resolved.
 
 use std::{
     fs,
     path::{Component, Path, PathBuf},
 };
 
-/// As many as the kernel follows.
+/// The most links that are followed in one path, as in the kernel.
 const MAX_LINKS: u32 = 40;
 
-/// All is readable but the hidden paths. The writable and readable ones are granted even inside those.
+/// Everything is readable except the hidden paths. The writable and readable ones are granted even inside those.
 #[derive(Debug)]
 pub(super) struct Bounds {
     pub(super) writable: Vec<PathBuf>,
     pub(super) readable: Vec<PathBuf>,
     pub(super) hidden: Vec<PathBuf>,
-    /// The hidden paths that lie in a writable folder. They are not in `hidden`, and cannot be written either.
-    pub(super) covered: Vec<PathBuf>,
+    /// Hidden paths inside a writable folder, which a mount must cover. They are not in `hidden`, and cannot be
+    /// written.
+    pub(super) overmounted: Vec<PathBuf>,
     pub(super) network: bool,
 }
 
 impl Bounds {
     pub(super) fn may_write(&self, path: &Path) -> bool {
-        resolve(path)
-            .is_some_and(|path| holder(&self.writable, &path).is_some() && holder(&self.covered, &path).is_none())
+        resolve(path).is_some_and(|path| is_under(&path, &self.writable) && !is_under(&path, &self.overmounted))
     }
 
     pub(super) fn may_read(&self, path: &Path) -> bool {
         let Some(path) = resolve(path) else { return false };
-        let depth = |paths| holder(paths, &path).map(|holder| holder.as_os_str().len());
-        let (hidden, granted) = (depth(&self.hidden).max(depth(&self.covered)), depth(&self.writable));
+        let depth = |paths| containing_folder(paths, &path).map(|folder| folder.as_os_str().len());
+        let (hidden, granted) = (depth(&self.hidden).max(depth(&self.overmounted)), depth(&self.writable));
         !path.starts_with("/proc") && hidden <= granted.max(depth(&self.readable))
     }
 }
 
+/// Whether one of `folders` is or holds `path`.
+pub(super) fn is_under(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
 /// The deepest of `folders` that is or holds `path`.
-pub(super) fn holder<'a>(folders: &'a [PathBuf], path: &Path) -> Option<&'a PathBuf> {
+pub(super) fn containing_folder<'a>(folders: &'a [PathBuf], path: &Path) -> Option<&'a PathBuf> {
     folders.iter().filter(|folder| path.starts_with(folder)).max_by_key(|folder| folder.as_os_str().len())
 }
 

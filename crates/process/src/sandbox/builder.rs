@@ -6,10 +6,10 @@ use std::{
 };
 
 use super::{
-    Enforcer, Parts, Sandbox, SandboxError, SandboxMode,
-    bounds::{Bounds, holder, resolve},
+    Enforcer, Sandbox, SandboxError, SandboxInner, SandboxMode,
+    bounds::{Bounds, containing_folder, is_under, resolve},
     credentials,
-    git::{GitWatch, UserConfig},
+    git::{GitRestorer, UserConfig},
 };
 
 /// The settings of a [`Sandbox`]. Relative paths start at the workspace.
@@ -89,9 +89,8 @@ impl SandboxBuilder {
 
     /// Names git's configuration files outside repositories by absolute paths, and the folder that `~` means in any.
     /// Where these files, or the hooks that they name, lie in a writable folder, they are restored like a repository's.
-    pub fn git_config(mut self, home: Option<PathBuf>, files: impl IntoIterator<Item = PathBuf>) -> Self {
-        self.git_config = UserConfig { home, files: files.into_iter().collect() };
-        self
+    pub fn git_config(self, home: Option<PathBuf>, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { git_config: UserConfig { home, files: files.into_iter().collect() }, ..self }
     }
 
     /// Lets sandboxes with the same writable folders run at once: through a file in this folder, they agree on which
@@ -103,21 +102,18 @@ impl SandboxBuilder {
     }
 
     /// Gives commands the host's network. Its Unix sockets stay out of reach.
-    pub fn network(mut self, allowed: bool) -> Self {
-        self.network = allowed;
-        self
+    pub fn network(self, allowed: bool) -> Self {
+        Self { network: allowed, ..self }
     }
 
     /// With `false`, does without private namespaces even where the host allows them, as in a default container.
-    pub fn namespaces(mut self, wanted: bool) -> Self {
-        self.namespaces = wanted;
-        self
+    pub fn namespaces(self, wanted: bool) -> Self {
+        Self { namespaces: wanted, ..self }
     }
 
     /// Makes the temporary folder in this folder. The default is `/tmp`.
-    pub fn temp_in(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.temp_parent = folder.into();
-        self
+    pub fn temp_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { temp_parent: folder.into(), ..self }
     }
 
     /// Makes the sandbox and proves on a child process that the kernel enforces it. Blocks while it searches the
@@ -126,7 +122,7 @@ impl SandboxBuilder {
         self.build_for(i32::MAX)
     }
 
-    /// Uses no more of Landlock than this version has.
+    /// Builds the sandbox with no Landlock feature newer than this ABI version, for tests.
     pub(super) fn build_for(self, newest_abi: i32) -> Result<Sandbox, SandboxError> {
         let workspace = real_folder(&self.workspace)?;
         let temp_parent = real_folder(&workspace.join(&self.temp_parent))?;
@@ -139,7 +135,7 @@ impl SandboxBuilder {
             |paths: &[PathBuf]| -> Vec<_> { paths.iter().filter_map(|path| resolve(&workspace.join(path))).collect() };
 
         let mut hidden = resolve_all(&self.credentials);
-        hidden.retain(|path| holder(&writable, path).is_none() || path.exists());
+        hidden.retain(|path| !is_under(path, &writable) || path.exists());
         hidden.extend(resolve_all(&self.hidden));
         // Root could read a whole disk through its device. The harmless devices are granted one by one.
         if !writable.iter().any(|folder| folder == Path::new("/dev")) {
@@ -147,38 +143,38 @@ impl SandboxBuilder {
         }
         let mut readable = resolve_all(&self.readable);
         readable.retain(|path| !hidden.contains(path));
-        let (covered, hidden): (Vec<_>, _) = hidden.into_iter().partition(|path| holder(&writable, path).is_some());
-        readable.retain(|path| holder(&writable, path).is_none() || holder(&covered, path).is_some());
-        if let Some(link) = self.hidden.iter().find_map(|path| movable_detour(&workspace.join(path), &writable)) {
-            return Err(SandboxError::Detour(link));
+        let (overmounted, hidden): (Vec<_>, _) = hidden.into_iter().partition(|path| is_under(path, &writable));
+        readable.retain(|path| !is_under(path, &writable) || is_under(path, &overmounted));
+        if let Some(link) = self.hidden.iter().find_map(|path| replaceable_link(&workspace.join(path), &writable)) {
+            return Err(SandboxError::ReplaceableLink(link));
         }
 
-        let bounds = Bounds { writable, readable, hidden, covered, network: self.network };
+        let bounds = Bounds { writable, readable, hidden, overmounted, network: self.network };
         let holds_writable = |path: &Path| bounds.writable.iter().any(|folder| folder.starts_with(path));
-        refuse_covered(&bounds, |path| path == Path::new("/dev") || holds_writable(path))?;
+        refuse_overmounts(&bounds, |path| path == Path::new("/dev") || holds_writable(path))?;
         let enforcer = Enforcer::new(&bounds, self.namespaces.then_some(scratch.path()), newest_abi)?;
-        refuse_covered(&bounds, |_| !enforcer.has_namespaces())?;
+        refuse_overmounts(&bounds, |_| !enforcer.has_namespaces())?;
         let state_folder = self.state_folder.map(|folder| workspace.join(folder));
-        let git = GitWatch::start(&bounds, scratch.path(), &self.git_config, state_folder.as_deref());
-        Ok(Sandbox(Arc::new(Parts { bounds, enforcer, withheld: self.withheld, git, temp_folder, scratch })))
+        let git = GitRestorer::start(&bounds, scratch.path(), &self.git_config, state_folder.as_deref());
+        Ok(Sandbox(Arc::new(SandboxInner { bounds, enforcer, withheld: self.withheld, git, temp_folder, scratch })))
     }
 }
 
-fn refuse_covered(bounds: &Bounds, is_impossible: impl Fn(&Path) -> bool) -> Result<(), SandboxError> {
-    let mut impossible = bounds.covered.iter().filter(|path| is_impossible(path));
-    match impossible.find_map(|path| Some((path.clone(), holder(&bounds.writable, path)?.clone()))) {
+fn refuse_overmounts(bounds: &Bounds, is_impossible: impl Fn(&Path) -> bool) -> Result<(), SandboxError> {
+    let mut impossible = bounds.overmounted.iter().filter(|path| is_impossible(path));
+    match impossible.find_map(|path| Some((path.clone(), containing_folder(&bounds.writable, path)?.clone()))) {
         Some((hidden, writable)) => Err(SandboxError::HiddenInWritable { hidden, writable }),
         None => Ok(()),
     }
 }
 
 /// A step of this path, such as a link, that a command could replace to make the path lead elsewhere.
-fn movable_detour(path: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
+fn replaceable_link(path: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
     let end = resolve(path)?;
     path.ancestors().find_map(|step| {
         let folder = resolve(step.parent()?)?;
         let entry = folder.join(step.file_name()?);
-        (holder(writable, &folder).is_some() && !end.starts_with(&entry)).then_some(entry)
+        (is_under(&folder, writable) && !end.starts_with(&entry)).then_some(entry)
     })
 }
 

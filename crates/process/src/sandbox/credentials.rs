@@ -1,6 +1,6 @@
 //! Where well-known programs keep credentials.
 
-/// Relative to a home folder.
+/// Credential paths, relative to a home folder.
 pub(super) const IN_HOME: &[&str] = &[
     ".aws",
     ".azure",

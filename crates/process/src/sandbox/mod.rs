@@ -1,4 +1,4 @@
-//! Bounds that the kernel holds commands to.
+//! A sandbox for commands, which the kernel enforces.
 
 mod bounds;
 mod builder;
@@ -12,54 +12,46 @@ mod unsupported;
 use std::{
     fmt, io,
     path::{Path, PathBuf},
-    str::FromStr,
     sync::Arc,
 };
 
 use bounds::Bounds;
 pub use builder::SandboxBuilder;
-use git::GitWatch;
-pub(crate) use git::follow_sandboxes;
+use git::GitRestorer;
+pub(crate) use git::watch_sandboxes;
 #[cfg(target_os = "linux")]
 use linux::Enforcer;
 #[cfg(not(target_os = "linux"))]
 use unsupported::Enforcer;
 
-use crate::sweep::{self, Process};
+use crate::procfs::{self, Process};
 
 /// Variables that are pointed into the temporary folder, for tools that cannot work without writing there.
 const SCRATCH_VARIABLES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("npm_config_cache", "npm")];
 
 /// Whether commands may change the workspace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", parse_err_ty = SandboxError, parse_err_fn = unknown_mode)]
 #[non_exhaustive]
 pub enum SandboxMode {
-    /// They may not.
+    /// Commands can only read the workspace.
     ReadOnly,
-    /// They may.
+    /// Commands can write in the workspace.
     Workspace,
 }
 
 impl SandboxMode {
-    /// How it is written: `read-only` or `workspace`.
+    /// The mode's name: `read-only` or `workspace`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::ReadOnly => "read-only",
-            Self::Workspace => "workspace",
-        }
+        self.into()
     }
 }
 
-impl FromStr for SandboxMode {
-    type Err = SandboxError;
-
-    fn from_str(name: &str) -> Result<Self, SandboxError> {
-        let mode = [Self::ReadOnly, Self::Workspace].into_iter().find(|mode| mode.name() == name);
-        mode.ok_or_else(|| SandboxError::UnknownMode(name.to_owned()))
-    }
+fn unknown_mode(name: &str) -> SandboxError {
+    SandboxError::UnknownMode(name.to_owned())
 }
 
-/// Why there is no sandbox. It is never made weaker than was asked.
+/// Why a sandbox could not be built. It is never made weaker than was asked.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SandboxError {
@@ -79,8 +71,8 @@ pub enum SandboxError {
     },
     /// A hidden path is named by way of a link that commands could point elsewhere.
     #[error("a path that the sandbox hides goes through {}, which commands could replace: use the real path", .0.display())]
-    Detour(PathBuf),
-    /// Hiding a path inside a writable folder takes private namespaces, and must leave that folder something.
+    ReplaceableLink(PathBuf),
+    /// A path inside a writable folder cannot be hidden: the host has no private namespaces, or it is the whole folder.
     #[error(
         "the sandbox cannot hide {} inside the writable folder {} on this host",
         hidden.display(), writable.display()
@@ -98,21 +90,23 @@ pub enum SandboxError {
 ///
 /// When the launcher shuts down or the last clone is dropped, git's hooks in the writable folders are restored, as are
 /// all of its settings that are not known to be harmless.
-#[derive(Clone)]
-pub struct Sandbox(Arc<Parts>);
+#[derive(Clone, derive_more::Debug)]
+#[debug("Sandbox({:?})", _0.bounds)]
+pub struct Sandbox(Arc<SandboxInner>);
 
-struct Parts {
+struct SandboxInner {
     bounds: Bounds,
     enforcer: Enforcer,
     withheld: Vec<String>,
-    git: GitWatch,
+    git: GitRestorer,
     temp_folder: PathBuf,
     /// Holds the temporary folder and the private `/dev/shm`.
     scratch: tempfile::TempDir,
 }
 
 impl Sandbox {
-    /// Starts from no network, and from writes to a temporary folder and, if the mode says so, the workspace.
+    /// Returns a builder. By default there is no network, and commands can write only to a temporary folder and, if the
+    /// mode says so, the workspace.
     pub fn builder(mode: SandboxMode, workspace: impl Into<PathBuf>) -> SandboxBuilder {
         SandboxBuilder::new(mode, workspace.into())
     }
@@ -144,11 +138,11 @@ impl Sandbox {
         &self.0.withheld
     }
 
-    /// Also finds a process that has dropped its launcher's tags, since it cannot drop the sandbox's mark. Blocks.
+    /// Kills every process in the sandbox, also one that dropped its launcher's tags: it cannot drop the sandbox's
+    /// mark. Blocks.
     pub(crate) fn kill_processes(&self) {
-        let mark = format!(" {} ", self.0.enforcer.mark());
         if let Some(own) = Process::own() {
-            sweep::kill_all(&own, |other| other.text_of("limits").contains(&mark));
+            procfs::kill_all(&own, |other| other.has_limit(self.0.enforcer.mark()));
         }
     }
 
@@ -188,11 +182,5 @@ impl fmt::Display for Sandbox {
             (false, false) => "has no network, not even localhost; ",
         };
         write!(f, "; {network}and keeps credentials and other commands' processes out of reach.")
-    }
-}
-
-impl fmt::Debug for Sandbox {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Sandbox").field(&self.0.bounds).finish()
     }
 }

@@ -1,5 +1,4 @@
-//! Each bound is tried with namespaces, if the host allows them, and without.
-//! Those that need sockets are tried only where Python is installed.
+//! Each bound is tried with namespaces and without. What the host lacks is skipped, unless `CI` is set.
 
 use std::{
     fs,
@@ -34,9 +33,17 @@ struct Host {
     _scratch: TempDir,
 }
 
+/// Returns `is_there`. With `CI` set, its absence fails the test, which would otherwise pass without checking.
+#[track_caller]
+fn host_has(what: &str, is_there: bool) -> bool {
+    assert!(is_there || std::env::var_os("CI").is_none(), "with CI set, this test needs {what}");
+    is_there
+}
+
 /// None where the kernel has no Landlock, and then the sandbox must be refused.
 fn hosts() -> Vec<Host> {
-    if Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Execute).is_err() {
+    let landlock = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Execute);
+    if !host_has("Landlock", landlock.is_ok()) {
         assert!(matches!(Sandbox::builder(SandboxMode::ReadOnly, "/").build(), Err(SandboxError::Unsupported(_))));
         return Vec::new();
     }
@@ -59,7 +66,7 @@ fn hosts() -> Vec<Host> {
 fn hosts_with_python() -> Vec<Host> {
     let has_python =
         std::process::Command::new("python3").arg("-V").output().is_ok_and(|output| output.status.success());
-    if has_python { hosts() } else { Vec::new() }
+    if host_has("Python", has_python) { hosts() } else { Vec::new() }
 }
 
 impl Host {
@@ -75,7 +82,9 @@ impl Host {
     fn launcher(&self, mode: SandboxMode, network: bool) -> Launcher {
         let toolchain = ["PATH", "HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
         let variables = std::env::vars_os().filter(|(name, _)| toolchain.iter().any(|kept| name == kept));
-        Launcher::new(variables).sandboxed(self.builder(mode).network(network).build().unwrap())
+        let sandbox = self.builder(mode).network(network).build().unwrap();
+        host_has("namespaces", sandbox.has_namespaces() || !self.namespaces);
+        Launcher::new(variables).sandboxed(sandbox)
     }
 
     async fn run(&self, launcher: &Launcher, command: Command) -> Output {
@@ -209,7 +218,7 @@ async fn a_command_cannot_signal_outside_on_kernels_that_scope_signals() {
     for host in hosts() {
         let launcher = host.launcher(SandboxMode::Workspace, false);
         assert!(host.works(&launcher, "sleep 600 & kill $!").await);
-        assert!(kernel() < vec![6, 12] || !host.works(&launcher, "kill -0 $PPID").await);
+        assert!(!host_has("Linux 6.12", kernel() >= vec![6, 12]) || !host.works(&launcher, "kill -0 $PPID").await);
     }
 }
 
@@ -223,7 +232,7 @@ async fn cargo_git_and_python_work_inside() {
         printf '[package]\nname = "sample"\nedition = "2021"\n[workspace]\n' > Cargo.toml
         cargo test --offline"#;
     // Before Linux 5.19, Landlock allows no rename between folders, which rustc needs.
-    for host in hosts_with_python().into_iter().filter(|_| kernel() >= vec![5, 19]) {
+    for host in hosts_with_python().into_iter().filter(|_| host_has("Linux 5.19", kernel() >= vec![5, 19])) {
         let command = sh(script).timeout(std::time::Duration::from_secs(600));
         let output = host.run(&host.launcher(SandboxMode::Workspace, false), command).await;
         assert_ran(&output);
@@ -250,7 +259,7 @@ fn bounds_that_cannot_be_kept_are_refused() {
     assert!(matches!(builder().hide("sessions").build(), Err(SandboxError::HiddenInWritable { .. })));
     assert!(matches!(builder().writable("../home").build(), Err(SandboxError::HiddenInWritable { .. })));
     assert!(matches!(builder().namespaces(true).hide(".").build(), Err(SandboxError::HiddenInWritable { .. })));
-    assert!(matches!(builder().hide("out/sessions").build(), Err(SandboxError::Detour(_))));
+    assert!(matches!(builder().hide("out/sessions").build(), Err(SandboxError::ReplaceableLink(_))));
     assert!(matches!(builder().writable("missing").build(), Err(SandboxError::Folder { .. })));
     assert!(matches!("none".parse::<SandboxMode>(), Err(SandboxError::UnknownMode(_))));
 }

@@ -4,10 +4,10 @@
 //! configuration. So these are recorded at the start and restored at the end, by the watchdog if the program is killed.
 
 mod config;
-mod entry;
-mod layout;
+mod file_state;
 mod paths;
 mod restore;
+mod search;
 mod settings;
 mod shared;
 mod snapshot;
@@ -27,94 +27,95 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::snapshot::UserConfig;
-use self::{layout::Reach, shared::Share, snapshot::Snapshot};
+use self::{search::WritableArea, shared::SnapshotLock, snapshot::Snapshot};
 use super::bounds::Bounds;
-use crate::{family::random, guard};
+use crate::{guard, registry::random};
 
 /// The kernel's own file systems, which hold no repository and are slow to search.
 const NOT_SEARCHED: [&str; 2] = ["/proc", "/sys"];
 
 /// Restores git's hooks and settings once, at the latest when it is dropped.
-pub(super) struct GitWatch {
+pub(super) struct GitRestorer {
     id: u64,
     snapshot: Arc<Snapshot>,
-    share: Mutex<Option<Share>>,
+    lock: Mutex<Option<SnapshotLock>>,
     notices: OnceLock<Vec<String>>,
 }
 
-/// A line to the watchdog.
+/// A message to the watchdog, sent as one line of JSON.
 #[derive(Serialize, Deserialize)]
-enum Message {
+enum WatchdogMessage {
     Started { id: u64, snapshot: Arc<Snapshot>, shared_in: Option<OsString>, scratch: OsString },
     Restored { id: u64 },
 }
 
-impl GitWatch {
-    /// Watches the writable folders but for `scratch`, which does not outlive the sandbox.
+impl GitRestorer {
+    /// Takes the snapshot of the writable folders, except `scratch`, which does not outlive the sandbox.
     pub(super) fn start(bounds: &Bounds, scratch: &Path, user: &UserConfig, state_folder: Option<&Path>) -> Self {
         let mut writable = Vec::from_iter(bounds.writable.iter().filter(|path| !path.starts_with(scratch)).cloned());
         writable.sort();
         writable.dedup();
         let take = || {
             let others = NOT_SEARCHED.iter().map(PathBuf::from).chain([scratch.to_owned()]);
-            let excluded = bounds.covered.iter().cloned().chain(others).collect();
-            Snapshot::take(Reach { writable: writable.clone(), excluded }, user)
+            let excluded = bounds.overmounted.iter().cloned().chain(others).collect();
+            Snapshot::take(WritableArea { writable: writable.clone(), excluded }, user)
         };
         let name = format!("sandbox-{:016x}.json", BuildHasherDefault::<DefaultHasher>::new().hash_one(&writable));
         let shared = state_folder.filter(|_| !writable.is_empty()).and_then(|folder| {
-            Share::open(&folder.join(name), take)
+            SnapshotLock::open(&folder.join(name), take)
                 .inspect_err(|error| tracing::debug!(%error, "no shared snapshot"))
                 .ok()
         });
-        let (share, snapshot) = shared.map_or_else(|| (None, take()), |(share, snapshot)| (Some(share), snapshot));
+        let (lock, snapshot) = shared.map_or_else(|| (None, take()), |(lock, snapshot)| (Some(lock), snapshot));
         let (id, snapshot) = (random(), Arc::new(snapshot));
-        let shared_in = share.as_ref().map(|share| share.path.clone().into());
-        tell_watchdog(&Message::Started { id, snapshot: snapshot.clone(), shared_in, scratch: scratch.into() });
-        Self { id, snapshot, share: Mutex::new(share), notices: OnceLock::new() }
+        let shared_in = lock.as_ref().map(|lock| lock.path.clone().into());
+        tell_watchdog(&WatchdogMessage::Started { id, snapshot: snapshot.clone(), shared_in, scratch: scratch.into() });
+        Self { id, snapshot, lock: Mutex::new(lock), notices: OnceLock::new() }
     }
 
-    /// Call it when no command runs any more. Blocks.
+    /// Restores git's hooks and settings. Call it once no command runs any more. Blocks.
     pub(super) fn restore(&self) {
         self.notices.get_or_init(|| {
             let notices = restore::restore(&self.snapshot);
-            self.share.lock().take();
-            tell_watchdog(&Message::Restored { id: self.id });
+            self.lock.lock().take();
+            tell_watchdog(&WatchdogMessage::Restored { id: self.id });
             notices
         });
     }
 
-    /// `None` until all is restored.
+    /// What was undone, for the user. `None` until `restore` has finished.
     pub(super) fn notices(&self) -> Option<&[String]> {
         self.notices.get().map(Vec::as_slice)
     }
 }
 
-impl Drop for GitWatch {
+impl Drop for GitRestorer {
     fn drop(&mut self) {
         self.restore();
     }
 }
 
-fn tell_watchdog(message: &Message) {
+fn tell_watchdog(message: &WatchdogMessage) {
     guard::tell_watchdog(&serde_json::to_string(message).expect("every map in it is written as a list"));
 }
 
-/// The watchdog's part. Reads until the program has ended, and gives what restores the sandboxes that it left open.
+/// Runs in the watchdog. Reads messages until the program ends, and returns a function that restores the sandboxes that
+/// it left open.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) fn follow_sandboxes(messages: impl BufRead) -> impl FnOnce() {
+pub(crate) fn watch_sandboxes(messages: impl BufRead) -> impl FnOnce() {
     let mut open = BTreeMap::new();
     for line in messages.lines().map_while(Result::ok) {
         match serde_json::from_str(&line) {
-            Ok(Message::Started { id, snapshot, shared_in, scratch }) => {
-                open.insert(id, (snapshot, scratch, shared_in.and_then(|path| Share::join(path.into()).ok())));
+            Ok(WatchdogMessage::Started { id, snapshot, shared_in, scratch }) => {
+                open.insert(id, (snapshot, scratch, shared_in.and_then(|path| SnapshotLock::join(path.into()).ok())));
             }
-            Ok(Message::Restored { id }) => drop(open.remove(&id)),
+            Ok(WatchdogMessage::Restored { id }) => drop(open.remove(&id)),
             // The program was killed in the middle of a line, before that sandbox ran anything.
             Err(_) => {}
         }
     }
     move || {
-        for (snapshot, scratch, _share) in open.values() {
+        for (snapshot, scratch, _lock) in open.values() {
             restore::restore(snapshot);
             // It may hold a repository that a new remote names.
             let _ = std::fs::remove_dir_all(scratch);

@@ -12,7 +12,7 @@ pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
     Ok(Vec::<OsString>::deserialize(deserializer)?.into_iter().map(PathBuf::from).collect())
 }
 
-/// The same for the keys of a map.
+/// Serde for a map whose keys are paths that need not be UTF-8.
 pub(super) mod keys {
     use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 

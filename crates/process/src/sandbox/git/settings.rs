@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     config::{Key, Setting, parse},
-    layout::{path_of, pointer_target},
+    search::{path_of, pointer_target},
 };
 
 /// Settings that name no program and no file, by section. `.*` stands for any subsection, and `*` for any name.

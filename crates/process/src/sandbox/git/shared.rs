@@ -1,5 +1,5 @@
-//! One snapshot for all sandboxes that work in the same folders at once. With its own, a later one would take the
-//! hooks that an earlier one's commands had left for the user's, and keep them.
+//! One snapshot for all sandboxes that work in the same folders at once. A later sandbox that took its own would
+//! mistake the hooks that an earlier one's commands left for the user's.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -12,12 +12,12 @@ use super::snapshot::Snapshot;
 
 /// A shared lock on the snapshot's file. The last holder removes the file.
 #[derive(Debug)]
-pub(super) struct Share {
+pub(super) struct SnapshotLock {
     pub(super) path: PathBuf,
     file: File,
 }
 
-impl Share {
+impl SnapshotLock {
     /// The snapshot that a running sandbox keeps in this file, or else a new one, which is put there.
     pub(super) fn open(path: &Path, take: impl Fn() -> Snapshot) -> io::Result<(Self, Snapshot)> {
         loop {
@@ -30,14 +30,14 @@ impl Share {
             file.lock_shared()?;
             // The last holder may have removed the file since it was opened.
             if file.metadata()?.nlink() > 0 {
-                let share = Self { path: path.to_owned(), file };
-                let snapshot = own.map_or_else(|| serde_json::from_reader(BufReader::new(&share.file)), Ok)?;
-                return Ok((share, snapshot));
+                let lock = Self { path: path.to_owned(), file };
+                let snapshot = own.map_or_else(|| serde_json::from_reader(BufReader::new(&lock.file)), Ok)?;
+                return Ok((lock, snapshot));
             }
         }
     }
 
-    /// One more lock on a file that is in use.
+    /// Takes another shared lock on a snapshot file that is in use.
     pub(super) fn join(path: PathBuf) -> io::Result<Self> {
         let file = File::open(&path)?;
         file.lock_shared()?;
@@ -45,7 +45,7 @@ impl Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for SnapshotLock {
     fn drop(&mut self) {
         let is_last = self.file.unlock().is_ok() && self.file.try_lock().is_ok();
         if is_last && self.file.metadata().is_ok_and(|file| file.nlink() > 0) {

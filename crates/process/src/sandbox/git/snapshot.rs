@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     config,
-    entry::Entry,
-    layout::{Reach, path_of, pointer_target},
+    file_state::FileState,
+    search::{WritableArea, path_of, pointer_target},
 };
 use crate::sandbox::bounds::resolve;
 
@@ -22,7 +22,7 @@ const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pr
     p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit post-index-change";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Role {
+pub(super) enum WatchKind {
     /// A hook, a file that hooks use, or a link on the way to a watched file. It must stay as it is.
     Fixed,
     /// A folder of hooks, which must gain no file either.
@@ -35,9 +35,9 @@ pub(super) enum Role {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Snapshot {
-    pub(super) reach: Reach,
+    pub(super) area: WritableArea,
     #[serde(with = "super::paths::keys")]
-    pub(super) watched: BTreeMap<PathBuf, (Role, Entry)>,
+    pub(super) watched: BTreeMap<PathBuf, (WatchKind, FileState)>,
     #[serde(with = "super::paths")]
     pub(super) unreadable: Vec<PathBuf>,
 }
@@ -50,24 +50,24 @@ pub(in crate::sandbox) struct UserConfig {
 }
 
 impl Snapshot {
-    pub(super) fn take(reach: Reach, user: &UserConfig) -> Self {
-        let layout = reach.search(|_| false);
+    pub(super) fn take(area: WritableArea, user: &UserConfig) -> Self {
+        let found = area.search(|_| false);
         // A writable folder may be a part of a repository, whose hooks may lie in it.
-        let above = reach.writable.iter().flat_map(|folder| folder.ancestors().skip(1)).map(|up| up.join(".git"));
-        let known = layout.git_folders.iter().chain(&layout.pointers).cloned();
+        let above = area.writable.iter().flat_map(|folder| folder.ancestors().skip(1)).map(|up| up.join(".git"));
+        let known = found.git_folders.iter().chain(&found.pointers).cloned();
         let starts: BTreeSet<_> = known.chain(above.filter(|path| path.exists())).collect();
-        let mut snapshot = Self { reach, watched: BTreeMap::new(), unreadable: layout.unreadable };
+        let mut snapshot = Self { area, watched: BTreeMap::new(), unreadable: found.unreadable };
 
         let user_hooks: Vec<_> = user.files.iter().flat_map(|file| snapshot.add_config(file.clone(), user)).collect();
         for start in starts {
-            if Entry::read(&start) != Entry::Folder {
-                snapshot.add(&start, Role::Pointer);
+            if FileState::read(&start) != FileState::Folder {
+                snapshot.add(&start, WatchKind::Pointer);
             }
             let Some(own) = pointer_target(&start) else { continue };
             let common = pointer_target(&own.join("commondir")).unwrap_or_else(|| own.clone());
             let mut hook_paths = user_hooks.clone();
             for folder in BTreeSet::from([&own, &common]) {
-                snapshot.add(&folder.join("commondir"), Role::Pointer);
+                snapshot.add(&folder.join("commondir"), WatchKind::Pointer);
                 snapshot.add_hooks(&folder.join("hooks"), true);
                 for name in ["config", "config.worktree"] {
                     hook_paths.extend(snapshot.add_config(folder.join(name), user));
@@ -85,7 +85,7 @@ impl Snapshot {
     }
 
     /// Watches a file and every link on the way to it. Gives its real path.
-    fn add(&mut self, path: &Path, role: Role) -> Option<PathBuf> {
+    fn add(&mut self, path: &Path, kind: WatchKind) -> Option<PathBuf> {
         let real = resolve(path)?;
         let mut step = PathBuf::new();
         for component in path.components() {
@@ -93,38 +93,39 @@ impl Snapshot {
             if component == Component::ParentDir {
                 step = resolve(&step)?;
             } else if let Ok(target) = fs::read_link(&step) {
-                self.record(&step, if role == Role::Pointer { role } else { Role::Fixed });
+                self.record(&step, if kind == WatchKind::Pointer { kind } else { WatchKind::Fixed });
                 // This ends, because `resolve` has found no loop.
-                step = self.add(&step.parent()?.join(target), Role::Fixed)?;
+                step = self.add(&step.parent()?.join(target), WatchKind::Fixed)?;
             }
         }
-        if role != Role::Fixed || !real.is_dir() {
-            self.record(&real, role);
+        if kind != WatchKind::Fixed || !real.is_dir() {
+            self.record(&real, kind);
         }
         Some(real)
     }
 
-    fn record(&mut self, path: &Path, role: Role) {
-        if self.reach.holds(path) {
-            let watched = self.watched.entry(path.to_owned()).or_insert_with(|| (role, Entry::read(path)));
-            if role == Role::Config {
-                watched.0 = role;
+    fn record(&mut self, path: &Path, kind: WatchKind) {
+        if self.area.contains(path) {
+            let watched = self.watched.entry(path.to_owned()).or_insert_with(|| (kind, FileState::read(path)));
+            if kind == WatchKind::Config {
+                watched.0 = kind;
             }
         }
     }
 
-    /// A folder that may hold other things too, such as `scripts`, has only the files watched that git would run.
+    /// Watches a folder of hooks. If it may hold other files too, as `scripts` does, only those that git would run
+    /// count.
     fn add_hooks(&mut self, folder: &Path, holds_only_hooks: bool) {
         if holds_only_hooks && !folder.is_symlink() {
-            let Some(real) = self.add(folder, Role::Hooks).filter(|real| self.reach.holds(real)) else { return };
+            let Some(real) = self.add(folder, WatchKind::Hooks).filter(|real| self.area.contains(real)) else { return };
             for path in hook_files(&real) {
-                match Entry::read(&path) {
-                    Entry::Folder => self.add_hooks(&path, true),
-                    _ => _ = self.add(&path, Role::Fixed),
+                match FileState::read(&path) {
+                    FileState::Folder => self.add_hooks(&path, true),
+                    _ => _ = self.add(&path, WatchKind::Fixed),
                 }
             }
         } else {
-            HOOKS.split(' ').for_each(|name| _ = self.add(&folder.join(name), Role::Fixed));
+            HOOKS.split(' ').for_each(|name| _ = self.add(&folder.join(name), WatchKind::Fixed));
         }
     }
 
@@ -132,8 +133,8 @@ impl Snapshot {
     fn add_config(&mut self, file: PathBuf, user: &UserConfig) -> Vec<PathBuf> {
         let (mut pending, mut seen, mut hook_paths) = (vec![file], BTreeSet::new(), Vec::new());
         while let Some(file) = pending.pop() {
-            let real = self.add(&file, Role::Config).filter(|real| seen.insert(real.clone()));
-            let Some(Entry::File { content, .. }) = real.map(|real| Entry::read(&real)) else { continue };
+            let real = self.add(&file, WatchKind::Config).filter(|real| seen.insert(real.clone()));
+            let Some(FileState::File { content, .. }) = real.map(|real| FileState::read(&real)) else { continue };
             for setting in config::parse(&content).unwrap_or_default() {
                 let Some(value) = setting.value.as_deref().map(path_of) else { continue };
                 let in_home = value.strip_prefix("~").ok().zip(user.home.as_ref()).map(|(rest, home)| home.join(rest));
@@ -149,7 +150,7 @@ impl Snapshot {
     }
 }
 
-/// What a folder of hooks holds, but for git's samples, which it never runs.
+/// The files in a folder of hooks, except git's samples, which it never runs.
 pub(super) fn hook_files(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_none_or(|ending| ending != "sample")).collect()

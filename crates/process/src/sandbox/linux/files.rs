@@ -29,7 +29,8 @@ impl FileRules {
         Ok(Self { abi: ABI::from(abi), writable: bounds.writable.iter().map(open).collect::<Result<_, _>>()? })
     }
 
-    /// Made for each command, so that it covers files that have appeared beside the hidden ones.
+    /// Builds the ruleset. Each command gets a new one, which covers the files that have appeared beside the hidden
+    /// ones.
     pub(super) fn ruleset(&self, bounds: &Bounds, terminals: Option<BorrowedFd<'_>>) -> io::Result<OwnedFd> {
         let mut rules = Rules { abi: self.abi, ruleset: self.empty_ruleset().map_err(io::Error::other)? };
         // A right on a folder holds for all below it, so listing cannot be granted for `/` and kept from the rest.
@@ -82,7 +83,7 @@ impl Rules {
         Ok(())
     }
 
-    /// What cannot be opened is not granted.
+    /// Grants rights on a path, unless it cannot be opened.
     fn grant_path(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> io::Result<()> {
         open(path).map_or(Ok(()), |file| self.grant(file.as_fd(), rights))
     }

@@ -11,22 +11,23 @@ use std::{
     path::Path,
 };
 
-use libc::{CLONE_NEWIPC, CLONE_NEWNET, CLONE_NEWNS, CLONE_NEWUSER};
 use rustix::{
-    fs::{Access, Mode, OFlags},
+    fs::{Access, CWD, Mode, OFlags},
     io::DupFlags,
+    mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags},
     process::{DumpableBehavior, getegid, geteuid, set_dumpable_behavior},
+    thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe},
 };
 
-use super::{covers::Covers, sys};
+use super::{overmounts::Overmounts, sys};
 use crate::sandbox::Bounds;
 
-/// In the order of entry: the user namespace gives the right to enter the others.
-const KINDS: [(i32, &CStr); 4] = [
-    (CLONE_NEWUSER, c"/proc/self/ns/user"),
-    (CLONE_NEWNET, c"/proc/self/ns/net"),
-    (CLONE_NEWIPC, c"/proc/self/ns/ipc"),
-    (CLONE_NEWNS, c"/proc/self/ns/mnt"),
+/// The namespaces, in the order in which they are entered. The user namespace gives the right to enter the others.
+const KINDS: [(UnshareFlags, &CStr); 4] = [
+    (UnshareFlags::NEWUSER, c"/proc/self/ns/user"),
+    (UnshareFlags::NEWNET, c"/proc/self/ns/net"),
+    (UnshareFlags::NEWIPC, c"/proc/self/ns/ipc"),
+    (UnshareFlags::NEWNS, c"/proc/self/ns/mnt"),
 ];
 
 /// The namespaces live as long as these descriptors, with no process in them.
@@ -35,15 +36,15 @@ pub(super) struct Namespaces {
     terminals: OwnedFd,
 }
 
-/// All that the founding process needs, made beforehand because it may not allocate.
-struct Plan {
-    kinds: i32,
+/// What the process that creates the namespaces needs, prepared in advance because it may not allocate.
+struct NamespaceSetup {
+    kinds: UnshareFlags,
     user_map: String,
     group_map: String,
     /// Each folder, and whether we can write to it now.
     writable: Vec<(CString, bool)>,
     shared_memory: Option<CString>,
-    covers: Covers,
+    overmounts: Overmounts,
 }
 
 impl Namespaces {
@@ -55,29 +56,30 @@ impl Namespaces {
         folders.dedup_by(|inner, outer| inner.starts_with(outer));
         let writable = folders.iter().map(|folder| c_path(folder).map(|path| (path.clone(), can_write(&path))));
         let keeps_host_memory = folders.iter().any(|folder| folder.starts_with("/dev/shm"));
-        let mut plan = Plan {
-            kinds: CLONE_NEWNS | CLONE_NEWIPC | if bounds.network { 0 } else { CLONE_NEWNET },
+        let mut setup = NamespaceSetup {
+            kinds: UnshareFlags::NEWNS | UnshareFlags::NEWIPC,
             user_map: format!("{0} {0} 1", geteuid().as_raw()),
             group_map: format!("{0} {0} 1", getegid().as_raw()),
             writable: writable.collect::<Result<_, _>>()?,
             shared_memory: (!keeps_host_memory).then(|| c_path(&scratch.join("shm"))).transpose()?,
-            covers: Covers::new(bounds, &scratch.join("covers"))?,
+            overmounts: Overmounts::new(bounds, &scratch.join("covers"))?,
         };
+        setup.kinds.set(UnshareFlags::NEWNET, !bounds.network);
         // A user namespace is the second choice: in it, other users' files have no owner.
-        Self::found(&plan).or_else(|_| {
-            plan.kinds |= CLONE_NEWUSER;
-            Self::found(&plan)
+        Self::create(&setup).or_else(|_| {
+            setup.kinds |= UnshareFlags::NEWUSER;
+            Self::create(&setup)
         })
     }
 
     #[allow(unsafe_code)]
-    fn found(plan: &Plan) -> io::Result<Self> {
+    fn create(setup: &NamespaceSetup) -> io::Result<Self> {
         let placeholder = || File::open("/").map(OwnedFd::from);
-        let kinds: Vec<_> = KINDS.iter().filter(|(kind, _)| plan.kinds & kind != 0).collect();
+        let kinds: Vec<_> = KINDS.iter().filter(|(kind, _)| setup.kinds.contains(*kind)).collect();
         let mut handles = kinds.iter().map(|_| placeholder()).collect::<io::Result<Vec<_>>>()?;
         let mut terminals = placeholder()?;
         let work = || {
-            plan.carry_out()?;
+            setup.apply()?;
             for ((_, path), handle) in kinds.iter().zip(&mut handles) {
                 open_as(path, handle)?;
             }
@@ -88,9 +90,9 @@ impl Namespaces {
         Ok(Self { handles, terminals })
     }
 
-    /// Moves the calling process in, and to the root folder.
+    /// Moves the calling process into the namespaces, which also resets its working folder to `/`.
     pub(super) fn enter(&self) -> io::Result<()> {
-        self.handles.iter().try_for_each(sys::enter_namespace)
+        Ok(self.handles.iter().try_for_each(|handle| move_into_link_name_space(handle.as_fd(), None))?)
     }
 
     /// The private `/dev/pts`.
@@ -99,44 +101,47 @@ impl Namespaces {
     }
 }
 
-impl Plan {
-    fn carry_out(&self) -> io::Result<()> {
-        sys::unshare(self.kinds)?;
-        if self.kinds & CLONE_NEWUSER != 0 {
+impl NamespaceSetup {
+    #[allow(unsafe_code)]
+    fn apply(&self) -> io::Result<()> {
+        // SAFETY: the flags name only namespaces, so no descriptor changes its meaning.
+        unsafe { unshare_unsafe(self.kinds) }?;
+        if self.kinds.contains(UnshareFlags::NEWUSER) {
             // The files under /proc/self of a process that is not dumpable are root's.
             set_dumpable_behavior(DumpableBehavior::Dumpable)?;
             write(c"/proc/self/setgroups", "deny")?;
             write(c"/proc/self/uid_map", &self.user_map)?;
             write(c"/proc/self/gid_map", &self.group_map)?;
         }
-        if self.kinds & CLONE_NEWNET != 0 {
-            sys::raise_loopback()?;
+        if self.kinds.contains(UnshareFlags::NEWNET) {
+            sys::bring_up_loopback()?;
         }
 
         // First of all, so that no mount below shows on the host.
-        sys::mount(c"none", c"/", c"", libc::MS_REC | libc::MS_SLAVE, c"")?;
-        freeze_all_but(&self.writable)?;
+        mount::mount_change(c"/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM)?;
+        make_read_only_except(&self.writable)?;
         for (folder, _) in self.writable.iter().filter(|(_, was_writable)| *was_writable) {
             // Root loses its way into another user's folder in a user namespace, and is better off without one.
             rustix::fs::access(folder.as_c_str(), Access::WRITE_OK)?;
         }
-        self.covers.mount()?;
+        self.overmounts.mount()?;
         if let Some(folder) = &self.shared_memory {
-            sys::mount(folder, c"/dev/shm", c"", libc::MS_BIND, c"")?;
+            mount::mount_bind(folder, c"/dev/shm")?;
         }
-        sys::mount(c"devpts", c"/dev/pts", c"devpts", libc::MS_NOSUID, c"newinstance,ptmxmode=0666")
+        Ok(mount::mount(c"devpts", c"/dev/pts", c"devpts", MountFlags::NOSUID, c"newinstance,ptmxmode=0666")?)
     }
 }
 
-/// Landlock does not govern modes, owners and times; a read-only mount does. The folders are copied before and
-/// put back after, so what was read-only in them stays so. The recursion holds the copies without allocating.
-fn freeze_all_but(folders: &[(CString, bool)]) -> io::Result<()> {
+/// Makes every mount read-only except these folders, since Landlock does not govern modes, owners and times. Their
+/// mounts are cloned before and reattached after. The recursion holds the clones without allocating.
+fn make_read_only_except(folders: &[(CString, bool)]) -> io::Result<()> {
     let Some(((folder, _), rest)) = folders.split_first() else {
         return sys::restrict_mounts(c"/", libc::MOUNT_ATTR_RDONLY);
     };
-    let copy = sys::copy_mounts(folder)?;
-    freeze_all_but(rest)?;
-    sys::attach_mounts(&copy, folder)
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let copy = mount::open_tree(CWD, folder, flags)?;
+    make_read_only_except(rest)?;
+    Ok(mount::move_mount(copy, c"", CWD, folder, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
 }
 
 fn can_write(path: &CStr) -> bool {

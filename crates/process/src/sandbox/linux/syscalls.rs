@@ -39,8 +39,8 @@ const SHARED_WITH_HOST: &[i64] = &[
     libc::SYS_shmget,
 ];
 
-/// An argument's place and a test on its low 32 bits.
-type Test = (u8, SeccompCmpOp, i32);
+/// An argument's index and a test on its low 32 bits.
+type ArgumentTest = (u8, SeccompCmpOp, i32);
 
 pub(super) fn filter(abi: i32, network: bool, namespaces: bool) -> Result<BpfProgram, BackendError> {
     use SeccompCmpOp::{Eq, MaskedEq, Ne};
@@ -63,14 +63,14 @@ pub(super) fn filter(abi: i32, network: bool, namespaces: bool) -> Result<BpfPro
             refused.when(libc::SYS_socketpair, [(1, MaskedEq(0xf), kind)])?;
         }
     }
-    refused.when(libc::SYS_socket, families.into_iter().map(|family| (0, Ne, family)))?;
+    refused.when(libc::SYS_socket, families.into_iter().map(|registry| (0, Ne, registry)))?;
     refused.when(libc::SYS_socketpair, [(0, Ne, libc::AF_UNIX)])?;
 
     if abi < ABI_TRUNCATE {
         // These empty a file without opening it for writing, which is all that Landlock then checks.
         refused.always(&[libc::SYS_truncate, libc::SYS_openat2]);
         for mode in [libc::O_RDONLY, libc::O_RDWR | libc::O_WRONLY] {
-            let truncates = |place| [(place, MaskedEq(libc::O_TRUNC as u64 | 3), libc::O_TRUNC | mode)];
+            let truncates = |index| [(index, MaskedEq(libc::O_TRUNC as u64 | 3), libc::O_TRUNC | mode)];
             refused.when(libc::SYS_openat, truncates(2))?;
             #[cfg(target_arch = "x86_64")]
             refused.when(libc::SYS_open, truncates(1))?;
@@ -98,15 +98,15 @@ impl Refused {
         self.0.extend(calls.iter().map(|call| (*call, Vec::new())));
     }
 
-    fn when(&mut self, call: i64, all: impl IntoIterator<Item = Test>) -> Result<(), BackendError> {
+    fn when(&mut self, call: i64, all: impl IntoIterator<Item = ArgumentTest>) -> Result<(), BackendError> {
         let rule = SeccompRule::new(all.into_iter().map(condition).collect::<Result<_, _>>()?)?;
         self.0.entry(call).or_default().push(rule);
         Ok(())
     }
 }
 
-fn condition((place, comparison, value): Test) -> Result<SeccompCondition, BackendError> {
-    SeccompCondition::new(place, SeccompCmpArgLen::Dword, comparison, value as u64)
+fn condition((index, comparison, value): ArgumentTest) -> Result<SeccompCondition, BackendError> {
+    SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value as u64)
 }
 
 /// x86-64 offers every call under a second number, which seccompiler's check of the architecture lets through.

@@ -7,7 +7,7 @@ use crate::{Command, Launcher, Sandbox, SandboxMode};
 #[tokio::test]
 async fn the_first_landlock_version_keeps_the_bounds() {
     if super::sys::landlock_abi().is_err() || std::process::Command::new("python3").arg("-V").output().is_err() {
-        return;
+        return assert!(std::env::var_os("CI").is_none(), "with CI set, this test needs Landlock and Python");
     }
     let (workspace, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     fs::write(outside.path().join("file"), "intact").unwrap();

@@ -1,18 +1,18 @@
-//! The record of what one launcher has started, so that it can all be ended.
+//! Tracks every process that one launcher has started, so that they can all be killed.
 
 use std::hash::{BuildHasher, RandomState};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group};
 
 use crate::{
     Sandbox,
-    sweep::{self, Process},
+    procfs::{self, Process},
 };
 
-/// Lists the commands that a process descends from. It is inherited where the group is not: past `setsid`.
+/// The variable that lists the commands a process descends from. Unlike the process group, it survives `setsid`.
 pub(crate) const TAG_VARIABLE: &str = "AGENT_PROCESS_TAGS";
-/// How many low bits of a mark hold the command's number.
+/// How many low bits of a tag hold the command's number.
 const NUMBER_BITS: u32 = 32;
 
 /// Names one command and all that it starts.
@@ -20,17 +20,17 @@ const NUMBER_BITS: u32 = 32;
 pub(crate) struct Tag(u64);
 
 impl Tag {
-    /// As it stands in [`TAG_VARIABLE`].
+    /// The tag as it is written in [`TAG_VARIABLE`].
     pub(crate) fn text(self) -> String {
         format!("{}.", self.0)
     }
 
-    /// Marks the process for those of its descendants that clear their environment. The mark is the limit on resident
-    /// memory, which is inherited and which Linux does not enforce.
+    /// Stores the tag in the process's limit on resident memory, which is inherited and which Linux does not enforce.
+    /// This finds descendants that clear their environment.
     #[cfg(target_os = "linux")]
     pub(crate) fn mark(self, process: Pid) {
         use rustix::process::{Resource, Rlimit, prlimit};
-        // Failure means that it is gone, or has a hard limit. The variable and the group still tell.
+        // This fails if the process is gone or has a hard limit. The variable and the group still identify it.
         let _ = prlimit(Some(process), Resource::Rss, Rlimit { current: Some(self.0), maximum: None });
     }
 
@@ -38,83 +38,79 @@ impl Tag {
     pub(crate) fn mark(self, _: Pid) {}
 }
 
-pub(crate) struct Family {
+pub(crate) struct ProcessRegistry {
     /// The high bits of each of its commands' tags.
     id: u64,
-    state: Mutex<State>,
+    state: Mutex<RegistryState>,
 }
 
 #[derive(Default)]
-struct State {
-    ended: bool,
+struct RegistryState {
+    is_shut_down: bool,
     commands: u64,
     /// Groups whose leader has not been waited for, so that their ids cannot be reused.
-    led: Vec<Pid>,
+    live_groups: Vec<Pid>,
     /// The commands whose leader is starting or running.
     running: Vec<Tag>,
     /// Groups that had members left when their leader exited.
-    left_behind: Vec<Pid>,
+    orphaned_groups: Vec<Pid>,
     sandboxes: Vec<Sandbox>,
 }
 
-impl Family {
+impl ProcessRegistry {
     pub(crate) fn new() -> Self {
         Self { id: random() >> (NUMBER_BITS + 3) | 1 << 29, state: Mutex::default() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock()
-    }
-
-    /// The tag for one more command; `None` once the family has ended.
+    /// The tag for a new command; `None` after shutdown.
     pub(crate) fn next_tag(&self) -> Option<Tag> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.commands += 1;
-        let tag = (!state.ended).then_some(Tag(self.id << NUMBER_BITS | state.commands))?;
+        let tag = (!state.is_shut_down).then_some(Tag(self.id << NUMBER_BITS | state.commands))?;
         state.running.push(tag);
         Some(tag)
     }
 
     pub(crate) fn add(&self, group: Pid) {
-        let mut state = self.state();
-        if state.ended {
+        let mut state = self.state.lock();
+        if state.is_shut_down {
             signal(group, Signal::KILL);
         }
-        state.led.push(group);
+        state.live_groups.push(group);
     }
 
     pub(crate) fn add_sandbox(&self, sandbox: Sandbox) {
-        self.state().sandboxes.push(sandbox);
+        self.state.lock().sandboxes.push(sandbox);
     }
 
-    pub(crate) fn leader_gone(&self, group: Pid, tag: Tag) {
-        let mut state = self.state();
+    pub(crate) fn leader_exited(&self, group: Pid, tag: Tag) {
+        let mut state = self.state.lock();
         state.running.retain(|running| *running != tag);
-        state.led.retain(|led| *led != group);
-        state.left_behind.push(group);
-        state.left_behind.retain(|group| is_leaderless(*group));
+        state.live_groups.retain(|live_groups| *live_groups != group);
+        state.orphaned_groups.push(group);
+        state.orphaned_groups.retain(|group| is_leaderless(*group));
     }
 
     /// Kills all that is left of one command. Blocks.
-    pub(crate) fn end_command(&self, group: Pid, tag: Tag) {
-        let groups = self.state().groups().filter(|known| *known == group).collect::<Vec<_>>();
+    pub(crate) fn kill_command(&self, group: Pid, tag: Tag) {
+        let groups = self.state.lock().groups().filter(|known| *known == group).collect::<Vec<_>>();
         self.kill(&groups, |found| found == tag);
     }
 
     /// Kills what the commands that have exited left running. Blocks.
-    pub(crate) fn end_leftovers(&self) {
-        let groups: Vec<_> = self.state().left_behind.iter().copied().filter(|group| is_leaderless(*group)).collect();
-        self.kill(&groups, |found| !self.state().running.contains(&found));
+    pub(crate) fn kill_leftovers(&self) {
+        let groups: Vec<_> = self.state.lock().orphans().collect();
+        self.kill(&groups, |found| !self.state.lock().running.contains(&found));
     }
 
     /// Kills all that is left of every command, once. Blocks.
-    pub(crate) fn end(&self) {
-        let mut state = self.state();
-        let is_due = !std::mem::replace(&mut state.ended, true) && state.commands > 0;
+    pub(crate) fn shut_down(&self) {
+        let mut state = self.state.lock();
+        let has_processes = !std::mem::replace(&mut state.is_shut_down, true) && state.commands > 0;
         let groups: Vec<_> = state.groups().collect();
         let sandboxes = state.sandboxes.clone();
         drop(state);
-        if is_due {
+        if has_processes {
             self.kill(&groups, |_| true);
             sandboxes.iter().for_each(Sandbox::kill_processes);
         }
@@ -122,39 +118,44 @@ impl Family {
     }
 
     pub(crate) fn sandboxes(&self) -> Vec<Sandbox> {
-        self.state().sandboxes.clone()
+        self.state.lock().sandboxes.clone()
     }
 
-    /// The sweep comes first: a dead parent no longer shows whose children are whose.
+    /// Kills the groups and the processes with a chosen tag. `/proc` is searched first, since killing a parent hides
+    /// which processes were its children.
     fn kill(&self, groups: &[Pid], is_chosen: impl Fn(Tag) -> bool) {
         let is_ours = |id| groups.iter().any(|group| group.as_raw_pid() == id);
         if let Some(own) = Process::own() {
-            sweep::kill_all(&own, |other| {
+            procfs::kill_all(&own, |other| {
                 is_ours(other.group) || is_ours(other.session) || self.tag_of(other).is_some_and(&is_chosen)
             });
         }
         groups.iter().for_each(|group| signal(*group, Signal::KILL));
     }
 
-    /// The command of this family from which the process descends.
+    /// The tag of the command from which the process descends, if this registry started it.
     fn tag_of(&self, process: &Process) -> Option<Tag> {
         let own = |text: &str| text.parse::<u64>().ok().filter(|tag| tag >> NUMBER_BITS == self.id).map(Tag);
-        let marked = process.text_of("limits").split_whitespace().find_map(own);
+        let marked = process.read_file("limits").split_whitespace().find_map(own);
         marked.or_else(|| {
-            let variables = process.text_of("environ");
+            let variables = process.read_file("environ");
             let tags = variables.split('\0').find_map(|entry| entry.strip_prefix(TAG_VARIABLE)?.strip_prefix('='))?;
             tags.split('.').find_map(own)
         })
     }
 }
 
-impl State {
+impl RegistryState {
+    fn orphans(&self) -> impl Iterator<Item = Pid> {
+        self.orphaned_groups.iter().copied().filter(|group| is_leaderless(*group))
+    }
+
     fn groups(&self) -> impl Iterator<Item = Pid> {
-        self.left_behind.iter().copied().filter(|group| is_leaderless(*group)).chain(self.led.iter().copied())
+        self.orphans().chain(self.live_groups.iter().copied())
     }
 }
 
-/// A group that has a leader again has had its id reused, and is somebody else's.
+/// Whether a group has members but no leader. If it has a leader again, its id was reused by somebody else.
 fn is_leaderless(group: Pid) -> bool {
     test_kill_process_group(group).is_ok() && test_kill_process(group).is_err()
 }

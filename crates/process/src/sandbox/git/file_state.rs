@@ -1,4 +1,4 @@
-//! What lies at one path, and how to put it back.
+//! The state of one path: recorded, compared and restored.
 
 use std::{
     ffi::OsString,
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Entry {
+pub(super) enum FileState {
     Missing,
     Folder,
     Link(OsString),
@@ -30,8 +30,8 @@ pub(super) enum Entry {
     },
 }
 
-impl Entry {
-    /// Does not follow a link.
+impl FileState {
+    /// Reads the state of a path, without following a link.
     pub(super) fn read(path: &Path) -> Self {
         let Ok(metadata) = fs::symlink_metadata(path) else { return Self::Missing };
         let entry = match metadata.file_type() {
@@ -45,7 +45,7 @@ impl Entry {
         entry.unwrap_or(Self::Other { inode: metadata.ino(), changed: (metadata.ctime(), metadata.ctime_nsec()) })
     }
 
-    /// Makes this entry at a path where there is none.
+    /// Recreates this state at a path where nothing exists.
     pub(super) fn create(&self, path: &Path) -> io::Result<()> {
         match self {
             Self::Missing | Self::Other { .. } => Ok(()),

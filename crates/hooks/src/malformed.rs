@@ -3,15 +3,15 @@
 
 use serde_json::{Deserializer, Map, Value};
 
-/// Each attempt may read to the end of the output, so after this many failures the rest is searched as text.
+/// After this many failed parses the rest is searched as text, since each attempt may read to the end of the output.
 const MAX_FAILED_PARSES: usize = 32;
 /// Fields that hold a call's data, where a `decision` is not the hook's own.
 const DATA_KEYS: [&str; 5] = ["toolinput", "toolresponse", "updatedinput", "updatedtooloutput", "updatedmcptooloutput"];
 const DENIALS: [&str; 7] = ["deny", "denied", "block", "blocked", "reject", "rejected", "refuse"];
 
-/// What a hook's output tries to say.
+/// The refusal, if any, that a hook's output tries to express.
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Refusal {
+pub(crate) struct MalformedRefusal {
     pub(crate) denies: bool,
     pub(crate) defers: bool,
     pub(crate) asks: bool,
@@ -20,8 +20,9 @@ pub(crate) struct Refusal {
     pub(crate) reason: Option<String>,
 }
 
-impl Refusal {
-    /// `is_context` says that plain output is text for the model, which may quote an answer as an example.
+impl MalformedRefusal {
+    /// Searches a hook's output. With `is_context`, plain output is text for the model, whose code examples do not
+    /// count.
     pub(crate) fn find(stdout: &str, stderr: &str, is_context: bool) -> Self {
         let mut refusal = Self::default();
         if is_context {
@@ -29,16 +30,16 @@ impl Refusal {
         } else {
             refusal.read_text(stdout);
         }
-        refusal.denies |= DENIALS.contains(&normal(stdout).as_str());
+        refusal.denies |= DENIALS.contains(&normalize(stdout).as_str());
         // Standard error also holds logs and shell traces, so only an object that fills whole lines counts there.
-        for (object, _) in Objects::of(stderr).filter(|(_, fills_lines)| *fills_lines) {
+        for (object, _) in JsonObjects::of(stderr).filter(|(_, fills_lines)| *fills_lines) {
             refusal.read_object(&object);
         }
         refusal
     }
 
     fn read_text(&mut self, text: &str) {
-        let mut objects = Objects::of(text);
+        let mut objects = JsonObjects::of(text);
         objects.by_ref().for_each(|(object, _)| self.read_object(&object));
         self.read_loose(&objects.unparsed);
     }
@@ -54,11 +55,11 @@ impl Refusal {
 
     fn read_fields(&mut self, fields: &Map<String, Value>) {
         for (key, value) in fields {
-            let key = normal(key);
+            let key = normalize(key);
             match value {
                 Value::String(text) if key.ends_with("reason") => self.reason = Some(text.clone()),
                 Value::String(text) if key == "message" => drop(self.reason.get_or_insert_with(|| text.clone())),
-                Value::String(text) => self.read_pair(&key, &normal(text)),
+                Value::String(text) => self.read_pair(&key, &normalize(text)),
                 Value::Bool(switch) => self.read_pair(&key, &switch.to_string()),
                 _ if DATA_KEYS.contains(&key.as_str()) => {}
                 Value::Object(inner) => self.read_fields(inner),
@@ -77,8 +78,8 @@ impl Refusal {
         for piece in text.split_inclusive(|character| !is_word(character)) {
             let word = piece.trim_end_matches(|character| !is_word(character));
             if !word.is_empty() {
-                if has_colon && (depth > 0 || normal(previous) == "permissiondecision") {
-                    self.read_pair(&normal(previous), &normal(word));
+                if has_colon && (depth > 0 || normalize(previous) == "permissiondecision") {
+                    self.read_pair(&normalize(previous), &normalize(word));
                 }
                 (previous, has_colon) = (word, false);
             }
@@ -111,7 +112,7 @@ impl Refusal {
 }
 
 /// The JSON objects in a text, each with whether it has its lines to itself.
-struct Objects<'a> {
+struct JsonObjects<'a> {
     text: &'a str,
     at: usize,
     failures: usize,
@@ -119,7 +120,7 @@ struct Objects<'a> {
     unparsed: String,
 }
 
-impl<'a> Objects<'a> {
+impl<'a> JsonObjects<'a> {
     fn of(text: &'a str) -> Self {
         Self { text, at: 0, failures: 0, unparsed: String::new() }
     }
@@ -130,7 +131,7 @@ impl<'a> Objects<'a> {
     }
 }
 
-impl Iterator for Objects<'_> {
+impl Iterator for JsonObjects<'_> {
     type Item = (Map<String, Value>, bool);
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -154,12 +155,13 @@ impl Iterator for Objects<'_> {
     }
 }
 
-/// Without case, separators and quotes.
-fn normal(word: &str) -> String {
+/// A word in lower case, without separators or quotes.
+fn normalize(word: &str) -> String {
     word.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// Leaves out fenced blocks, and lines whose first brace is in a code span.
+/// Leaves out fenced blocks, and lines whose first brace is in a code span. A Markdown parser would let a stray
+/// backtick in a banner open a span over the next lines, and hide a real refusal.
 fn without_markdown_code(text: &str) -> String {
     let mut in_fence = false;
     let is_plain = |line: &&str| {

@@ -10,12 +10,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::Entry;
-use crate::sandbox::bounds::{holder, resolve};
+use super::file_state::FileState;
+use crate::sandbox::bounds::{is_under, resolve};
 
 /// The folders that commands can change.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Reach {
+pub(super) struct WritableArea {
     #[serde(with = "super::paths")]
     pub(super) writable: Vec<PathBuf>,
     #[serde(with = "super::paths")]
@@ -24,7 +24,7 @@ pub(super) struct Reach {
 
 /// What a search of the writable folders found. No path has a link above its last component.
 #[derive(Default)]
-pub(super) struct Layout {
+pub(super) struct GitLocations {
     /// Repositories, bare or not, and the folders of submodules and worktrees inside them.
     pub(super) git_folders: BTreeSet<PathBuf>,
     /// Each `.git` that is a file or a link.
@@ -32,18 +32,18 @@ pub(super) struct Layout {
     pub(super) unreadable: Vec<PathBuf>,
 }
 
-impl Reach {
-    /// Whether this path is within reach, with no link above it that could lead a change elsewhere.
-    pub(super) fn holds(&self, path: &Path) -> bool {
+impl WritableArea {
+    /// Whether this path is in the area, with no link above it that could lead a change elsewhere.
+    pub(super) fn contains(&self, path: &Path) -> bool {
         path.parent().is_some_and(|parent| resolve(parent).is_some_and(|real| real == parent))
-            && holder(&self.writable, path).is_some()
-            && holder(&self.excluded, path).is_none()
+            && is_under(path, &self.writable)
+            && !is_under(path, &self.excluded)
     }
 
     /// Searches without following links. A folder that cannot be read is unlocked first if `may_unlock` says so.
-    pub(super) fn search(&self, may_unlock: impl Fn(&Path) -> bool) -> Layout {
-        let mut layout = Layout::default();
-        let mut pending = Vec::from_iter(self.writable.iter().filter(|root| self.holds(root)).cloned());
+    pub(super) fn search(&self, may_unlock: impl Fn(&Path) -> bool) -> GitLocations {
+        let mut found = GitLocations::default();
+        let mut pending = Vec::from_iter(self.writable.iter().filter(|root| self.contains(root)).cloned());
         pending.extend(self.writable.iter().filter(|root| root.parent().is_none()).cloned());
         while let Some(folder) = pending.pop() {
             let listing = list(&folder).or_else(|error| match error.kind() {
@@ -53,7 +53,7 @@ impl Reach {
             let entries = match listing {
                 Ok(entries) => entries,
                 Err(error) => {
-                    layout.unreadable.extend((error.kind() != io::ErrorKind::NotFound).then_some(folder));
+                    found.unreadable.extend((error.kind() != io::ErrorKind::NotFound).then_some(folder));
                     continue;
                 }
             };
@@ -64,21 +64,21 @@ impl Reach {
                 let is_named = |known: &&str| name.eq_ignore_ascii_case(known);
                 marks.extend(["HEAD", "objects", "refs", "commondir"].into_iter().find(is_named));
                 if is_named(&".git") {
-                    if is_folder { &mut layout.git_folders } else { &mut layout.pointers }.insert(entry.path());
+                    if is_folder { &mut found.git_folders } else { &mut found.pointers }.insert(entry.path());
                 }
                 let is_searched = |path: &PathBuf| !self.excluded.contains(path) && !self.writable.contains(path);
                 pending.extend(is_folder.then(|| entry.path()).filter(is_searched));
             }
             let has = |name| marks.contains(&name);
             if has("HEAD") && (has("commondir") || (has("objects") && has("refs"))) {
-                layout.git_folders.insert(folder);
+                found.git_folders.insert(folder);
             }
         }
-        layout
+        found
     }
 }
 
-/// Listing by way of `.` also fails for a folder whose names can be read but whose files cannot.
+/// Lists a folder. Going through `.` also fails for one whose names can be read but whose files cannot.
 fn list(folder: &Path) -> io::Result<fs::ReadDir> {
     fs::read_dir(folder.join("."))
 }
@@ -96,14 +96,14 @@ pub(super) fn unlock(folder: &Path) -> io::Result<()> {
 /// The real path that a `.git` folder, file or link, or a `commondir` file, leads to.
 pub(super) fn pointer_target(pointer: &Path) -> Option<PathBuf> {
     let real = resolve(pointer)?;
-    match Entry::read(&real) {
-        Entry::File { content, .. } => {
+    match FileState::read(&real) {
+        FileState::File { content, .. } => {
             let end = content.iter().rposition(|byte| !b"\r\n".contains(byte))?;
             let prefix: &[u8] = if pointer.ends_with("commondir") { b"" } else { b"gitdir: " };
             resolve(&pointer.parent()?.join(path_of(content[..=end].strip_prefix(prefix)?)))
         }
-        Entry::Folder => Some(real),
-        Entry::Missing | Entry::Link(_) | Entry::Other { .. } => None,
+        FileState::Folder => Some(real),
+        FileState::Missing | FileState::Link(_) | FileState::Other { .. } => None,
     }
 }
 

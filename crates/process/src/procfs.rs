@@ -7,7 +7,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
-/// Bounds the race against something that forks as fast as it is killed.
+/// The most passes over `/proc`, in case something forks as fast as it is killed.
 const MAX_PASSES: usize = 64;
 
 pub(crate) struct Process {
@@ -17,7 +17,7 @@ pub(crate) struct Process {
     pub(crate) session: i32,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub(crate) threads: u32,
-    /// In clock ticks since boot.
+    /// The start time, in clock ticks since boot.
     pub(crate) started: u64,
 }
 
@@ -42,8 +42,13 @@ impl Process {
         })
     }
 
+    /// Whether one of the process's resource limits has this value, which is how descendants are marked.
+    pub(crate) fn has_limit(&self, value: u64) -> bool {
+        self.read_file("limits").contains(&format!(" {value} "))
+    }
+
     /// This file of the process's `/proc` folder; empty if it cannot be read.
-    pub(crate) fn text_of(&self, file: &str) -> String {
+    pub(crate) fn read_file(&self, file: &str) -> String {
         String::from_utf8_lossy(&fs::read(format!("/proc/{}/{file}", self.id)).unwrap_or_default()).into_owned()
     }
 }

@@ -1,4 +1,4 @@
-//! Where a path really leads.
+//! Resolves paths as the kernel would, including those that do not exist yet.
 
 use std::{
     borrow::Cow,
@@ -6,34 +6,35 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-/// As many as Linux follows. Past that the kernel refuses the path, so it does not matter where it leads.
+/// The most links that are followed, as in Linux. The kernel refuses a path with more, so where it leads does not
+/// matter.
 const MAX_LINKS: usize = 40;
 const PATH_MAX: usize = 4096;
 const NAME_MAX: usize = 255;
 
 /// One absolute path, in the three ways that rules see it.
 #[derive(Debug)]
-pub(crate) struct Place {
-    /// Without `.` and `..`, but with no link followed.
+pub(crate) struct ResolvedPath {
+    /// The path without `.` and `..`, but with no link followed.
     pub(crate) typed: PathBuf,
-    /// The directory entry that it names, which may be a link.
+    /// The directory entry that the path names, which may be a link.
     pub(crate) entry: PathBuf,
     /// The file that is opened in the end. It need not exist.
     pub(crate) target: PathBuf,
-    /// Whether the way there passes so deep a folder that its links cannot be looked at, so that `target` may be wrong.
+    /// Whether the path passes a folder too deep for its links to be read, so that `target` may be wrong.
     pub(crate) is_too_deep: bool,
 }
 
-impl Place {
+impl ResolvedPath {
     pub(crate) fn new(path: &Path) -> Self {
-        let (path, mut walk) = (&*absolute(path), Walk::default());
+        let (path, mut resolver) = (&*absolute(path), LinkResolver::default());
         let entry = match (path.parent(), path.file_name()) {
-            (Some(parent), Some(name)) => walk.resolve(parent).join(name),
-            _ => walk.resolve(path),
+            (Some(parent), Some(name)) => resolver.resolve(parent).join(name),
+            _ => resolver.resolve(path),
         };
         let may_be_link = entry.is_symlink() || entry.as_os_str().len() >= PATH_MAX;
-        let target = if may_be_link { walk.resolve(&entry) } else { entry.clone() };
-        Self { typed: normalize(path), entry, target, is_too_deep: walk.is_too_deep }
+        let target = if may_be_link { resolver.resolve(&entry) } else { entry.clone() };
+        Self { typed: normalize(path), entry, target, is_too_deep: resolver.is_too_deep }
     }
 
     pub(crate) fn spellings(&self) -> [&Path; 3] {
@@ -48,7 +49,7 @@ impl Place {
 }
 
 /// A folder as it was named, and where that led at the time, so that a link made later does not move it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Folder {
     pub(crate) named: PathBuf,
     pub(crate) real: PathBuf,
@@ -80,21 +81,21 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
 
 /// Follows links as the kernel does. Unlike `canonicalize`, it goes on past what does not exist yet.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
-    Walk::default().resolve(path)
+    LinkResolver::default().resolve(path)
 }
 
-/// No rule would match a path that was left relative.
+/// Makes a path absolute, since no rule would match a relative one.
 fn absolute(path: &Path) -> Cow<'_, Path> {
     if path.is_absolute() { path.into() } else { std::env::current_dir().unwrap_or_default().join(path).into() }
 }
 
 #[derive(Default)]
-struct Walk {
+struct LinkResolver {
     links: usize,
     is_too_deep: bool,
 }
 
-impl Walk {
+impl LinkResolver {
     fn resolve(&mut self, path: &Path) -> PathBuf {
         let mut resolved = PathBuf::new();
         self.links = 0;
@@ -116,7 +117,7 @@ impl Walk {
         let could_be_read = resolved.as_os_str().len() < PATH_MAX;
         resolved.push(component);
         if resolved.as_os_str().len() >= PATH_MAX {
-            // The kernel gets there through shorter links. A long word that names nothing is no cause for doubt.
+            // Short links can lead the kernel past `PATH_MAX`. A long path that cannot exist is harmless.
             let may_exist = could_be_read && component.as_os_str().len() <= NAME_MAX;
             self.is_too_deep |= may_exist && resolved.parent().is_some_and(Path::is_dir);
         } else if self.links < MAX_LINKS
