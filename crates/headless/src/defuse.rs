@@ -5,31 +5,31 @@ use std::{borrow::Cow, fmt::Write};
 /// Text in which no CI runner finds a command. A space is put into each: `: :error::`, `# #vso[`, `section_end :1`.
 /// A JSON document gets [`defuse_json`] instead, and keeps its value.
 pub fn defuse(text: &str) -> Cow<'_, str> {
-    let mut places: Vec<_> = inline_commands(text).chain(line_commands(text)).collect();
-    if places.is_empty() || serde_json::from_str::<serde_json::Value>(text).is_ok() {
+    let mut offsets: Vec<_> = inline_commands(text).chain(line_commands(text)).collect();
+    if offsets.is_empty() || serde_json::from_str::<serde_json::Value>(text).is_ok() {
         return defuse_json(text);
     }
-    places.sort_unstable();
-    rewrite(text, places, |output, byte| output.extend([' ', char::from(byte)]))
+    offsets.sort_unstable();
+    replace_at(text, offsets, |output, byte| output.extend([' ', char::from(byte)]))
 }
 
 /// JSON of the same value in which no CI runner finds a command: one character of each is written as an escape.
 pub fn defuse_json(json: &str) -> Cow<'_, str> {
-    let mut places: Vec<_> = inline_commands(json).collect();
-    places.sort_unstable();
-    rewrite(json, places, |output, byte| _ = write!(output, "\\u{byte:04x}"))
+    let mut offsets: Vec<_> = inline_commands(json).collect();
+    offsets.sort_unstable();
+    replace_at(json, offsets, |output, byte| _ = write!(output, "\\u{byte:04x}"))
 }
 
-/// Replaces the ASCII character at each place.
-fn rewrite(text: &str, places: Vec<usize>, replace: impl Fn(&mut String, u8)) -> Cow<'_, str> {
-    if places.is_empty() {
+/// Replaces the ASCII character at each offset.
+fn replace_at(text: &str, offsets: Vec<usize>, replace: impl Fn(&mut String, u8)) -> Cow<'_, str> {
+    if offsets.is_empty() {
         return text.into();
     }
     let (mut output, mut copied) = (String::new(), 0);
-    for place in places {
-        output += &text[copied..place];
-        replace(&mut output, text.as_bytes()[place]);
-        copied = place + 1;
+    for offset in offsets {
+        output += &text[copied..offset];
+        replace(&mut output, text.as_bytes()[offset]);
+        copied = offset + 1;
     }
     (output + &text[copied..]).into()
 }
@@ -38,7 +38,7 @@ fn rewrite(text: &str, places: Vec<usize>, replace: impl Fn(&mut String, u8)) ->
 /// `##teamcity[`, and the markers of GitLab and Travis.
 fn inline_commands(text: &str) -> impl Iterator<Item = usize> {
     let tagged = text.match_indices('#').filter_map(|(at, _)| {
-        let mut rest = significant(&text[at + 1..]);
+        let mut rest = visible_chars(&text[at + 1..]);
         let (second, _) = rest.next().filter(|(_, character)| *character == '#')?;
         let (_, after_tag) = rest.find(|(_, character)| !character.is_ascii_alphabetic())?;
         (after_tag == '[').then_some(at + 1 + second)
@@ -57,7 +57,7 @@ fn line_commands(text: &str) -> impl Iterator<Item = usize> {
         Some((*end - line.len(), line))
     });
     lines.filter_map(|(start, line)| {
-        let mut characters = significant(line).skip_while(|(_, character)| *character == ' ');
+        let mut characters = visible_chars(line).skip_while(|(_, character)| *character == ' ');
         match (characters.next()?, characters.next()?) {
             ((_, ':'), (second, ':')) if characters.any(|(_, character)| character == ':') => Some(start + second),
             _ => None,
@@ -65,8 +65,8 @@ fn line_commands(text: &str) -> impl Iterator<Item = usize> {
     })
 }
 
-/// A line's characters with their places. Runners written in .NET may skip invisible ones when they compare text.
-fn significant(text: &str) -> impl Iterator<Item = (usize, char)> {
+/// A line's visible characters with their offsets. Runners written in .NET may skip the others when they compare text.
+fn visible_chars(text: &str) -> impl Iterator<Item = (usize, char)> {
     let line = text.char_indices().take_while(|(_, character)| !matches!(character, '\n' | '\r'));
     line.filter(|(_, character)| matches!(character, ' '..='~') || character.is_alphanumeric())
 }

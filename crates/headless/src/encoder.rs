@@ -1,18 +1,16 @@
 //! Decides which messages an event becomes.
 
 use agent_core::{
-    Block, CompactionReport, End, Event, EventKind, FallbackNotice, Id, ItemKind, ModelEvent, Reply, RequestInfo,
-    TurnResult, UserEntry,
-    event::{HookRun, RoundReason, ToolSummary},
+    Block, End, Event, EventKind, Id, ItemKind, ModelEvent, Reply, TurnResult, UserEntry,
+    event::{HookRun, RoundReason},
     hook::HookPoint,
 };
-use serde_json::{Value, json};
 
 use crate::{
-    InitFacts, conversation,
-    init::init,
+    conversation::{assistant, tool_result, user},
+    protocol::{AssistantMessage, InitFacts, MessageKind, StreamMessage, SystemEvent, UserMessage},
     result::{check, error_text, result},
-    system::{self, system},
+    system,
     tasks::Tasks,
 };
 
@@ -26,7 +24,7 @@ pub struct Options {
     pub hook_events: bool,
     /// Subagents' text and thinking, beside their calls.
     pub subagent_text: bool,
-    /// Each prompt, once it has entered history.
+    /// Each prompt, echoed once it has entered history.
     pub replay_user_messages: bool,
 }
 
@@ -38,12 +36,12 @@ pub struct Encoder {
     facts: InitFacts,
     prompt: Option<Id>,
     tasks: Tasks,
-    /// What came since a failed result. The Python SDK reports a failure by its type only if nothing follows it.
-    held: Option<Vec<Value>>,
+    /// The messages held back since a failed result. The Python SDK raises a typed error only if nothing follows that.
+    held: Option<Vec<StreamMessage>>,
 }
 
 impl Encoder {
-    /// An encoder for this session. It follows the events when they name another.
+    /// An encoder for this session. It switches to another when an event names one.
     pub fn new(session: Id, options: Options) -> Self {
         Self { session, options, facts: InitFacts::default(), prompt: None, tasks: Tasks::default(), held: None }
     }
@@ -53,24 +51,31 @@ impl Encoder {
         self.session
     }
 
-    /// Replaces what the next turns' `init` messages say.
+    /// Sets the facts for the `init` messages of later turns.
     pub fn set_facts(&mut self, facts: InitFacts) {
         self.facts = facts;
     }
 
-    /// The messages for the next event; often none. What follows a failed result is given when the next turn begins.
-    pub fn encode(&mut self, event: &Event) -> Vec<Value> {
-        let mut messages = self.messages(event);
-        // The last message is the one that may stand for a record, and so takes the event's id.
-        for (index, message) in messages.iter_mut().rev().enumerate() {
-            if message.get("uuid").is_none() {
-                message["uuid"] = json!(event.id.of_block(index));
+    /// The messages for the next event, which are often none. Those after a failed result wait for the next turn.
+    pub fn encode(&mut self, event: &Event) -> Vec<StreamMessage> {
+        let numbered = if let EventKind::Reply(reply) = &event.kind {
+            self.reply(event, reply)
+        } else {
+            // Numbered from the end, because the last message may stand for a record and so needs the event's id.
+            let kinds = self.kinds(event);
+            (0..kinds.len()).rev().zip(kinds).collect()
+        };
+        let envelope = |(number, mut kind)| {
+            if let MessageKind::Assistant(AssistantMessage { parent_tool_use_id, .. })
+            | MessageKind::User(UserMessage { parent_tool_use_id, .. })
+            | MessageKind::StreamEvent { parent_tool_use_id, .. }
+            | MessageKind::System { parent_tool_use_id, .. } = &mut kind
+            {
+                *parent_tool_use_id = event.parent_call.as_deref().map(str::to_owned);
             }
-            message["session_id"] = json!(self.session);
-            if let Some(call) = &event.parent_call {
-                message["parent_tool_use_id"] = json!(call.as_ref());
-            }
-        }
+            StreamMessage { kind, uuid: event.id.of_block(number), session_id: self.session }
+        };
+        let mut messages: Vec<_> = numbered.into_iter().map(envelope).collect();
         match (&event.kind, &event.parent_call) {
             (EventKind::Cleared(session), None) => self.session = *session,
             (EventKind::TurnStarted(_), None) => drop(messages.splice(..0, self.held.take().unwrap_or_default())),
@@ -83,128 +88,106 @@ impl Encoder {
         messages
     }
 
-    /// What has waited so far because the last result was a failure.
+    /// Takes the messages that were held back after a failed result.
     #[cfg(feature = "host")]
-    pub(crate) fn release_held(&mut self) -> Vec<Value> {
+    pub(crate) fn release_held(&mut self) -> Vec<StreamMessage> {
         self.held.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    fn messages(&mut self, event: &Event) -> Vec<Value> {
+    fn kinds(&mut self, event: &Event) -> Vec<MessageKind> {
         let parent = event.parent_call.as_deref();
         match &event.kind {
-            EventKind::Message(entry) => self.message(event, entry).into_iter().collect(),
-            EventKind::Model(progress) => self.progress(progress, parent).into_iter().collect(),
-            EventKind::Reply(reply) => self.reply(event, reply),
-            EventKind::ToolStarted(call) => {
-                parent.and_then(|parent| self.tasks.progress(parent, call, event.at)).into_iter().collect()
+            EventKind::Message(entry) => self.user_entry(event, entry).into_iter().collect(),
+            EventKind::Model(ModelEvent::Partial(event))
+                if self.options.partial_messages && self.shows_text(parent) =>
+            {
+                vec![MessageKind::StreamEvent { event: event.clone(), parent_tool_use_id: None }]
             }
-            EventKind::ToolFinished(outcome) => outcome
-                .denial
-                .iter()
-                .map(system::permission_denied)
-                .chain([conversation::tool_result(outcome)])
-                .collect(),
-            EventKind::HookStarted(run) if self.reports(run) => vec![system::hook("hook_started", run)],
+            EventKind::Model(event) => systems(system::attempt(event)),
+            EventKind::ToolStarted(call) => systems(parent.and_then(|id| self.tasks.progress(id, call, event.at))),
+            EventKind::ToolFinished(outcome) => {
+                let denial = outcome.denial.iter().map(|denial| system::permission_denied(denial).into());
+                denial.chain([MessageKind::User(tool_result(outcome))]).collect()
+            }
+            EventKind::HookStarted(run) if self.reports(run) => systems([SystemEvent::HookStarted {
+                hook_id: run.id,
+                hook_name: run.name.clone(),
+                hook_event: run.point,
+            }]),
             EventKind::HookProgress(run, report) if self.reports(run) => {
-                vec![system::hook_output("hook_progress", run, report)]
+                systems([SystemEvent::HookProgress(system::hook_output(run, report))])
             }
-            EventKind::HookFinished(run, report) if self.reports(run) => vec![system::hook_response(run, report)],
-            EventKind::TaskStarted(task) => vec![self.tasks.started(task, event.at)],
-            EventKind::TaskFinished(task, report) => self.tasks.finished(task, report),
-            EventKind::Notice(text) => vec![system("notice", json!({"message": text}))],
+            EventKind::HookFinished(run, report) if self.reports(run) => systems([system::hook_response(run, report)]),
+            EventKind::TaskStarted(task) => systems([self.tasks.started(task, event.at)]),
+            EventKind::TaskFinished(task, report) => systems(self.tasks.finished(task, report)),
+            EventKind::Notice(text) => systems([SystemEvent::Notice { message: text.clone() }]),
             _ if parent.is_none() => self.main_only(event),
             _ => Vec::new(),
         }
     }
 
-    /// The messages that a host would take to be about the main conversation, whoever sent them.
-    fn main_only(&mut self, event: &Event) -> Vec<Value> {
+    /// The messages that are left out for subagents, because a host would take them to be the main conversation's.
+    fn main_only(&mut self, event: &Event) -> Vec<MessageKind> {
         match &event.kind {
             EventKind::TurnStarted(turn) => {
                 self.session = turn.session_id;
-                vec![init(turn, &self.facts)]
+                systems([system::init(turn, &self.facts)])
             }
-            EventKind::RequestStarted(RequestInfo { reason, .. }) => {
-                let unusual = reason.filter(|reason| *reason != RoundReason::ToolResults);
-                let continuation = unusual.map(|reason| system("continuation", json!({"reason": reason})));
-                let status = self.options.partial_messages.then(|| system("status", json!({"status": "requesting"})));
-                continuation.into_iter().chain(status).collect()
+            EventKind::RequestStarted(request) => {
+                let unusual = request.reason.filter(|reason| *reason != RoundReason::ToolResults);
+                let status = self.options.partial_messages.then(|| system::status("requesting"));
+                systems(unusual.map(|reason| SystemEvent::Continuation { reason }).into_iter().chain(status))
             }
-            EventKind::ToolSummary(ToolSummary { summary, call_ids, .. }) => {
-                vec![json!({"type": "tool_use_summary", "summary": summary, "preceding_tool_use_ids": call_ids})]
+            EventKind::ToolSummary(batch) => {
+                let (summary, preceding_tool_use_ids) = (batch.summary.clone(), batch.call_ids.clone());
+                vec![MessageKind::ToolUseSummary { summary, preceding_tool_use_ids }]
             }
-            EventKind::CompactionStarted(_) => vec![system("status", json!({"status": "compacting"}))],
-            EventKind::CompactionEnded(CompactionReport { trigger, pre_tokens, post_tokens, .. }) => {
-                let outcome = if post_tokens.is_some() { "success" } else { "failed" };
-                let status = system("status", json!({"status": null, "compact_result": outcome}));
-                let boundary = post_tokens.map(|after| system::compact_boundary(*trigger, *pre_tokens, after));
-                [status].into_iter().chain(boundary).collect()
-            }
-            EventKind::Checked(run) => vec![system("check", check(run))],
-            EventKind::Cleared(session) => vec![json!({"type": "conversation_reset", "new_conversation_id": session})],
-            EventKind::PromptSuggested(prompt) => vec![json!({"type": "prompt_suggestion", "suggestion": prompt})],
+            EventKind::CompactionStarted(_) => systems([system::status("compacting")]),
+            EventKind::CompactionEnded(report) => systems(system::compaction_ended(report)),
+            EventKind::Checked(run) => systems([SystemEvent::Check(check(run))]),
+            EventKind::Cleared(session) => vec![MessageKind::ConversationReset { new_conversation_id: *session }],
+            EventKind::PromptSuggested(prompt) => vec![MessageKind::PromptSuggestion { suggestion: prompt.clone() }],
             EventKind::Finished(turn) => self.finished(event.id, turn),
             _ => Vec::new(),
         }
     }
 
-    fn finished(&mut self, id: Id, turn: &TurnResult) -> Vec<Value> {
+    fn finished(&mut self, id: Id, turn: &TurnResult) -> Vec<MessageKind> {
         self.session = turn.session_id;
         self.prompt = None;
-        let failure = match &turn.end {
-            End::ApiError(error) => Some(system::error_name(error)),
-            End::MaxOutputTokens => Some("max_output_tokens"),
-            _ => None,
+        let result = MessageKind::Result(Box::new(result(turn)));
+        let error = match &turn.end {
+            End::ApiError(error) => system::error_name(error),
+            End::MaxOutputTokens => "max_output_tokens",
+            _ => return vec![result],
         };
-        let reply = failure.map(|kind| conversation::failed_reply(id, kind, &error_text(turn)));
-        reply.into_iter().chain([result(turn)]).collect()
+        // Hosts learn the kind of an API failure from a reply that no model wrote.
+        let mut reply = assistant(&Reply::new("<synthetic>", Vec::new()), Block::text(error_text(turn)));
+        (reply.message.id, reply.error) = (id.to_string(), Some(error.into()));
+        vec![MessageKind::Assistant(reply), result]
     }
 
-    fn message(&mut self, event: &Event, entry: &UserEntry) -> Option<Value> {
-        let from_host = entry.kind == ItemKind::Prompt && event.parent_call.is_none();
-        if from_host {
+    fn user_entry(&mut self, event: &Event, entry: &UserEntry) -> Option<MessageKind> {
+        let is_replay = entry.kind == ItemKind::Prompt && event.parent_call.is_none();
+        if is_replay {
             self.prompt = Some(event.id);
         }
-        if entry.hidden || (from_host && !self.options.replay_user_messages) {
-            return None;
-        }
-        let mut message = conversation::user(entry.message.content());
-        if from_host {
-            message["isReplay"] = true.into();
-        } else if !matches!(entry.kind, ItemKind::Prompt | ItemKind::ToolResult) {
-            message["isSynthetic"] = true.into();
-        }
-        Some(message)
+        let is_synthetic = !matches!(entry.kind, ItemKind::Prompt | ItemKind::ToolResult);
+        let is_shown = !entry.hidden && (!is_replay || self.options.replay_user_messages);
+        is_shown.then(|| MessageKind::User(UserMessage { is_replay, is_synthetic, ..user(entry.message.clone()) }))
     }
 
-    fn reply(&mut self, event: &Event, reply: &Reply) -> Vec<Value> {
+    /// A message for each block that is shown, with the block's index.
+    fn reply(&mut self, event: &Event, reply: &Reply) -> Vec<(usize, MessageKind)> {
         let parent = event.parent_call.as_deref();
         if let Some(parent) = parent {
             self.tasks.count_reply(parent, reply);
         }
-        let prompt = self.prompt.filter(|_| parent.is_none());
+        let user_message_uuid = self.prompt.filter(|_| parent.is_none());
+        let message = |block: &Block| AssistantMessage { user_message_uuid, ..assistant(reply, block.clone()) };
         let shown = |block: &Block| self.shows_text(parent) || !(block.is_thinking() || block.as_text().is_some());
         let blocks = reply.message.content().iter().enumerate().filter(|(_, block)| shown(block));
-        let line = |(index, block)| {
-            let mut message = conversation::assistant(reply, block, prompt);
-            message["uuid"] = json!(event.id.of_block(index));
-            message
-        };
-        blocks.map(line).collect()
-    }
-
-    fn progress(&self, progress: &ModelEvent, parent: Option<&str>) -> Option<Value> {
-        match progress {
-            ModelEvent::Partial(event) if self.options.partial_messages && self.shows_text(parent) => {
-                Some(json!({"type": "stream_event", "event": event, "parent_tool_use_id": null}))
-            }
-            ModelEvent::Charged(charge) => Some(system::request_cost(charge)),
-            ModelEvent::Retrying(retry) => Some(system::api_retry(retry)),
-            ModelEvent::FellBack(FallbackNotice { from, to, error, .. }) => {
-                Some(system::model_fallback(from, to, error))
-            }
-            _ => None,
-        }
+        blocks.map(|(index, block)| (index, MessageKind::Assistant(message(block)))).collect()
     }
 
     fn shows_text(&self, parent: Option<&str>) -> bool {
@@ -214,4 +197,8 @@ impl Encoder {
     fn reports(&self, run: &HookRun) -> bool {
         self.options.hook_events || run.point == HookPoint::SessionStart
     }
+}
+
+fn systems(events: impl IntoIterator<Item = SystemEvent>) -> Vec<MessageKind> {
+    events.into_iter().map(MessageKind::from).collect()
 }

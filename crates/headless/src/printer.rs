@@ -3,10 +3,9 @@
 use std::{collections::VecDeque, io};
 
 use agent_core::{Event, EventKind};
-use serde_json::Value;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use crate::{Encoder, defuse, line::to_line, result::final_text};
+use crate::{Encoder, defuse, line::to_line, protocol::StreamMessage, result::final_text};
 
 /// The shape of a run's output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,11 +40,11 @@ pub struct Printer<W> {
 struct TurnArray {
     is_open: bool,
     /// Messages between turns wait, since only a turn is sure to close the array.
-    waiting: Vec<Value>,
+    waiting: Vec<StreamMessage>,
 }
 
 impl TurnArray {
-    fn add(&mut self, messages: Vec<Value>, starts: bool, ends: bool, output: &mut VecDeque<u8>) {
+    fn add(&mut self, messages: Vec<StreamMessage>, starts: bool, ends: bool, output: &mut VecDeque<u8>) {
         self.waiting.extend(messages);
         if !(self.is_open || starts || ends) {
             return;
@@ -63,36 +62,32 @@ impl TurnArray {
 }
 
 impl<W: AsyncWrite + Unpin> Printer<W> {
-    /// A printer of what `encoder` gives.
+    /// A printer that writes `encoder`'s messages in this format.
     pub fn new(writer: W, format: Format, encoder: Encoder) -> Self {
         Self { writer, format, encoder, unwritten: VecDeque::new(), array: TurnArray::default(), defuses_text: false }
     }
 
-    /// Says whether a CI runner reads the output, so that text must pass through [`defuse`]. JSON is always safe.
+    /// Sets whether text passes through [`defuse`], for output that a CI runner reads. JSON is always defused.
     #[must_use]
     pub fn defuse_text(mut self, wanted: bool) -> Self {
         self.defuses_text = wanted;
         self
     }
 
-    /// The encoder, whose facts and options can be replaced.
+    /// The encoder, for replacing its facts.
     pub fn encoder_mut(&mut self) -> &mut Encoder {
         &mut self.encoder
     }
 
     /// Writes what the format shows of this event. It waits while the reader is behind.
     pub async fn print(&mut self, event: &Event) -> io::Result<()> {
-        let is_main = event.parent_call.is_none();
-        let result = match &event.kind {
-            EventKind::Finished(result) if is_main => Some(result),
-            _ => None,
-        };
+        let result = event.turn_result();
         match (self.format, result) {
             (Format::StreamJson, _) => {
                 self.encoder.encode(event).iter().for_each(|message| self.queue_line(&to_line(message)));
             }
             (Format::JsonArray, _) => {
-                let starts = is_main && matches!(event.kind, EventKind::TurnStarted(_));
+                let starts = event.parent_call.is_none() && matches!(event.kind, EventKind::TurnStarted(_));
                 self.array.add(self.encoder.encode(event), starts, result.is_some(), &mut self.unwritten);
             }
             (Format::Json, Some(_)) => {

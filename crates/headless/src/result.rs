@@ -1,11 +1,15 @@
 //! The message that ends each turn.
 
-use agent_core::{CostReport, End, Money, TurnResult, permission::Denial, turn::CheckRun};
-use serde_json::{Value, json};
+use agent_core::{End, Id, Money, TurnResult, cost::ModelTotals, permission::Denial, turn::CheckRun};
+use serde_json::Value;
 
-use crate::{init::listed_name, line::millis};
+use crate::{
+    line::millis,
+    protocol::{ApiUsage, CheckResult, ModelUsage, PermissionDenial, ResultMessage},
+    system::listed_name,
+};
 
-/// What the turn gave: its structured value if it has one, else the model's last words.
+/// The turn's structured output as JSON if it has any, and otherwise its text.
 pub(crate) fn final_text(result: &TurnResult) -> String {
     result.structured_output.as_ref().map_or_else(|| result.text.clone(), Value::to_string)
 }
@@ -18,42 +22,35 @@ pub(crate) fn error_text(result: &TurnResult) -> String {
     }
 }
 
-pub(crate) fn result(result: &TurnResult) -> Value {
-    let mut message = json!({
-        "type": "result",
-        "subtype": subtype(&result.end),
-        "is_error": !result.is_success(),
-        "terminal_reason": result.end.name(),
-    });
-    match &result.end {
-        End::Completed => message["result"] = final_text(result).into(),
-        End::ApiError(error) => {
-            message["result"] = error_text(result).into();
-            message["api_error_status"] = error.status.into();
-        }
-        _ => message["errors"] = json!([error_text(result)]),
+pub(crate) fn result(turn: &TurnResult) -> ResultMessage {
+    let (result, api_error_status, errors) = match &turn.end {
+        End::Completed => (Some(final_text(turn)), None, Vec::new()),
+        End::ApiError(error) => (Some(error_text(turn)), Some(error.status), Vec::new()),
+        _ => (None, None, vec![error_text(turn)]),
+    };
+    ResultMessage {
+        subtype: subtype(&turn.end).into(),
+        is_error: !turn.is_success(),
+        terminal_reason: turn.end.name().into(),
+        result,
+        api_error_status,
+        errors,
+        last_text: (!turn.is_success()).then(|| turn.text.clone()),
+        structured_output: turn.structured_output.clone(),
+        stop_reason: turn.stop_reason.clone(),
+        duration_ms: millis(turn.duration),
+        duration_api_ms: millis(turn.api_time),
+        num_turns: turn.rounds,
+        total_cost_usd: turn.cost.total().map(Money::dollars),
+        usage: ApiUsage(turn.tokens),
+        model_usage: turn.cost.models.iter().map(|(model, totals)| (model.clone(), model_usage(totals))).collect(),
+        permission_denials: turn.denials.iter().map(denial).collect(),
+        files_changed: turn.files_changed.iter().map(|path| path.display().to_string()).collect(),
+        checks: turn.checks.iter().map(check).collect(),
+        user_message_uuid: turn.prompt_ids.last().map(Id::to_string),
+        user_message_uuids: turn.prompt_ids.iter().map(Id::to_string).collect(),
+        origin: None,
     }
-    if !result.is_success() {
-        message["last_text"] = json!(result.text);
-    }
-    if let Some(value) = &result.structured_output {
-        message["structured_output"] = value.clone();
-    }
-    message["stop_reason"] = json!(result.stop_reason);
-    message["duration_ms"] = millis(result.duration).into();
-    message["duration_api_ms"] = millis(result.api_time).into();
-    message["num_turns"] = result.rounds.into();
-    message["total_cost_usd"] = result.cost.total().map(Money::dollars).into();
-    message["usage"] = result.tokens.to_api();
-    message["modelUsage"] = model_usage(&result.cost);
-    message["permission_denials"] = result.denials.iter().map(denial).collect();
-    message["files_changed"] = result.files_changed.iter().map(|path| path.to_string_lossy()).collect();
-    message["checks"] = result.checks.iter().map(check).collect();
-    if let Some(last) = result.prompt_ids.last() {
-        message["user_message_uuid"] = json!(last);
-        message["user_message_uuids"] = json!(result.prompt_ids);
-    }
-    message
 }
 
 fn subtype(end: &End) -> &'static str {
@@ -67,38 +64,26 @@ fn subtype(end: &End) -> &'static str {
     }
 }
 
-fn model_usage(cost: &CostReport) -> Value {
-    let rows = cost.models.iter().map(|(model, totals)| {
-        let row = json!({
-            "inputTokens": totals.tokens.input,
-            "outputTokens": totals.tokens.output,
-            "cacheReadInputTokens": totals.tokens.cache_read,
-            "cacheCreationInputTokens": totals.tokens.cache_write(),
-            "webSearchRequests": totals.tokens.web_searches,
-            "costUSD": totals.cost.map(Money::dollars),
-            "contextWindow": totals.context_window,
-            "maxOutputTokens": totals.max_output,
-        });
-        (model.clone(), row)
-    });
-    rows.collect()
+fn model_usage(totals: &ModelTotals) -> ModelUsage {
+    ModelUsage {
+        input_tokens: totals.tokens.input,
+        output_tokens: totals.tokens.output,
+        cache_read_input_tokens: totals.tokens.cache_read,
+        cache_creation_input_tokens: totals.tokens.cache_write(),
+        web_search_requests: totals.tokens.web_searches,
+        cost_usd: totals.cost.map(Money::dollars),
+        context_window: totals.context_window,
+        max_output_tokens: totals.max_output,
+    }
 }
 
-pub(crate) fn check(run: &CheckRun) -> Value {
-    json!({
-        "command": run.command,
-        "passed": run.passed(),
-        "exit_code": run.exit_code,
-        "duration_ms": millis(run.duration),
-    })
+pub(crate) fn check(run: &CheckRun) -> CheckResult {
+    let (command, duration_ms) = (run.command.clone(), millis(run.duration));
+    CheckResult { command, passed: run.passed(), exit_code: run.exit_code, duration_ms }
 }
 
-fn denial(denial: &Denial) -> Value {
-    json!({
-        "tool_name": listed_name(&denial.call.name),
-        "tool_use_id": denial.call.id,
-        "tool_input": denial.call.input,
-        "reason": denial.reason,
-        "allow_rules": denial.allow_rules,
-    })
+fn denial(denial: &Denial) -> PermissionDenial {
+    let Denial { call, reason, allow_rules, .. } = denial.clone();
+    let tool_name = listed_name(&call.name);
+    PermissionDenial { tool_name, tool_use_id: call.id, tool_input: call.input, reason, allow_rules }
 }

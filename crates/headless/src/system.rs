@@ -1,26 +1,40 @@
-//! The `system` messages on requests, compaction, denials and hooks.
+//! The `system` messages on turns, requests, compaction, denials and hooks.
 
 use agent_core::{
-    Charge, ModelError, ModelErrorKind, Money,
+    CompactionReport, ModelError, ModelErrorKind, ModelEvent, Money,
     compaction::CompactionTrigger,
-    event::{HookReport, HookRun},
-    model::RetryNotice,
+    event::{HookReport, HookRun, TurnInfo},
     permission::Denial,
+    tool::former_tool_name,
 };
-use serde_json::{Value, json};
 
-use crate::line::{millis, shortened};
+use crate::{
+    line::{cut, millis},
+    protocol::{ApiFailure, ApiUsage, CompactMetadata, HookOutput, Init, InitFacts, PROTOCOL_VERSION, SystemEvent},
+};
 
 /// The most of each of a hook's two streams that a message repeats.
 const HOOK_TEXT: usize = 32 * 1024;
 
-/// A system message with these further fields.
-pub(crate) fn system(subtype: &str, fields: Value) -> Value {
-    let mut message = json!({"type": "system", "subtype": subtype});
-    if let (Value::Object(message), Value::Object(fields)) = (&mut message, fields) {
-        message.extend(fields);
-    }
-    message
+/// Hosts still know the subagent tool by its former name in the tool list and in denials.
+pub(crate) fn listed_name(tool: &str) -> String {
+    former_tool_name(tool).unwrap_or(tool).to_owned()
+}
+
+pub(crate) fn init(turn: &TurnInfo, facts: &InitFacts) -> SystemEvent {
+    SystemEvent::Init(Box::new(Init {
+        cwd: turn.root.display().to_string(),
+        model: turn.model.clone(),
+        tools: turn.tools.iter().map(|tool| listed_name(tool)).collect(),
+        permission_mode: turn.permission_mode,
+        slash_commands: turn.commands.clone(),
+        claude_code_version: PROTOCOL_VERSION.into(),
+        facts: facts.clone(),
+    }))
+}
+
+pub(crate) fn status(status: &str) -> SystemEvent {
+    SystemEvent::Status { status: Some(status.into()), compact_result: None, permission_mode: None }
 }
 
 /// The protocol's name for this kind of failure.
@@ -40,81 +54,62 @@ pub(crate) fn error_name(error: &ModelError) -> &'static str {
     }
 }
 
-pub(crate) fn api_retry(retry: &RetryNotice) -> Value {
-    let fields = json!({
-        "attempt": retry.attempt,
-        "max_retries": retry.max_retries,
-        "retry_delay_ms": millis(retry.delay),
-        "error_status": retry.error.status,
-        "error": error_name(&retry.error),
-        "message": retry.error.to_string(),
+/// The message for a charge, a retry or a fallback.
+pub(crate) fn attempt(event: &ModelEvent) -> Option<SystemEvent> {
+    let failure = |error: &ModelError| ApiFailure {
+        error_status: error.status,
+        error: error_name(error).into(),
+        message: error.to_string(),
+    };
+    Some(match event {
+        ModelEvent::Charged(charge) => SystemEvent::RequestCost {
+            model: charge.model.clone(),
+            usage: ApiUsage(charge.tokens),
+            cost_usd: charge.cost.map(Money::dollars),
+            estimated: charge.estimated,
+        },
+        ModelEvent::Retrying(retry) => SystemEvent::ApiRetry {
+            attempt: retry.attempt,
+            max_retries: retry.max_retries,
+            retry_delay_ms: millis(retry.delay),
+            failure: failure(&retry.error),
+        },
+        ModelEvent::FellBack(fallback) => SystemEvent::ModelFallback {
+            from_model: fallback.from.clone(),
+            to_model: fallback.to.clone(),
+            failure: failure(&fallback.error),
+        },
+        _ => return None,
+    })
+}
+
+pub(crate) fn compaction_ended(report: &CompactionReport) -> impl Iterator<Item = SystemEvent> {
+    let compact_result = Some(if report.post_tokens.is_some() { "success" } else { "failed" }.into());
+    let boundary = report.post_tokens.map(|post_tokens| {
+        let (cause, pre_tokens) = (report.trigger, report.pre_tokens);
+        let trigger = if cause == CompactionTrigger::Manual { "manual" } else { "auto" }.into();
+        SystemEvent::CompactBoundary { compact_metadata: CompactMetadata { trigger, cause, pre_tokens, post_tokens } }
     });
-    system("api_retry", fields)
+    [SystemEvent::Status { status: None, compact_result, permission_mode: None }].into_iter().chain(boundary)
 }
 
-pub(crate) fn model_fallback(from: &str, to: &str, error: &ModelError) -> Value {
-    let fields = json!({
-        "from_model": from,
-        "to_model": to,
-        "error_status": error.status,
-        "error": error_name(error),
-        "message": error.to_string(),
-    });
-    system("model_fallback", fields)
+pub(crate) fn permission_denied(denial: &Denial) -> SystemEvent {
+    let Denial { call, reason, allow_rules, .. } = denial.clone();
+    SystemEvent::PermissionDenied { tool_name: call.name, tool_use_id: call.id, message: reason, allow_rules }
 }
 
-pub(crate) fn request_cost(charge: &Charge) -> Value {
-    let fields = json!({
-        "model": charge.model,
-        "usage": charge.tokens.to_api(),
-        "cost_usd": charge.cost.map(Money::dollars),
-        "estimated": charge.estimated,
-    });
-    system("request_cost", fields)
+pub(crate) fn hook_output(run: &HookRun, report: &HookReport) -> HookOutput {
+    let (stdout, stderr) = (cut(&report.stdout, HOOK_TEXT), cut(&report.stderr, HOOK_TEXT));
+    let output = format!("{stdout}{stderr}");
+    HookOutput { hook_id: run.id, hook_name: run.name.clone(), hook_event: run.point, output, stdout, stderr }
 }
 
-pub(crate) fn compact_boundary(trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64) -> Value {
-    let metadata = json!({
-        "trigger": if trigger == CompactionTrigger::Manual { "manual" } else { "auto" },
-        "cause": trigger,
-        "pre_tokens": pre_tokens,
-        "post_tokens": post_tokens,
-    });
-    system("compact_boundary", json!({"compact_metadata": metadata}))
-}
-
-pub(crate) fn permission_denied(denial: &Denial) -> Value {
-    let fields = json!({
-        "tool_name": denial.call.name,
-        "tool_use_id": denial.call.id,
-        "message": denial.reason,
-        "allow_rules": denial.allow_rules,
-    });
-    system("permission_denied", fields)
-}
-
-pub(crate) fn hook(subtype: &str, run: &HookRun) -> Value {
-    system(subtype, json!({"hook_id": run.id, "hook_name": run.name, "hook_event": run.point}))
-}
-
-pub(crate) fn hook_output(subtype: &str, run: &HookRun, report: &HookReport) -> Value {
-    let (stdout, stderr) = (shortened(&report.stdout, HOOK_TEXT), shortened(&report.stderr, HOOK_TEXT));
-    let mut message = hook(subtype, run);
-    message["output"] = format!("{stdout}{stderr}").into();
-    message["stdout"] = stdout.into();
-    message["stderr"] = stderr.into();
-    message
-}
-
-pub(crate) fn hook_response(run: &HookRun, report: &HookReport) -> Value {
+pub(crate) fn hook_response(run: &HookRun, report: &HookReport) -> SystemEvent {
     let succeeded = report.failure.is_none() && report.exit_code.is_none_or(|code| code == 0);
-    let mut message = hook_output("hook_response", run, report);
-    message["outcome"] = json!(if succeeded { "success" } else { "error" });
-    if let Some(code) = report.exit_code {
-        message["exit_code"] = code.into();
+    SystemEvent::HookResponse {
+        output: hook_output(run, report),
+        outcome: if succeeded { "success" } else { "error" }.into(),
+        exit_code: report.exit_code,
+        failure: report.failure.as_ref().map(|failure| cut(failure, HOOK_TEXT)),
     }
-    if let Some(failure) = &report.failure {
-        message["failure"] = shortened(failure, HOOK_TEXT).into();
-    }
-    message
 }

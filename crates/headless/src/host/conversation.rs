@@ -4,10 +4,10 @@ use agent_core::{Event, EventKind};
 use agent_runtime::{Agent, Controls, Prompt};
 use tokio::time::Instant;
 
-use super::{HostEnding, HostOptions, requests::Desk};
-use crate::{Encoder, InitFacts};
+use super::{HostEnding, HostOptions, handler::ControlHandler};
+use crate::{Encoder, InitFacts, protocol::MessageKind};
 
-/// The protocol's names for what our answer to `interrupt` holds.
+/// The optional parts of `interrupt` that we support, by the protocol's names.
 const CAPABILITIES: [&str; 2] = ["interrupt_receipt_v1", "interrupt_cancel_queued_v1"];
 
 pub(super) async fn until(deadline: Option<Instant>) {
@@ -18,7 +18,7 @@ pub(super) async fn until(deadline: Option<Instant>) {
 }
 
 pub(super) struct Conversation<'a, W> {
-    desk: &'a Desk,
+    handler: &'a ControlHandler,
     deadline: Option<Instant>,
     watch: W,
     encoder: Encoder,
@@ -26,9 +26,9 @@ pub(super) struct Conversation<'a, W> {
 }
 
 impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
-    pub(super) fn new(desk: &'a Desk, options: &HostOptions, deadline: Option<Instant>, watch: W) -> Self {
-        let encoder = Encoder::new(desk.link.session(), options.messages);
-        Self { desk, deadline, watch, encoder, ending: HostEnding::default() }
+    pub(super) fn new(handler: &'a ControlHandler, options: &HostOptions, deadline: Option<Instant>, watch: W) -> Self {
+        let encoder = Encoder::new(handler.connection.session(), options.messages);
+        Self { handler, deadline, watch, encoder, ending: HostEnding::default() }
     }
 
     pub(super) async fn run(mut self, mut agent: Agent) -> HostEnding {
@@ -36,28 +36,29 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
         while let Some(prompt) = self.next_prompt(&mut agent, &mut is_running).await {
             self.run_turn(&mut agent, prompt, std::mem::replace(&mut is_running, true)).await;
         }
-        self.desk.measuring.end();
+        self.handler.context_queries.end();
         if is_running {
-            self.desk.link.announce("idle").await;
+            self.handler.connection.send_state("idle").await;
         }
-        if self.desk.link.is_stopped() {
+        if self.handler.connection.is_stopped() {
             // The closing hooks must not wait for a host that is killing us.
-            self.desk.link.end_input();
+            self.handler.connection.end_input();
         }
-        drop(self.desk.link.take_any_reopened());
+        drop(self.handler.connection.take_any_resumed());
         let mut last_events = Vec::new();
         self.ending.failure = agent.close(|event| last_events.push(event)).await.err();
         for event in last_events {
-            self.show(&event, false).await;
+            self.send_event(&event, false).await;
         }
         self.ending
     }
 
     async fn next_prompt(&mut self, agent: &mut Agent, is_running: &mut bool) -> Option<Prompt> {
-        let Desk { link, prompts, controls, measuring, .. } = self.desk;
+        let ControlHandler { connection, prompts, controls, context_queries, .. } = self.handler;
         loop {
             let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-            if link.is_stopped() || (prompts.has_ended() && controls.queue_length() == 0 && !link.has_reopened_answer())
+            if connection.is_stopped()
+                || (prompts.has_ended() && controls.queue_length() == 0 && !connection.has_resumed_answer())
             {
                 return None;
             }
@@ -65,21 +66,21 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
                 self.ending.timed_out = true;
                 return None;
             }
-            // A prompt with nothing in it takes up the call that the host has now answered.
-            if let Some(prompt) = controls.take_queued().or(link.has_reopened_answer().then(Prompt::default)) {
+            // An empty prompt resumes the tool call whose permission prompt the host has now answered.
+            if let Some(prompt) = controls.take_queued().or(connection.has_resumed_answer().then(Prompt::default)) {
                 return Some(prompt);
             }
             if std::mem::take(is_running) {
-                link.announce("idle").await;
+                connection.send_state("idle").await;
                 continue;
             }
             tokio::select! {
                 biased;
-                () = link.stopped() => {}
+                () = connection.stopped() => {}
                 () = prompts.woken() => {}
                 () = until(self.deadline) => {}
-                () = measuring.wanted() => self.measure(agent).await,
-                event = agent.next_event() => self.show_between_turns(&event).await,
+                () = context_queries.wanted() => self.measure(agent).await,
+                event = agent.next_event() => self.send_between_turns(&event).await,
             }
         }
     }
@@ -88,56 +89,57 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
         let mut events = Vec::new();
         tokio::select! {
             _ = agent.measure_context(|event| events.push(event)) => {}
-            () = self.desk.link.stopped() => {}
+            () = self.handler.connection.stopped() => {}
             () = until(self.deadline) => {}
         }
         for event in events {
-            self.show_between_turns(&event).await;
+            self.send_between_turns(&event).await;
         }
-        self.desk.measuring.done();
+        self.handler.context_queries.done();
     }
 
-    /// A host that goes on after a failed turn must still hear, say, that a task has stopped.
-    async fn show_between_turns(&mut self, event: &Event) {
-        self.show(event, false).await;
-        self.desk.link.send_all(self.encoder.release_held()).await;
+    /// Also sends held messages, since a host that continues after a failed turn must hear that, say, a task has
+    /// stopped.
+    async fn send_between_turns(&mut self, event: &Event) {
+        self.send_event(event, false).await;
+        self.handler.connection.send_all(self.encoder.release_held()).await;
     }
 
     async fn run_turn(&mut self, agent: &mut Agent, prompt: Prompt, was_running: bool) {
-        let desk = self.desk;
-        let (id, is_silent, takes_up_answer) = (prompt.id, prompt.store_only, prompt.id.is_none());
+        let handler = self.handler;
+        let (id, is_silent, resumes_call) = (prompt.id, prompt.store_only, prompt.id.is_none());
         let mut turn = agent.submit(prompt);
         let reading = async {
             if !was_running {
-                desk.link.announce("running").await;
+                handler.connection.send_state("running").await;
             }
             while let Some(event) = turn.next_event().await {
-                self.show(&event, is_silent).await;
+                self.send_event(&event, is_silent).await;
             }
         };
         let stopping = async {
-            desk.link.stopped().await;
-            desk.stop_turn();
+            handler.connection.stopped().await;
+            handler.stop_turn();
             std::future::pending().await
         };
         tokio::select! {
             biased;
             () = stopping => {}
             () = reading => {}
-            () = desk.measuring.decline_all() => {}
+            () = handler.context_queries.answer_at_once() => {}
         }
         drop(turn);
-        desk.prompts.forget(id);
-        if takes_up_answer || agent.open_question().is_none() {
-            drop(desk.link.take_any_reopened());
+        handler.prompts.forget(id);
+        if resumes_call || agent.open_question().is_none() {
+            drop(handler.connection.take_any_resumed());
         }
     }
 
-    /// A prompt that is only stored is no turn to the host, unless that fails.
-    async fn show(&mut self, event: &Event, is_silent: bool) {
-        let Desk { link, prompts, controls, .. } = self.desk;
+    /// `is_silent` is for a prompt that is only stored, whose turn the host sees only if it fails.
+    async fn send_event(&mut self, event: &Event, is_silent: bool) {
+        let ControlHandler { connection, prompts, controls, .. } = self.handler;
         (self.watch)(event, controls);
-        prompts.note_progress();
+        prompts.notify_taken();
         let starts = matches!(event.kind, EventKind::TurnStarted(_));
         if is_silent && (starts || event.turn_result().is_some_and(|result| result.is_success())) {
             return;
@@ -147,11 +149,13 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
             self.encoder.set_facts(InitFacts { capabilities, ..InitFacts::of(controls) });
         }
         let mut messages = self.encoder.encode(event);
-        if let (Some(result), Some(message)) = (event.turn_result(), messages.last_mut()) {
-            prompts.label(&result.prompt_ids, message);
+        if let (Some(result), Some(last)) = (event.turn_result(), messages.last_mut())
+            && let MessageKind::Result(message) = &mut last.kind
+        {
+            prompts.add_metadata(&result.prompt_ids, message);
             self.ending.result = Some(result.clone());
         }
-        link.follow(self.encoder.session_id());
-        link.send_all(messages).await;
+        connection.set_session(self.encoder.session_id());
+        connection.send_all(messages).await;
     }
 }

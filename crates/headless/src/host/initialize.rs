@@ -1,103 +1,65 @@
-//! What the host's `initialize` sets up.
+//! Applies the host's `initialize` request.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use agent_core::hook::HookPoint;
-use agent_runtime::{Builder, CallbackHook, Controls, OnFailure, SetupError};
+use agent_core::text::from_name;
+use agent_runtime::{Builder, CallbackHook, Controls, SetupError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{HostOptions, asking::Callback, link::Link};
+use super::{HostOptions, callbacks::HostHook, connection::Connection};
+use crate::protocol::control::{HostHooks, Initialize};
 
-/// Splits a host's system prompt in two for a cache of its own, which ours has no need of.
+/// A marker with which an SDK splits its system prompt for caching. We place cache markers ourselves, and drop it.
 const PROMPT_BOUNDARY: &str = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__";
 
-/// The fields that decide how the agent is built.
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Setup {
-    system_prompt: Option<Vec<String>>,
-    append_system_prompt: Option<String>,
-    json_schema: Option<Value>,
-    agents: Option<Map<String, Value>>,
-    skills: Option<Vec<String>>,
-    title: Option<String>,
-    plugins: Option<Vec<Plugin>>,
-    mcp_servers: Option<Map<String, Value>>,
-    sdk_mcp_servers: Option<Vec<String>>,
-    sdk_mcp_server_configs: Option<Map<String, Value>>,
-    settings: Option<Map<String, Value>>,
-    tool_aliases: Option<Map<String, Value>>,
-    prompt_suggestions: Option<bool>,
-    forward_subagent_text: Option<bool>,
-}
-
-#[derive(PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Plugin {
-    path: PathBuf,
-    skip_mcp_discovery: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Matcher {
-    matcher: Option<String>,
-    hook_callback_ids: Vec<String>,
-    timeout: Option<f64>,
-    on_failure: Option<OnFailure>,
-}
-
-fn bad(problem: impl std::fmt::Display) -> SetupError {
+fn invalid(problem: impl std::fmt::Display) -> SetupError {
     SetupError::new("initialize", problem)
 }
 
-impl Setup {
-    /// A host that redirects or restricts a tool counts on that.
-    fn refuse_what_would_be_unsafe_to_ignore(&self) -> Result<(), SetupError> {
-        if self.tool_aliases.as_ref().is_some_and(|aliases| !aliases.is_empty()) {
-            return Err(bad(
-                "toolAliases is not supported; leave the built-in tool out with `tools` and offer your own",
-            ));
-        }
-        let restricts = |policy: &Value| {
-            matches!(policy["permission_policy"].as_str(), Some("always_ask" | "always_deny"))
-                || matches!(policy["org_max_permission"].as_str(), Some("ask" | "blocked"))
-        };
-        let mut servers = self.mcp_servers.iter().chain(&self.sdk_mcp_server_configs).flatten();
-        match servers.find(|(_, server)| server["tools"].as_array().is_some_and(|tools| tools.iter().any(restricts))) {
-            Some((name, _)) => Err(bad(format!(
-                "the `tools` policy of the MCP server {name:.200} is not supported; use disallowedTools or ask rules"
-            ))),
-            None => Ok(()),
-        }
+pub(super) fn parse(request: &Value) -> Result<Initialize, SetupError> {
+    Initialize::deserialize(request).map_err(invalid)
+}
+
+/// Refuses the options that redirect or restrict a tool. They are not supported, and ignoring them would be unsafe.
+fn refuse_unsupported(setup: &Initialize) -> Result<(), SetupError> {
+    if setup.tool_aliases.as_ref().is_some_and(|aliases| !aliases.is_empty()) {
+        return Err(invalid(
+            "toolAliases is not supported; leave the built-in tool out with `tools` and offer your own",
+        ));
+    }
+    let restricts = |policy: &Value| {
+        matches!(policy["permission_policy"].as_str(), Some("always_ask" | "always_deny"))
+            || matches!(policy["org_max_permission"].as_str(), Some("ask" | "blocked"))
+    };
+    let mut servers = setup.mcp_servers.iter().chain(&setup.sdk_mcp_server_configs).flatten();
+    match servers.find(|(_, server)| server["tools"].as_array().is_some_and(|tools| tools.iter().any(restricts))) {
+        Some((name, _)) => Err(invalid(format!(
+            "the `tools` policy of the MCP server {name:.200} is not supported; use disallowedTools or ask rules"
+        ))),
+        None => Ok(()),
     }
 }
 
-/// What the host should know of the fields that have no effect here.
+/// A notice for each field of the request that is set but has no effect.
 pub(super) fn notices(request: &Value) -> impl Iterator<Item = String> {
     let is_set = |field: &&str| !matches!(request[*field], Value::Null | Value::Bool(false));
     let fields = ["planModeInstructions", "agentProgressSummaries", "excludeDynamicSections"].into_iter();
     fields.filter(is_set).map(|field| format!("The option {field} is not supported, and has no effect."))
 }
 
-/// Whether a request asks for nothing that comes too late once the agent is built.
-pub(super) fn needs_no_setup(request: &Value) -> bool {
-    Setup::deserialize(request).is_ok_and(|setup| setup == Setup::default())
-}
-
 pub(super) fn configure(
     mut builder: Builder,
-    request: Option<&Value>,
-    link: &Link,
+    setup: Option<Initialize>,
+    connection: &Connection,
     host: &mut HostOptions,
 ) -> Result<Builder, SetupError> {
-    let setup = request.map(Setup::deserialize).transpose().map_err(bad)?.unwrap_or_default();
-    setup.refuse_what_would_be_unsafe_to_ignore()?;
+    let (was_initialized, setup) = (setup.is_some(), setup.unwrap_or_default());
+    refuse_unsupported(&setup)?;
     let options = builder.options_mut();
     if let Some(settings) = setup.settings {
         if options.settings.is_some() {
-            return Err(bad("it has settings, and so has --settings; give them in one place"));
+            return Err(invalid("it has settings, and so has --settings; give them in one place"));
         }
         options.settings = Some(Value::from(settings).to_string());
     }
@@ -127,33 +89,37 @@ pub(super) fn configure(
     }
     host.messages.subagent_text |= setup.forward_subagent_text == Some(true);
 
-    builder = builder.mcp_host(link.clone());
-    // A script that only pipes prompts in would never answer.
-    if request.is_some() {
-        builder = builder.elicitor(link.clone());
+    builder = builder.mcp_host(connection.clone());
+    // Without `initialize` the host may be a script that only pipes prompts in, and would never answer.
+    if was_initialized {
+        builder = builder.elicitor(connection.clone());
     }
     if host.ask_permission {
-        builder = builder.approver(link.clone());
+        builder = builder.approver(connection.clone());
     }
     if host.mirror_session {
-        let link = link.clone();
-        builder = builder.session_mirror(move |file, lines| link.mirror(file, lines));
+        let connection = connection.clone();
+        builder = builder.session_mirror(move |file, lines| connection.mirror(file, lines));
     }
     Ok(builder)
 }
 
-/// Adds all of the request's hooks, or none. Those of events that never happen here are accepted, as in settings.
-pub(super) fn add_hooks(request: &Value, controls: &Controls, link: &Link) -> Result<(), SetupError> {
-    let by_event = Option::<BTreeMap<String, Vec<Matcher>>>::deserialize(&request["hooks"]).map_err(bad)?;
+/// Adds all of the host's hooks, or none. As in settings, hooks for events that we never send are accepted.
+pub(super) fn add_hooks(
+    by_event: BTreeMap<String, Vec<HostHooks>>,
+    controls: &Controls,
+    connection: &Connection,
+) -> Result<(), SetupError> {
     let mut hooks = Vec::new();
-    for (event, matchers) in by_event.into_iter().flatten() {
-        let Ok(point) = HookPoint::deserialize(json!(event)) else { continue };
-        for Matcher { matcher, hook_callback_ids, timeout, on_failure } in matchers {
+    for (event, groups) in by_event {
+        for HostHooks { matcher, hook_callback_ids, timeout, on_failure } in groups {
+            let on_failure = on_failure.as_deref().map(from_name).transpose().map_err(invalid)?;
+            let Ok(point) = from_name(&event) else { continue };
             for id in hook_callback_ids {
-                let hook = CallbackHook::new(point, Arc::new(Callback { link: link.clone(), id }));
-                let mut hook = hook.matching(matcher.as_deref().unwrap_or_default()).map_err(bad)?;
+                let hook = CallbackHook::new(point, Arc::new(HostHook { connection: connection.clone(), id }));
+                let mut hook = hook.matching(matcher.as_deref().unwrap_or_default()).map_err(invalid)?;
                 if let Some(seconds) = timeout {
-                    hook = hook.timeout(Duration::try_from_secs_f64(seconds).map_err(bad)?);
+                    hook = hook.timeout(Duration::try_from_secs_f64(seconds).map_err(invalid)?);
                 }
                 hooks.push(on_failure.into_iter().fold(hook, CallbackHook::on_failure));
             }

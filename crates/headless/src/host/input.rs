@@ -1,4 +1,4 @@
-//! The host's lines, and where each goes.
+//! Routes the host's lines. They stay untyped until then, so that a malformed request still gets an answer.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -6,85 +6,85 @@ use serde_json::Value;
 use tokio::{io::AsyncRead, task::JoinSet};
 
 use super::{
-    asking::PERMISSION,
+    callbacks::PERMISSION_ID_PREFIX,
+    handler::ControlHandler,
     lines::{Line, Lines},
-    requests::Desk,
 };
 
 /// How many lines may come before an `initialize` that is awaited.
-const MAX_EARLY_LINES: usize = 256;
-/// A host that dies closes its two pipes one after the other, and must not be taken for one that is merely done.
-const DEATH_THROES: Duration = Duration::from_millis(200);
+const MAX_BUFFERED_LINES: usize = 256;
+/// How long to wait for the output to close after the input has, which tells a host that died from one that is done.
+const EXIT_GRACE: Duration = Duration::from_millis(200);
 
-pub(super) struct Input<R> {
+pub(super) struct InputReader<R> {
     lines: Lines<R>,
-    /// Read before the agent was built.
-    early: VecDeque<Line>,
+    /// The lines that were read before the agent was built.
+    buffered: VecDeque<Line>,
 }
 
-impl<R: AsyncRead + Unpin> Input<R> {
+impl<R: AsyncRead + Unpin> InputReader<R> {
     pub(super) fn new(reader: R) -> Self {
-        Self { lines: Lines::new(reader), early: VecDeque::new() }
+        Self { lines: Lines::new(reader), buffered: VecDeque::new() }
     }
 
-    /// The `initialize` that the host opens with, if it does. All that is read here is still dispatched later.
-    pub(super) async fn opening(&mut self, awaited: bool) -> Option<Value> {
-        while self.early.len() < MAX_EARLY_LINES {
+    /// The host's first `initialize` request, if it starts with one. Every line that is read is still dispatched later.
+    pub(super) async fn read_initialize(&mut self, awaited: bool) -> Option<Value> {
+        while self.buffered.len() < MAX_BUFFERED_LINES {
             let line = self.lines.next().await?;
             match line {
                 Ok(message)
                     if message["type"] == "control_request" && message["request"]["subtype"] == "initialize" =>
                 {
-                    self.early.push_front(Ok(message.clone()));
-                    return Some(message);
+                    self.buffered.push_front(Ok(message.clone()));
+                    return Some(message["request"].clone());
                 }
                 Ok(message) if !awaited => {
-                    self.early.push_back(Ok(message));
+                    self.buffered.push_back(Ok(message));
                     break;
                 }
-                line => self.early.push_back(line),
+                line => self.buffered.push_back(line),
             }
         }
         None
     }
 
-    /// Hands every line to its place, and ends once the input has and each request is answered.
-    pub(super) async fn dispatch(&mut self, desk: &Desk) {
+    /// Routes every line. Returns once the input has ended and every request is answered.
+    pub(super) async fn dispatch(&mut self, handler: &ControlHandler) {
         let mut slow_requests = JoinSet::new();
         loop {
-            desk.prompts.wait_for_room(&desk.link).await;
-            let line = match self.early.pop_front() {
+            handler.prompts.wait_for_room(&handler.connection).await;
+            let line = match self.buffered.pop_front() {
                 None => self.lines.next().await,
                 line => line,
             };
             let Some(line) = line else { break };
             let handled = match line {
-                Ok(message) => route(message, desk, &mut slow_requests).await,
+                Ok(message) => route(message, handler, &mut slow_requests).await,
                 Err(problem) => Err(problem),
             };
             if let Err(problem) = handled {
-                desk.link.notice(format!("A line of input was skipped: {problem}.")).await;
+                handler.connection.notice(format!("A line of input was skipped: {problem}.")).await;
             }
             // Lets a turn start before the next line, which may be meant for it.
             tokio::task::yield_now().await;
         }
-        if desk.link.awaits(PERMISSION) {
-            let _ = tokio::time::timeout(DEATH_THROES, desk.link.stopped()).await;
+        if handler.connection.has_pending(PERMISSION_ID_PREFIX) {
+            let _ = tokio::time::timeout(EXIT_GRACE, handler.connection.stopped()).await;
         }
-        if desk.link.is_stopped() {
-            desk.stop_turn();
+        if handler.connection.is_stopped() {
+            handler.stop_turn();
         }
-        desk.link.end_input();
+        handler.connection.end_input();
         slow_requests.join_all().await;
-        desk.prompts.end();
+        handler.prompts.end();
     }
 }
 
-async fn route(message: Value, desk: &Desk, slow_requests: &mut JoinSet<()>) -> Result<(), String> {
+async fn route(message: Value, handler: &ControlHandler, slow_requests: &mut JoinSet<()>) -> Result<(), String> {
     match message["type"].as_str() {
-        Some("user") => desk.prompts.take_in(message),
+        Some("user") => handler.prompts.push(message),
         Some("control_request") => {
-            desk.answer(message, slow_requests).await;
+            handler.answer(message, slow_requests).await;
             Ok(())
         }
         Some("control_response") => {
@@ -94,13 +94,13 @@ async fn route(message: Value, desk: &Desk, slow_requests: &mut JoinSet<()>) -> 
                 Some("success") => Ok(response["response"].clone()),
                 _ => Err(response["error"].as_str().unwrap_or("the host gave an error").to_owned()),
             };
-            if !desk.link.resolve(id, answer) {
+            if !handler.connection.resolve(id, answer) {
                 return Err(format!("it answers the request {id:.200}, which is not open"));
             }
-            desk.prompts.wake();
+            handler.prompts.wake();
             Ok(())
         }
-        // A request that the host withdraws is answered all the same.
+        // A request that the host cancels is answered anyway.
         Some("control_cancel_request" | "keep_alive") => Ok(()),
         _ => Err(format!("its type, {:.200}, is unknown", message["type"].to_string())),
     }

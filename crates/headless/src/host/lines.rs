@@ -1,4 +1,4 @@
-//! The host's bytes as messages, one a line.
+//! Splits the host's input into lines of JSON.
 
 use encoding_rs::{Decoder, UTF_8};
 use serde_json::Value;
@@ -13,9 +13,9 @@ pub(super) type Line = Result<Value, String>;
 
 pub(super) struct Lines<R> {
     reader: BufReader<R>,
-    /// Turns to UTF-16 if the input opens with its mark.
+    /// Switches to UTF-16 if the input starts with that byte-order mark.
     decoder: Decoder,
-    /// Decoded and not yet given out.
+    /// The text that is decoded but not yet returned.
     text: String,
     count: u64,
     has_ended: bool,
@@ -37,14 +37,15 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             };
             let line = line.trim_start_matches('\u{feff}').trim();
             if !line.is_empty() {
-                let message = serde_json::from_str(line).or_else(|_| serde_json::from_str(&whole_characters(line)));
+                let message =
+                    serde_json::from_str(line).or_else(|_| serde_json::from_str(&replace_lone_surrogates(line)));
                 return Some(message.map_err(|error| format!("line {number} is not JSON ({error})")));
             }
         }
         None
     }
 
-    /// `None` for a line that is too long, which is dropped as it comes.
+    /// The next line; `None` for one that is too long, which is dropped as it arrives.
     async fn take_line(&mut self) -> Option<String> {
         let (mut searched, mut dropped) = (0, 0);
         loop {
@@ -62,7 +63,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         }
     }
 
-    /// An input that fails has ended.
+    /// Decodes the next bytes. A read error counts as the end of the input.
     async fn read_more(&mut self) {
         let bytes = self.reader.fill_buf().await.unwrap_or_default();
         self.has_ended = bytes.is_empty();
@@ -74,7 +75,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 }
 
 /// Replaces each escaped half of a surrogate pair, which is what JavaScript writes for a string cut inside an emoji.
-fn whole_characters(mut json: &str) -> String {
+fn replace_lone_surrogates(mut json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut mended = String::with_capacity(json.len());
     while let Some(at) = json.find('\\') {

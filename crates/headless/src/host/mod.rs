@@ -1,18 +1,19 @@
 //! Serves a host: a program that sends prompts and control requests as JSON lines, and answers ours.
 
-mod asking;
+mod callbacks;
+mod connection;
+mod context_queries;
 mod conversation;
+mod handler;
 mod initialize;
 mod input;
 mod lines;
-mod link;
-mod measuring;
 mod prompts;
-mod reopen;
-mod requests;
+mod resume;
 mod status;
+mod truncate;
 
-use std::{fmt, io, pin::pin, time::Duration};
+use std::{io, pin::pin, time::Duration};
 
 use agent_core::{CancellationToken, End, Event, EventKind, Id, TurnResult};
 use agent_runtime::{Builder, Controls, SetupError, SetupErrorKind};
@@ -21,41 +22,41 @@ use tokio::{
     time::Instant,
 };
 
-use self::{conversation::Conversation, input::Input, link::Link, requests::Desk};
+use self::{connection::Connection, conversation::Conversation, handler::ControlHandler, input::InputReader};
 use crate::{Encoder, Options};
 
-/// Whether the host hears when the agent is running, idle or waiting for it.
+/// Whether the host gets `session_state_changed` messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StateMessages {
-    /// It does not.
+    /// The messages are not sent.
     #[default]
     Off,
-    /// It does, in messages that an SDK keeps to itself.
+    /// The messages are sent, marked so that an SDK hides them from its caller.
     HostOnly,
-    /// It does.
+    /// The messages are sent.
     All,
 }
 
-/// How a [`HostSession`] goes about its work.
+/// The options of a [`HostSession`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HostOptions {
     /// Which optional messages are sent.
     pub messages: Options,
-    /// Whether the host is asked about calls that no rule settles.
+    /// Whether the host gets permission prompts.
     pub ask_permission: bool,
     /// Whether the host gets each line of the session's file.
     pub mirror_session: bool,
     /// Whether nothing starts before the host's `initialize`, even if prompts come first.
     pub await_initialize: bool,
-    /// Whether the host hears of changes of state.
+    /// Whether the host is told when the agent is running, idle or waiting for it.
     pub states: StateMessages,
-    /// How long the host may take no output, or leave a request unanswered. The default is an hour.
+    /// How long the host may read no output, or leave a request unanswered. The default is an hour.
     pub patience: Duration,
-    /// Ends the running turn and the session, leaving an open permission prompt for a resume.
+    /// Cancel this to end the running turn and the session. An open permission prompt is left for a resume.
     pub stop: CancellationToken,
-    /// For a caller who learns that the host is gone before the session does. It acts as `stop` does.
+    /// Cancel this on learning that the host has gone. It acts as `stop` does, and also ends the output.
     pub host_gone: CancellationToken,
 }
 
@@ -80,20 +81,22 @@ impl Default for HostOptions {
 pub struct HostEnding {
     /// The last turn's result, if there was a turn.
     pub result: Option<TurnResult>,
-    /// Whether the time limit ended it.
+    /// Whether the time limit ended the session.
     pub timed_out: bool,
     /// Why output could not be written, or the session not be saved.
     pub failure: Option<io::Error>,
 }
 
 /// One conversation that a host drives through the control protocol of the Agent SDKs.
+#[derive(derive_more::Debug)]
+#[debug("HostSession")]
 pub struct HostSession {
     builder: Builder,
     options: HostOptions,
 }
 
 impl HostSession {
-    /// The agent is built once the host's `initialize` has added to what this builder says.
+    /// A session whose agent is built from `builder` and the host's `initialize` request.
     pub fn new(mut builder: Builder, options: HostOptions) -> Self {
         builder.options_mut().hosted = true;
         Self { builder, options }
@@ -106,73 +109,68 @@ impl HostSession {
         output: impl AsyncWrite + Unpin,
         watch: impl FnMut(&Event, &Controls),
     ) -> Result<HostEnding, SetupError> {
-        let (link, outbox) = Link::new(&self.options);
+        let (connection, outbox) = Connection::new(&self.options);
         let serving = async {
-            let ending = self.serve(&link, Input::new(input), watch).await;
-            link.finish();
+            let ending = self.serve(&connection, InputReader::new(input), watch).await;
+            connection.finish();
             ending
         };
-        let (ending, written) = tokio::join!(serving, link.deliver(outbox, output));
+        let (ending, written) = tokio::join!(serving, connection.write_lines(outbox, output));
         ending.map(|ending| HostEnding { failure: written.err().or(ending.failure), ..ending })
     }
 
     async fn serve(
         self,
-        link: &Link,
-        mut input: Input<impl AsyncRead + Unpin>,
+        connection: &Connection,
+        mut input: InputReader<impl AsyncRead + Unpin>,
         watch: impl FnMut(&Event, &Controls),
     ) -> Result<HostEnding, SetupError> {
         let Self { mut builder, mut options } = self;
         let deadline = builder.options_mut().timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let opening = tokio::select! {
-            opening = input.opening(options.await_initialize) => opening,
-            () = link.stopped() => return Ok(HostEnding::default()),
+        let request = tokio::select! {
+            request = input.read_initialize(options.await_initialize) => request,
+            () = connection.stopped() => return Ok(HostEnding::default()),
             () = conversation::until(deadline) => return Ok(HostEnding { timed_out: true, ..HostEnding::default() }),
         };
         builder.options_mut().timeout = deadline.map(|deadline| deadline.duration_since(Instant::now()));
         let session = builder.options_mut().session_id.unwrap_or_else(Id::random);
-        let request = opening.as_ref().map(|message| &message["request"]);
         let building = async {
-            let agent = initialize::configure(builder, request, link, &mut options)?.build().await?;
-            request.map_or(Ok(()), |request| initialize::add_hooks(request, &agent.controls(), link))?;
+            let mut setup = request.as_ref().map(initialize::parse).transpose()?;
+            let hooks = setup.as_mut().and_then(|setup| setup.hooks.take());
+            let agent = initialize::configure(builder, setup, connection, &mut options)?.build().await?;
+            initialize::add_hooks(hooks.unwrap_or_default(), &agent.controls(), connection)?;
             Ok::<_, SetupError>(agent)
         };
         let built = tokio::select! {
-        biased;
-        built = building => built,
-        () = link.stopped() => return Ok(HostEnding::default()),
+            biased;
+            built = building => built,
+            () = connection.stopped() => return Ok(HostEnding::default()),
         };
         let agent = match built {
             Ok(agent) => agent,
             Err(error) => {
-                // This result answers `initialize` too: an error in reply would reach Python callers without its type.
+                // A result in place of an answer to `initialize`, whose error the Python SDK would raise untyped.
                 let is_missing = error.kind == SetupErrorKind::SessionNotFound;
                 let mut result =
                     TurnResult::new(session, if is_missing { End::SessionNotFound } else { End::PromptRejected });
                 result.error = Some(error.to_string());
                 let event = Event::now(EventKind::Finished(Box::new(result)));
-                link.send_all(Encoder::new(session, options.messages).encode(&event)).await;
+                connection.send_all(Encoder::new(session, options.messages).encode(&event)).await;
                 return Err(error);
             }
         };
 
-        link.follow(agent.session_id());
-        let desk = Desk::new(link.clone(), &agent, request.cloned()).await;
-        for notice in request.into_iter().flat_map(initialize::notices) {
-            link.notice(notice).await;
+        connection.set_session(agent.session_id());
+        let handler = ControlHandler::new(connection.clone(), &agent, request.clone()).await;
+        for notice in request.iter().flat_map(initialize::notices) {
+            connection.notice(notice).await;
         }
-        reopen::ask_again(link, &agent).await;
-        let mut conversation = pin!(Conversation::new(&desk, &options, deadline, watch).run(agent));
+        resume::ask_again(connection, &agent).await;
+        let mut conversation = pin!(Conversation::new(&handler, &options, deadline, watch).run(agent));
         tokio::select! {
             biased;
-            () = input.dispatch(&desk) => Ok(conversation.await),
+            () = input.dispatch(&handler) => Ok(conversation.await),
             ending = &mut conversation => Ok(ending),
         }
-    }
-}
-
-impl fmt::Debug for HostSession {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("HostSession").finish_non_exhaustive()
     }
 }

@@ -8,38 +8,35 @@ use agent_core::{
     hook::HookPoint,
     model::RetryNotice,
 };
-use agent_headless::{Encoder, InitFacts, McpServer, Options};
+use agent_headless::{
+    Encoder, InitFacts, Options,
+    protocol::{McpServer, McpServerError},
+};
 use serde_json::{Value, json};
 
 use crate::events::*;
 
-fn encode(encoder: &mut Encoder, events: &[Event]) -> Vec<Value> {
-    events.iter().flat_map(|event| encoder.encode(event)).collect()
-}
-
 #[test]
 fn init_repeats_with_the_facts_of_the_moment() {
     let mut encoder = encoder();
-    let first = encoder.encode(&started()).remove(0);
+    let first = encode(&mut encoder, &[started()]).remove(0);
     assert_eq!(first["tools"], json!(["Task", "Bash"]));
     assert_eq!(first["permissionMode"], "acceptEdits");
     assert_eq!(first["claude_code_version"], "2.1.358");
     assert_eq!(first["mcp_servers"], json!([]));
 
-    let mut server = McpServer::new("db", "failed");
-    server.error = Some("no such program".to_owned());
-    let mut facts = InitFacts::default();
-    facts.mcp_servers.push(server);
-    encoder.set_facts(facts);
-    let second = encoder.encode(&started()).remove(0);
+    let server = McpServer { name: "db".into(), status: "failed".into() };
+    let error = McpServerError { name: "db".into(), r#type: "failed".into(), message: "no such program".into() };
+    encoder.set_facts(InitFacts { mcp_servers: vec![server], mcp_server_errors: vec![error], ..InitFacts::default() });
+    let second = encode(&mut encoder, &[started()]).remove(0);
     assert_eq!(second["mcp_servers"], json!([{"name": "db", "status": "failed"}]));
-    assert_eq!(second["mcp_server_errors"][0]["message"], "no such program");
+    assert_eq!(second["mcp_server_errors"], json!([{"name": "db", "type": "failed", "message": "no such program"}]));
 }
 
 #[test]
 fn a_reply_is_one_message_for_each_block() {
     let event = reply();
-    let messages = encoder().encode(&event);
+    let messages = encode(&mut encoder(), std::slice::from_ref(&event));
     assert_eq!(messages.len(), 3);
     for (index, (message, block)) in messages.iter().zip(["thinking", "text", "tool_use"]).enumerate() {
         assert_eq!(message["uuid"], json!(event.id.of_block(index)));
@@ -52,8 +49,8 @@ fn a_reply_is_one_message_for_each_block() {
 
 #[test]
 fn optional_messages_need_their_options() {
-    let mut objection = HookReport::default();
-    objection.exit_code = Some(2);
+    let mut blocked = HookReport::default();
+    blocked.exit_code = Some(2);
     let hook = |point| HookRun::new(Id::random(), point, "h");
     let events = [
         Event::now(EventKind::HookStarted(hook(HookPoint::SessionStart))),
@@ -61,7 +58,7 @@ fn optional_messages_need_their_options() {
         Event::now(EventKind::Message(UserEntry::note("Hidden."))),
         Event::now(EventKind::RequestStarted(RequestInfo::new("m", Some(RoundReason::ToolResults)))),
         Event::now(EventKind::Model(ModelEvent::Partial(json!({"type": "message_stop"})))),
-        Event::now(EventKind::HookFinished(hook(HookPoint::Stop), objection)),
+        Event::now(EventKind::HookFinished(hook(HookPoint::Stop), blocked)),
     ];
     assert_eq!(kinds(&encode(&mut encoder(), &events)), ["hook_started"]);
 
@@ -125,11 +122,11 @@ fn a_boundary_has_its_records_id_and_needs_a_change() {
         Event::now(EventKind::CompactionEnded(CompactionReport::new(CompactionTrigger::Economy, 9, post_tokens)))
     };
     let event = ended(Some(4));
-    let messages = encoder().encode(&event);
+    let messages = encode(&mut encoder(), std::slice::from_ref(&event));
     assert_eq!(kinds(&messages), ["status", "compact_boundary"]);
     assert_eq!(messages[1]["uuid"], json!(event.id));
     assert_eq!(messages[1]["compact_metadata"]["trigger"], "auto");
-    assert_eq!(kinds(&encoder().encode(&ended(None))), ["status"]);
+    assert_eq!(kinds(&encode(&mut encoder(), &[ended(None)])), ["status"]);
 }
 
 #[test]

@@ -55,3 +55,8 @@ pub(crate) fn in_subagent(mut event: Event) -> Event {
 pub(crate) fn kinds(messages: &[Value]) -> Vec<&str> {
     messages.iter().map(|message| message.get("subtype").unwrap_or(&message["type"]).as_str().unwrap()).collect()
 }
+
+/// The JSON of these events' messages.
+pub(crate) fn encode(encoder: &mut Encoder, events: &[Event]) -> Vec<Value> {
+    events.iter().flat_map(|event| encoder.encode(event)).map(|message| json!(message)).collect()
+}

@@ -3,4 +3,5 @@
 mod encoding;
 mod events;
 mod printing;
+mod protocol;
 mod results;

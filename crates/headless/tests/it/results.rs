@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::events::*;
 
 fn encoded(result: TurnResult) -> Value {
-    encoder().encode(&Event::now(EventKind::Finished(Box::new(result)))).pop().unwrap()
+    encode(&mut encoder(), &[Event::now(EventKind::Finished(Box::new(result)))]).pop().unwrap()
 }
 
 #[test]
@@ -18,7 +18,7 @@ fn a_failure_names_its_reason_and_keeps_the_last_text() {
         (End::Timeout, "error_during_execution", "timeout"),
         (End::AbortedTools, "error_during_execution", "aborted_tools"),
     ] {
-        let result = encoder().encode(&finished(end, "So far.")).pop().unwrap();
+        let result = encode(&mut encoder(), &[finished(end, "So far.")]).pop().unwrap();
         assert_eq!((&result["subtype"], &result["terminal_reason"]), (&json!(subtype), &json!(reason)));
         assert_eq!((&result["is_error"], &result["last_text"]), (&json!(true), &json!("So far.")));
         assert!(result.get("result").is_none() && result["errors"][0].is_string());
@@ -29,7 +29,7 @@ fn a_failure_names_its_reason_and_keeps_the_last_text() {
 fn an_api_failure_is_a_success_that_is_an_error() {
     let mut error = ModelError::new(ModelErrorKind::Authentication, "bad key");
     error.status = Some(401);
-    let messages = encoder().encode(&finished(End::ApiError(error), "So far."));
+    let messages = encode(&mut encoder(), &[finished(End::ApiError(error), "So far.")]);
     let [reply, result] = &messages[..] else { panic!("{messages:?}") };
     assert_eq!(reply["error"], "authentication_failed");
     assert_ne!(reply["uuid"], result["uuid"]);

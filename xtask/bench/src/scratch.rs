@@ -1,1 +1,0 @@
-../../src/scratch.rs
