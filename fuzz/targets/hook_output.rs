@@ -4,7 +4,11 @@
 
 use std::sync::Arc;
 
-use agent_core::{*, permission::Approval, hook::{HookPoint, HookedCall}};
+use agent_core::{
+    hook::{HookPoint, HookedCall},
+    permission::Approval,
+    *,
+};
 use agent_fuzz::block_on;
 use agent_hooks::{CallbackHook, HookCallback, HookConfig, HookRunner};
 use agent_process::Launcher;

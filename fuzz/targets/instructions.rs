@@ -8,7 +8,7 @@ use agent_core::{ContextSource, Scope};
 use agent_fuzz::{block_on, scratch, two_texts, write};
 use agent_process::Launcher;
 
-fn told(instructions: &str, rule: &str) -> Vec<String> {
+fn attachments_for(instructions: &str, rule: &str) -> Vec<String> {
     write("project/CLAUDE.md", instructions);
     write("project/.claude/rules/rule.md", rule);
     let root = scratch("project");
@@ -27,10 +27,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (instructions, rule) = two_texts(input);
     let [instructions, rule] = [instructions, rule].map(|text| text.replace(['\r', '\u{feff}'], ""));
 
-    let clean = told(&instructions, &rule);
+    let clean = attachments_for(&instructions, &rule);
     assert!(
         clean.iter().all(|text| !text.contains(&marker)) || instructions.contains(&marker) || rule.contains(&marker)
     );
     let as_on_windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    assert_eq!(told(&as_on_windows(&instructions), &as_on_windows(&rule)), clean);
+    assert_eq!(attachments_for(&as_on_windows(&instructions), &as_on_windows(&rule)), clean);
 });

@@ -11,7 +11,7 @@ use std::{
 };
 
 use agent_context::{Layout, Library, Skills};
-use agent_core::{*, permission::PermissionUpdate};
+use agent_core::{permission::PermissionUpdate, *};
 use agent_fuzz::{block_on, scratch, two_texts, write};
 use agent_process::Launcher;
 

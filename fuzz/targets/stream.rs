@@ -11,7 +11,7 @@ use std::{
 };
 
 use agent_api_client::{Anthropic, OpenAi, Options};
-use agent_core::{*, model::SystemPrompt};
+use agent_core::{model::SystemPrompt, *};
 use agent_fuzz::{block_on, pieces};
 use agent_transport::Client;
 

@@ -11,7 +11,6 @@ mod interop;
 mod lint;
 mod scratch;
 mod simulate;
-mod snapshots;
 mod workspace;
 
 use std::process::ExitCode;
@@ -32,7 +31,7 @@ enum Task {
     Dist(dist::Arguments),
     /// Run the binary against real programs on loopback
     Interop(interop::Arguments),
-    /// Check formatting, lints, docs, layers, dependencies and the snapshots of what is public
+    /// Check formatting, lints, docs, layers, dependencies and what earlier releases promised
     Lint(lint::Arguments),
     /// Play seeded conversations, full of faults, through the loop, compaction and the budget
     Simulate(simulate::Arguments),

@@ -1,5 +1,5 @@
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     env,
     ffi::OsStr,
     path::{Path, PathBuf},
@@ -62,13 +62,14 @@ impl Workspace {
         messages.lines().rev().find_map(executable).context("cargo built no binary")
     }
 
-    /// The metadata of each package that has a library, by name.
-    pub(crate) fn libraries(&self) -> BTreeMap<&str, &Value> {
-        let has_library = |package: &&Value| {
-            package["targets"].as_array().into_iter().flatten().any(|target| target["kind"][0] == "lib")
+    /// The names of the published packages that have a library.
+    pub(crate) fn libraries(&self) -> BTreeSet<&str> {
+        let is_library = |package: &&Value| {
+            let mut targets = package["targets"].as_array().into_iter().flatten();
+            package["publish"].is_null() && targets.any(|target| target["kind"][0] == "lib")
         };
         let packages = self.metadata["packages"].as_array().into_iter().flatten();
-        packages.filter(has_library).filter_map(|package| Some((package["name"].as_str()?, package))).collect()
+        packages.filter(is_library).filter_map(|package| package["name"].as_str()).collect()
     }
 
     /// The name and version of this package and of each that it needs, by `cargo tree` with these options.

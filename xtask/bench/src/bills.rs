@@ -47,9 +47,9 @@ fn bill(program: &Program, steps: usize) -> Result<(f64, f64)> {
         let newest = outputs.iter().take(step).skip(step.saturating_sub(10)).map(String::as_str);
         *counter.lock().expect("no holder panics") += u32::from(newest.chain([TASK]).all(|it| request.contains(it)));
     });
-    let spent = job.run(&mut program.command(&scratch, &job.server)?)?;
+    let measured = job.run(&mut program.command(&scratch, &job.server)?)?;
     let whole = f64::from(*whole.lock().expect("no holder panics"));
-    Ok((job.server.bill().dollars(), whole / spent.requests.len() as f64))
+    Ok((job.server.bill().dollars(), whole / measured.requests.len() as f64))
 }
 
 /// Lines of words that no tidying can shorten.

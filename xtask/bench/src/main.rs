@@ -5,12 +5,14 @@
 mod bills;
 mod chart;
 mod crowd;
-#[allow(dead_code, reason = "a link to the file of xtask, which uses more of it")]
+#[allow(dead_code, reason = "xtask uses more of it")]
+#[path = "../../src/exec.rs"]
 mod exec;
 mod measure;
 mod program;
 mod scale;
-#[allow(dead_code, reason = "a link to the file of xtask, which uses more of it")]
+#[allow(dead_code, reason = "xtask uses more of it")]
+#[path = "../../src/scratch.rs"]
 mod scratch;
 mod search;
 mod speed;
@@ -46,12 +48,12 @@ fn main() -> Result<()> {
     let peers = arguments.peers.as_deref().map_or(Ok(Vec::new()), Program::peers)?;
 
     let mut comparison = Comparison::default();
-    let races = [("start", speed::start as fn(&_) -> Result<_>), ("turns", speed::turns), ("bills", bills::both)];
-    for (part, race) in races.into_iter().filter(|(part, _)| selects(part)) {
+    let comparisons = [("start", speed::start as fn(&_) -> Result<_>), ("turns", speed::turns), ("bills", bills::both)];
+    for (part, compare) in comparisons.into_iter().filter(|(part, _)| selects(part)) {
         eprintln!("== {part}");
-        comparison.add(&agent.name, race(&agent)?);
+        comparison.add(&agent.name, compare(&agent)?);
         for peer in &peers {
-            let figures = race(peer).inspect_err(|error| println!("{} did not finish {part}: {error}", peer.name));
+            let figures = compare(peer).inspect_err(|error| println!("{} did not finish {part}: {error}", peer.name));
             comparison.add(&peer.name, figures.unwrap_or_default());
         }
     }

@@ -1,4 +1,4 @@
-//! One scripted job, and what the program spent on it.
+//! One scripted job, and what the program measured on it.
 
 use std::{
     fs,
@@ -28,7 +28,7 @@ pub(crate) struct Job {
     asked: Arc<Mutex<Vec<usize>>>,
 }
 
-pub(crate) struct Spent {
+pub(crate) struct Measurement {
     pub(crate) started: Instant,
     /// Of the program and the children that it waited for.
     pub(crate) cpu: Duration,
@@ -61,7 +61,7 @@ impl Job {
     }
 
     /// Fails unless the program asks for every step and succeeds.
-    pub(crate) fn run(&self, command: &mut Command) -> Result<Spent> {
+    pub(crate) fn run(&self, command: &mut Command) -> Result<Measurement> {
         let stderr = NamedTempFile::new()?;
         command.stdout(Stdio::null()).stderr(stderr.reopen()?);
         let (cpu_before, started) = (cpu_of_children()?, Instant::now());
@@ -87,11 +87,11 @@ impl Job {
             fs::read_to_string(stderr)?,
         );
         let requests = asked.iter().map(|index| log[*index].clone()).collect();
-        Ok(Spent { started, cpu: cpu_of_children()? - cpu_before, peak_mb, requests })
+        Ok(Measurement { started, cpu: cpu_of_children()? - cpu_before, peak_mb, requests })
     }
 }
 
-impl Spent {
+impl Measurement {
     pub(crate) fn first_request(&self) -> Duration {
         self.requests[0].arrived() - self.started
     }

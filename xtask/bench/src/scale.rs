@@ -45,7 +45,7 @@ pub(crate) fn resume(agent: &Program) -> Result<Findings> {
     let megabytes = fs::read(&file)?.len() as f64 / 1e6;
     let reading = reading.elapsed().as_secs_f64() * 1e3;
     let resumes = (0..3).map(|_| run(Job::new(Vec::new()))).collect::<Result<Vec<_>>>()?;
-    let (time, peak) = (median_ms(resumes.iter().map(|spent| spent.first_request())), resumes[0].peak_mb);
+    let (time, peak) = (median_ms(resumes.iter().map(|measured| measured.first_request())), resumes[0].peak_mb);
     let result = format!("{time:.0} ms and {peak:.0} MB; reading the file takes {reading:.0} ms");
     Ok(vec![(format!("Resuming a session of {megabytes:.0} MB, to the first request"), result)])
 }
@@ -58,15 +58,15 @@ pub(crate) fn slow_git(agent: &Program) -> Result<Findings> {
     fs::set_permissions(&git, fs::Permissions::from_mode(0o755))?;
     let mut command = agent.command(&scratch, &job.server)?;
     command.env("PATH", format!("{}:{}", scratch.home.display(), env::var("PATH")?));
-    let (spent, connected) = thread::scope(|scope| {
+    let (measured, connected) = thread::scope(|scope| {
         let running = scope.spawn(|| job.run(&mut command));
         while job.server.connection_count() == 0 && !running.is_finished() {
             thread::sleep(Duration::from_millis(1));
         }
         let connected = Instant::now();
-        running.join().expect("the run does not panic").map(|spent| (spent, connected))
+        running.join().expect("the run does not panic").map(|measured| (measured, connected))
     })?;
-    let (connected, asked) = ((connected - spent.started).as_millis(), spent.first_request().as_millis());
+    let (connected, asked) = ((connected - measured.started).as_millis(), measured.first_request().as_millis());
     let result = format!("Connected after {connected} ms, first request after {asked} ms");
     Ok(vec![("Start where `git` never answers".to_owned(), result)])
 }

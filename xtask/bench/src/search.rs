@@ -63,9 +63,9 @@ fn tool_ms(agent: &Program, scratch: &Scratch, tool: &str, input: &Value) -> Res
         let job = Job::watched(vec![call(tool, input.clone())], move |_, request| {
             *seen.lock().expect("no holder panics") = request.result_texts().concat();
         });
-        let spent = job.run(&mut agent.command(scratch, &job.server)?)?;
+        let measured = job.run(&mut agent.command(scratch, &job.server)?)?;
         // From request to request, since a read-only call may start before its reply has ended.
-        times.push(spent.requests[1].arrived() - spent.requests[0].arrived());
+        times.push(measured.requests[1].arrived() - measured.requests[0].arrived());
         let listed = listed.lock().expect("no holder panics");
         ensure!(listed.lines().count() == FILES / RARITY, "{tool} missed files: {listed}");
     }

@@ -6,7 +6,7 @@ use agent_testkit::Answer;
 use anyhow::Result;
 
 use crate::{
-    measure::{Job, Spent, median_ms},
+    measure::{Job, Measurement, median_ms},
     program::Program,
     scratch::Scratch,
     table::{Figure, Unit},
@@ -30,15 +30,15 @@ pub(crate) fn start(program: &Program) -> Result<Vec<Figure>> {
 }
 
 pub(crate) fn turns(program: &Program) -> Result<Vec<Figure>> {
-    let spent = shell_calls(program, 200)?;
+    let measured = shell_calls(program, 200)?;
     Ok(vec![
-        Figure::new("Time added to a shell call", Unit::Milliseconds, median_ms(spent.gaps())),
-        Figure::new("CPU over 200 calls", Unit::Seconds, spent.cpu.as_secs_f64()),
-        Figure::new("Peak memory over 200 calls", Unit::Megabytes, spent.peak_mb),
+        Figure::new("Time added to a shell call", Unit::Milliseconds, median_ms(measured.gaps())),
+        Figure::new("CPU over 200 calls", Unit::Seconds, measured.cpu.as_secs_f64()),
+        Figure::new("Peak memory over 200 calls", Unit::Megabytes, measured.peak_mb),
     ])
 }
 
-pub(crate) fn shell_calls(program: &Program, count: usize) -> Result<Spent> {
+pub(crate) fn shell_calls(program: &Program, count: usize) -> Result<Measurement> {
     let scratch = Scratch::new(&[("README.md", "# Importer\n")])?;
     let job = Job::new((0..count).map(|step| program.shell(Answer::new(), &format!("echo {step}"))).collect());
     job.run(&mut program.command(&scratch, &job.server)?)

@@ -1,10 +1,10 @@
 //! `action.yml` and `deploy/`: real validators read them, and their commands run against a scripted API.
 
 mod action;
+mod fixture;
 mod github;
 mod gitlab;
 mod kubernetes;
-mod rehearsal;
 
 use std::{
     fs,
@@ -21,7 +21,7 @@ const PROGRAMS: [&str; 5] =
     ["actionlint=1.7.12", "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3", "shellcheck=0.11.0"];
 
 /// What every part of this check needs.
-struct Kit<'a> {
+struct CheckEnv<'a> {
     workspace: &'a Workspace,
     agent: &'a Path,
     /// The folder of [`PROGRAMS`].
@@ -29,33 +29,36 @@ struct Kit<'a> {
 }
 
 pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
-    let kit = Kit { workspace, agent, programs: install::conda(workspace, "deploy", &PROGRAMS)? };
-    validate(&kit)?;
-    action::run(&kit).context("action.yml")?;
-    github::run(&kit).context("the GitHub workflow")?;
-    gitlab::run(&kit).context("the GitLab job")?;
-    kubernetes::run(&kit).context("the Kubernetes job")
+    let check = CheckEnv { workspace, agent, programs: install::conda(workspace, "deploy", &PROGRAMS)? };
+    validate(&check)?;
+    action::run(&check).context("action.yml")?;
+    github::run(&check).context("the GitHub workflow")?;
+    gitlab::run(&check).context("the GitLab job")?;
+    kubernetes::run(&check).context("the Kubernetes job")
 }
 
-fn validate(kit: &Kit) -> Result<()> {
-    let workflows = kit.workspace.files(&[".github/workflows/*", "deploy/github-*"])?;
-    let mut actionlint = kit.workspace.command(kit.programs.join("actionlint"));
-    exec::run(actionlint.arg("-shellcheck").arg(kit.programs.join("shellcheck")).args(&workflows))?;
+fn validate(check: &CheckEnv) -> Result<()> {
+    let workflows = check.workspace.files(&[".github/workflows/*", "deploy/github-*"])?;
+    let mut actionlint = check.workspace.command(check.programs.join("actionlint"));
+    exec::run(actionlint.arg("-shellcheck").arg(check.programs.join("shellcheck")).args(&workflows))?;
     println!("actionlint passes {workflows:?}");
 
-    let checker = install::pip(kit.workspace, "check-jsonschema", &["check-jsonschema==0.39.0"])?;
+    let checker = install::pip(check.workspace, "check-jsonschema", &["check-jsonschema==0.39.0"])?;
     for (schema, file) in [("vendor.github-actions", "action.yml"), ("vendor.gitlab-ci", "deploy/gitlab-batch.yml")] {
-        exec::run(kit.workspace.command(checker.join("check-jsonschema")).args(["--builtin-schema", schema, file]))?;
+        exec::run(check.workspace.command(checker.join("check-jsonschema")).args(["--builtin-schema", schema, file]))?;
         println!("{file} fits the schema {schema}");
     }
 
-    let toolchain = kit.read("rust-toolchain.toml")?;
+    let toolchain = check.read("rust-toolchain.toml")?;
     let version = toolchain.split('"').nth(1).context("rust-toolchain.toml names no version")?;
-    ensure!(kit.read("deploy/Dockerfile")?.contains(&format!("FROM rust:{version}-")), "the Dockerfile's Rust differs");
+    ensure!(
+        check.read("deploy/Dockerfile")?.contains(&format!("FROM rust:{version}-")),
+        "the Dockerfile's Rust differs"
+    );
     Ok(())
 }
 
-impl Kit<'_> {
+impl CheckEnv<'_> {
     fn read(&self, file: &str) -> Result<String> {
         fs::read_to_string(self.workspace.root.join(file)).context(file.to_owned())
     }

@@ -22,7 +22,7 @@ const PACKAGES: [&str; 3] = [
 const NODE: &str = "nodejs=22";
 const ELICITATION: &str = "elicitation-sep1034-client-defaults";
 
-struct Bench<'a> {
+struct McpCheck<'a> {
     agent: &'a Path,
     node: PathBuf,
     programs: PathBuf,
@@ -32,20 +32,20 @@ struct Bench<'a> {
 }
 
 pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
-    let bench = Bench {
+    let check = McpCheck {
         agent,
         node: install::conda(workspace, "mcp-node", &[NODE])?.join("node"),
         programs: install::npm(workspace, "mcp", &PACKAGES)?,
         files: workspace.root.join("xtask/interop/mcp"),
         scratch: Scratch::new(&[("notes.txt", "Buy milk.\n")])?,
     };
-    bench.everything(bench.stdio("mcp-server-everything", "stdio")).context("everything over stdio")?;
+    check.everything(check.stdio("mcp-server-everything", "stdio")).context("everything over stdio")?;
     let port = free_port()?;
     let service =
-        Service::start(bench.node("mcp-server-everything").arg("streamableHttp").env("PORT", port.to_string()), port)?;
-    bench.everything(json!({"type": "http", "url": service.url() + "/mcp"})).context("everything over HTTP")?;
-    bench.filesystem().context("filesystem over stdio")?;
-    bench.conformance(&build_example(workspace)?)
+        Service::start(check.node("mcp-server-everything").arg("streamableHttp").env("PORT", port.to_string()), port)?;
+    check.everything(json!({"type": "http", "url": service.url() + "/mcp"})).context("everything over HTTP")?;
+    check.filesystem().context("filesystem over stdio")?;
+    check.conformance(&build_example(workspace)?)
 }
 
 /// Only a host can accept a question, so the crate's example stands in for one.
@@ -54,7 +54,7 @@ fn build_example(workspace: &Workspace) -> Result<PathBuf> {
     Ok(workspace.target.join("debug/examples/call_tools"))
 }
 
-impl Bench<'_> {
+impl McpCheck<'_> {
     fn node(&self, program: &str) -> Command {
         let mut command = self.scratch.command(&self.node);
         command.arg("--require").arg(self.files.join("loopback.cjs")).arg(self.programs.join(program));

@@ -1,4 +1,4 @@
-//! Each library is of use by itself: it builds without features, and the pure ones bring no network code.
+//! Each library builds by itself without features, and those that need no network bring no network code.
 
 use std::collections::BTreeSet;
 
@@ -13,20 +13,15 @@ const NETWORK: &[&str] = &["curl", "h2", "http", "httparse", "hyper", "openssl",
 
 pub(super) fn check(workspace: &Workspace) -> Result<()> {
     let mut table = "| Library | Packages | With all features |\n|---|---|---|\n".to_owned();
-    for name in workspace.libraries().into_keys() {
+    for name in workspace.libraries() {
         let under = |features| workspace.packages_under(name, &["--edges=normal,build", features]);
         let (fewest, most) = (under("--no-default-features")?, under("--all-features")?);
         let network = network_packages(&most);
         ensure!(!OFFLINE.contains(&name) || network.is_empty(), "{name} may bring no HTTP or TLS, but has {network:?}");
         // One at a time, or each would get the features that the others ask of their shared dependencies.
-        exec::run(workspace.cargo().args([
-            "check",
-            "--quiet",
-            "--locked",
-            "--no-default-features",
-            "--package",
-            name,
-        ]))?;
+        // `check` stops before code generation, and cargo reuses each dependency whose features are the same.
+        let options = ["check", "--quiet", "--locked", "--no-default-features", "--package", name];
+        exec::run(workspace.cargo().args(options))?;
         table += &format!("| `{name}` | {} | {} |\n", fewest.len() - 1, most.len() - 1);
     }
     print!("{table}");

@@ -22,7 +22,8 @@ fn layer(name: &str) -> Layer {
         "agent-process" | "agent-transport" => Layer::Base,
         "agent-runtime" => Layer::Assembly,
         "agent-batch" | "agent-headless" => Layer::Front,
-        "agent-cli" | "xtask" | "xtask-bench" => Layer::Binary,
+        "agent-cli" => Layer::Binary,
+        _ if name.starts_with("xtask") => Layer::Binary,
         _ => Layer::Part,
     }
 }

@@ -1,6 +1,7 @@
 //! Every static check. All run, even after one has failed.
 
 mod alone;
+mod flags;
 mod layers;
 mod rust;
 mod scripts;
@@ -8,19 +9,12 @@ mod scripts;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::{
-    exec, install,
-    snapshots::{self, Snapshots},
-    workspace::Workspace,
-};
+use crate::{exec, install, workspace::Workspace};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The checks to run [default: all]
     checks: Vec<Check>,
-    /// Have api, flags and json accept what they find, and write it to xtask/snapshots
-    #[arg(long)]
-    rewrite: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -35,29 +29,24 @@ enum Check {
     Python,
     /// Biome and tsc (needs npm)
     Typescript,
-    /// clippy on all targets and features (needs a C++ compiler, for libFuzzer)
+    /// clippy on all targets and features, and on the released examples (needs a C++ compiler, for libFuzzer)
     Clippy,
     /// rustdoc
     Docs,
-    /// The libraries' public items and features match their snapshots
-    Api,
-    /// The command line matches its snapshot
+    /// The command line keeps every flag that was released
     Flags,
-    /// The JSON that the binary prints and stores matches its snapshots
-    Json,
     /// Each library builds by itself without features, and the pure ones bring no HTTP or TLS
     Alone,
-    /// Each crate can be packaged. The packages are not built, which takes minutes
+    /// Each crate can be packaged. The packages are neither resolved nor built, which takes minutes
     Package,
 }
 
 pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     let checks = if arguments.checks.is_empty() { Check::value_variants() } else { &arguments.checks };
-    let snapshots = Snapshots::new(workspace, arguments.rewrite);
     let mut failed = Vec::new();
     for &check in checks {
         eprintln!("== lint: {check:?}");
-        if let Err(error) = run_one(workspace, &snapshots, check) {
+        if let Err(error) = run_one(workspace, check) {
             eprintln!("error: {error:#}");
             failed.push(check);
         }
@@ -66,7 +55,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn run_one(workspace: &Workspace, snapshots: &Snapshots, check: Check) -> Result<()> {
+fn run_one(workspace: &Workspace, check: Check) -> Result<()> {
     let mut cargo = workspace.cargo();
     match check {
         Check::Format => rust::format(workspace),
@@ -77,11 +66,12 @@ fn run_one(workspace: &Workspace, snapshots: &Snapshots, check: Check) -> Result
             let arguments = ["--offline", "check", "bans", "licenses", "sources"];
             exec::run(workspace.command(tools.join("cargo-deny")).args(arguments))
         }
-        Check::Api => snapshots::api::check(workspace, snapshots),
-        Check::Flags => snapshots::flags(workspace, snapshots),
-        Check::Json => snapshots::json::check(workspace, snapshots),
+        Check::Flags => flags::check(workspace),
         Check::Alone => alone::check(workspace),
-        Check::Package => exec::run(cargo.args(["package", "--workspace", "--no-verify", "--allow-dirty", "--quiet"])),
+        Check::Package => {
+            cargo.args(["package", "--workspace", "--exclude=xtask*", "--allow-dirty", "--quiet"]);
+            exec::run(cargo.args(["--no-verify", "--exclude-lockfile"]))
+        }
         Check::Python => scripts::python(workspace),
         Check::Typescript => scripts::typescript(workspace),
         Check::Clippy => rust::clippy(workspace),

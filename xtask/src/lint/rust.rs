@@ -1,4 +1,4 @@
-//! rustfmt and clippy, on the main workspace and on each that stands apart from it.
+//! rustfmt and clippy, on the main workspace and on that of the fuzz targets.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{exec, workspace::Workspace};
 
-const MANIFESTS: [&str; 3] = ["Cargo.toml", "fuzz/Cargo.toml", "xtask/api-lister/Cargo.toml"];
+const MANIFESTS: [&str; 2] = ["Cargo.toml", "fuzz/Cargo.toml"];
 
 pub(super) fn format(workspace: &Workspace) -> Result<()> {
     on_each(workspace, "fmt", &["--all", "--check"])

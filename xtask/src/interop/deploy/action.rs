@@ -6,19 +6,19 @@ use agent_testkit::{call, say};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Kit, entries, github::Runner, items, rehearsal::Rehearsal, text};
+use super::{CheckEnv, entries, fixture::Fixture, github::Runner, items, text};
 use crate::exec;
 
 const PROMPT: &str = "--help \"; touch injected; \" '$(touch injected)' `touch injected`\n${HOME} and a second line";
 const ANSWER: &str = "Done.\n::error::A model wrote this.";
 
-pub(super) fn run(kit: &Kit) -> Result<()> {
-    let action = kit.yaml("action.yml")?;
-    shellcheck(kit, &action)?;
+pub(super) fn run(check: &CheckEnv) -> Result<()> {
+    let action = check.yaml("action.yml")?;
+    shellcheck(check, &action)?;
     let fix = call("Bash", json!({"command": "echo fixed > 'a file'"}));
     let denied = call("Bash", json!({"command": "touch other"}));
     let script = [say("Done."), fix, say(ANSWER), denied, say("I could not.")];
-    let rehearsal = Rehearsal::new(kit, &[("sub folder/kept", "")], script)?;
+    let fixture = Fixture::new(check, &[("sub folder/kept", "")], script)?;
 
     let inputs = [
         ("prompt", PROMPT),
@@ -31,9 +31,9 @@ pub(super) fn run(kit: &Kit) -> Result<()> {
         ("args", "--append-system-prompt\nSay $(touch injected) \"twice\".\n"),
         ("working-directory", "sub folder"),
     ];
-    let (runner, code, outputs) = play(kit, &rehearsal, &action, &inputs)?;
+    let (runner, code, outputs) = play(check, &fixture, &action, &inputs)?;
     ensure!(code == 0 && outputs["result"] == ANSWER && outputs["turns"] == "3", "exit {code} with {outputs:?}");
-    let request = rehearsal.api.request(0);
+    let request = fixture.api.request(0);
     ensure!(request.contains(PROMPT) && request.model().contains("haiku"), "the inputs changed on their way");
     ensure!(request.system().contains("Say $(touch injected) \"twice\"."), "the arguments changed on their way");
     ensure!(!runner.workspace.join("sub folder/injected").exists(), "an input ran as a command");
@@ -47,7 +47,7 @@ pub(super) fn run(kit: &Kit) -> Result<()> {
         ("allowed-tools", "Edit\nBash(git log *)"),
         ("fail-on-denial", "true"),
     ];
-    let (runner, code, outputs) = play(kit, &rehearsal, &action, &inputs)?;
+    let (runner, code, outputs) = play(check, &fixture, &action, &inputs)?;
     ensure!(code == 1 && outputs["terminal_reason"] == "permission_denied", "exit {code} with {outputs:?}");
     ensure!(!runner.temp.join("agent").exists(), "it was built although a binary was named");
     println!("action.yml: inputs arrive unchanged, and outputs are set on success and on failure");
@@ -56,18 +56,18 @@ pub(super) fn run(kit: &Kit) -> Result<()> {
 
 /// Gives the exit code and the action's outputs.
 fn play<'a>(
-    kit: &Kit,
-    rehearsal: &'a Rehearsal,
+    check: &CheckEnv,
+    fixture: &'a Fixture,
     action: &Value,
     given: &[(&str, &str)],
 ) -> Result<(Runner<'a>, i32, HashMap<String, String>)> {
-    let mut runner = Runner::new(rehearsal)?;
-    rehearsal.check_out(&runner.workspace)?;
+    let mut runner = Runner::new(fixture)?;
+    fixture.check_out(&runner.workspace)?;
     let defaults = entries(&action["inputs"]).map(|(name, input)| (name.as_str(), text(&input["default"])));
     let inputs = defaults.chain(given.iter().copied());
     runner.context.extend(inputs.map(|(name, value)| (format!("inputs.{name}"), value.to_owned())));
     let files = [
-        ("GITHUB_ACTION_PATH", kit.workspace.root.clone()),
+        ("GITHUB_ACTION_PATH", check.workspace.root.clone()),
         ("GITHUB_OUTPUT", runner.temp.join("outputs")),
         ("GITHUB_PATH", runner.temp.join("path")),
         ("GITHUB_STEP_SUMMARY", runner.temp.join("summary")),
@@ -94,10 +94,10 @@ fn play<'a>(
 }
 
 /// actionlint does not look into an action's own scripts.
-fn shellcheck(kit: &Kit, action: &Value) -> Result<()> {
+fn shellcheck(check: &CheckEnv, action: &Value) -> Result<()> {
     let script = tempfile::NamedTempFile::new()?;
     fs::write(&script, items(&action["runs"]["steps"]).map(|step| text(&step["run"])).collect::<String>())?;
     // GitHub runs them with -e, so `cd` needs no check of its own.
     let options = ["--shell=bash", "--exclude=SC2164"];
-    exec::run(kit.workspace.command(kit.programs.join("shellcheck")).args(options).arg(script.path()))
+    exec::run(check.workspace.command(check.programs.join("shellcheck")).args(options).arg(script.path()))
 }

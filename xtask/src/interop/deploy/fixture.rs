@@ -11,7 +11,7 @@ use agent_testkit::{Received, Script, Server, call, error, say};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Kit, text};
+use super::{CheckEnv, text};
 use crate::{exec, scratch::Scratch};
 
 /// A name that only works if it is never read as shell text or as a flag.
@@ -32,13 +32,13 @@ mkdir -p "$root/bin"
 ln -s "$(command -v agent)" "$root/bin/agent"
 "#;
 
-pub(super) struct Rehearsal {
+pub(super) struct Fixture {
     pub scratch: Scratch,
     pub api: Server,
 }
 
-impl Rehearsal {
-    pub(super) fn of_batch(kit: &Kit, tasks_file: &str) -> Result<Self> {
+impl Fixture {
+    pub(super) fn of_batch(check: &CheckEnv, tasks_file: &str) -> Result<Self> {
         let task = |id| format!("{}\n", json!({"id": id, "prompt": format!("Do <<{id}>>."), "worktree": true}));
         let has_done = |id: &'static str| move |request: &Received| id_of(request) == id && has_worked(request);
         let work = |request: &Received| match has_worked(request) {
@@ -48,16 +48,16 @@ impl Rehearsal {
         let script = Script::from_fn(work)
             .when(has_done("flaky"), [error(503, "Down").header("retry-after", 3600), say("Done.")])
             .when(has_done("hopeless"), error(400, "No"));
-        Self::new(kit, &[(tasks_file, &IDS.map(task).concat())], script)
+        Self::new(check, &[(tasks_file, &IDS.map(task).concat())], script)
     }
 
-    pub(super) fn new(kit: &Kit, files: &[(&str, &str)], script: impl Into<Script>) -> Result<Self> {
-        let rehearsal = Self { scratch: Scratch::new(files)?, api: Server::start(script) };
-        let programs = rehearsal.folder("programs")?;
-        symlink(kit.agent, programs.join("agent"))?;
+    pub(super) fn new(check: &CheckEnv, files: &[(&str, &str)], script: impl Into<Script>) -> Result<Self> {
+        let fixture = Self { scratch: Scratch::new(files)?, api: Server::start(script) };
+        let programs = fixture.folder("programs")?;
+        symlink(check.agent, programs.join("agent"))?;
         fs::write(programs.join("cargo"), CARGO)?;
         fs::set_permissions(programs.join("cargo"), fs::Permissions::from_mode(0o755))?;
-        Ok(rehearsal)
+        Ok(fixture)
     }
 
     /// A scratch folder of this name.

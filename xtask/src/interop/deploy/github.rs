@@ -10,15 +10,15 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::{
-    Kit, entries, items,
-    rehearsal::{AWKWARD_NAME, FIRST_CODES, Rehearsal, copy},
-    text,
+    CheckEnv, entries,
+    fixture::{AWKWARD_NAME, FIRST_CODES, Fixture, copy},
+    items, text,
 };
 use crate::exec::{self, Output};
 
 /// A fresh machine that runs one job.
 pub(super) struct Runner<'a> {
-    rehearsal: &'a Rehearsal,
+    fixture: &'a Fixture,
     pub workspace: PathBuf,
     pub temp: PathBuf,
     /// The value of each expression.
@@ -26,11 +26,11 @@ pub(super) struct Runner<'a> {
     pub variables: Vec<(String, String)>,
 }
 
-pub(super) fn run(kit: &Kit) -> Result<()> {
-    let (workflow, rehearsal) = (kit.yaml("deploy/github-batch.yml")?, Rehearsal::of_batch(kit, AWKWARD_NAME)?);
+pub(super) fn run(check: &CheckEnv) -> Result<()> {
+    let (workflow, fixture) = (check.yaml("deploy/github-batch.yml")?, Fixture::of_batch(check, AWKWARD_NAME)?);
     let shards: Vec<_> = items(&workflow["jobs"]["shard"]["strategy"]["matrix"]["shard"]).map(text).collect();
     let job = |name: &str, shard: &str, attempt: &str| {
-        let mut runner = Runner::new(&rehearsal)?;
+        let mut runner = Runner::new(&fixture)?;
         let total = shards.len().to_string();
         let context = [
             ("inputs.tasks", AWKWARD_NAME),
@@ -59,21 +59,21 @@ pub(super) fn run(kit: &Kit) -> Result<()> {
     }
     ensure!(job("merge", "", "2")? == 1, "the merge did not tell that a task has failed");
 
-    let artifacts = rehearsal.folder("artifacts")?;
-    rehearsal.check_results(&artifacts.join("results"))?;
+    let artifacts = fixture.folder("artifacts")?;
+    fixture.check_results(&artifacts.join("results"))?;
     let shard = artifacts.join("shard-1/shard-1-of-4");
     ensure!(shard.exists() && !shard.join("sessions").exists(), "sessions are published");
-    ensure!(rehearsal.api.request(0).header("x-api-key").is_some_and(|key| key.ends_with("secret")), "the wrong key");
+    ensure!(fixture.api.request(0).header("x-api-key").is_some_and(|key| key.ends_with("secret")), "the wrong key");
     println!("GitHub: four shards, a re-run of the failed ones from the cache, and the merge");
     Ok(())
 }
 
 impl<'a> Runner<'a> {
-    pub(super) fn new(rehearsal: &'a Rehearsal) -> Result<Self> {
-        fs::remove_dir_all(rehearsal.folder("runner")?)?;
-        let (workspace, temp) = (rehearsal.folder("runner/work")?, rehearsal.folder("runner/temp")?);
+    pub(super) fn new(fixture: &'a Fixture) -> Result<Self> {
+        fs::remove_dir_all(fixture.folder("runner")?)?;
+        let (workspace, temp) = (fixture.folder("runner/work")?, fixture.folder("runner/temp")?);
         let context = HashMap::from([("runner.temp".to_owned(), temp.display().to_string())]);
-        Ok(Self { rehearsal, workspace, temp, context, variables: Vec::new() })
+        Ok(Self { fixture, workspace, temp, context, variables: Vec::new() })
     }
 
     /// Gives the exit code of the first script that fails.
@@ -92,7 +92,7 @@ impl<'a> Runner<'a> {
     pub(super) fn script(&self, step: &Value) -> Result<Output> {
         let script = text(&step["run"]);
         ensure!(!script.contains("${{"), "an expression would become shell text in: {script}");
-        let mut bash = self.rehearsal.command("bash")?;
+        let mut bash = self.fixture.command("bash")?;
         bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]).env("RUNNER_TEMP", &self.temp);
         bash.envs(self.variables.iter().cloned()).envs(self.evaluate_all(&step["env"])?);
         let output = exec::capture(bash.current_dir(self.workspace.join(self.evaluate(&step["working-directory"])?)))?;
@@ -102,7 +102,7 @@ impl<'a> Runner<'a> {
     }
 
     fn play(&self, action: &str, with: &HashMap<String, String>) -> Result<()> {
-        let (artifacts, caches) = (self.rehearsal.folder("artifacts")?, self.rehearsal.folder("caches")?);
+        let (artifacts, caches) = (self.fixture.folder("artifacts")?, self.fixture.folder("caches")?);
         let input = |name| with.get(name).map_or("", String::as_str);
         let path = Path::new(input("path").lines().next().unwrap_or_default());
         let starting_with = |store: &Path, prefix: &str| {
@@ -110,7 +110,7 @@ impl<'a> Runner<'a> {
             names.filter(|name| name.starts_with(prefix)).collect::<Vec<_>>()
         };
         match action.split_once('@').map_or(action, |(name, _)| name) {
-            "actions/checkout" => self.rehearsal.check_out(&self.workspace),
+            "actions/checkout" => self.fixture.check_out(&self.workspace),
             "actions/upload-artifact" => {
                 let (target, exclusion) = (artifacts.join(input("name")), format!("!{}/", path.display()));
                 if target.exists() {

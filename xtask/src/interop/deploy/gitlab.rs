@@ -6,45 +6,45 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{
-    Kit, items,
-    rehearsal::{AWKWARD_NAME, FIRST_CODES, Rehearsal, copy},
-    text,
+    CheckEnv,
+    fixture::{AWKWARD_NAME, FIRST_CODES, Fixture, copy},
+    items, text,
 };
 use crate::exec;
 
-pub(super) fn run(kit: &Kit) -> Result<()> {
-    let (pipeline, rehearsal) = (kit.yaml("deploy/gitlab-batch.yml")?, Rehearsal::of_batch(kit, AWKWARD_NAME)?);
+pub(super) fn run(check: &CheckEnv) -> Result<()> {
+    let (pipeline, fixture) = (check.yaml("deploy/gitlab-batch.yml")?, Fixture::of_batch(check, AWKWARD_NAME)?);
     let (batch, merge) = (&pipeline["batch"], &pipeline["batch-results"]);
     let mut codes = Vec::new();
     for index in 1..=text(&batch["parallel"]).parse()? {
-        codes.push(play(&rehearsal, &pipeline, batch, index)?);
+        codes.push(play(&fixture, &pipeline, batch, index)?);
         if codes.last().map(i32::to_string).as_deref() == batch["retry"]["exit_codes"].as_str() {
-            ensure!(play(&rehearsal, &pipeline, batch, index)? == 0, "the retry failed");
+            ensure!(play(&fixture, &pipeline, batch, index)? == 0, "the retry failed");
         }
     }
     codes.sort_unstable();
     ensure!(codes == FIRST_CODES, "the shards ended with {codes:?}");
-    ensure!(play(&rehearsal, &pipeline, merge, 1)? == 1, "the merge did not tell that a task has failed");
+    ensure!(play(&fixture, &pipeline, merge, 1)? == 1, "the merge did not tell that a task has failed");
 
-    let junit = rehearsal.folder("artifacts")?.join(text(&merge["artifacts"]["reports"]["junit"]));
+    let junit = fixture.folder("artifacts")?.join(text(&merge["artifacts"]["reports"]["junit"]));
     ensure!(junit.exists(), "the report is not where the job says");
-    rehearsal.check_results(junit.parent().context("the report has no folder")?)?;
+    fixture.check_results(junit.parent().context("the report has no folder")?)?;
     println!("GitLab: four shards, a retry on exit 75 from the cache, and the merge");
     Ok(())
 }
 
 /// Runs one job in a fresh checkout, and gives its exit code.
-fn play(rehearsal: &Rehearsal, pipeline: &Value, job: &Value, index: u32) -> Result<i32> {
-    fs::remove_dir_all(rehearsal.folder("runner")?)?;
-    let (checkout, artifacts) = (rehearsal.folder("runner/checkout")?, rehearsal.folder("artifacts")?);
-    rehearsal.check_out(&checkout)?;
+fn play(fixture: &Fixture, pipeline: &Value, job: &Value, index: u32) -> Result<i32> {
+    fs::remove_dir_all(fixture.folder("runner")?)?;
+    let (checkout, artifacts) = (fixture.folder("runner/checkout")?, fixture.folder("artifacts")?);
+    fixture.check_out(&checkout)?;
     let key = text(&job["cache"]["key"]).replace("$CI_NODE_INDEX", &index.to_string());
-    let cache = rehearsal.folder(&format!("caches/key-{key}"))?;
+    let cache = fixture.folder(&format!("caches/key-{key}"))?;
     copy(if job["needs"].is_null() { &cache } else { &artifacts }, &checkout, &[])?;
 
     let script = items(&job["script"]).map(text).collect::<Vec<_>>().join("\n");
-    let mut bash = rehearsal.command("bash")?;
-    bash.args(["-eo", "pipefail", "-c", &script]).current_dir(&checkout).env("TMPDIR", rehearsal.folder("runner/tmp")?);
+    let mut bash = fixture.command("bash")?;
+    bash.args(["-eo", "pipefail", "-c", &script]).current_dir(&checkout).env("TMPDIR", fixture.folder("runner/tmp")?);
     bash.env("CI_PIPELINE_ID", "7")
         .env("CI_NODE_INDEX", index.to_string())
         .env("CI_NODE_TOTAL", text(&job["parallel"]));

@@ -7,35 +7,35 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    Kit, items,
-    rehearsal::{FIRST_CODES, Rehearsal},
-    text,
+    CheckEnv,
+    fixture::{FIRST_CODES, Fixture},
+    items, text,
 };
 use crate::{
     exec,
     interop::service::{Service, free_port},
 };
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIME_LIMIT: Duration = Duration::from_secs(600);
 const TOKEN: &str = "token-for-this-check";
 const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 const FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
 
 struct Cluster<'a> {
-    kit: &'a Kit<'a>,
-    rehearsal: &'a Rehearsal,
+    check: &'a CheckEnv<'a>,
+    fixture: &'a Fixture,
     folder: PathBuf,
     /// In the order in which they are ended.
     services: Vec<Service>,
 }
 
-pub(super) fn run(kit: &Kit) -> Result<()> {
-    let rehearsal = Rehearsal::of_batch(kit, "tasks.jsonl")?;
-    let cluster = Cluster::start(kit, &rehearsal)?;
+pub(super) fn run(check: &CheckEnv) -> Result<()> {
+    let fixture = Fixture::of_batch(check, "tasks.jsonl")?;
+    let cluster = Cluster::start(check, &fixture)?;
     let labels = ["enforce", "warn"].map(|mode| format!("pod-security.kubernetes.io/{mode}=restricted"));
     exec::run(cluster.kubectl().args(["label", "namespace", "default"]).args(labels))?;
 
-    let manifest = kit.read("deploy/kubernetes/job.yaml")?;
+    let manifest = check.read("deploy/kubernetes/job.yaml")?;
     let misspelt = cluster.apply(&manifest.replace("backoffLimitPerIndex", "backofLimitPerIndex"))?;
     ensure!(misspelt.stderr.contains("unknown field"), "the server does not check manifests: {misspelt}");
     let applied = cluster.apply(&manifest)?;
@@ -49,17 +49,17 @@ pub(super) fn run(kit: &Kit) -> Result<()> {
     let failed = pods.iter().find(|pod| pod.code == 1).map(|pod| pod.index.as_str());
     ensure!(job["status"]["succeeded"] == 3 && job["status"]["failedIndexes"].as_str() == failed, "{}", job["status"]);
 
-    let applied = cluster.apply(&kit.read("deploy/kubernetes/merge.yaml")?)?;
+    let applied = cluster.apply(&check.read("deploy/kubernetes/merge.yaml")?)?;
     ensure!(applied.status.success(), "merge.yaml is refused: {applied}");
     let (_, pods) = cluster.serve("agent-batch-merge", false)?;
     ensure!(pods.iter().map(|pod| pod.code).eq([1]), "the merge did not tell that a task has failed");
-    rehearsal.check_results(&rehearsal.folder("volume")?.join("out"))?;
+    fixture.check_results(&fixture.folder("volume")?.join("out"))?;
     println!("Kubernetes: an eviction cost no try, exit 75 was tried again, exit 1 was not, and the merge is whole");
     Ok(())
 }
 
 /// A pod whose command has run.
-struct Ran {
+struct PodRun {
     index: String,
     /// How many tries of its index had counted as failed.
     failures: String,
@@ -67,8 +67,8 @@ struct Ran {
 }
 
 impl<'a> Cluster<'a> {
-    fn start(kit: &'a Kit, rehearsal: &'a Rehearsal) -> Result<Self> {
-        let mut cluster = Self { kit, rehearsal, folder: rehearsal.folder("cluster")?, services: Vec::new() };
+    fn start(check: &'a CheckEnv, fixture: &'a Fixture) -> Result<Self> {
+        let mut cluster = Self { check, fixture, folder: fixture.folder("cluster")?, services: Vec::new() };
         let (port, peer_port) = (free_port()?, free_port()?);
         let (store, peers) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{peer_port}"));
         let mut etcd = cluster.command("etcd");
@@ -78,7 +78,7 @@ impl<'a> Cluster<'a> {
 
         let port = free_port()?;
         fs::copy(
-            kit.workspace.root.join("crates/cli/tests/e2e/providers/throwaway_key.pem"),
+            check.workspace.root.join("crates/cli/tests/e2e/providers/throwaway_key.pem"),
             cluster.folder.join("key.pem"),
         )?;
         fs::write(cluster.folder.join("tokens"), format!("{TOKEN},admin,1,system:masters\n"))?;
@@ -111,7 +111,7 @@ impl<'a> Cluster<'a> {
     }
 
     fn command(&self, program: &str) -> Command {
-        let mut command = self.rehearsal.scratch.command(self.kit.programs.join(program));
+        let mut command = self.fixture.scratch.command(self.check.programs.join(program));
         command.current_dir(&self.folder);
         command
     }
@@ -123,7 +123,7 @@ impl<'a> Cluster<'a> {
     }
 
     fn apply(&self, manifest: &str) -> Result<exec::Output> {
-        let repository = self.rehearsal.scratch.project.display().to_string();
+        let repository = self.fixture.scratch.project.display().to_string();
         let filled = manifest.replace("REPLACE_IMAGE", "agent").replace("REPLACE_REPOSITORY_URL", &repository);
         fs::write(self.folder.join("manifest.yaml"), filled)?;
         exec::capture(self.kubectl().args(["apply", "--validate=strict", "--filename=manifest.yaml"]))
@@ -134,9 +134,9 @@ impl<'a> Cluster<'a> {
     }
 
     /// Runs the job's pods until it has ended, and gives the job and them. The first may be evicted before it runs.
-    fn serve(&self, name: &str, mut evict: bool) -> Result<(Value, Vec<Ran>)> {
+    fn serve(&self, name: &str, mut evict: bool) -> Result<(Value, Vec<PodRun>)> {
         let (mut seen, mut ran) = (HashSet::new(), Vec::new());
-        let ended = exec::poll(PATIENCE, || {
+        let ended = exec::poll(TIME_LIMIT, || {
             for pod in items(&self.get(&["pods", "--selector", &format!("job-name={name}")])?["items"]) {
                 if !seen.insert(pod["metadata"]["name"].clone()) {
                     continue;
@@ -147,7 +147,7 @@ impl<'a> Cluster<'a> {
                 }
                 let (code, note) = (self.run_pod(pod)?, |key| text(&pod["metadata"]["annotations"][key]).to_owned());
                 self.report(pod, code, json!([]))?;
-                ran.push(Ran { index: note(INDEX), failures: note(FAILURES), code });
+                ran.push(PodRun { index: note(INDEX), failures: note(FAILURES), code });
             }
             std::thread::sleep(Duration::from_millis(500));
             let job = self.get(&["job", name])?;
@@ -162,12 +162,12 @@ impl<'a> Cluster<'a> {
     fn run_pod(&self, pod: &Value) -> Result<i32> {
         let container = &pod["spec"]["containers"][0];
         let mut words = items(&container["args"]).map(text);
-        let mut command = self.rehearsal.command(words.next().context("the container has no command")?)?;
+        let mut command = self.fixture.command(words.next().context("the container has no command")?)?;
         for variable in items(&container["env"]) {
             let name = text(&variable["name"]);
             match &variable["value"] {
                 value if *value == container["volumeMounts"][0]["mountPath"] => {
-                    command.env(name, self.rehearsal.folder("volume")?)
+                    command.env(name, self.fixture.folder("volume")?)
                 }
                 Value::String(value) => command.env(name, value),
                 _ if text(&variable["valueFrom"]["fieldRef"]["fieldPath"]).contains(INDEX) => {
@@ -176,7 +176,7 @@ impl<'a> Cluster<'a> {
                 _ => continue,
             };
         }
-        let output = exec::capture(command.args(words).current_dir(&self.rehearsal.scratch.home))?;
+        let output = exec::capture(command.args(words).current_dir(&self.fixture.scratch.home))?;
         eprint!("{}", output.stderr);
         output.status.code().context("a pod's command was killed")
     }

@@ -12,12 +12,12 @@ use tokio::time::sleep;
 use crate::{
     requests,
     setup::invoice,
-    world::{State, World},
+    world::{World, WorldState},
 };
 
 const TOKENS_A_SECOND: u64 = 100;
 
-impl State {
+impl WorldState {
     fn tokens_of(&self, request: &Request, messages: usize) -> u64 {
         let estimate = request.messages[..messages].iter().map(Message::estimated_tokens).sum::<u64>();
         (request.prefix.estimated_tokens() + estimate) * self.setup.density / 100
@@ -29,15 +29,15 @@ impl State {
         let (tokens, limit) = (self.tokens_of(request, request.messages.len()), self.setup.real_window);
         let Request { purpose, model, max_tokens, .. } = request;
         self.trace(format_args!("{purpose:?} request to {model}: {tokens} tokens in, {max_tokens} allowed out"));
-        self.figures.add("requests", 1);
+        self.counters.add("requests", 1);
         let shared = if *purpose == RequestPurpose::Background { None } else { requests::check(self, request, tokens) };
         let vague = PromptTooLong { tokens: None, limit: None };
         let kind = if tokens > limit {
             if self.percent(30) { vague } else { PromptTooLong { tokens: Some(tokens), limit: Some(limit) } }
         } else if self.percent(self.setup.fault_rate) {
-            let passing = [Connect, Stalled, RateLimited, Overloaded, Overloaded, Server];
-            let lasting = [UnknownModel, InvalidRequest, ThinkingRejected, MediaRejected, vague, vague];
-            (if self.percent(70) { passing } else { lasting })[self.chance.usize(..6)]
+            let transient = [Connect, Stalled, RateLimited, Overloaded, Overloaded, Server];
+            let permanent = [UnknownModel, InvalidRequest, ThinkingRejected, MediaRejected, vague, vague];
+            (if self.percent(70) { transient } else { permanent })[self.rng.usize(..6)]
         } else {
             let cache_read = shared.filter(|_| !self.percent(5)).map_or(0, |shared| self.tokens_of(request, shared));
             return Ok(Tokens::new(0, 0).with_cache_read(cache_read).with_cache_writes(tokens - cache_read, 0));
@@ -48,16 +48,16 @@ impl State {
 
     fn call(&mut self) -> Block {
         let id = match self.percent(5) {
-            true => ["same", "", "odd.id"][self.chance.usize(..3)].to_owned(),
-            false => format!("call_{}", self.chance.u32(..)),
+            true => ["same", "", "odd.id"][self.rng.usize(..3)].to_owned(),
+            false => format!("call_{}", self.rng.u32(..)),
         };
-        let (tool, input) = match self.chance.u32(..100) {
+        let (tool, input) = match self.rng.u32(..100) {
             _ if self.setup.is_stuck => ("Poll", json!({})),
             0..2 => ("Run", json!([])),
             2..8 => ("Delegate", json!({})),
             8..20 => ("Write", json!({"content": self.text_within(0.1)})),
-            20..50 => ("Read", json!({"file_path": self.chance.u32(..5)})),
-            _ => ("Run", json!({"command": self.chance.u32(..)})),
+            20..50 => ("Read", json!({"file_path": self.rng.u32(..5)})),
+            _ => ("Run", json!({"command": self.rng.u32(..)})),
         };
         Block::ToolUse(ToolUse::new(id, tool, input))
     }
@@ -72,13 +72,13 @@ impl State {
             blocks.push(Block::text(" \n"));
             return blocks;
         }
-        let calls = if request.purpose == RequestPurpose::Main { self.setup.diligence } else { 10 };
+        let calls = if request.purpose == RequestPurpose::Main { self.setup.call_rate } else { 10 };
         let makes_calls = self.percent(calls);
         if !makes_calls || self.percent(50) {
-            blocks.push(Block::text(self.text_within(if self.is_calm { 0.0 } else { 0.1 })));
+            blocks.push(Block::text(self.text_within(if self.faults_off { 0.0 } else { 0.1 })));
         }
         let most = if self.percent(20) && !self.setup.is_stuck { 6 } else { 1 };
-        let count = if makes_calls { self.chance.u32(1..=most) } else { 0 };
+        let count = if makes_calls { self.rng.u32(1..=most) } else { 0 };
         blocks.extend((0..count).map(|_| self.call()));
         blocks
     }
@@ -88,7 +88,7 @@ impl State {
         let mut reply = Reply::new(&request.model, self.blocks(request));
         if self.percent(self.setup.fault_rate / 2) {
             let odd = [MaxTokens, MaxTokens, PauseTurn, PauseTurn, Refusal, ServerTimeout, SchemaEnforcementFailed];
-            reply.stop_reason = odd[self.chance.usize(..odd.len())].clone();
+            reply.stop_reason = odd[self.rng.usize(..odd.len())].clone();
         }
         let mut output = reply.message.estimated_tokens() * self.setup.density / 100;
         let room = self.setup.real_window - prompt.prompt();

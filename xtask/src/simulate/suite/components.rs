@@ -67,10 +67,10 @@ impl Tools {
         }
         self.world.step().await;
         if call.name == "Delegate" {
-            tokio::join!(biased; self.ask_aside(), self.ask_aside(), self.ask_aside());
+            tokio::join!(biased; self.side_request(), self.side_request(), self.side_request());
         }
         let mut state = self.world.state();
-        let mut output = match state.chance.u32(..100) {
+        let mut output = match state.rng.u32(..100) {
             _ if call.name == "Poll" => ToolOutput::text("Not yet."),
             0..3 => ToolOutput::text(""),
             3..10 => ToolOutput::error(state.text(20)),
@@ -85,7 +85,7 @@ impl Tools {
             "Read" => output.kind = OutputKind::File,
             "Run" => output.kind = OutputKind::Command,
             "Write" => {
-                let path = format!("/work/{}.rs", state.chance.u32(..50)).into();
+                let path = format!("/work/{}.rs", state.rng.u32(..50)).into();
                 output.changes.push(StateChange::FileChanged { path, added: 1, removed: 0 });
             }
             _ => {}
@@ -93,7 +93,7 @@ impl Tools {
         output
     }
 
-    async fn ask_aside(&self) {
+    async fn side_request(&self) {
         let mut request = Request::new(MODEL, Arc::default(), vec![Message::user(self.world.state().text_within(0.1))]);
         request.purpose = RequestPurpose::Background;
         // Only what it costs matters.

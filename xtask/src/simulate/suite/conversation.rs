@@ -1,4 +1,4 @@
-//! The user: starts a process, submits, strikes at any step, resumes, and checks what comes back.
+//! The user: starts a process, submits, interrupts or kills at any step, resumes, and checks what comes back.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,17 +13,17 @@ use agent_query_loop::{QueryEngine, Settings};
 use tokio::time::{Instant, timeout};
 
 use crate::{
+    components::Tools,
     requests::SIDE_QUESTION,
     setup::{FALLBACK, MODEL},
-    surroundings::Tools,
-    world::{Figures, State, World},
+    world::{Counters, World, WorldState},
 };
 
-/// On the simulated clock, a turn that waits for nothing reaches this at once.
+/// On the simulated clock, a turn that hangs reaches this time limit at once.
 const FOR_EVER: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Strike {
+enum Disruption {
     Interrupt,
     /// Drops the turn, and keeps the engine.
     Drop,
@@ -41,27 +41,27 @@ struct Process {
     max_rounds: Option<u32>,
 }
 
-pub(crate) fn play(seed: u64, traced: bool) -> Figures {
+pub(crate) fn play(seed: u64, traced: bool) -> Counters {
     // The retry's jitter draws on the thread's generator.
     fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     runtime.expect("a runtime").block_on(async {
         let (world, started) = (World::new(seed, traced), Instant::now());
-        timeout(FOR_EVER, converse(&world)).await.expect("no turn hangs");
-        let mut figures = std::mem::take(&mut world.state().figures);
-        figures.add("simulated seconds", started.elapsed().as_secs());
-        figures
+        timeout(FOR_EVER, run_conversation(&world)).await.expect("no turn hangs");
+        let mut counters = std::mem::take(&mut world.state().counters);
+        counters.add("simulated seconds", started.elapsed().as_secs());
+        counters
     })
 }
 
-async fn converse(world: &World) {
+async fn run_conversation(world: &World) {
     let mut process = Process::start(world);
-    let submits = world.state().chance.u32(1..=4);
+    let submits = world.state().rng.u32(1..=4);
     for _ in 0..submits {
         let prompt = world.state().prompt();
-        let strike = world.state().strike();
-        let result = process.submit(world, prompt, strike).await;
-        let was_killed = result.is_none() && strike == Some(Strike::Kill);
+        let disruption = world.state().disruption();
+        let result = process.submit(world, prompt, disruption).await;
+        let was_killed = result.is_none() && disruption == Some(Disruption::Kill);
         if was_killed || world.state().disk.is_full || world.state().percent(30) {
             process.end(world);
             process = Process::start(world);
@@ -70,7 +70,7 @@ async fn converse(world: &World) {
     process.end(world);
 
     // Whatever has happened, the session goes on once the faults stop, unless what must be kept fills the window.
-    world.state().is_calm = true;
+    world.state().faults_off = true;
     let mut process = Process::start(world);
     let result = process.submit(world, "Finish.".to_owned(), None).await.expect("a result");
     process.end(world);
@@ -81,9 +81,9 @@ async fn converse(world: &World) {
     assert!(result.is_success() || is_crowded, "the session cannot go on: {:?}", result.error);
 }
 
-impl State {
+impl WorldState {
     fn prompt(&mut self) -> String {
-        match self.chance.u32(..100) {
+        match self.rng.u32(..100) {
             0..8 if !self.disk.records.is_empty() => "/compact".to_owned(),
             8..10 => format!("/btw {SIDE_QUESTION}"),
             10..13 => self.text_within(1.2),
@@ -91,11 +91,11 @@ impl State {
         }
     }
 
-    fn strike(&mut self) -> Option<Strike> {
-        self.percent(40).then(|| [Strike::Interrupt, Strike::Drop, Strike::Kill][self.chance.usize(..3)])
+    fn disruption(&mut self) -> Option<Disruption> {
+        self.percent(40).then(|| [Disruption::Interrupt, Disruption::Drop, Disruption::Kill][self.rng.usize(..3)])
     }
 
-    fn see(&mut self, event: &Event) {
+    fn observe(&mut self, event: &Event) {
         match &event.kind {
             EventKind::CompactionEnded(CompactionReport { trigger, pre_tokens, post_tokens: Some(after), .. }) => {
                 self.count(&format!("compaction: {trigger:?}"));
@@ -115,11 +115,11 @@ impl Process {
     fn start(world: &World) -> Self {
         let mut state = world.state();
         (state.disk.is_full, state.billed) = (false, Money::ZERO);
-        let budget = state.percent(40).then(|| Money::from_dollars(3.0 * state.chance.f64().powi(2))).flatten();
-        let deadline = state.percent(15).then(|| Instant::now() + Duration::from_secs(state.chance.u64(..120)));
+        let budget = state.percent(40).then(|| Money::from_dollars(3.0 * state.rng.f64().powi(2))).flatten();
+        let deadline = state.percent(15).then(|| Instant::now() + Duration::from_secs(state.rng.u64(..120)));
         let mut settings = Settings::default();
         MODEL.clone_into(&mut settings.model);
-        settings.max_rounds = state.percent(15).then(|| state.chance.u32(1..15));
+        settings.max_rounds = state.percent(15).then(|| state.rng.u32(1..15));
         settings.token_budget = state.percent(5).then_some(3_000);
         let max_rounds = settings.max_rounds;
         state.trace(format_args!("a process starts: budget {budget:?}, rounds {max_rounds:?}"));
@@ -131,7 +131,7 @@ impl Process {
         let model: Arc<dyn Model> = Arc::new(Fallback::new(retry, fallbacks));
         let (part, history) = (Arc::new(world.clone()), History::from_iter(&state.disk.records));
         let restored = history.cost().total().expect("known prices");
-        let automatic = state.setup.automatic_compaction || state.is_calm;
+        let automatic = state.setup.automatic_compaction || state.faults_off;
         drop(state);
         let mut engine = QueryEngine::builder(model.clone(), "/work")
             .settings(settings)
@@ -151,12 +151,17 @@ impl Process {
     }
 
     /// `None` if the turn was dropped before its end.
-    async fn submit(&mut self, world: &World, prompt: String, mut strike: Option<Strike>) -> Option<TurnResult> {
+    async fn submit(
+        &mut self,
+        world: &World,
+        prompt: String,
+        mut disruption: Option<Disruption>,
+    ) -> Option<TurnResult> {
         let (alarm, started, is_command) = (CancellationToken::new(), Instant::now(), prompt.starts_with('/'));
         {
             let mut state = world.state();
-            let steps = 1 + (state.chance.f64().powi(2) * 100.0) as u32;
-            (state.alarm, state.stop_passed) = (strike.map(|_| (steps, alarm.clone())), false);
+            let steps = 1 + (state.rng.f64().powi(2) * 100.0) as u32;
+            (state.alarm, state.stop_passed) = (disruption.map(|_| (steps, alarm.clone())), false);
             state.count("submits");
             state.trace(format_args!("  {} bytes: {:.12?}", prompt.len(), prompt.lines().next()));
         }
@@ -165,10 +170,10 @@ impl Process {
         loop {
             tokio::select! {
                 biased;
-                () = alarm.cancelled(), if strike.is_some() => {
-                    let strike = strike.take()?;
-                    world.state().count(&format!("user: {strike:?}"));
-                    if strike != Strike::Interrupt {
+                () = alarm.cancelled(), if disruption.is_some() => {
+                    let disruption = disruption.take()?;
+                    world.state().count(&format!("user: {disruption:?}"));
+                    if disruption != Disruption::Interrupt {
                         return None;
                     }
                     handle.interrupt();
@@ -177,7 +182,7 @@ impl Process {
                     let Some(event) = event else { break };
                     assert!(result.is_none(), "an event came after the result");
                     result = event.turn_result().cloned();
-                    world.state().see(&event);
+                    world.state().observe(&event);
                 }
             }
         }

@@ -14,7 +14,7 @@ use crate::world::World;
 #[derive(Default)]
 pub(crate) struct Disk {
     pub records: Vec<Record>,
-    /// It stays full until the process has ended.
+    /// Whether writes fail, which lasts until the process has ended.
     pub is_full: bool,
     pub epoch: u32,
     /// The user's words and the project's rules.

@@ -5,11 +5,11 @@
 #![allow(clippy::print_stdout)]
 
 mod api;
+mod components;
 mod conversation;
 mod disk;
 mod requests;
 mod setup;
-mod surroundings;
 mod world;
 
 use std::{
@@ -20,7 +20,7 @@ use std::{
     time::Instant,
 };
 
-use crate::world::Figures;
+use crate::world::Counters;
 
 const SHORT_RUN: u64 = 200;
 
@@ -49,29 +49,29 @@ fn no_conversation_breaks_an_invariant() {
     let (first, runs) = (setting("SIMULATE_SEED").unwrap_or(0), setting("SIMULATE_RUNS").unwrap_or(SHORT_RUN));
     let (next, end, started) = (AtomicU64::new(first), first + runs, Instant::now());
     let work = || {
-        let mut figures = Figures::default();
+        let mut counters = Counters::default();
         for seed in iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end) {
             let Ok(played) = catch_unwind(|| conversation::play(seed, runs == 1)) else {
                 next.store(end, Ordering::Relaxed);
                 panic!("seed {seed} failed; `cargo xtask simulate --seed {seed}` replays it with a trace");
             };
-            figures.merge(played);
+            counters.merge(played);
         }
-        figures
+        counters
     };
-    let mut figures = Figures::default();
+    let mut counters = Counters::default();
     thread::scope(|scope| {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().for_each(|worker| figures.merge(worker.join().expect("every seed passes")));
+        workers.into_iter().for_each(|worker| counters.merge(worker.join().expect("every seed passes")));
     });
-    println!("{figures}{runs} conversations broke no invariant, in {:.1?}.", started.elapsed());
+    println!("{counters}{runs} conversations broke no invariant, in {:.1?}.", started.elapsed());
     for name in MUST_HAPPEN.into_iter().filter(|_| runs >= SHORT_RUN) {
-        assert!(figures.has(name), "no conversation had `{name}`");
+        assert!(counters.has(name), "no conversation had `{name}`");
     }
 }
 
 #[test]
-fn attachments_that_follow_a_rewrite_do_not_overflow_the_window() {
+fn attachments_that_follow_a_compaction_do_not_overflow_the_window() {
     conversation::play(82_220, false);
 }

@@ -8,28 +8,28 @@ use std::{
 use agent_core::{Block, Message, Request, RequestPurpose, Role};
 use agent_testkit::Rules;
 
-use crate::world::State;
+use crate::world::WorldState;
 
 pub(crate) const SIDE_QUESTION: &str = "How far are you?";
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new().window(u64::MAX));
 
 #[derive(Default)]
-pub(crate) struct Sent {
+pub(crate) struct RequestLog {
     /// The last round's request, and its epoch.
     last: Option<(u32, Request)>,
     /// The requests that were answered with thinking. A signature is a place in this list.
-    thought_on: Vec<Request>,
+    signed_for: Vec<Request>,
 }
 
-impl Sent {
+impl RequestLog {
     pub(crate) fn sign(&mut self, request: &Request) -> String {
-        self.thought_on.push(request.clone());
-        (self.thought_on.len() - 1).to_string()
+        self.signed_for.push(request.clone());
+        (self.signed_for.len() - 1).to_string()
     }
 
     fn check_thinking(&self, request: &Request, at: usize, signature: &str) {
-        let signed_for = &self.thought_on[signature.parse::<usize>().expect("only signed thinking is sent")];
+        let signed_for = &self.signed_for[signature.parse::<usize>().expect("only signed thinking is sent")];
         let is_unchanged = signed_for.prefix == request.prefix && *signed_for.messages == request.messages[..at];
         assert!(is_unchanged, "the thinking of message {at} follows another history than it was signed for");
     }
@@ -70,8 +70,8 @@ impl Sent {
 }
 
 /// Checks a request of the conversation. Gives how many messages it shares with the last one of its epoch.
-pub(crate) fn check(state: &mut State, request: &Request, tokens: u64) -> Option<usize> {
-    let State { sent, disk, setup, .. } = state;
+pub(crate) fn check(state: &mut WorldState, request: &Request, tokens: u64) -> Option<usize> {
+    let WorldState { sent, disk, setup, .. } = state;
     sent.check_shape(request, disk.last_reply_paused);
     if setup.audited {
         let rules = RULES.clone().after_pause(disk.last_reply_paused);
@@ -82,8 +82,8 @@ pub(crate) fn check(state: &mut State, request: &Request, tokens: u64) -> Option
 
     let earlier = sent.last.as_ref().filter(|(epoch, _)| *epoch == disk.epoch).map(|(_, earlier)| earlier);
     // `/btw` records nothing, so the epoch that a new tool list starts for it is not on the disk.
-    let is_aside = request.messages.last().is_some_and(|last| last.text().contains(SIDE_QUESTION));
-    let earlier = earlier.filter(|earlier| !is_aside || earlier.prefix == request.prefix);
+    let is_side_question = request.messages.last().is_some_and(|last| last.text().contains(SIDE_QUESTION));
+    let earlier = earlier.filter(|earlier| !is_side_question || earlier.prefix == request.prefix);
     let extends =
         |earlier: &Request| earlier.prefix == request.prefix && request.messages.starts_with(&earlier.messages);
     assert!(earlier.is_none_or(extends), "the past changed inside an epoch");

@@ -41,8 +41,8 @@ pub(crate) struct Setup {
     /// The percentage of requests that fail.
     pub fault_rate: u32,
     /// The percentage of replies that make calls.
-    pub diligence: u32,
-    /// Whether it makes one call over and over.
+    pub call_rate: u32,
+    /// Whether the model repeats one tool call for ever.
     pub is_stuck: bool,
     pub automatic_compaction: bool,
     /// Whether the test kit's validator, which is thorough and slow, also sees every request.
@@ -50,18 +50,18 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub(crate) fn draw(chance: &mut Rng) -> Self {
-        let is_large = chance.u32(..100) < 4;
-        let size = if is_large { 3 } else { chance.usize(..3) };
+    pub(crate) fn draw(rng: &mut Rng) -> Self {
+        let is_large = rng.u32(..100) < 4;
+        let size = if is_large { 3 } else { rng.usize(..3) };
         Self {
             size,
-            real_window: if chance.u32(..100) < 10 { WINDOWS[size] * 3 / 4 } else { WINDOWS[size] },
-            density: [80, 100, 100, 100, 130, 190][chance.usize(..6)],
-            fault_rate: [0, 5, 15, 50][chance.usize(..4)],
-            diligence: if is_large { 99 } else { [60, 85, 93][chance.usize(..3)] },
-            is_stuck: chance.u32(..100) < 2,
-            automatic_compaction: chance.u32(..100) < 92,
-            audited: !is_large && chance.u32(..100) < 3,
+            real_window: if rng.u32(..100) < 10 { WINDOWS[size] * 3 / 4 } else { WINDOWS[size] },
+            density: [80, 100, 100, 100, 130, 190][rng.usize(..6)],
+            fault_rate: [0, 5, 15, 50][rng.usize(..4)],
+            call_rate: if is_large { 99 } else { [60, 85, 93][rng.usize(..3)] },
+            is_stuck: rng.u32(..100) < 2,
+            automatic_compaction: rng.u32(..100) < 92,
+            audited: !is_large && rng.u32(..100) < 3,
         }
     }
 
