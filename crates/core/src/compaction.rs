@@ -28,7 +28,7 @@ pub trait Compactor: Send + Sync {
 }
 
 /// How much of the context window a conversation fills.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct ContextPressure<'a> {
     /// The size of the next request, in tokens.
@@ -39,13 +39,6 @@ pub struct ContextPressure<'a> {
     pub facts: &'a ModelFacts,
     /// The messages in history.
     pub items: &'a [Item],
-}
-
-impl<'a> ContextPressure<'a> {
-    /// The pressure of a request of `tokens` in a usable window of `window`.
-    pub fn new(tokens: u64, window: u64, facts: &'a ModelFacts, items: &'a [Item]) -> Self {
-        Self { tokens, window, facts, items }
-    }
 }
 
 /// A [`Compactor`]'s answer to a [`ContextPressure`].
@@ -110,7 +103,7 @@ impl CompactionJob {
 }
 
 /// The outcome of a compaction: a smaller history, given as references into the old one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct CompactedHistory {
     /// Why history was compacted.
@@ -121,13 +114,6 @@ pub struct CompactedHistory {
     pub post_tokens: u64,
     /// The new history, in order. An item that is not listed is dropped.
     pub parts: Vec<CompactedItem>,
-}
-
-impl CompactedHistory {
-    /// A compacted history of these items.
-    pub fn new(trigger: CompactionTrigger, pre_tokens: u64, post_tokens: u64, parts: Vec<CompactedItem>) -> Self {
-        Self { trigger, pre_tokens, post_tokens, parts }
-    }
 }
 
 /// One message of a [`CompactedHistory`].

@@ -23,20 +23,13 @@ pub trait ContextSource: Send + Sync {
 }
 
 /// The system prompt and the attachments with which a conversation starts.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct InitialContext {
     /// The system prompt.
     pub system: SystemPrompt,
     /// The attachments that come before the first prompt.
     pub attachments: Vec<Attachment>,
-}
-
-impl InitialContext {
-    /// An initial context of this system prompt and these attachments.
-    pub fn new(system: SystemPrompt, attachments: Vec<Attachment>) -> Self {
-        Self { system, attachments }
-    }
 }
 
 /// Text that the engine adds to the conversation for the model, such as an instruction file or a reminder.
@@ -88,7 +81,7 @@ pub trait AttachmentSource: Send + Sync {
 }
 
 /// What an [`AttachmentSource`] knows of the conversation in the current round.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct RoundContext {
     /// The conversation's scope.
@@ -97,13 +90,6 @@ pub struct RoundContext {
     pub state: Arc<WorkState>,
     /// The changes to the work state since attachments were last collected.
     pub changes: Vec<StateChange>,
-}
-
-impl RoundContext {
-    /// The context of a round that follows these changes.
-    pub fn new(scope: Scope, state: Arc<WorkState>, changes: Vec<StateChange>) -> Self {
-        Self { scope, state, changes }
-    }
 }
 
 /// Offers slash commands, or otherwise adds to a prompt.

@@ -36,7 +36,7 @@ pub enum HookPoint {
 }
 
 /// A tool call as hooks see it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct HookedCall<'a> {
     /// The tool call, with any change that earlier hooks made.
@@ -47,15 +47,8 @@ pub struct HookedCall<'a> {
     pub cwd: &'a Path,
 }
 
-impl<'a> HookedCall<'a> {
-    /// A tool call that runs in `cwd`.
-    pub fn new(call: &'a ToolUse, access: &'a Access, cwd: &'a Path) -> Self {
-        Self { call, access, cwd }
-    }
-}
-
 /// A stop as hooks see it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct HookedStop<'a> {
     /// The text of the model's last reply.
@@ -64,28 +57,14 @@ pub struct HookedStop<'a> {
     pub after_objection: bool,
 }
 
-impl<'a> HookedStop<'a> {
-    /// A stop after a reply with this text.
-    pub const fn new(last_message: &'a str, after_objection: bool) -> Self {
-        Self { last_message, after_objection }
-    }
-}
-
 /// A compaction as hooks see it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct HookedCompaction<'a> {
     /// Why history is compacted.
     pub trigger: CompactionTrigger,
     /// What the caller wants the summary to concentrate on.
     pub focus: Option<&'a str>,
-}
-
-impl<'a> HookedCompaction<'a> {
-    /// A compaction with this cause.
-    pub fn new(trigger: CompactionTrigger, focus: Option<&'a str>) -> Self {
-        Self { trigger, focus }
-    }
 }
 
 /// Why `SessionStart` hooks run.

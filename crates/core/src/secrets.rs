@@ -3,14 +3,15 @@
 use std::{
     borrow::Cow,
     fmt,
-    iter::successors,
+    ops::Range,
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
 };
 
 use memchr::memmem::Finder;
+use parking_lot::RwLock;
 use serde_json::Value;
 
 use crate::Block;
@@ -19,16 +20,12 @@ use crate::Block;
 const SHORTEST_SECRET: usize = 12;
 const MASK_START: &str = "[masked:";
 
-/// Values that must not leave the process. Each is replaced by `[masked:NAME]`. Clones share them.
+/// Values that must not leave the process. Each is replaced by the *mask* `[masked:NAME]`. Clones share the values.
 #[derive(Clone, Default)]
 pub struct Secrets {
-    first: Arc<Link>,
+    list: Arc<RwLock<Vec<Secret>>>,
     expects_unknown_masks: Arc<AtomicBool>,
 }
-
-/// A list that only grows, so that reading it needs no lock.
-#[derive(Default)]
-struct Link(OnceLock<(Secret, Arc<Link>)>);
 
 struct Secret {
     finder: Finder<'static>,
@@ -37,12 +34,12 @@ struct Secret {
 
 impl fmt::Debug for Secrets {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_list().entries(self.all().map(|secret| &secret.mask)).finish()
+        formatter.debug_list().entries(self.list.read().iter().map(|secret| &secret.mask)).finish()
     }
 }
 
 impl Secrets {
-    /// Masks these values under these names. Those under 12 characters are left alone.
+    /// Secrets from pairs of a name and a value. A value of under 12 characters is not masked.
     pub fn new(named: impl IntoIterator<Item = (String, String)>) -> Self {
         let secrets = Self::default();
         named.into_iter().for_each(|(name, value)| secrets.add(&name, &value));
@@ -54,22 +51,15 @@ impl Secrets {
         if value.chars().count() < SHORTEST_SECRET {
             return;
         }
-        let new = || {
-            (Secret { finder: Finder::new(value).into_owned(), mask: format!("{MASK_START}{name}]") }, Arc::default())
-        };
-        let mut link = self.first.0.get_or_init(new);
-        while link.0.finder.needle() != value.as_bytes() {
-            link = link.1.0.get_or_init(new);
+        let mut list = self.list.write();
+        if list.iter().all(|secret| secret.finder.needle() != value.as_bytes()) {
+            list.push(Secret { finder: Finder::new(value).into_owned(), mask: format!("{MASK_START}{name}]") });
         }
-    }
-
-    fn all(&self) -> impl Iterator<Item = &Secret> {
-        successors(self.first.0.get(), |(_, next)| next.0.get()).map(|(secret, _)| secret)
     }
 
     /// This text with every secret masked.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if self.all().all(|secret| secret.finder.find(text.as_bytes()).is_none()) {
+        if self.list.read().iter().all(|secret| secret.finder.find(text.as_bytes()).is_none()) {
             return Cow::Borrowed(text);
         }
         let (masked, _) = self.mask_up_to(text.as_bytes(), text.len());
@@ -108,8 +98,8 @@ impl Secrets {
         }
     }
 
-    /// Takes `[masked:NAME]` for a mask from now on, whatever the name. A resumed conversation needs this, because it
-    /// may hold the masks of variables that are no longer set.
+    /// Recognises `[masked:NAME]` as a mask from now on, whatever the name. A resumed conversation needs this, because
+    /// it may hold the masks of variables that are no longer set.
     pub fn expect_unknown_masks(&self) {
         self.expects_unknown_masks.store(true, Ordering::Relaxed);
     }
@@ -126,7 +116,7 @@ impl Secrets {
     fn is_mask_name(&self, name: &str) -> bool {
         let is_well_formed = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.:/".contains(c));
         (is_well_formed && self.expects_unknown_masks.load(Ordering::Relaxed))
-            || self.all().any(|secret| secret.mask[MASK_START.len()..secret.mask.len() - 1] == *name)
+            || self.list.read().iter().any(|secret| secret.mask[MASK_START.len()..secret.mask.len() - 1] == *name)
     }
 
     /// The first mask that this text holds. Writing such text to a file would put the mask in the value's place.
@@ -146,20 +136,20 @@ impl Secrets {
         }
     }
 
-    /// Where these bytes hold a secret, with its mask, in order of their starts. Places may overlap.
-    pub fn places(&self, bytes: &[u8]) -> Vec<(std::ops::Range<usize>, &str)> {
+    /// The range and the mask of each secret in `bytes`, ordered by start. Ranges may overlap.
+    pub fn places(&self, bytes: &[u8]) -> Vec<(Range<usize>, String)> {
         let mut places = Vec::new();
-        for Secret { finder, mask } in self.all() {
-            places.extend(finder.find_iter(bytes).map(|start| (start..start + finder.needle().len(), mask.as_str())));
+        for Secret { finder, mask } in self.list.read().iter() {
+            places.extend(finder.find_iter(bytes).map(|start| (start..start + finder.needle().len(), mask.clone())));
         }
         places.sort_by_key(|(place, _)| (place.start, std::cmp::Reverse(place.end)));
         places
     }
 
-    /// The value of this length that this mask stands for, to give a file its exact content back.
-    pub fn unmask(&self, mask: &str, length: usize) -> Option<&[u8]> {
-        let mut values = self.all().filter(|secret| secret.mask == mask).map(|secret| secret.finder.needle());
-        values.find(|value| value.len() == length)
+    /// The secret that has this mask and this length, for restoring a file's exact content.
+    pub fn unmask(&self, mask: &str, length: usize) -> Option<Vec<u8>> {
+        let matches = |secret: &&Secret| secret.mask == mask && secret.finder.needle().len() == length;
+        self.list.read().iter().find(matches).map(|secret| secret.finder.needle().to_vec())
     }
 
     /// A masker for bytes that arrive in pieces.
@@ -167,20 +157,14 @@ impl Secrets {
         MaskedStream { secrets: self.clone(), held: Vec::new() }
     }
 
-    /// Masks the secrets that start before `end`. Returns the result, and how many bytes it stands for.
+    /// Masks the secrets that start before `end`. Returns the masked bytes, and how many input bytes they cover.
     fn mask_up_to(&self, bytes: &[u8], end: usize) -> (Vec<u8>, usize) {
-        let mut found = Vec::new();
-        for secret in self.all() {
-            let starts = secret.finder.find_iter(bytes).take_while(|start| *start < end);
-            found.extend(starts.map(|start| (start, start + secret.finder.needle().len(), &secret.mask)));
-        }
-        found.sort_by_key(|&(start, end, _)| (start, std::cmp::Reverse(end)));
         let (mut masked, mut done) = (Vec::with_capacity(end), 0);
-        for (start, secret_end, mask) in found {
-            if secret_end > done {
-                masked.extend_from_slice(&bytes[done..start.max(done)]);
+        for (place, mask) in self.places(bytes).into_iter().take_while(|(place, _)| place.start < end) {
+            if place.end > done {
+                masked.extend_from_slice(&bytes[done..place.start.max(done)]);
                 masked.extend_from_slice(mask.as_bytes());
-                done = secret_end;
+                done = place.end;
             }
         }
         masked.extend_from_slice(&bytes[done..end.max(done)]);
@@ -189,7 +173,8 @@ impl Secrets {
 
     /// Where the longest tail of `bytes` starts that could be the beginning of a secret.
     fn unfinished_from(&self, bytes: &[u8]) -> usize {
-        let starts = self.all().filter_map(|secret| {
+        let list = self.list.read();
+        let starts = list.iter().filter_map(|secret| {
             let value = secret.finder.needle();
             (bytes.len().saturating_sub(value.len() - 1)..bytes.len()).find(|&start| value.starts_with(&bytes[start..]))
         });
@@ -205,9 +190,9 @@ pub struct MaskedStream {
 }
 
 impl MaskedStream {
-    /// Takes the next bytes, and gives back all that is safe to pass on.
+    /// Adds the next bytes, and returns all that can no longer be part of a secret, masked.
     pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.secrets.all().next().is_none() {
+        if self.secrets.list.read().is_empty() {
             return Cow::Borrowed(bytes);
         }
         self.held.extend_from_slice(bytes);
@@ -216,7 +201,7 @@ impl MaskedStream {
         Cow::Owned(masked)
     }
 
-    /// Gives back what was still held.
+    /// Returns the bytes that were held back, masked.
     pub fn finish(&mut self) -> Vec<u8> {
         let held = std::mem::take(&mut self.held);
         self.secrets.mask_up_to(&held, held.len()).0

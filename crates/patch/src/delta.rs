@@ -149,7 +149,7 @@ fn trim_common(old: &[u8], new: &[u8], removed: Range<usize>, added: Range<usize
     (removed.start + head..removed.end - tail, added.start + head..added.end - tail)
 }
 
-fn pieces(content: &[u8], range: Range<usize>, secrets: &[(Range<usize>, &str)]) -> Vec<Piece> {
+fn pieces(content: &[u8], range: Range<usize>, secrets: &[(Range<usize>, String)]) -> Vec<Piece> {
     let (mut pieces, mut at) = (Vec::new(), range.start);
     let plain = |part: Range<usize>| (!part.is_empty()).then(|| Piece::Bytes(Bytes(content[part].to_vec())));
     for (span, mask) in secrets.iter().take_while(|(span, _)| span.start < range.end) {
@@ -157,7 +157,7 @@ fn pieces(content: &[u8], range: Range<usize>, secrets: &[(Range<usize>, &str)])
         if start < end {
             pieces.extend(plain(at..start));
             let part = start - span.start..end - span.start;
-            pieces.push(Piece::Secret { mask: (*mask).to_owned(), length: span.len(), part });
+            pieces.push(Piece::Secret { mask: mask.clone(), length: span.len(), part });
             at = end;
         }
     }

@@ -129,20 +129,13 @@ pub struct Usage {
 }
 
 /// Billed work that the server did in addition to the reply, such as its own compaction.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct ServerWork {
     /// The model that did the work, if it is not the reply's.
     pub model: Option<String>,
     /// The tokens that the work used.
     pub tokens: Tokens,
-}
-
-impl ServerWork {
-    /// Work that used these tokens.
-    pub fn new(model: Option<String>, tokens: Tokens) -> Self {
-        Self { model, tokens }
-    }
 }
 
 impl Usage {

@@ -163,7 +163,7 @@ impl ToolSummary {
 }
 
 /// How a compaction ended.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct CompactionReport {
     /// Why the compaction began.
@@ -172,13 +172,6 @@ pub struct CompactionReport {
     pub pre_tokens: u64,
     /// The request's estimated size after the compaction; `None` if history was left unchanged.
     pub post_tokens: Option<u64>,
-}
-
-impl CompactionReport {
-    /// A report of these sizes.
-    pub fn new(trigger: CompactionTrigger, pre_tokens: u64, post_tokens: Option<u64>) -> Self {
-        Self { trigger, pre_tokens, post_tokens }
-    }
 }
 
 /// Why the loop sends another request in the same turn. The serialised names are part of the output protocol.

@@ -17,7 +17,7 @@ const START_LOST: &str = "[The start of this conversation was lost.]";
 const MEDIA_REMOVED: &str = "[An image or document was removed here, because the API could not accept it.]";
 
 /// A message in history, with its id and kind.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct Item {
     /// The id of the record that the message came from.
@@ -26,13 +26,6 @@ pub struct Item {
     pub kind: ItemKind,
     /// The message as it is sent to the model.
     pub message: Message,
-}
-
-impl Item {
-    /// This message, as an item of this kind.
-    pub fn new(id: Id, kind: ItemKind, message: Message) -> Self {
-        Self { id, kind, message }
-    }
 }
 
 /// For a history that no journal made. The item gets a new id, and the kind that its role and blocks suggest.

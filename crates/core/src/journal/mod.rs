@@ -57,7 +57,7 @@ pub trait OutputStore: Send + Sync {
 }
 
 /// One entry of the journal, with its id and time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct Record {
     /// The record's id, which the event that reports it shares.
@@ -69,11 +69,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// A record with this id and time.
-    pub fn new(id: Id, at: Timestamp, entry: Entry) -> Self {
-        Self { id, at, entry }
-    }
-
     /// A record with a new id and the current time.
     pub fn now(entry: Entry) -> Self {
         Self { id: Id::random(), at: Timestamp::now(), entry }

@@ -218,7 +218,7 @@ fn text_or_blocks<S: Serializer>(content: &[Block], serializer: S) -> Result<S::
 /// Reads a `content` field, which the API takes as a string or as blocks. For `#[serde(deserialize_with)]`.
 pub fn deserialize_content<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Block>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a string or a list of content blocks")]
+    #[serde(untagged, expecting = "expected a string or a list of content blocks")]
     enum Content {
         Text(String),
         Blocks(Vec<Block>),

@@ -93,7 +93,7 @@ pub struct StreamProgress {
 }
 
 /// A failed attempt that will be retried.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct RetryNotice {
     /// Which retry this is, from 1.
@@ -104,13 +104,6 @@ pub struct RetryNotice {
     pub delay: Duration,
     /// The failed attempt's error.
     pub error: ModelError,
-}
-
-impl RetryNotice {
-    /// A retry after this error.
-    pub fn new(attempt: u32, max_retries: u32, delay: Duration, error: ModelError) -> Self {
-        Self { attempt, max_retries, delay, error }
-    }
 }
 
 /// A request that moves to a fallback model.

@@ -174,7 +174,7 @@ pub enum RequestPurpose {
 }
 
 /// The API's advisory budget for a whole task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct TaskBudget {
     /// The tokens for the whole task.
@@ -183,15 +183,8 @@ pub struct TaskBudget {
     pub remaining: Option<u64>,
 }
 
-impl TaskBudget {
-    /// A budget of `total` tokens.
-    pub fn new(total: u64, remaining: Option<u64>) -> Self {
-        Self { total, remaining }
-    }
-}
-
 /// The size of a prompt in tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct PromptSize {
     /// The tokens that the server has counted.
@@ -201,11 +194,6 @@ pub struct PromptSize {
 }
 
 impl PromptSize {
-    /// A size of these two parts.
-    pub fn new(measured: u64, estimated: u64) -> Self {
-        Self { measured, estimated }
-    }
-
     /// The measured and the estimated tokens together.
     pub fn total(self) -> u64 {
         self.measured.saturating_add(self.estimated)

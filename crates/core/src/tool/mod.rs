@@ -60,7 +60,7 @@ pub trait ToolSource: Send + Sync {
 }
 
 /// What a tool call would do, as [`Tool::inspect`] reports it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct CallEffects {
     /// What the call reads, writes or runs.
@@ -70,11 +70,6 @@ pub struct CallEffects {
 }
 
 impl CallEffects {
-    /// The effects of a call with this access and concurrency.
-    pub fn new(access: Access, concurrency: Concurrency) -> Self {
-        Self { access, concurrency }
-    }
-
     /// Whether the call itself could change a file. A subagent's calls are counted separately.
     pub fn may_write(&self) -> bool {
         match self.access {
