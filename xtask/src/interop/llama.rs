@@ -140,7 +140,7 @@ fn build_server(workspace: &Workspace) -> Result<PathBuf> {
         configure.arg(format!("-DCMAKE_MAKE_PROGRAM={}", tools.join("ninja").display()));
         configure
             .arg(format!("-DCMAKE_PROJECT_INCLUDE={}", workspace.root.join(ASSETS).join("optimise.cmake").display()));
-        configure.args(["-DCMAKE_C_FLAGS_RELEASE=-O3 -DNDEBUG", "-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"]);
+        configure.args(["-DCMAKE_C_FLAGS_RELEASE=-O3 -DNDEBUG", "-DCMAKE_CXX_FLAGS_RELEASE=-w -DNDEBUG"]);
         exec::run(configure.args(ON.map(|name| format!("-D{name}=ON"))).args(OFF.map(|name| format!("-D{name}=OFF"))))?;
         exec::run(Command::new(tools.join("ninja")).args(["--quiet", "llama-server"]).current_dir(folder))
     })?;

@@ -12,7 +12,7 @@ mod proxy;
 mod sdk;
 mod service;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
@@ -39,9 +39,12 @@ const HEAVY: &[&str] = &["llama"];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The checks to run [default: all but llama]
+    /// The checks to run [default: all but the heavy ones]
     #[arg(value_parser = PossibleValuesParser::new(CHECKS.iter().map(|(name, _)| name)))]
     names: Vec<String>,
+    /// The binary to check [default: a debug build]
+    #[arg(long)]
+    agent: Option<PathBuf>,
 }
 
 impl Arguments {
@@ -51,7 +54,10 @@ impl Arguments {
 }
 
 pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
-    let agent = workspace.build_agent()?;
+    let agent = match &arguments.agent {
+        Some(given) => given.canonicalize()?,
+        None => workspace.build_agent()?,
+    };
     let (mut passed, mut failed) = (Vec::new(), Vec::new());
     for (name, check) in CHECKS.iter().filter(|(name, _)| arguments.selects(name)) {
         eprintln!("== interop: {name}");

@@ -87,7 +87,7 @@ fn the_summary_shrinks_to_what_is_left_of_the_limit() {
     step(&project, [bash("seq 100000 > numbers"), say("Done.")], &[]).assert_success();
     let summary = summary(&project);
     assert!(summary.len() <= LIMIT);
-    assert_has(&summary[LIMIT - 20_000..], &["Succeeded", "`numbers`", "bytes left out", "**Turn 2**"]);
+    assert_has(&summary[LIMIT - 20_000..], &["Succeeded", "`numbers`", "characters left out", "**Turn 2**"]);
 }
 
 #[test]

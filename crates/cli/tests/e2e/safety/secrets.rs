@@ -149,6 +149,6 @@ fn cutting_a_hooks_or_a_skills_output_leaves_no_part_of_a_secret() {
     let agent = project.agent(&server).prompt("/go").allow_all().args(["--settings", &settings]);
     agent.env("DEPLOY_TOKEN", TOKEN).run().assert_success();
     let sent = server.request(0).last_user_text();
-    assert!(sent.contains("[...]") && sent.contains("bytes left out") && sent.contains(MASK));
+    assert!(sent.contains("characters left out") && sent.contains("bytes left out") && sent.contains(MASK));
     assert!(!sent.contains("dummy") && !sent.contains("6789"));
 }
