@@ -12,71 +12,75 @@ use agent_runtime::{Agent, Builder, Resume, SetupError, SetupErrorKind};
 use crate::{
     Check, Progress, Status, TaskResult, disk,
     fingerprint::Fingerprint,
-    folder::{Start, patch_name, worktree_name},
+    folder::{TaskStart, patch_name, worktree_name},
     options,
-    plan::{Place, Planned},
-    result::{Cause, Halt},
+    plan::{PlannedTask, Workspace},
+    result::{Abort, AbortCause},
     run::Run,
     task::Task,
-    worktree::{self, Source},
+    worktree::{self, WorktreeSource},
 };
 
-const GO_ON: &str = "The last attempt at the task above ended before it was reported as done. Look at how things stand \
+const RESUME_PROMPT: &str = "The last attempt at the task above ended before it was reported as done. Look at how things stand \
                      now, finish whatever is left, and give the answer that the task asks for.";
 
 pub(crate) enum Outcome {
     Ended(TaskResult),
-    CutOff(TaskResult, Halt),
-    NotSetUp(SetupError),
+    Aborted(TaskResult, Abort),
+    SetupFailed(SetupError),
 }
 
 struct Attempt<'a> {
     run: &'a Run<'a>,
     task: &'a Task,
-    place: &'a Place,
-    /// Its own working tree, if its place calls for one.
+    workspace: &'a Workspace,
+    /// The path of the task's own working tree, if it has one.
     tree: PathBuf,
     patch: PathBuf,
 }
 
-pub(crate) async fn run<'a>(run: &'a Run<'a>, Planned { task, place }: &'a Planned) -> Outcome {
+pub(crate) async fn run<'a>(run: &'a Run<'a>, PlannedTask { task, workspace }: &'a PlannedTask) -> Outcome {
     let (tree, patch) = (run.folder.path.join(worktree_name(&task.id)), run.folder.path.join(patch_name(&task.id)));
-    let attempt = Attempt { run, task, place, tree, patch };
+    let attempt = Attempt { run, task, workspace, tree, patch };
     let (agent, start) = tokio::select! {
         ready = attempt.set_up() => match ready {
             Ok(ready) => ready,
-            Err(error) => return Outcome::NotSetUp(error),
+            Err(error) => return Outcome::SetupFailed(error),
         },
-        halt = run.course.interrupted() => return Outcome::CutOff(run.so_far(task), halt),
+        abort = run.state.interrupted() => return Outcome::Aborted(run.previous_result(task), abort),
     };
-    run.course.note_set_up();
+    run.state.record_setup();
     let (cost_before, secrets) = (agent.history().cost().total(), agent.controls().secrets().clone());
-    let (turn, halt) = attempt.converse(agent, cost_before).await;
+    let (turn, abort) = attempt.run_turn(agent, cost_before).await;
 
-    let mut result = attempt.describe(&turn, &secrets);
+    let mut result = attempt.result_of(&turn, &secrets);
     result.base_commit = start.base_commit;
     // Otherwise the tree may hold work that the patch does not.
-    let is_done_with_tree = halt.is_none() && !matches!(turn.end, End::PatchFailed | End::JournalFailed);
-    result.patch = attempt.put_away(is_done_with_tree).await;
-    result.worktree = (halt.is_none() && attempt.tree.exists()).then(|| worktree_name(&task.id));
-    match halt {
-        Some(halt) => Outcome::CutOff(result, halt),
+    let is_done_with_tree = abort.is_none() && !matches!(turn.end, End::PatchFailed | End::JournalFailed);
+    result.patch = attempt.clean_up(is_done_with_tree).await;
+    result.worktree = (abort.is_none() && attempt.tree.exists()).then(|| worktree_name(&task.id));
+    match abort {
+        Some(abort) => Outcome::Aborted(result, abort),
         None => Outcome::Ended(result),
     }
 }
 
 impl Attempt<'_> {
-    async fn set_up(&self) -> Result<(Agent, Start), SetupError> {
-        let start = self.start().await.map_err(|error| SetupError::new("the output folder", error))?;
-        let root = match self.place {
-            Place::Folder { folder, .. } => folder.clone(),
-            Place::Worktree(source) => {
+    async fn set_up(&self) -> Result<(Agent, TaskStart), SetupError> {
+        let start = self.start().await.map_err(|error| SetupError::caused_by("the output folder", error))?;
+        let root = match self.workspace {
+            Workspace::InPlace { folder, .. } => folder.clone(),
+            Workspace::Worktree(source) => {
                 if !self.tree.exists() {
                     let commit = start.base_commit.clone().unwrap_or_else(|| source.commit.clone());
-                    let made = self.run.git.create(&Source { commit, ..source.clone() }, &self.tree, &self.patch).await;
-                    made.map_err(|error| SetupError::new("the working tree cannot be made", error))?;
+                    let made = self
+                        .run
+                        .git
+                        .create(&WorktreeSource { commit, ..source.clone() }, &self.tree, &self.patch)
+                        .await;
+                    made.map_err(|error| SetupError::caused_by("the working tree cannot be made", error))?;
                 }
-                self.tree.join(&source.below)
+                self.tree.join(&source.subfolder)
             }
         };
         let (mut options, sessions) = (options::for_task(&self.run.options, self.task), self.run.folder.sessions());
@@ -89,9 +93,9 @@ impl Attempt<'_> {
         let holds_sessions = sessions.starts_with(&root);
         (options.session_dir, options.patch) = (Some(sessions), Some(self.patch.clone()));
         let builder = Builder::new(root, self.run.environment.clone()).options(options).shared(self.run.shared.clone());
-        let builder = match self.place {
-            Place::Folder { .. } => builder,
-            Place::Worktree(source) => builder.clone_of(&source.repository),
+        let builder = match self.workspace {
+            Workspace::InPlace { .. } => builder,
+            Workspace::Worktree(source) => builder.clone_of(&source.repository),
         };
         let agent = builder.build().await.map_err(|mut error| {
             if holds_sessions && error.kind == SetupErrorKind::Sandbox {
@@ -102,14 +106,14 @@ impl Attempt<'_> {
         Ok((agent, start))
     }
 
-    /// The start of earlier attempts, or a new one if there were none or the task has changed since.
-    async fn start(&self) -> io::Result<Start> {
-        let commit = match self.place {
-            Place::Folder { .. } => None,
-            Place::Worktree(source) => Some(source.commit.clone()),
+    /// The record of the task's first attempt, or a new one if there was none or the task has changed since.
+    async fn start(&self) -> io::Result<TaskStart> {
+        let commit = match self.workspace {
+            Workspace::InPlace { .. } => None,
+            Workspace::Worktree(source) => Some(source.commit.clone()),
         };
         let (folder, id) = (self.run.folder.clone(), self.task.id.clone());
-        let new = Start::new(Fingerprint::under(self.task, &self.run.conditions), commit);
+        let new = TaskStart::new(Fingerprint::with_inputs(self.task, &self.run.inputs), commit);
         off_thread(move || match folder.start_of(&id)? {
             Some(earlier) if earlier.fingerprint == new.fingerprint => Ok(earlier),
             Some(earlier) if earlier.fingerprint.matches(&new.fingerprint) => {
@@ -120,11 +124,11 @@ impl Attempt<'_> {
         .await
     }
 
-    async fn converse(&self, mut agent: Agent, cost_before: Option<Money>) -> (TurnResult, Option<Halt>) {
+    async fn run_turn(&self, mut agent: Agent, cost_before: Option<Money>) -> (TurnResult, Option<Abort>) {
         let report = |event: &Event| (self.run.report)(Progress::Event(&self.task.id, event));
         let was_asked = agent.history().items().iter().any(|item| item.kind == ItemKind::Prompt);
         // A slash command sets the model and the tools for one turn only, so it is given again.
-        let prompt = if was_asked && !self.task.prompt.starts_with('/') { GO_ON } else { &self.task.prompt };
+        let prompt = if was_asked && !self.task.prompt.starts_with('/') { RESUME_PROMPT } else { &self.task.prompt };
         let (controls, mut is_interrupted) = (agent.controls(), false);
         let mut turn = agent.submit(prompt.to_owned());
         let result = loop {
@@ -136,51 +140,51 @@ impl Attempt<'_> {
                         break result.clone();
                     }
                 }
-                _ = self.run.course.interrupted(), if !is_interrupted => {
+                _ = self.run.state.interrupted(), if !is_interrupted => {
                     is_interrupted = true;
                     controls.interrupt();
                 }
             }
         };
         drop(turn);
-        let halt = self.halt(&result, cost_before);
-        // The turn is on record; only the cost of work in the background can be missing.
+        let abort = self.abort_reason(&result, cost_before);
+        // The turn has been saved; only the cost of work in the background can be missing.
         let _ = agent.close(|event| report(&event)).await;
-        (result, halt)
+        (result, abort)
     }
 
-    /// Why the turn's end is no verdict on the task, if it is not.
-    fn halt(&self, turn: &TurnResult, cost_before: Option<Money>) -> Option<Halt> {
+    /// Why the task is unfinished, if the turn ended for a reason that is not the task's fault.
+    fn abort_reason(&self, turn: &TurnResult, cost_before: Option<Money>) -> Option<Abort> {
         use ModelErrorKind::{Authentication, Billing, Certificate, Permission, UnknownModel};
         let has_flags_model = self.task.model.is_none() && self.run.options.model.is_some();
         let cause = match &turn.end {
-            end if end.class() == EndClass::Interrupted => return self.run.course.interruption(),
-            end if end.class() == EndClass::Transient => Cause::Unavailable,
-            End::JournalFailed => Cause::Interrupted,
-            End::BudgetExhausted if self.is_total_exhausted(turn, cost_before) => Cause::Budget,
+            end if end.class() == EndClass::Interrupted => return self.run.state.interruption(),
+            end if end.class() == EndClass::Transient => AbortCause::ApiUnavailable,
+            End::JournalFailed => AbortCause::Interrupted,
+            End::BudgetExhausted if self.is_total_exhausted(turn, cost_before) => AbortCause::BatchBudgetExhausted,
             End::ApiError(error) => match error.kind {
-                Authentication | Billing | Certificate => Cause::Rejected,
-                Permission if self.task.model.is_none() => Cause::Rejected,
-                UnknownModel if has_flags_model => Cause::Rejected,
+                Authentication | Billing | Certificate => AbortCause::ApiRejected,
+                Permission if self.task.model.is_none() => AbortCause::ApiRejected,
+                UnknownModel if has_flags_model => AbortCause::ApiRejected,
                 _ => return None,
             },
             _ => return None,
         };
-        Some(Halt(cause, turn.error.clone().unwrap_or_else(|| turn.end.name().to_owned())))
+        Some(Abort(cause, turn.error.clone().unwrap_or_else(|| turn.end.name().to_owned())))
     }
 
-    /// Whether the batch has less left than the task's own budget has.
+    /// Whether it was the batch's budget that ran out, rather than the task's own.
     fn is_total_exhausted(&self, turn: &TurnResult, cost_before: Option<Money>) -> bool {
         let spent = turn.cost.total().unwrap_or_default() - cost_before.unwrap_or_default();
         let is_tighter = |total: Money| self.task.max_budget.is_none_or(|own| total <= own - spent);
-        self.run.folder.account.failure().is_some()
+        self.run.folder.spending.failure().is_some()
             || self.run.budget.as_ref().is_some_and(|total| is_tighter(total.remaining()))
     }
 
-    fn describe(&self, turn: &TurnResult, secrets: &Secrets) -> TaskResult {
-        let top = match self.place {
-            Place::Folder { top, .. } => top,
-            Place::Worktree(_) => &self.tree,
+    fn result_of(&self, turn: &TurnResult, secrets: &Secrets) -> TaskResult {
+        let top = match self.workspace {
+            Workspace::InPlace { top, .. } => top,
+            Workspace::Worktree(_) => &self.tree,
         };
         let from_top = |path: &PathBuf| path.strip_prefix(top).unwrap_or(path).to_string_lossy().into_owned();
         let checks = turn.checks.iter().map(|run| Check {
@@ -188,7 +192,7 @@ impl Attempt<'_> {
             passed: run.passed(),
             exit_code: run.exit_code,
         });
-        let mut result = self.run.so_far(self.task);
+        let mut result = self.run.previous_result(self.task);
         result.status = if turn.is_success() { Status::Succeeded } else { Status::Failed };
         result.terminal_reason = turn.end.name().to_owned();
         result.error = turn.error.as_deref().map(|error| secrets.mask(error).into_owned());
@@ -205,20 +209,24 @@ impl Attempt<'_> {
         result
     }
 
-    /// Gives the patch's name, if anything changed. The tree goes only once the patch is on the disk.
-    async fn put_away(&self, remove_tree: bool) -> Option<String> {
+    /// Returns the patch's name, if anything changed. The working tree is removed only once the patch is on the disk.
+    async fn clean_up(&self, remove_tree: bool) -> Option<String> {
         let (patch, tree) = (self.patch.clone(), self.tree.clone());
-        let tidying = move || settle(&patch).and_then(|()| if remove_tree { worktree::remove(&tree) } else { Ok(()) });
+        let tidying =
+            move || sync_patch(&patch).and_then(|()| if remove_tree { worktree::remove(&tree) } else { Ok(()) });
         if let Err(error) = off_thread(tidying).await {
-            (self.run.report)(Progress::Notice(&format!("{}: its working tree is left: {error}", self.task.id)));
+            (self.run.report)(Progress::Notice(&format!(
+                "{}: its working tree could not be removed: {error}",
+                self.task.id
+            )));
         }
         self.patch.exists().then(|| patch_name(&self.task.id))
     }
 }
 
-/// `git apply` fails on an empty patch, so none is kept.
-fn settle(patch: &Path) -> io::Result<()> {
-    match disk::if_there(File::open(patch))? {
+/// Flushes the patch to the disk. An empty one is removed, since `git apply` fails on it.
+fn sync_patch(patch: &Path) -> io::Result<()> {
+    match disk::if_exists(File::open(patch))? {
         Some(file) if file.metadata()?.len() == 0 => fs::remove_file(patch),
         Some(file) => file.sync_all(),
         None => Ok(()),

@@ -1,4 +1,4 @@
-//! Sorts the tasks by what earlier runs made of them.
+//! Sorts the tasks by their results from earlier runs.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -7,8 +7,8 @@ use std::{
 
 use crate::{
     TaskResult,
-    fingerprint::{Conditions, Fingerprint},
-    folder::Folder,
+    fingerprint::{BatchInputs, Fingerprint},
+    folder::OutputFolder,
     task::Task,
 };
 
@@ -22,23 +22,23 @@ pub(crate) struct Backlog {
     pub others: Vec<TaskResult>,
     /// The results of tasks that have changed since.
     pub superseded: Vec<TaskResult>,
-    /// The tasks whose stored fingerprint lacked some parts, with the whole one.
+    /// The ids of tasks whose stored fingerprint lacked some parts, each with its full fingerprint.
     completed: Vec<(String, Fingerprint)>,
 }
 
 impl Backlog {
-    pub(crate) fn of(tasks: Vec<Task>, stored: Vec<TaskResult>, conditions: &Conditions, retry_failed: bool) -> Self {
+    pub(crate) fn of(tasks: Vec<Task>, stored: Vec<TaskResult>, inputs: &BatchInputs, retry_failed: bool) -> Self {
         let mut stored: BTreeMap<_, _> = stored.into_iter().map(|result| (result.id.clone(), result)).collect();
         let mut backlog = Self::default();
         for task in tasks {
-            let fingerprint = Fingerprint::under(&task, conditions);
+            let fingerprint = Fingerprint::with_inputs(&task, inputs);
             match stored.remove(&task.id) {
                 Some(mut result) if result.fingerprint.matches(&fingerprint) => {
                     if result.fingerprint != fingerprint {
                         backlog.completed.push((task.id.clone(), fingerprint.clone()));
                         result.fingerprint = fingerprint;
                     }
-                    if result.stands(retry_failed) {
+                    if result.is_final(retry_failed) {
                         backlog.finished.push(result);
                         continue;
                     }
@@ -52,10 +52,10 @@ impl Backlog {
         backlog
     }
 
-    /// Leaves the folder with the results that stand, and no others. This blocks.
-    pub(crate) fn store(&self, folder: &Folder) -> io::Result<()> {
+    /// Rewrites the folder so that it holds only the results that are still valid. This blocks.
+    pub(crate) fn store(&self, folder: &OutputFolder) -> io::Result<()> {
         self.completed.iter().try_for_each(|(id, fingerprint)| folder.complete_fingerprint(id, fingerprint))?;
         self.superseded.iter().try_for_each(|result| folder.supersede(result))?;
-        folder.begin_with(&[&self.finished[..], &self.others].concat())
+        folder.reset_results(&[&self.finished[..], &self.others].concat())
     }
 }

@@ -2,19 +2,18 @@
 
 use std::{collections::HashMap, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
-use agent_core::Event;
-use agent_core::off_thread;
+use agent_core::{Event, off_thread};
 use agent_runtime::{Budget, BudgetStore, Environment, Options, SetupError, Shared};
 
 use crate::{
     Error, Shard, Summary, TaskResult, Tasks,
     backlog::Backlog,
-    fingerprint::Conditions,
-    folder::{self, Folder},
+    fingerprint::BatchInputs,
+    folder::{self, OutputFolder},
     options,
-    plan::{self, Lane},
-    result::{Cause, Halt},
-    run::{Course, Run},
+    plan::{self, TaskQueue},
+    result::{Abort, AbortCause},
+    run::{Run, RunState},
     worktree::Git,
 };
 
@@ -42,7 +41,7 @@ pub enum Progress<'a> {
     Planned(usize),
     /// A task does not run, since it is finished or the batch has stopped.
     Skipped(&'a TaskResult),
-    /// The task with this id begins, or goes on.
+    /// The task with this id begins or resumes.
     Started(&'a str),
     /// Something happened in the task with this id.
     Event(&'a str, &'a Event),
@@ -53,14 +52,14 @@ pub enum Progress<'a> {
 }
 
 impl Batch {
-    /// A batch whose relative paths start at `base`, which keeps its results in `out` and sees these variables alone.
+    /// A batch whose relative paths start at `base`, which keeps its results in `out` and sees only these variables.
     pub fn new(tasks: Tasks, base: impl Into<PathBuf>, out: impl Into<PathBuf>, environment: Environment) -> Self {
         let (base, out, options) = (base.into(), out.into(), Options::default());
         Self { tasks, base, out, environment, options, jobs: DEFAULT_JOBS, shard: None, retry_failed: false }
     }
 
-    /// The options of every task, but for two. `timeout` bounds this run of the batch. `max_budget` bounds all its
-    /// runs and shards together. Those that name a session, a patch or a recording are refused.
+    /// Sets the options of every task, with two exceptions. `timeout` bounds this run of the batch. `max_budget` bounds all its
+    /// runs and shards together. Options that name a session, a patch or a recording are refused.
     pub fn options(self, options: Options) -> Self {
         Self { options, ..self }
     }
@@ -70,7 +69,7 @@ impl Batch {
         Self { jobs, ..self }
     }
 
-    /// Runs this shard's tasks alone, in a subfolder of the output folder, with an equal share of the budget.
+    /// Runs only this shard's tasks, in a subfolder of the output folder, with an equal share of the budget.
     pub fn shard(self, shard: impl Into<Option<Shard>>) -> Self {
         Self { shard: shard.into(), ..self }
     }
@@ -86,42 +85,42 @@ impl Batch {
         stop: impl Future<Output = ()>,
         report: impl Fn(Progress<'_>) + Sync,
     ) -> Result<Summary, Error> {
-        let (course, timeout) = (Course::default(), self.options.timeout.unwrap_or(Duration::MAX));
+        let (state, timeout) = (RunState::default(), self.options.timeout.unwrap_or(Duration::MAX));
         let watching = async {
-            course.interrupt(tokio::select! {
-                () = stop => Halt(Cause::Interrupted, "The batch was interrupted.".to_owned()),
-                () = tokio::time::sleep(timeout) => Halt(Cause::Timeout, "The batch's time ran out.".to_owned()),
+            state.interrupt(tokio::select! {
+                () = stop => Abort(AbortCause::Interrupted, "The batch was interrupted.".to_owned()),
+                () = tokio::time::sleep(timeout) => Abort(AbortCause::BatchTimeout, "The batch's time ran out.".to_owned()),
             });
             std::future::pending().await
         };
         tokio::select! {
             biased;
             never = watching => never,
-            summary = self.perform(&course, &report) => summary,
+            summary = self.execute(&state, &report) => summary,
         }
     }
 
-    async fn perform(self, course: &Course, report: &(dyn Fn(Progress<'_>) + Sync)) -> Result<Summary, Error> {
-        let base = self.base.canonicalize().map_err(|error| Error::about(&self.base, error))?;
+    async fn execute(self, state: &RunState, report: &(dyn Fn(Progress<'_>) + Sync)) -> Result<Summary, Error> {
+        let base = self.base.canonicalize().map_err(|error| Error::at_path(&self.base, error))?;
         let (out, shard, total) = (base.join(&self.out), self.shard, self.options.max_budget);
         let mut options = options::for_all(self.options, &base)?;
         options.own_files.push(out.clone());
         let git = Git::new(&self.environment);
-        git.check().await.map_err(|error| SetupError::new("a batch needs git for its patches", error))?;
+        git.check().await.map_err(|error| SetupError::caused_by("a batch needs git for its patches", error))?;
 
         let (given, environment, start) = (options.clone(), self.environment.clone(), base.clone());
-        let conditions = off_thread(move || Conditions::new(given, &environment, &start)).await;
-        let (folder, stored) = off_thread(move || Folder::open(&out, shard)).await?;
+        let inputs = off_thread(move || BatchInputs::new(given, &environment, &start)).await;
+        let (folder, stored) = off_thread(move || OutputFolder::open(&out, shard)).await?;
         let mut tasks = self.tasks.0;
         tasks.retain(|task| shard.is_none_or(|shard| shard.holds(&task.id)));
         let order: HashMap<_, _> = tasks.iter().map(|task| (task.id.clone(), task.line)).collect();
-        let mut backlog = Backlog::of(tasks, stored, &conditions, self.retry_failed);
-        let lanes = plan::lanes(std::mem::take(&mut backlog.pending), &base, &git).await?;
+        let mut backlog = Backlog::of(tasks, stored, &inputs, self.retry_failed);
+        let queues = plan::queues(std::mem::take(&mut backlog.pending), &base, &git).await?;
         let folder = Arc::new(folder);
         let opened = folder.clone();
-        let storing = move || backlog.store(&opened).map(|()| backlog).map_err(|e| Error::about(&opened.path, e));
+        let storing = move || backlog.store(&opened).map(|()| backlog).map_err(|e| Error::at_path(&opened.path, e));
         let Backlog { finished: mut results, earlier, others, superseded, .. } = off_thread(storing).await?;
-        let (skipped, lost_to_kills) = (results.len(), folder.account.lost_to_kills);
+        let (skipped, lost_to_kills) = (results.len(), folder.spending.lost_to_kills);
 
         report(Progress::Planned(order.len()));
         results.iter().map(Progress::Skipped).for_each(report);
@@ -130,14 +129,14 @@ impl Batch {
             let notice = format!("Tasks that start over, since they or the flags have changed: {count}.");
             report(Progress::Notice(&format!("{notice} Their results and patches have moved to superseded/.")));
         }
-        if let Some(notice) = turns_notice(&lanes).filter(|_| self.jobs.get() > 1) {
+        if let Some(notice) = sequential_notice(&queues).filter(|_| self.jobs.get() > 1) {
             report(Progress::Notice(&notice));
         }
         let limit = total.map(|total| shard.map_or(total, |shard| shard.share_of(total)));
-        let budget = limit.map(|limit| Budget::stored(limit, folder.spent, Arc::new(folder.account.clone())));
+        let budget = limit.map(|limit| Budget::stored(limit, folder.spent, Arc::new(folder.spending.clone())));
         let (shared, environment) = (Shared::default().budget(budget.clone()), self.environment);
-        let run = Run { folder, options, conditions, environment, shared, budget, git, earlier, course, report };
-        results.extend(run.all(lanes, self.jobs).await);
+        let run = Run { folder, options, inputs, environment, shared, budget, git, earlier, state, report };
+        results.extend(run.run_all(queues, self.jobs).await);
         results.sort_by_key(|result| order[&result.id]);
         finish(&run, Summary { results, skipped, lost_to_kills }, others).await
     }
@@ -145,20 +144,20 @@ impl Batch {
 
 async fn finish(run: &Run<'_>, summary: Summary, others: Vec<TaskResult>) -> Result<Summary, Error> {
     if let Some(budget) = &run.budget {
-        // An attempt that was interrupted gave back its hold without saving. The account keeps any error.
-        let _ = run.folder.account.save(budget).await;
+        // An interrupted attempt released its reservation without saving. `SpendingFile` remembers any error.
+        let _ = run.folder.spending.save(budget).await;
     }
     let path = run.folder.path.clone();
     let written = off_thread(move || folder::write_summary(&path, &summary, &others).map(|()| summary)).await;
-    match (run.course.refusal(), run.folder.account.failure()) {
+    match (run.state.setup_error(), run.folder.spending.failure()) {
         (Some(error), _) => Err(error.into()),
         (None, Some(error)) => Err(Error::Unsaved(error)),
         (None, None) => written.map_err(Error::Unsaved),
     }
 }
 
-fn turns_notice(lanes: &[Lane]) -> Option<String> {
-    let count: usize = lanes.iter().map(Vec::len).filter(|length| *length > 1).sum();
-    let remedy = r#"With "worktree": true they run side by side."#;
-    (count > 0).then(|| format!("{count} tasks share a folder or a repository, so they take turns. {remedy}"))
+fn sequential_notice(queues: &[TaskQueue]) -> Option<String> {
+    let count: usize = queues.iter().map(Vec::len).filter(|length| *length > 1).sum();
+    let remedy = r#"With "worktree": true they run in parallel."#;
+    (count > 0).then(|| format!("{count} tasks share a folder or a repository, so they run one at a time. {remedy}"))
 }

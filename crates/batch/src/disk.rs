@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-/// Gives the file these contents, on the disk, or leaves it as it was.
+/// Replaces the file atomically, and flushes it to the disk.
 pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let write = || {
         let draft = path.with_added_extension("new");
@@ -18,18 +18,18 @@ pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()>
         let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
         Ok(())
     };
-    write().map_err(at(path))
+    write().map_err(with_path(path))
 }
 
-/// `None` in place of the error that there is no such file.
-pub(crate) fn if_there<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+/// Turns a "not found" error into `None`.
+pub(crate) fn if_exists<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),
     }
 }
 
-/// Has an error name its file.
-pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+/// Adds the path to an error's message.
+pub(crate) fn with_path(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -20,16 +20,16 @@ pub enum Error {
     Busy(PathBuf),
     /// Tasks ran, but the output folder could not be written.
     #[error("the results cannot be saved: {0}")]
-    Unsaved(io::Error),
+    Unsaved(#[source] io::Error),
 }
 
 /// A line of the tasks, and what is wrong with it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BadLine {
-    /// Its number, from 1.
+    /// The line's number, from 1.
     pub number: usize,
-    /// What is wrong.
+    /// What is wrong with the line.
     pub problem: String,
 }
 
@@ -40,7 +40,7 @@ impl fmt::Display for BadLine {
 }
 
 impl Error {
-    pub(crate) fn about(path: &Path, problem: impl fmt::Display) -> Self {
-        SetupError::new(path.display(), problem).into()
+    pub(crate) fn at_path(path: &Path, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        SetupError::caused_by(path.display(), cause).into()
     }
 }

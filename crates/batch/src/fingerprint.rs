@@ -1,4 +1,4 @@
-//! Tells whether a stored result is still the answer to its task.
+//! Tells whether a stored result is still valid for its task.
 
 use std::{
     fs,
@@ -9,7 +9,10 @@ use agent_runtime::{Environment, Input, Options};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{options::is_json, task::Task, task::stable_hash};
+use crate::{
+    options::is_json,
+    task::{Task, stable_hash},
+};
 
 /// The variables that choose a model, or how hard it works.
 const VARIABLES: [&str; 7] = [
@@ -22,7 +25,7 @@ const VARIABLES: [&str; 7] = [
     "MAX_THINKING_TOKENS",
 ];
 
-/// Hashes, joined by `-`, of what is asked, of the task's own model, and of the batch's options.
+/// Hashes, joined by `-`, of what the task asks, of the task's own model, and of the batch's options.
 ///
 /// Only the parts that both sides have are compared. A merge knows no options, and 0.1.0 stored the first part alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +33,7 @@ const VARIABLES: [&str; 7] = [
 pub(crate) struct Fingerprint(String);
 
 /// What the options and variables of a batch add to its tasks' fingerprints.
-pub(crate) struct Conditions {
+pub(crate) struct BatchInputs {
     model: Option<String>,
     others: u64,
 }
@@ -43,9 +46,9 @@ impl Fingerprint {
         Self(format!("{:016x}-{:016x}", hash(&asked.into()), hash(&json!(task.model))))
     }
 
-    pub(crate) fn under(task: &Task, conditions: &Conditions) -> Self {
-        let model = task.model.as_ref().or(conditions.model.as_ref());
-        Self(format!("{}-{:016x}", Self::of(task).0, hash(&json!([model, conditions.others]))))
+    pub(crate) fn with_inputs(task: &Task, inputs: &BatchInputs) -> Self {
+        let model = task.model.as_ref().or(inputs.model.as_ref());
+        Self(format!("{}-{:016x}", Self::of(task).0, hash(&json!([model, inputs.others]))))
     }
 
     pub(crate) fn matches(&self, other: &Self) -> bool {
@@ -53,7 +56,7 @@ impl Fingerprint {
     }
 }
 
-impl Conditions {
+impl BatchInputs {
     /// A file counts by its content and a folder by its path from `base`, since a retry may run in another place.
     /// This blocks.
     pub(crate) fn new(mut options: Options, environment: &Environment, base: &Path) -> Self {
@@ -85,7 +88,7 @@ impl Conditions {
     }
 }
 
-/// A CI system gives each attempt new tokens.
+/// Removes the servers' `env` and `headers`, because a CI system gives each attempt new tokens.
 fn without_credentials(mut config: Value) -> Value {
     let servers = config.get_mut("mcpServers").and_then(Value::as_object_mut);
     for server in servers.into_iter().flat_map(|servers| servers.values_mut()).filter_map(Value::as_object_mut) {

@@ -11,15 +11,14 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Shard, Summary, TaskResult,
-    account::Account,
-    disk,
+    Error, Shard, Summary, TaskResult, disk,
     fingerprint::Fingerprint,
     junit,
     result::{FORMAT, decode},
+    spending::SpendingFile,
 };
 
-pub(crate) const ACCOUNT: &str = "batch.json";
+pub(crate) const SPENDING: &str = "batch.json";
 const RESULTS: &str = "results.jsonl";
 const JUNIT: &str = "junit.xml";
 pub(crate) const PATCHES: &str = "patches";
@@ -30,45 +29,46 @@ const WORKTREES: &str = "worktrees";
 const LOCK: &str = "lock";
 const GIT_IGNORE: &str = ".gitignore";
 const CONTENTS: [&str; 10] =
-    [ACCOUNT, RESULTS, JUNIT, PATCHES, SESSIONS, STARTED, SUPERSEDED, WORKTREES, LOCK, GIT_IGNORE];
+    [SPENDING, RESULTS, JUNIT, PATCHES, SESSIONS, STARTED, SUPERSEDED, WORKTREES, LOCK, GIT_IGNORE];
 
-/// An output folder that this run alone is using.
-pub(crate) struct Folder {
+/// An output folder, locked by this run.
+pub(crate) struct OutputFolder {
     pub path: PathBuf,
-    pub account: Account,
+    pub spending: SpendingFile,
     /// What earlier runs spent.
     pub spent: Money,
-    /// Held while `results.jsonl` is written. It tells whether a write failed, and may have left half a line.
+    /// Held while `results.jsonl` is written. The value says whether a write failed, which may have left half a line.
     is_torn: Mutex<bool>,
     _lock: File,
 }
 
-/// What a task's first attempt settled, and every later one goes on from.
+/// What a task's first attempt recorded in `started/`, for later attempts to resume from.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Start {
+pub(crate) struct TaskStart {
     format: u32,
     pub fingerprint: Fingerprint,
     pub session_id: Id,
     pub base_commit: Option<String>,
 }
 
-impl Start {
+impl TaskStart {
     pub(crate) fn new(fingerprint: Fingerprint, base_commit: Option<String>) -> Self {
         Self { format: FORMAT, fingerprint, session_id: Id::random(), base_commit }
     }
 }
 
-impl Folder {
+impl OutputFolder {
     /// Makes or opens the folder, or this shard's within it, and gives the results that it holds.
     pub(crate) fn open(out: &Path, shard: Option<Shard>) -> Result<(Self, Vec<TaskResult>), Error> {
-        check_split(out, shard)?;
+        check_shard_count(out, shard)?;
         let path = shard.map_or_else(|| out.to_owned(), |shard| out.join(shard.folder_name()));
-        let path = fs::create_dir_all(&path).and_then(|()| path.canonicalize()).map_err(|e| Error::about(&path, e))?;
-        let unusable = |error| Error::about(&path, error);
+        let path =
+            fs::create_dir_all(&path).and_then(|()| path.canonicalize()).map_err(|e| Error::at_path(&path, e))?;
+        let unusable = |error| Error::at_path(&path, error);
         let is_taken = |name: &&str| path.join(name).exists();
         let taken = [RESULTS, JUNIT, PATCHES, SESSIONS, STARTED, WORKTREES].into_iter().find(is_taken);
-        if let Some(name) = taken.filter(|_| !is_a_runs(&path)) {
-            return Err(Error::about(&path, format!("it holds `{name}` but no {ACCOUNT}; name another --out")));
+        if let Some(name) = taken.filter(|_| !is_run_folder(&path)) {
+            return Err(Error::at_path(&path, format!("it holds `{name}` but no {SPENDING}; name another --out")));
         }
         let lock = File::create(path.join(LOCK)).map_err(unusable)?;
         lock.try_lock().map_err(|error| match error {
@@ -77,18 +77,18 @@ impl Folder {
         })?;
         ignore_in_git(&path);
         let results = read_results(&path)?;
-        // A run with no budget keeps no account, but its results tell.
+        // A run with no budget does not update the spending file, but its results hold their costs.
         let known_cost = results.iter().filter_map(|result| Money::from_dollars(result.total_cost_usd?)).sum();
-        let (account, spent) = Account::open(path.join(ACCOUNT), known_cost)?;
+        let (spending, spent) = SpendingFile::open(path.join(SPENDING), known_cost)?;
         for name in [PATCHES, STARTED] {
             fs::create_dir_all(path.join(name)).map_err(unusable)?;
         }
-        Ok((Self { path, account, spent, is_torn: Mutex::default(), _lock: lock }, results))
+        Ok((Self { path, spending, spent, is_torn: Mutex::default(), _lock: lock }, results))
     }
 
-    /// Keeps these results alone, so that no task ever has two.
-    pub(crate) fn begin_with(&self, results: &[TaskResult]) -> io::Result<()> {
-        disk::if_there(fs::remove_file(self.path.join(JUNIT)))?;
+    /// Replaces the stored results by these, so that no task ever has two.
+    pub(crate) fn reset_results(&self, results: &[TaskResult]) -> io::Result<()> {
+        disk::if_exists(fs::remove_file(self.path.join(JUNIT)))?;
         disk::replace(&self.path.join(RESULTS), results.iter().map(TaskResult::to_line).collect::<String>())
     }
 
@@ -101,25 +101,25 @@ impl Folder {
             let mut file = File::options().append(true).open(&path)?;
             file.write_all(line.as_bytes()).and_then(|()| file.sync_data())
         };
-        let appended = append().map_err(disk::at(&path));
+        let appended = append().map_err(disk::with_path(&path));
         *is_torn = appended.is_err();
         appended
     }
 
-    pub(crate) fn start_of(&self, id: &str) -> io::Result<Option<Start>> {
+    pub(crate) fn start_of(&self, id: &str) -> io::Result<Option<TaskStart>> {
         let path = self.start_file(id);
-        let read = || disk::if_there(fs::read(&path))?.map(|json| decode(&json).map_err(io::Error::other)).transpose();
-        read().map_err(disk::at(&path))
+        let read = || disk::if_exists(fs::read(&path))?.map(|json| decode(&json).map_err(io::Error::other)).transpose();
+        read().map_err(disk::with_path(&path))
     }
 
-    pub(crate) fn set_start(&self, id: &str, start: &Start) -> io::Result<()> {
+    pub(crate) fn set_start(&self, id: &str, start: &TaskStart) -> io::Result<()> {
         disk::replace(&self.start_file(id), serde_json::to_string(start)? + "\n")
     }
 
-    /// Gives the task's start this fuller form of its fingerprint, so that a later change of options shows.
+    /// Stores the full form of the task's fingerprint, so that a later change of options is noticed.
     pub(crate) fn complete_fingerprint(&self, id: &str, fingerprint: &Fingerprint) -> io::Result<()> {
         match self.start_of(id)?.filter(|start| start.fingerprint.matches(fingerprint)) {
-            Some(start) => self.set_start(id, &Start { fingerprint: fingerprint.clone(), ..start }),
+            Some(start) => self.set_start(id, &TaskStart { fingerprint: fingerprint.clone(), ..start }),
             None => Ok(()),
         }
     }
@@ -134,13 +134,13 @@ impl Folder {
         }
         for (path, name) in [(patch, format!("{name}.patch")), (tree, name)] {
             if path.exists() {
-                fs::rename(&path, self.superseded()?.join(name)).map_err(disk::at(&path))?;
+                fs::rename(&path, self.superseded()?.join(name)).map_err(disk::with_path(&path))?;
             }
         }
         Ok(())
     }
 
-    /// Keeps a result that no longer answers its task, with its work.
+    /// Moves an outdated result to `superseded`, with its patch and its working tree.
     pub(crate) fn supersede(&self, result: &TaskResult) -> io::Result<()> {
         let mut file = File::options().create(true).append(true).open(self.superseded()?.join(RESULTS))?;
         file.write_all(result.to_line().as_bytes())?;
@@ -183,34 +183,34 @@ pub(crate) fn ignore_in_git(folder: &Path) {
 }
 
 /// Whether a run, and not only a merge, has written this folder.
-pub(crate) fn is_a_runs(folder: &Path) -> bool {
-    folder.join(ACCOUNT).exists()
+pub(crate) fn is_run_folder(folder: &Path) -> bool {
+    folder.join(SPENDING).exists()
 }
 
-/// Split otherwise, finished tasks would run again and the budget would start over.
-fn check_split(out: &Path, shard: Option<Shard>) -> Result<(), Error> {
+/// Fails if the folder was used with another number of shards. Finished tasks would run again, on a new budget.
+fn check_shard_count(out: &Path, shard: Option<Shard>) -> Result<(), Error> {
     let names = fs::read_dir(out).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let shards = names.filter_map(|name| Shard::of_folder_name(name.to_str()?)).map(Some);
     let count = |shard: Option<Shard>| shard.map(|shard| shard.count);
-    match shards.chain(is_a_runs(out).then_some(None)).map(count).find(|found| *found != count(shard)) {
+    match shards.chain(is_run_folder(out).then_some(None)).map(count).find(|found| *found != count(shard)) {
         None => Ok(()),
         Some(found) => {
             let split = found.map_or("without --shard".to_owned(), |count| format!("with --shard I/{count}"));
-            Err(Error::about(out, format!("it holds a batch that ran {split}; do the same, or name another --out")))
+            Err(Error::at_path(out, format!("it holds a batch that ran {split}; do the same, or name another --out")))
         }
     }
 }
 
-/// A last line that a crash cut short is no result.
+/// Reads `results.jsonl`, and skips a last line that a crash cut short.
 pub(crate) fn read_results(folder: &Path) -> Result<Vec<TaskResult>, Error> {
     let path = folder.join(RESULTS);
-    let bytes = disk::if_there(fs::read(&path)).map_err(|error| Error::about(&path, error))?.unwrap_or_default();
+    let bytes = disk::if_exists(fs::read(&path)).map_err(|error| Error::at_path(&path, error))?.unwrap_or_default();
     let is_torn =
         |line: &[u8]| !line.ends_with(b"\n") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err();
     let lines = (1..).zip(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).split_inclusive(|b| *b == b'\n'));
     lines
         .filter(|(_, line)| !line.trim_ascii().is_empty() && !is_torn(line))
-        .map(|(number, line)| decode(line).map_err(|why| Error::about(&path, format!("line {number}: {why}"))))
+        .map(|(number, line)| decode(line).map_err(|why| Error::at_path(&path, format!("line {number}: {why}"))))
         .collect()
 }
 

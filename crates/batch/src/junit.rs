@@ -51,6 +51,6 @@ fn text(text: &str) -> String {
         }
     }
     escaped.extend(characters.next().map(|_| '…'));
-    // Jenkins and GitLab publish the file that such a mark names.
+    // Jenkins and GitLab would publish the file that this marker names.
     escaped.replace("[[ATTACHMENT|", "[[ATTACHMENT |")
 }

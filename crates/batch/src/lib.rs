@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod account;
 mod attempt;
 mod backlog;
 mod batch;
@@ -15,6 +14,7 @@ mod plan;
 mod result;
 mod run;
 mod shard;
+mod spending;
 mod summary;
 mod task;
 mod tasks;

@@ -7,13 +7,14 @@ use std::{
 };
 
 use crate::{
-    Error, Shard, Summary, TaskResult, Tasks, account, disk,
+    Error, Shard, Summary, TaskResult, Tasks, disk,
     fingerprint::Fingerprint,
-    folder::{self, ACCOUNT, PATCHES, is_a_runs, patch_name},
+    folder::{self, PATCHES, SPENDING, is_run_folder, patch_name},
+    spending,
     task::Task,
 };
 
-/// A CI system puts each artifact in a folder of its own, within which lies the shard's.
+/// How deep to look for shards. A CI system puts each artifact in a folder of its own, which holds the shard's folder.
 const SEARCH_DEPTH: usize = 2;
 
 /// Every result of a task, with the folder that holds it.
@@ -23,15 +24,15 @@ type Found<'a> = Vec<(&'a Path, TaskResult)>;
 ///
 /// A task that no shard has a result for is [missing](crate::Status::Missing). Of several results, the best counts.
 pub fn merge(tasks: &Tasks, folders: &[PathBuf], out: &Path) -> Result<Summary, Error> {
-    if is_a_runs(out) {
-        return Err(Error::about(
+    if is_run_folder(out) {
+        return Err(Error::at_path(
             out,
             "a run without --shard, or one shard, keeps its results here; name another --out",
         ));
     }
     let mut shards = BTreeSet::new();
     for folder in folders {
-        search(folder, SEARCH_DEPTH, &mut shards).map_err(|error| Error::about(folder, error))?;
+        search(folder, SEARCH_DEPTH, &mut shards).map_err(|error| Error::at_path(folder, error))?;
     }
     let mut found = HashMap::<_, Found>::new();
     for shard in &shards {
@@ -42,7 +43,7 @@ pub fn merge(tasks: &Tasks, folders: &[PathBuf], out: &Path) -> Result<Summary, 
     let count = shards.iter().find_map(|path| Shard::of_folder_name(path.file_name()?.to_str()?)).map(|it| it.count);
 
     let lost_to_kills =
-        shards.iter().map(|shard| account::lost_to_kills(&shard.join(ACCOUNT))).sum::<Result<_, _>>()?;
+        shards.iter().map(|shard| spending::lost_to_kills(&shard.join(SPENDING))).sum::<Result<_, _>>()?;
 
     let mut write = || {
         fs::create_dir_all(out.join(PATCHES))?;
@@ -52,11 +53,11 @@ pub fn merge(tasks: &Tasks, folders: &[PathBuf], out: &Path) -> Result<Summary, 
             Summary { results: tasks.0.iter().map(take).collect::<io::Result<_>>()?, skipped: 0, lost_to_kills };
         folder::write_summary(out, &summary, &[]).map(|()| summary)
     };
-    write().map_err(|error| Error::about(out, error))
+    write().map_err(|error| Error::at_path(out, error))
 }
 
 fn search(folder: &Path, depth: usize, shards: &mut BTreeSet<PathBuf>) -> io::Result<()> {
-    if is_a_runs(folder) {
+    if is_run_folder(folder) {
         shards.insert(folder.canonicalize()?);
     } else if depth > 0 {
         for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {
@@ -69,17 +70,17 @@ fn search(folder: &Path, depth: usize, shards: &mut BTreeSet<PathBuf>) -> io::Re
 
 /// Copies the patch of the best result to `out`.
 fn take_best(task: &Task, found: Found, shard_count: Option<u32>, out: &Path) -> io::Result<TaskResult> {
-    let why_missing = match (found.iter().any(|(_, result)| result.answers(task)), found.is_empty(), shard_count) {
+    let why_missing = match (found.iter().any(|(_, result)| result.matches_task(task)), found.is_empty(), shard_count) {
         (true, ..) => "Its patch is not beside its result.".to_owned(),
         (false, false, _) => "The task has changed since its result.".to_owned(),
         (false, true, Some(count)) => format!("Shard {} has no result for it.", Shard::holding(&task.id, count)),
         (false, true, None) => "No shard has a result for it.".to_owned(),
     };
-    // By the task's id: a stored path could lead anywhere.
+    // The path is made from the task's id, since a stored path could lead anywhere.
     let patch = patch_name(&task.id);
     let is_whole = |shard: &Path, result: &TaskResult| result.patch.is_none() || shard.join(&patch).is_file();
-    let usable = found.into_iter().filter(|(shard, result)| result.answers(task) && is_whole(shard, result));
-    disk::if_there(fs::remove_file(out.join(&patch)))?;
+    let usable = found.into_iter().filter(|(shard, result)| result.matches_task(task) && is_whole(shard, result));
+    disk::if_exists(fs::remove_file(out.join(&patch)))?;
     let Some((shard, mut result)) = usable.max_by_key(|(_, result)| result.status) else {
         return Ok(TaskResult::missing(task, Fingerprint::of(task), why_missing));
     };

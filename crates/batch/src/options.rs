@@ -1,4 +1,4 @@
-//! The caller's options, as those that every task starts from.
+//! Derives each task's options from the batch's.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use agent_runtime::{Input, Options, SetupError};
 
 use crate::task::Task;
 
-/// Refuses what only a single run can do, and has each path mean the same from every task's folder.
+/// Refuses the options that only a single run can use, and makes paths absolute, since each task has its own folder.
 pub(crate) fn for_all(mut options: Options, base: &Path) -> Result<Options, SetupError> {
     const OWN_SESSION: &str = "each task has its own session, in the output folder";
     const ONE_RUN: &str = "a recording holds one run";
@@ -23,16 +23,16 @@ pub(crate) fn for_all(mut options: Options, base: &Path) -> Result<Options, Setu
         (options.replay.is_some(), "--replay", ONE_RUN),
     ];
     if let Some((_, flag, why)) = refused.into_iter().find(|(is_given, ..)| *is_given) {
-        return Err(SetupError::new(flag, format!("not for a batch, since {why}")));
+        return Err(SetupError::new(flag, format!("a batch cannot use it, since {why}")));
     }
 
     for (_, input) in options.inputs() {
         match input {
             Input::File(path) | Input::Folder(path) | Input::OtherPath(path) if !path.starts_with("~") => {
-                *path = lasting(base, path)?;
+                *path = reusable_path(base, path)?;
             }
             Input::FileOrJson(value) if !is_json(value) => {
-                *value = lasting(base, Path::new(value))?.display().to_string();
+                *value = reusable_path(base, Path::new(value))?.display().to_string();
             }
             _ => {}
         }
@@ -47,10 +47,10 @@ pub(crate) fn is_json(value: &str) -> bool {
     value.trim_start().starts_with('{')
 }
 
-/// A pipe would give its settings to the first task alone, and leave the others without their rules.
-fn lasting(base: &Path, given: &Path) -> Result<PathBuf, SetupError> {
+/// Makes a path absolute, and refuses a pipe: only the first task would get its content.
+fn reusable_path(base: &Path, given: &Path) -> Result<PathBuf, SetupError> {
     let path = base.join(given);
-    match path.metadata().map_err(|error| SetupError::new(given.display(), error))? {
+    match path.metadata().map_err(|error| SetupError::caused_by(given.display(), error))? {
         kind if kind.is_file() || kind.is_dir() => Ok(path),
         _ => Err(SetupError::new(given.display(), "every task reads this, so it cannot be a pipe")),
     }

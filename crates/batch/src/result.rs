@@ -1,8 +1,9 @@
-//! What became of a task, as it is printed and stored.
+//! A task's result, as it is printed and stored.
 
 use agent_core::{EndClass, Id};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use strum::IntoStaticStr;
 
 use crate::{fingerprint::Fingerprint, task::Task};
 
@@ -10,57 +11,58 @@ use crate::{fingerprint::Fingerprint, task::Task};
 pub(crate) const FORMAT: u32 = 1;
 const SETUP_FAILED: &str = "setup_failed";
 
-/// What became of a task. It serialises as a line of `results.jsonl`.
+/// A task's result. It serialises as a line of `results.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TaskResult {
     format: u32,
     /// The task's id.
     pub id: String,
-    /// How it stands.
+    /// The task's status.
     pub status: Status,
-    /// Why: the [name](agent_core::End::name) of its run's end, or one of the batch's own reasons.
+    /// The reason for the status: the [name](agent_core::End::name) of the run's end, or one of the batch's own.
     pub terminal_reason: String,
     /// What went wrong; `None` on success.
     pub error: Option<String>,
-    /// The model's last words.
+    /// The text of the model's last reply.
     pub result: String,
     /// The value that fits the caller's schema.
     pub structured_output: Option<Value>,
-    /// What all its attempts cost; `None` if a price is unknown.
+    /// The cost of all the task's attempts; `None` if a price is unknown.
     pub total_cost_usd: Option<f64>,
-    /// The model calls of its last attempt.
+    /// The number of model calls in the last attempt.
     pub num_turns: u32,
-    /// The time of its last attempt.
+    /// The duration of the last attempt.
     pub duration_ms: u64,
-    /// The calls that its last attempt was denied.
+    /// The number of tool calls that were denied in the last attempt.
     pub denied_calls: usize,
-    /// Every run of a check in its last attempt.
+    /// Every run of a check in the last attempt.
     pub checks: Vec<Check>,
-    /// The files that it changed, from the top of its repository.
+    /// The files that the task changed, relative to the top of its repository.
     pub files_changed: Vec<String>,
-    /// Its patch, from the folder of the results; `None` if nothing changed.
+    /// The path of the task's patch, relative to the output folder; `None` if nothing changed.
     pub patch: Option<String>,
-    /// The commit from which its working tree was made, if it had one.
+    /// The commit from which the task's working tree was made, if it had one.
     pub base_commit: Option<String>,
-    /// Its working tree, from the folder of the results, if that was kept because no patch could be made.
+    /// The path of the task's working tree, relative to the output folder, if it was kept because no patch could be made.
     #[serde(default)]
     pub worktree: Option<String>,
-    /// Its session, if it began.
+    /// The task's session, if the task began.
     pub session_id: Option<Id>,
     pub(crate) fingerprint: Fingerprint,
 }
 
-/// How a task stands, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// A task's status, ordered from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
-    /// No shard that was merged has a result for it.
+    /// No shard that was merged has a result for the task.
     Missing,
-    /// It was cut off or never began, through no fault of its own. The next run takes it up.
+    /// The task was interrupted or never began, through no fault of its own. The next run resumes it.
     Unfinished,
-    /// It failed, or one of its own limits ran out.
+    /// The task failed, or one of its own limits ran out.
     Failed,
     /// The work is done and its checks pass.
     Succeeded,
@@ -72,48 +74,32 @@ pub enum Status {
 pub struct Check {
     /// The command.
     pub command: String,
-    /// Whether it exited with code 0.
+    /// Whether the command exited with code 0.
     pub passed: bool,
-    /// Its exit code, if it exited.
+    /// The command's exit code, if it exited.
     pub exit_code: Option<i32>,
 }
 
-/// Why a task is unfinished.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
+/// Why a task is unfinished. Its name is the result's `terminal_reason`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum AbortCause {
     Interrupted,
-    Unavailable,
-    Budget,
-    Timeout,
-    /// The API turns down something that every task shares, such as the key.
-    Rejected,
+    ApiUnavailable,
+    /// The API rejects something that every task shares, such as the key.
+    ApiRejected,
+    BatchBudgetExhausted,
+    BatchTimeout,
 }
 
-impl Cause {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Interrupted => "interrupted",
-            Self::Unavailable => "api_unavailable",
-            Self::Budget => "batch_budget_exhausted",
-            Self::Timeout => "batch_timeout",
-            Self::Rejected => "api_rejected",
-        }
-    }
-}
-
-/// A cause, with its explanation.
+/// What keeps a task from finishing through no fault of its own, with a message for the user.
 #[derive(Clone, Debug)]
-pub(crate) struct Halt(pub Cause, pub String);
+pub(crate) struct Abort(pub AbortCause, pub String);
 
 impl Status {
-    /// Its name in results.
+    /// The status as results write it.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Missing => "missing",
-            Self::Unfinished => "unfinished",
-            Self::Failed => "failed",
-            Self::Succeeded => "succeeded",
-        }
+        self.into()
     }
 }
 
@@ -141,40 +127,44 @@ impl TaskResult {
         }
     }
 
-    pub(crate) fn cut_off(self, Halt(cause, why): Halt) -> Self {
-        Self { status: Status::Unfinished, terminal_reason: cause.name().to_owned(), error: Some(why), ..self }
+    pub(crate) fn aborted(self, Abort(cause, why): Abort) -> Self {
+        Self { status: Status::Unfinished, terminal_reason: <&str>::from(cause).to_owned(), error: Some(why), ..self }
     }
 
-    pub(crate) fn not_set_up(self, why: String) -> Self {
+    pub(crate) fn setup_failed(self, why: String) -> Self {
         Self { status: Status::Failed, terminal_reason: SETUP_FAILED.to_owned(), error: Some(why), ..self }
     }
 
-    /// Whether it is of this task as the task now reads.
-    pub(crate) fn answers(&self, task: &Task) -> bool {
+    /// Whether the result is for this task, and the task has not changed since.
+    pub(crate) fn matches_task(&self, task: &Task) -> bool {
         self.id == task.id && self.fingerprint.matches(&Fingerprint::of(task))
     }
 
-    /// Whether a run leaves it as it is. Setting a task up costs nothing, so that is always tried again.
-    pub(crate) fn stands(&self, retry_failed: bool) -> bool {
-        let is_lasting_failure = self.status == Status::Failed && self.terminal_reason != SETUP_FAILED;
-        self.status == Status::Succeeded || (is_lasting_failure && !retry_failed)
+    /// Whether a later run skips the task. A failed set-up is always tried again, since it costs nothing.
+    pub(crate) fn is_final(&self, retry_failed: bool) -> bool {
+        let is_final_failure = self.status == Status::Failed && self.terminal_reason != SETUP_FAILED;
+        self.status == Status::Succeeded || (is_final_failure && !retry_failed)
     }
 
-    pub(crate) fn is_cut_off_by(&self, cause: Cause) -> bool {
-        self.status == Status::Unfinished && self.terminal_reason == cause.name()
+    pub(crate) fn is_aborted_by(&self, cause: AbortCause) -> bool {
+        self.status == Status::Unfinished && self.terminal_reason == <&str>::from(cause)
     }
 
     pub(crate) fn class(&self) -> EndClass {
         match self.status {
             Status::Succeeded => EndClass::Success,
             Status::Failed => EndClass::Permanent,
-            _ if self.is_cut_off_by(Cause::Rejected) => EndClass::Permanent,
-            _ if self.is_cut_off_by(Cause::Budget) || self.is_cut_off_by(Cause::Timeout) => EndClass::Limit,
+            _ if self.is_aborted_by(AbortCause::ApiRejected) => EndClass::Permanent,
+            _ if self.is_aborted_by(AbortCause::BatchBudgetExhausted)
+                || self.is_aborted_by(AbortCause::BatchTimeout) =>
+            {
+                EndClass::Limit
+            }
             Status::Unfinished | Status::Missing => EndClass::Transient,
         }
     }
 
-    /// Its JSON, with a line break.
+    /// The result as one line of JSON, with its line break.
     pub fn to_line(&self) -> String {
         serde_json::to_string(self).expect("every field is plain JSON") + "\n"
     }

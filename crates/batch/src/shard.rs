@@ -8,21 +8,21 @@ const MAX_SHARDS: u32 = 100_000;
 
 /// One of the parts into which a batch is split, written `I/N` and counted from 1.
 ///
-/// A task's shard follows from its id and N alone, whatever the other tasks, the machine or the version.
+/// A task's shard depends only on its id and N, not on the other tasks, the machine or the version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
     index: u32,
     pub(crate) count: u32,
 }
 
-/// What is not a [`Shard`].
+/// The error for text or numbers that are not a valid [`Shard`].
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("expected I/N, such as 2/4, where I counts from 1 to N and N is at most {MAX_SHARDS}")]
 #[non_exhaustive]
 pub struct InvalidShard;
 
 impl Shard {
-    /// Number `index` of `count`, from 1.
+    /// Shard number `index` of `count`, from 1.
     pub fn new(index: u32, count: u32) -> Result<Self, InvalidShard> {
         if (1..=count).contains(&index) && count <= MAX_SHARDS { Ok(Self { index, count }) } else { Err(InvalidShard) }
     }
@@ -36,7 +36,7 @@ impl Shard {
         Self { index: (stable_hash(id) % u64::from(count)) as u32 + 1, count }
     }
 
-    /// Equal shares add up to no more than the total, however the tasks change between one shard's run and another's.
+    /// The shard's part of the budget. Equal parts never exceed the total, even if the tasks change between shards' runs.
     pub(crate) fn share_of(self, total: Money) -> Money {
         Money::from_picos(total.picos() / u64::from(self.count))
     }

@@ -4,20 +4,20 @@ use agent_core::{EndClass, Money};
 
 use crate::{Status, TaskResult};
 
-/// How a batch or a shard stands. It displays as one line.
+/// The results of a batch or a shard. It displays as one line.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Summary {
-    /// Exactly one for each task, in the order of the tasks.
+    /// Exactly one result for each task, in the order of the tasks.
     pub results: Vec<TaskResult>,
-    /// How many of them an earlier run had finished.
+    /// How many tasks an earlier run had finished.
     pub skipped: usize,
-    /// What was set aside for requests when runs were killed. It counts against the budget, and is in no task's cost.
+    /// What was reserved for requests in flight when runs were killed. It counts against the budget, and is in no task's cost.
     pub lost_to_kills: Money,
 }
 
 impl Summary {
-    /// How many tasks stand so.
+    /// How many tasks have this status.
     pub fn count(&self, status: Status) -> usize {
         self.results.iter().filter(|result| result.status == status).count()
     }
@@ -27,7 +27,7 @@ impl Summary {
         self.results.iter().map(|result| Money::from_dollars(result.total_cost_usd?)).sum()
     }
 
-    /// What the caller can do next. Work that is left counts before failures, so that retries go on until there is none.
+    /// How the batch ended. Unfinished tasks count before failed ones, so that a caller retries until none is left.
     pub fn class(&self) -> EndClass {
         let left = || self.results.iter().filter(|result| result.status < Status::Failed).map(TaskResult::class);
         let by_rank = [EndClass::Permanent, EndClass::Limit, EndClass::Transient];

@@ -2,14 +2,16 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use agent_core::Money;
+use agent_core::{
+    Money,
+    text::{parse_dollars, parse_duration},
+};
 use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
 
 const MAX_ID: usize = 100;
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
-/// Never to change: stored fingerprints and the split into shards are made from it.
+/// This must never change: stored fingerprints and the split into shards are made from it.
 const NAMESPACE: Uuid = Uuid::from_u128(0x3b0e_7c41_d9a2_4f65_8c17_52e6_a4b8_90df);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,26 +61,29 @@ impl Task {
         Ok(Self {
             line,
             id: id(fields.id)?,
-            prompt: filled("prompt", fields.prompt)?,
-            dir: fields.dir.map_or(Ok(".".to_owned()), |dir| filled("dir", dir))?.into(),
+            prompt: non_blank("prompt", fields.prompt)?,
+            dir: fields.dir.map_or(Ok(".".to_owned()), |dir| non_blank("dir", dir))?.into(),
             worktree: fields.worktree.map(worktree).transpose()?.flatten(),
             until: one_or_many("until", "command", fields.until)?,
             protect: one_or_many("protect", "pattern", fields.protect)?,
-            model: fields.model.map(|model| filled("model", model)).transpose()?,
+            model: fields.model.map(|model| non_blank("model", model)).transpose()?,
             max_turns: fields.max_turns.map(turns).transpose()?,
-            max_budget: fields.max_budget_usd.map(dollars).transpose()?,
-            timeout: fields.timeout.map(duration).transpose()?,
+            max_budget: fields
+                .max_budget_usd
+                .map(|value| parse_like_flag("max_budget_usd", value, parse_dollars))
+                .transpose()?,
+            timeout: fields.timeout.map(|value| parse_like_flag("timeout", value, parse_duration)).transpose()?,
         })
     }
 }
 
-/// The same on every machine and in every version.
+/// A hash that is the same on every machine and in every version.
 pub(crate) fn stable_hash(text: &str) -> u64 {
     let (high, low) = Uuid::new_v5(&NAMESPACE, text.as_bytes()).as_u64_pair();
     high ^ low
 }
 
-/// The parser sees one line at a time, so its own line number would mislead.
+/// A JSON error without its line number, which would always be 1 because each line is parsed by itself.
 fn describe(error: &serde_json::Error) -> String {
     if error.is_eof() {
         return "the JSON does not end on this line; a task is one line, as `jq -c` writes it".to_owned();
@@ -88,7 +93,7 @@ fn describe(error: &serde_json::Error) -> String {
     format!("{words:.300} (column {})", error.column())
 }
 
-/// An id names files, so it is safe as a file's name and as a command's argument.
+/// An id names files, so it must be safe as a file's name and as a command's argument.
 fn id(value: Value) -> Result<String, String> {
     let id = match value {
         Value::String(id) => id,
@@ -103,21 +108,21 @@ fn id(value: Value) -> Result<String, String> {
     Err(format!("`id`: {shown:?} must be 1 to {MAX_ID} of A-Z a-z 0-9 _ . - and not start with . or -"))
 }
 
-fn filled(field: &str, text: String) -> Result<String, String> {
+fn non_blank(field: &str, text: String) -> Result<String, String> {
     if text.trim().is_empty() { Err(format!("`{field}` is blank")) } else { Ok(text) }
 }
 
 fn worktree(value: Value) -> Result<Option<String>, String> {
     match value {
         Value::Bool(wanted) => Ok(wanted.then(|| "HEAD".to_owned())),
-        Value::String(revision) => filled("worktree", revision).map(Some),
+        Value::String(revision) => non_blank("worktree", revision).map(Some),
         _ => Err("`worktree`: expected true, false, or a branch, tag or commit".to_owned()),
     }
 }
 
 fn one_or_many(field: &str, item: &str, value: Option<Value>) -> Result<Vec<String>, String> {
     let text = |value| match value {
-        Value::String(text) => filled(field, text),
+        Value::String(text) => non_blank(field, text),
         _ => Err(format!("`{field}`: expected a {item} or a list of {item}s")),
     };
     match value {
@@ -126,25 +131,15 @@ fn one_or_many(field: &str, item: &str, value: Option<Value>) -> Result<Vec<Stri
     }
 }
 
-/// Tables that were turned into JSON have numbers as text, and whole ones with a point.
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
-}
-
+/// Tables that were converted to JSON have numbers as text, and whole numbers with a decimal point.
 fn turns(value: Value) -> Result<u32, String> {
-    let count = number(&value).filter(|count| count.fract() == 0.0 && (1.0..=u32::MAX.into()).contains(count));
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    let count = number.filter(|count| count.fract() == 0.0 && (1.0..=u32::MAX.into()).contains(count));
     count.map(|count| count as u32).ok_or_else(|| "`max_turns`: expected a whole number above zero".to_owned())
 }
 
-fn dollars(value: Value) -> Result<Money, String> {
-    let money = number(&value).and_then(Money::from_dollars).filter(|money| *money > Money::ZERO);
-    money.ok_or_else(|| "`max_budget_usd`: expected dollars above zero, such as 2.5".to_owned())
-}
-
-fn duration(value: Value) -> Result<Duration, String> {
-    let with_units = || value.as_str()?.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    let duration = number(&value).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(with_units);
-    duration
-        .filter(|duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT)
-        .ok_or_else(|| "`timeout`: expected seconds, or a duration such as \"10m\", of up to a year".to_owned())
+/// Parses a string or a number as the flag of the same name would.
+fn parse_like_flag<T>(field: &str, value: Value, parse: fn(&str) -> Result<T, &'static str>) -> Result<T, String> {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    parse(&text).map_err(|expected| format!("`{field}`: {expected}"))
 }

@@ -18,12 +18,12 @@ impl Tasks {
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| Error::about(path, error))? as u64 > MAX_BYTES {
-            return Err(Error::about(path, format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
+        if read.map_err(|error| Error::at_path(path, error))? as u64 > MAX_BYTES {
+            return Err(Error::at_path(path, format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
         }
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        let is_foreign = |line: &str| line.contains('\0') || (is_malformed && line.contains('\u{fffd}'));
-        match lines(&text).find(|(_, line)| is_foreign(line)) {
+        let is_undecodable = |line: &str| line.contains('\0') || (is_malformed && line.contains('\u{fffd}'));
+        match lines(&text).find(|(_, line)| is_undecodable(line)) {
             Some((number, _)) => {
                 let problem = "this is not UTF-8 text; save the file as UTF-8".to_owned();
                 Err(Error::BadLines(vec![BadLine { number, problem }]))
@@ -48,7 +48,7 @@ impl FromStr for Tasks {
                 bad.push(BadLine { number, problem: format!("past the limit of {MAX_TASKS} tasks") });
                 break;
             }
-            // Ids name files, and some file systems take no note of case.
+            // Ids name files, and some file systems ignore case.
             let task = Task::parse(number, line).and_then(|task| {
                 match *seen.entry(task.id.to_ascii_lowercase()).or_insert(number) {
                     first if first == number => Ok(task),

@@ -11,13 +11,13 @@ use std::{
 };
 
 use agent_core::off_thread;
-use agent_process::{Command, Launcher};
+use agent_process::{Launcher, git};
 use agent_runtime::Environment;
 
 use crate::disk;
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
-/// Git gets no credential, and none of the variables that would lead it to another repository.
+/// The only variables that git gets: no credential, and nothing that would point it at another repository.
 const VARIABLES: [&str; 8] = [
     "GIT_CEILING_DIRECTORIES",
     "GIT_CONFIG_GLOBAL",
@@ -31,10 +31,10 @@ const VARIABLES: [&str; 8] = [
 
 /// What a working tree is made from.
 #[derive(Clone, Debug)]
-pub(crate) struct Source {
+pub(crate) struct WorktreeSource {
     pub repository: PathBuf,
     /// The task's folder, from the top of the repository.
-    pub below: PathBuf,
+    pub subfolder: PathBuf,
     pub commit: String,
 }
 
@@ -51,25 +51,26 @@ impl Git {
     }
 
     /// The repository that holds this real folder, and the commit that the revision now names there.
-    pub(crate) async fn source(&self, folder: &Path, revision: &str) -> io::Result<Source> {
-        let below = PathBuf::from(self.run(folder, ["rev-parse", "--show-prefix"]).await?);
-        let repository = folder.ancestors().nth(below.components().count()).unwrap_or(folder).to_owned();
+    pub(crate) async fn source(&self, folder: &Path, revision: &str) -> io::Result<WorktreeSource> {
+        let subfolder = PathBuf::from(self.run(folder, ["rev-parse", "--show-prefix"]).await?);
+        let repository = folder.ancestors().nth(subfolder.components().count()).unwrap_or(folder).to_owned();
         let wanted = format!("{revision}^{{commit}}");
         let commit = self.run(folder, ["rev-parse", "--verify", "--end-of-options", &wanted]).await;
         let commit = commit.map_err(|_| io::Error::other(format!("the repository has no commit {revision:?}")))?;
-        Ok(Source { repository, below, commit })
+        Ok(WorktreeSource { repository, subfolder, commit })
     }
 
     /// Makes the tree, with this patch applied if there is one. It appears whole or not at all.
-    pub(crate) async fn create(&self, source: &Source, tree: &Path, patch: &Path) -> io::Result<()> {
-        let draft = aside(tree);
+    pub(crate) async fn create(&self, source: &WorktreeSource, tree: &Path, patch: &Path) -> io::Result<()> {
+        let draft = temp_path(tree);
         let empty = draft.clone();
-        off_thread(move || disk::if_there(fs::remove_dir_all(&empty)).and_then(|_| fs::create_dir_all(&empty))).await?;
+        off_thread(move || disk::if_exists(fs::remove_dir_all(&empty)).and_then(|_| fs::create_dir_all(&empty)))
+            .await?;
         let clone = ["clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", "--"];
         self.run(&draft, clone.map(OsStr::new).into_iter().chain([source.repository.as_ref(), ".".as_ref()])).await?;
         let checkout = ["checkout", "--quiet", "--detach", &source.commit, "--"];
         if self.run(&draft, checkout).await.is_err() {
-            // A shallow repository lends nothing, so its clone has only what its own branches reach.
+            // A shallow repository shares no objects, so the clone has only the commits that its branches reach.
             self.run(&draft, ["fetch", "--quiet", "--update-shallow", "--", "origin", &source.commit]).await?;
             self.run(&draft, checkout).await?;
         }
@@ -80,27 +81,28 @@ impl Git {
     }
 
     async fn run(&self, folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> io::Result<String> {
-        let git = Command::new("git").current_dir(folder).timeout(TIMEOUT).args(["-c", "core.hooksPath=/dev/null"]);
-        let command = git.args(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        // A working tree is a clone of a local repository, which may be a bare one.
+        let git = git::command(folder).env("GIT_ALLOW_PROTOCOL", "file").args(["-c", "safe.bareRepository=all"]);
+        let command = git.timeout(TIMEOUT).args(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
         let output = self.0.run(command).await.map_err(io::Error::other)?;
         if !output.exit.success() {
-            return Err(io::Error::other(format!("git says: {:.1000}", output.stderr.text().trim())));
+            return Err(io::Error::other(format!("git failed: {:.1000}", output.stderr.text().trim())));
         }
         Ok(output.stdout.text().trim_end_matches('\n').to_owned())
     }
 }
 
-/// Removes the tree, if it is there. Half of one is never left under its name.
+/// Removes the tree, if it is there. It is renamed first, so that a crash never leaves half a tree under its name.
 pub(crate) fn remove(tree: &Path) -> io::Result<()> {
-    let aside = aside(tree);
+    let renamed = temp_path(tree);
     let remove = || {
-        disk::if_there(fs::remove_dir_all(&aside))?;
-        disk::if_there(fs::rename(tree, &aside))?.map_or(Ok(()), |()| fs::remove_dir_all(&aside))
+        disk::if_exists(fs::remove_dir_all(&renamed))?;
+        disk::if_exists(fs::rename(tree, &renamed))?.map_or(Ok(()), |()| fs::remove_dir_all(&renamed))
     };
-    remove().map_err(disk::at(&aside))
+    remove().map_err(disk::with_path(&renamed))
 }
 
-/// No id starts with a dot, so this is no other task's tree.
-fn aside(tree: &Path) -> PathBuf {
+/// A temporary name for a tree. It starts with a dot, which no task's id does.
+fn temp_path(tree: &Path) -> PathBuf {
     tree.with_file_name([OsStr::new("."), tree.file_name().unwrap_or_default()].join(OsStr::new("")))
 }

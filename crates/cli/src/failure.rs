@@ -1,4 +1,4 @@
-//! What stderr says at the end of a turn about its failure and its denied calls.
+//! What stderr says at the end of a turn about its failure and its denied tool calls.
 
 use agent_core::{End, permission::Denial};
 

@@ -1,5 +1,6 @@
 //! `--input-format stream-json`: a host drives the run.
 
+use agent_core::off_thread;
 use agent_headless::{HostOptions, HostSession, StateMessages};
 use agent_runtime::{Builder, Controls, Environment, Options, SetupError};
 use rustix::{
@@ -11,8 +12,8 @@ use crate::{
     args::{IoArgs, OutputFormat, PermissionPrompts},
     exit, logging,
     progress::Progress,
+    shutdown::{Cause, Shutdown},
     stderr,
-    stop::{Cause, Stop},
 };
 
 pub(crate) async fn serve(prompt: Option<String>, io: &IoArgs, mut options: Options) -> Result<u8, SetupError> {
@@ -24,7 +25,7 @@ pub(crate) async fn serve(prompt: Option<String>, io: &IoArgs, mut options: Opti
         return Err(SetupError::new(FLAG, "prompts come on stdin, so none may be given as an argument"));
     }
     let log_secrets = logging::start(io)?;
-    let stop = Stop::listen(&options)?;
+    let shutdown = Shutdown::listen(&options)?;
     let environment = Environment::of_process();
     let host = host_options(io, &options, &environment);
     let (interrupt, gone) = (host.stop.clone(), host.host_gone.clone());
@@ -39,20 +40,20 @@ pub(crate) async fn serve(prompt: Option<String>, io: &IoArgs, mut options: Opti
     let session = HostSession::new(Builder::new(".", environment).options(options), host);
     let watching = async {
         tokio::select! {
-            // The session keeps the time limit itself.
-            cause = stop.requested() => if cause != Cause::Timeout {
+            // The session enforces the time limit itself.
+            cause = shutdown.requested() => if cause != Cause::Timeout {
                 interrupt.cancel();
             },
             () = stdout_closed() => gone.cancel(),
         }
-        stop.overdue().await
+        shutdown.grace_expired().await
     };
     let ending = tokio::select! {
         ending = session.run(tokio::io::stdin(), tokio::io::stdout(), watch) => ending?,
         cause = watching => return Ok(cause.exit_code()),
     };
-    ending.failure.iter().for_each(|error| stderr::say(&error.to_string()));
-    Ok(match stop.cause() {
+    ending.failure.iter().for_each(|error| stderr::print(&error.to_string()));
+    Ok(match shutdown.cause() {
         Some(cause @ Cause::Signal(_)) => cause.exit_code(),
         _ if ending.failure.is_some() => exit::FAILURE,
         _ if ending.timed_out => exit::LIMIT,
@@ -76,16 +77,16 @@ fn host_options(io: &IoArgs, options: &Options, environment: &Environment) -> Ho
     host
 }
 
-/// Ends when the reader of a pipe or socket has gone, though there may be nothing to write for a long time.
+/// Returns when stdout's reader closes its end. A failed write would show that too, but there may be none for long.
 async fn stdout_closed() {
-    let watching = tokio::task::spawn_blocking(|| {
+    let watching = off_thread(|| {
         // With no event asked for, only an error or a hang-up ends the wait.
         let stdout = std::io::stdout();
         let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
         retry_on_intr(|| poll(&mut watched, None)).is_ok()
             && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
     });
-    if !watching.await.unwrap_or(false) {
+    if !watching.await {
         std::future::pending().await
     }
 }

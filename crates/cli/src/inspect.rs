@@ -34,7 +34,7 @@ pub(crate) async fn sessions(session_dir: Option<PathBuf>, as_json: bool) -> Res
     builder.options_mut().session_dir = session_dir;
     let sessions = builder.sessions().await?;
     if sessions.is_empty() && !as_json {
-        stderr::say("this folder has no sessions");
+        stderr::print("this folder has no sessions");
     }
     let row = if as_json { json_row } else { text_row };
     Ok(print(&sessions.iter().map(|session| row(session) + "\n").collect::<String>()))
@@ -43,7 +43,7 @@ pub(crate) async fn sessions(session_dir: Option<PathBuf>, as_json: bool) -> Res
 fn text_row(session: &SessionInfo) -> String {
     let cost = session.cost.map_or("unknown".to_owned(), |cost| cost.to_string());
     let name = session.name.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
-    let title = stderr::inert(&(name + session.first_prompt.as_deref().unwrap_or_default()));
+    let title = stderr::sanitize(&(name + session.first_prompt.as_deref().unwrap_or_default()));
     format!("{}  {}  {cost:>9}  {title:.80}", session.id, session.modified.strftime("%Y-%m-%d %H:%M UTC"))
 }
 

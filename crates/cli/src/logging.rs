@@ -22,28 +22,28 @@ pub(crate) fn start(args: &IoArgs) -> Result<LogSecrets, SetupError> {
     let file = match (&args.debug_file, &args.debug) {
         (Some(path), _) => {
             let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
-            Some(file.map_err(|error| SetupError::new(format!("--debug-file {}", path.display()), error))?)
+            Some(file.map_err(|error| SetupError::caused_by(format!("--debug-file {}", path.display()), error))?)
         }
         (None, Some(_)) => None,
         (None, None) => return Ok(secrets),
     };
     // A filter of bare words, as scripts written for `claude` pass, names none of our targets and so selects them all.
     let filter = match args.debug.as_deref().filter(|filter| filter.contains('=') || filter.parse::<Level>().is_ok()) {
-        Some(filter) => filter.parse().map_err(|error| SetupError::new("--debug", error))?,
+        Some(filter) => filter.parse().map_err(|error| SetupError::caused_by("--debug", error))?,
         None => Targets::new().with_target("agent", Level::DEBUG),
     };
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let at_start = Secrets::new(variables.filter(|(name, _)| holds_secret(name)));
-    let writer = Mutex::new(SafeLines { file, at_start, secrets: secrets.clone() });
+    let writer = Mutex::new(MaskingWriter { file, at_start, secrets: secrets.clone() });
     tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().with_writer(writer).with_filter(filter))
         .init();
     Ok(secrets)
 }
 
-/// Takes each record in one write, as the formatter gives it.
-struct SafeLines {
+/// Masks and sanitizes each log record. The formatter gives a whole record in one write.
+struct MaskingWriter {
     /// `None` for stderr.
     file: Option<File>,
     /// Stands in for `secrets` during the set-up.
@@ -51,11 +51,11 @@ struct SafeLines {
     secrets: LogSecrets,
 }
 
-impl Write for SafeLines {
+impl Write for MaskingWriter {
     fn write(&mut self, record: &[u8]) -> io::Result<usize> {
         let mut text = String::from_utf8_lossy(record).into_owned();
         self.secrets.get().unwrap_or(&self.at_start).mask_string(&mut text);
-        let line = stderr::inert(&text) + "\n";
+        let line = stderr::sanitize(&text) + "\n";
         match &mut self.file {
             // A log that cannot be written must not end the run.
             Some(file) => _ = file.write_all(line.as_bytes()),

@@ -6,14 +6,15 @@ mod demo;
 mod exit;
 mod failure;
 mod generate;
+mod github;
 mod host;
 mod inspect;
 mod logging;
 mod progress;
 mod prompt;
 mod run;
+mod shutdown;
 mod stderr;
-mod stop;
 
 use agent_process::Guard;
 use agent_runtime::SetupError;
@@ -23,9 +24,9 @@ fn main() {
     let cli = Cli::read();
     let guard = Guard::install(|name| name.to_str().is_some_and(agent_runtime::holds_secret));
     if let Err(error) = &guard {
-        stderr::say(&format!(
-            "cannot guard this run's processes ({error}): one that detaches itself may outlive the run, as may any \
-             after SIGKILL"
+        stderr::print(&format!(
+            "cannot track this run's child processes ({error}): one that detaches itself may outlive the run, and so \
+             may any of them if the run is killed"
         ));
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -34,7 +35,7 @@ fn main() {
         Err(error) => Err(SetupError::new("cannot start", error)),
     };
     let code = outcome.unwrap_or_else(|error| {
-        stderr::say(&error.to_string());
+        stderr::print(&error.to_string());
         exit::BAD_USAGE
     });
     // Drops the tasks, and with them any child, without waiting for a thread that is blocked on stdin or stdout.

@@ -22,7 +22,7 @@ pub(crate) fn in_ci(environment: &Environment) -> bool {
     environment.get("CI").is_some_and(|value| !matches!(value, "0" | "false"))
 }
 
-/// Set by runners that obey commands in a job's output. Not all of them set `CI`.
+/// Variables of CI runners that obey commands in a job's output. Not all of them set `CI`.
 const RUNNER_VARIABLES: [&str; 6] =
     ["GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS", "GITLAB_CI", "TF_BUILD", "TEAMCITY_VERSION"];
 
@@ -48,7 +48,7 @@ impl Progress {
         Self { style: style(chosen, in_ci), bar: None, tokens: Tokens::default(), cost: Some(Money::ZERO) }
     }
 
-    /// A host has the events themselves, and may share our stderr with its own terminal or log.
+    /// Progress is off by default for a host, which gets the events and may share our stderr with its own terminal.
     pub(crate) fn for_host(chosen: Option<ProgressStyle>) -> Self {
         Self::new(chosen.or(Some(ProgressStyle::Off)), false)
     }
@@ -57,12 +57,12 @@ impl Progress {
     pub(crate) fn show(&mut self, event: &Event) {
         let in_subagent = event.parent_call.is_some();
         match &event.kind {
-            EventKind::Notice(text) => self.say(text),
+            EventKind::Notice(text) => self.print(text),
             EventKind::Finished(result) if !in_subagent => {
                 self.clear();
                 self.report(&format!("{} after {} turns; {}", result.end.name(), result.rounds, self.totals()));
                 let lines = result.error.iter().flat_map(|error| failure::error_lines(result.end.name(), error));
-                lines.chain(failure::denials_line(&result.denials).as_deref()).for_each(|line| self.say(line));
+                lines.chain(failure::denials_line(&result.denials).as_deref()).for_each(|line| self.print(line));
             }
             _ if self.style == ProgressStyle::Off => {}
             EventKind::Model(ModelEvent::Charged(charge)) => {
@@ -87,7 +87,7 @@ impl Progress {
                 self.report(&format!("retry {attempt} of {most} in {seconds:.1} s: {}", retry.error));
             }
             EventKind::Model(ModelEvent::FellBack(FallbackNotice { from, to, error, .. })) => {
-                self.report(&format!("moving from {from} to {to}: {error}"));
+                self.report(&format!("falling back from {from} to {to}: {error}"));
             }
             _ => {}
         }
@@ -101,21 +101,21 @@ impl Progress {
     fn step(&mut self, doing: &str) {
         let line = format!("[{}] {doing}", self.totals());
         if self.style != ProgressStyle::Live {
-            return self.say(&line);
+            return self.print(&line);
         }
-        self.bar.get_or_insert_with(spinner).set_message(stderr::inert(&line));
+        self.bar.get_or_insert_with(spinner).set_message(stderr::sanitize(&line));
     }
 
     fn report(&self, text: &str) {
         if self.style != ProgressStyle::Off {
-            self.say(text);
+            self.print(text);
         }
     }
 
-    fn say(&self, text: &str) {
+    fn print(&self, text: &str) {
         match &self.bar {
-            Some(bar) => bar.suspend(|| stderr::say(text)),
-            None => stderr::say(text),
+            Some(bar) => bar.suspend(|| stderr::print(text)),
+            None => stderr::print(text),
         }
     }
 

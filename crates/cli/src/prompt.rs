@@ -26,13 +26,15 @@ pub(crate) async fn read(argument: Option<String>, choice: Option<StdinChoice>) 
 async fn read_piped(optional: bool) -> Result<Option<String>, SetupError> {
     let mut stdin = BufReader::new(tokio::io::stdin()).take(MAX_PIPED_BYTES + 1);
     if optional && tokio::time::timeout(FIRST_BYTE_WAIT, stdin.fill_buf()).await.is_err() {
-        stderr::say(
-            "nothing came on stdin within 3 s, so the run goes on without it (--stdin wait|ignore decides outright)",
+        stderr::print(
+            "nothing came on stdin within 3 s, so the run continues without it (--stdin wait or --stdin ignore avoids this)",
         );
         return Ok(None);
     }
     let mut bytes = Vec::new();
-    if stdin.read_to_end(&mut bytes).await.map_err(|error| SetupError::new("stdin", error))? as u64 > MAX_PIPED_BYTES {
+    if stdin.read_to_end(&mut bytes).await.map_err(|error| SetupError::caused_by("stdin", error))? as u64
+        > MAX_PIPED_BYTES
+    {
         return Err(SetupError::new(
             "stdin",
             "larger than the limit of 10 MiB; save it to a file and name that in the prompt",
@@ -40,7 +42,7 @@ async fn read_piped(optional: bool) -> Result<Option<String>, SetupError> {
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed || text.contains('\0') {
-        stderr::say("stdin is not all UTF-8 text, so the model may misread some of it");
+        stderr::print("stdin is not all UTF-8 text, so the model may misread some of it");
     }
     Ok(Some(text.into_owned()).filter(|text| !text.is_empty()))
 }

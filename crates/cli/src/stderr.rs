@@ -1,4 +1,4 @@
-//! All that is written for people passes through here.
+//! Every message for people is written to stderr through this module.
 
 use std::{
     io::{self, Write},
@@ -10,14 +10,14 @@ use std::{
     time::Duration,
 };
 
-/// How long a line is waited for, before the run goes on without knowing that it was written.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long to wait for a line to be written, before the run continues anyway.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How many lines are kept for a reader that has stopped reading. Later ones are dropped.
-const BACKLOG: usize = 1_000;
+const MAX_QUEUED_LINES: usize = 1_000;
 
 /// Text from a model or a tool as one line that can neither drive a terminal nor give a CI runner a command.
 /// The caller puts its own words first, since runners obey a line that starts with `::`.
-pub(crate) fn inert(text: &str) -> String {
+pub(crate) fn sanitize(text: &str) -> String {
     let reorders_text = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let breaks_line = |character| matches!(character, '\u{2028}' | '\u{2029}');
     let line = text.trim_end().replace(|c: char| c.is_control() || reorders_text(c) || breaks_line(c), " ");
@@ -25,11 +25,11 @@ pub(crate) fn inert(text: &str) -> String {
     line.replace("##", "# #").replace("##", "# #")
 }
 
-pub(crate) fn say(text: &str) {
-    write(format!("agent: {}\n", inert(text)));
+pub(crate) fn print(text: &str) {
+    write(format!("agent: {}\n", sanitize(text)));
 }
 
-/// Writes a line that is already inert. A stderr that is closed, or that nobody reads, does not stop the run.
+/// Writes a line that is already sanitized. A stderr that is closed, or that nobody reads, does not stop the run.
 pub(crate) fn write(line: String) {
     static WRITER: LazyLock<io::Result<Mutex<Writer>>> = LazyLock::new(|| Writer::start().map(Mutex::new));
     match WRITER.as_ref().map(Mutex::lock) {
@@ -42,7 +42,7 @@ fn write_now(line: &str) {
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
-/// A thread that may block on a full pipe. The runtime's own must stay free for signals and deadlines.
+/// Writes on a thread that may block on a full pipe. The async runtime's thread must stay free for signals and deadlines.
 struct Writer {
     lines: SyncSender<String>,
     written: Receiver<()>,
@@ -51,7 +51,7 @@ struct Writer {
 
 impl Writer {
     fn start() -> io::Result<Self> {
-        let ((lines, queue), (confirm, written)) = (mpsc::sync_channel::<String>(BACKLOG), mpsc::channel());
+        let ((lines, queue), (confirm, written)) = (mpsc::sync_channel::<String>(MAX_QUEUED_LINES), mpsc::channel());
         thread::Builder::new().spawn(move || {
             for line in queue {
                 write_now(&line);
@@ -64,7 +64,7 @@ impl Writer {
     fn write(&mut self, line: String) {
         self.unwritten -= self.written.try_iter().count();
         let is_stalled = self.unwritten > 0;
-        if self.lines.try_send(line).is_ok() && (is_stalled || self.written.recv_timeout(PATIENCE).is_err()) {
+        if self.lines.try_send(line).is_ok() && (is_stalled || self.written.recv_timeout(WRITE_TIMEOUT).is_err()) {
             self.unwritten += 1;
         }
     }

@@ -39,7 +39,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let items: Vec<Item> = serde_json::from_value::<Vec<Message>>(messages)?.into_iter().map(Item::from).collect();
     let plan = Planner::new(&items, 30_000).plan()?;
     let next_messages = serde_json::to_value(&plan.messages)?;
-    println!("It has cost {cost}, and shrinks from {} to {} tokens.", plan.tokens_before, plan.tokens);
+    println!("It has cost {cost}, and is compacted from {} to {} tokens.", plan.tokens_before, plan.tokens);
 
     assert!(cost > Money::ZERO);
     assert!(plan.tokens_before > 30_000 && plan.tokens <= 15_000);

@@ -1,63 +1,62 @@
 use std::{
-    fmt, io,
+    ffi::OsStr,
+    io,
+    path::PathBuf,
     pin::Pin,
     task::{Context, Poll, ready},
-    time::Duration,
 };
 
-use agent_core::{Block, CommandInfo, Event, EventKind, History, Id, ToolUse, TurnResult};
+use agent_core::{Block, CommandInfo, Event, EventKind, History, Id, ToolUse, TurnResult, off_thread};
 use agent_process::Launcher;
 use agent_query_loop::{ContextUsage, Prompt, QueryEngine};
+use agent_report::Report;
+use agent_tools::{FileTools, resolve_path_argument};
 use futures_util::{Stream, StreamExt};
 
-use crate::{Controls, after_turn::AfterTurn, github::GithubStep, telemetry::Telemetry};
+use crate::{Controls, after_turn::AfterTurnJobs, hooks::ASYNC_HOOK_GRACE, recording::RecordReplay, report};
 
-pub(crate) const ASYNC_HOOK_GRACE: Duration = Duration::from_millis(1500);
-
-/// One conversation with all its parts. [`close`](Self::close) ends it in good order; dropping it kills its children.
+/// One conversation with all its parts. [`close`](Self::close) shuts it down cleanly; dropping it kills its children.
+#[derive(derive_more::Debug)]
+#[debug("Agent {{ .. }}")]
 pub struct Agent {
     pub(crate) engine: QueryEngine,
     pub(crate) controls: Controls,
-    pub(crate) after_turn: AfterTurn,
+    pub(crate) after_turn: AfterTurnJobs,
     pub(crate) launcher: Launcher,
-    pub(crate) watcher: Watcher,
-    pub(crate) tape: crate::recording::Tape,
-    /// What the main conversation's definition puts before its first prompt.
+    pub(crate) watcher: EventWatcher,
+    pub(crate) recording: RecordReplay,
+    /// The text that the main agent's definition puts before the first prompt.
     pub(crate) initial_prompt: Option<String>,
 }
 
 /// Sees every event on its way to the caller.
-pub(crate) struct Watcher {
-    telemetry: Option<Telemetry>,
-    /// Whether a turn has succeeded whose jobs have not been started.
-    jobs_due: bool,
-    step: Option<GithubStep>,
-    /// Kept only for that step.
-    last_result: Option<TurnResult>,
+pub(crate) struct EventWatcher {
+    #[cfg(feature = "telemetry")]
+    pub telemetry: Option<agent_telemetry::Telemetry>,
+    /// Whether the last turn succeeded, and its after-turn jobs have not been started.
+    pub jobs_due: bool,
 }
 
-impl Watcher {
-    pub(crate) fn new(telemetry: Option<Telemetry>, step: Option<GithubStep>) -> Self {
-        Self { telemetry, jobs_due: false, step, last_result: None }
-    }
-
-    fn see(&mut self, event: Event) -> Event {
+impl EventWatcher {
+    fn observe(&mut self, event: Event) -> Event {
+        #[cfg(feature = "telemetry")]
         if let Some(telemetry) = &mut self.telemetry {
             telemetry.see(&event);
         }
         if let Some(result) = event.turn_result() {
             self.jobs_due = result.is_success() && result.rounds > 0;
-            self.last_result = self.step.is_some().then(|| result.clone());
         }
         event
     }
 }
 
 /// A running turn: a stream of events whose last holds the [result](Event::turn_result).
+#[derive(derive_more::Debug)]
+#[debug("Turn {{ .. }}")]
 #[must_use = "a turn runs only while its events are read"]
 pub struct Turn<'a> {
     events: agent_query_loop::Turn<'a>,
-    watcher: &'a mut Watcher,
+    watcher: &'a mut EventWatcher,
 }
 
 impl Agent {
@@ -71,9 +70,9 @@ impl Agent {
         Turn { events: self.engine.submit(prompt), watcher: &mut self.watcher }
     }
 
-    /// As [`submit`](Self::submit), when no prompt will follow. A replay then fails if more were recorded.
+    /// Starts the last turn. Unlike with [`submit`](Self::submit), a replay fails if the recording holds further turns.
     pub fn submit_last(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
-        self.tape.expect_no_further_turn();
+        self.recording.mark_last_turn();
         self.submit(prompt)
     }
 
@@ -88,17 +87,38 @@ impl Agent {
     /// The next event between turns, such as the end of a background command. Safe to cancel.
     pub async fn next_event(&mut self) -> Event {
         self.start_due_jobs();
-        self.watcher.see(self.engine.next_event().await)
+        self.watcher.observe(self.engine.next_event().await)
     }
 
-    /// Steers this agent from anywhere.
+    /// A handle that controls this agent from any task or thread.
     pub fn controls(&self) -> Controls {
         self.controls.clone()
     }
 
-    /// The session. `/clear` starts another.
+    /// The id of the session. `/clear` starts a new one.
     pub fn session_id(&self) -> Id {
         self.engine.session_id()
+    }
+
+    /// The file that holds the session, if it is saved.
+    pub fn session_file(&self) -> Option<PathBuf> {
+        self.engine.scope().transcript_path
+    }
+
+    /// A report on the session so far. It is empty if the session is not saved or cannot be read.
+    pub fn report(&self) -> impl Future<Output = Report> + use<> {
+        let file = self.session_file();
+        async {
+            match file {
+                Some(file) => report::read(file).await.unwrap_or_default(),
+                None => Report::default(),
+            }
+        }
+    }
+
+    /// A variable as the agent's hooks see it, with the `env` of the settings applied.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.launcher.variable(name)
     }
 
     /// The conversation so far.
@@ -106,16 +126,28 @@ impl Agent {
         self.engine.history()
     }
 
-    /// The call whose permission prompt was open when the session last ended, if there is somebody to ask.
-    /// The next turn takes it up first, and needs no prompt for that.
+    /// The tool call whose permission prompt was unanswered when the session last ended, if the agent has an approver.
+    /// The next turn asks about it again first, and needs no prompt for that.
     pub fn open_question(&self) -> Option<&ToolUse> {
         self.engine.open_question()
     }
 
-    /// How full the window is for the next prompt. During a turn, [`Controls`] tells of its last step.
-    /// Start hooks that are due run now, and `on_event` gets what there is to report.
+    /// The [unanswered tool call](Self::open_question) as an approver sees it: a file tool's path is absolute.
+    pub async fn resolved_open_question(&self) -> Option<ToolUse> {
+        let mut call = self.open_question()?.clone();
+        let state = self.history().state();
+        let tool = FileTools::new().all().into_iter().find(|tool| tool.spec().name == call.name);
+        let Some((tool, cwd)) = tool.zip(state.cwd.as_ref().or(state.root.as_ref()).cloned()) else {
+            return Some(call);
+        };
+        // A path that cannot be resolved fails its call, so there is nothing to ask.
+        off_thread(move || resolve_path_argument(&*tool, &mut call.input, &cwd).is_ok().then_some(call)).await
+    }
+
+    /// Measures how full the context window is for the next prompt. During a turn, use [`Controls`] instead.
+    /// Any `SessionStart` hooks that are due run now, and `on_event` gets their events.
     pub async fn measure_context(&mut self, mut on_event: impl FnMut(Event)) -> ContextUsage {
-        self.engine.measure_context(|event| on_event(self.watcher.see(event))).await
+        self.engine.measure_context(|event| on_event(self.watcher.observe(event))).await
     }
 
     /// The slash commands on offer.
@@ -123,17 +155,11 @@ impl Agent {
         self.engine.commands().await
     }
 
-    /// Ends background commands, waits for the jobs after a turn, runs the closing hooks and ends every child.
-    /// `on_event` gets what is still to report. The error is the journal's.
+    /// Stops background commands, waits for the after-turn jobs, runs the `SessionEnd` hooks and ends every child
+    /// process. `on_event` gets the remaining events. Fails if the session cannot be saved.
     pub async fn close(mut self, mut on_event: impl FnMut(Event)) -> io::Result<()> {
-        // First, since a job that is being cancelled has little time left.
-        if let (Some(step), Some(result)) = (&self.watcher.step, &self.watcher.last_result) {
-            for problem in step.publish(self.session_file(), self.controls.secrets.clone(), result).await {
-                on_event(Event::now(EventKind::Notice(problem)));
-            }
-        }
         self.start_due_jobs();
-        let mut pass_on = |event| on_event(self.watcher.see(event));
+        let mut pass_on = |event| on_event(self.watcher.observe(event));
         let mut winding_down =
             std::pin::pin!(async { tokio::join!(self.controls.tasks.shutdown(), self.after_turn.finish()) });
         loop {
@@ -152,9 +178,10 @@ impl Agent {
         for notice in self.launcher.shutdown_notices() {
             on_event(Event::now(EventKind::Notice(notice)));
         }
+        #[cfg(feature = "telemetry")]
         if let Some(telemetry) = self.watcher.telemetry.take() {
-            for notice in telemetry.flush().await {
-                on_event(Event::now(EventKind::Notice(notice)));
+            for lost in telemetry.flush().await {
+                on_event(Event::now(EventKind::Notice(format!("{lost}."))));
             }
         }
         saved
@@ -191,18 +218,6 @@ impl Stream for Turn<'_> {
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
         let event = ready!(self.events.poll_next_unpin(context));
-        Poll::Ready(event.map(|event| self.watcher.see(event)))
-    }
-}
-
-impl fmt::Debug for Turn<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Turn").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Agent {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Agent").finish_non_exhaustive()
+        Poll::Ready(event.map(|event| self.watcher.observe(event)))
     }
 }

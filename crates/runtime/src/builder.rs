@@ -1,10 +1,19 @@
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Instant};
 
-use agent_core::{Approver, Model, Tool, TurnResult};
+use agent_core::{Approver, Model, Tool, TurnResult, off_thread};
 use agent_query_loop::Prompt;
+use agent_report::Report;
 use agent_session::SessionInfo;
 
-use crate::{Agent, Environment, Options, SetupError, Shared, assembly, config::Config, error::About, sessions};
+use crate::{
+    Agent, Environment, Options, SetupError, Shared,
+    assembly::{CallerParts, assemble},
+    config::Config,
+    describe::describe,
+    error::ResultExt,
+    report, sessions,
+    sources::Sources,
+};
 #[cfg(feature = "mcp")]
 use crate::{Elicitor, McpHost};
 
@@ -14,43 +23,30 @@ pub async fn ask(prompt: impl Into<Prompt>, options: Options) -> Result<TurnResu
 }
 
 /// Sets up an [`Agent`] as the `agent` program does, and lets a Rust caller add parts of their own.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Builder {{ .. }}")]
 #[must_use]
 pub struct Builder {
     root: PathBuf,
     original: Option<PathBuf>,
     environment: Environment,
     options: Options,
-    extensions: Extensions,
-}
-
-/// The caller's own parts.
-#[derive(Clone, Default)]
-pub(crate) struct Extensions {
-    pub provider: Option<Arc<dyn Model>>,
-    pub tools: Vec<Arc<dyn Tool>>,
-    pub approver: Option<Arc<dyn Approver>>,
-    #[cfg(feature = "mcp")]
-    pub mcp_host: Option<Arc<dyn McpHost>>,
-    #[cfg(feature = "mcp")]
-    pub elicitor: Option<Arc<dyn Elicitor>>,
-    pub mirror: Option<sessions::Mirror>,
-    pub shared: Option<Shared>,
+    parts: CallerParts,
 }
 
 impl Builder {
-    /// An agent that works in this folder and sees these variables alone, as do its children.
+    /// An agent that works in this folder. It and its child processes see only these variables.
     pub fn new(root: impl Into<PathBuf>, environment: Environment) -> Self {
         Self {
             root: root.into(),
             original: None,
             environment,
             options: Options::default(),
-            extensions: Extensions::default(),
+            parts: CallerParts::default(),
         }
     }
 
-    /// What flags would choose.
+    /// Sets the options, which stand for the flags of the `agent` program.
     pub fn options(mut self, options: Options) -> Self {
         self.options = options;
         self
@@ -68,79 +64,81 @@ impl Builder {
         self
     }
 
-    /// Sends requests here in place of any provider. They are still metered, retried and moved to fallbacks.
+    /// Sends requests to this model in place of a provider. Metering, retries and fallbacks still apply.
     pub fn model(mut self, model: impl Model + 'static) -> Self {
-        self.extensions.provider = Some(Arc::new(model));
+        self.parts.model = Some(Arc::new(model));
         self
     }
 
     /// Offers one more tool, under the same rules and hooks as the others.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
-        self.extensions.tools.push(Arc::new(tool));
+        self.parts.tools.push(Arc::new(tool));
         self
     }
 
-    /// Who is asked about calls that no rule settles. With nobody, they are denied.
+    /// Sets the approver that is asked about tool calls that no rule decides. Without one, those calls are denied.
     pub fn approver(mut self, approver: impl Approver + 'static) -> Self {
-        self.extensions.approver = Some(Arc::new(approver));
+        self.parts.approver = Some(Arc::new(approver));
         self
     }
 
-    /// Who carries messages to MCP servers of type `sdk`. Building waits for none of its answers; the first turn does.
+    /// Sets the host that carries messages to MCP servers of type `sdk`. The first turn waits for it; `build` does not.
     #[cfg(feature = "mcp")]
     pub fn mcp_host(mut self, host: impl McpHost + 'static) -> Self {
-        self.extensions.mcp_host = Some(Arc::new(host));
+        self.parts.mcp.host = Some(Arc::new(host));
         self
     }
 
-    /// Who answers the questions of MCP servers. With nobody, they are declined.
+    /// Sets the handler of MCP servers' elicitation requests. Without one, they are declined.
     #[cfg(feature = "mcp")]
     pub fn elicitor(mut self, elicitor: impl Elicitor + 'static) -> Self {
-        self.extensions.elicitor = Some(Arc::new(elicitor));
+        self.parts.mcp.elicitor = Some(Arc::new(elicitor));
         self
     }
 
     /// Gives `mirror` the session's file and the lines of each write to it, on a thread that may block.
     pub fn session_mirror(mut self, mirror: impl Fn(&std::path::Path, &str) + Send + Sync + 'static) -> Self {
-        self.extensions.mirror = Some(Arc::new(mirror));
+        self.parts.mirror = Some(Arc::new(mirror));
         self
     }
 
-    /// Has the agent share connections, waits and a budget with every other that was given a clone of this.
+    /// Shares connections, back-off and a total budget with every other agent that is given a clone of `shared`.
     pub fn shared(mut self, shared: Shared) -> Self {
-        self.extensions.shared = Some(shared);
+        self.parts.shared = shared;
         self
     }
 
     /// Reads the settings and opens the session. No request is sent before the first turn.
-    pub async fn build(self) -> Result<Agent, SetupError> {
-        let started = std::time::Instant::now();
-        let extensions = self.extensions.clone();
-        assembly::assemble(self.resolve().await?, extensions, started).await
+    pub async fn build(mut self) -> Result<Agent, SetupError> {
+        let (started, parts) = (Instant::now(), std::mem::take(&mut self.parts));
+        let config = Config::resolve(self.load_sources().await?, started).await?;
+        assemble(config, parts).await
     }
 
     /// The settings in force, where each came from, and what was ignored and why, with secrets masked.
     pub async fn describe(self) -> Result<String, SetupError> {
-        crate::describe::describe(self.resolve().await?).await
+        describe(self.load_sources().await?).await
     }
 
     /// The sessions of this folder, newest first.
     pub async fn sessions(self) -> Result<Vec<SessionInfo>, SetupError> {
-        let store = sessions::store(&*self.resolve().await?);
+        let store = sessions::store(&self.load_sources().await?.paths);
         let store = store.ok_or_else(|| SetupError::new("no session store", "set HOME or --session-dir"))?;
-        store.list().await.about("the session store")
+        store.list().await.context("the session store")
     }
 
-    pub(crate) async fn resolve(self) -> Result<Arc<Config>, SetupError> {
-        let resolving = tokio::task::spawn_blocking(move || {
-            Config::resolve(self.options, self.environment, &self.root, self.original.as_deref())
-        });
-        resolving.await.about("the settings")?.map(Arc::new)
+    /// A report on the session with this id, name or path. The session is not changed, and may still be running.
+    pub async fn report(self, session: &str) -> Result<Report, SetupError> {
+        let sources = self.load_sources().await?;
+        let file = match sessions::store(&sources.paths) {
+            Some(store) => store.find(session).await.context("the session")?,
+            None => sources.paths.root.join(session),
+        };
+        report::read(file).await.context("the session")
     }
-}
 
-impl fmt::Debug for Builder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Builder").finish_non_exhaustive()
+    async fn load_sources(self) -> Result<Arc<Sources>, SetupError> {
+        let load = move || Sources::load(self.options, self.environment, &self.root, self.original.as_deref());
+        off_thread(load).await.map(Arc::new)
     }
 }

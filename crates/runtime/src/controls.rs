@@ -1,5 +1,4 @@
 use std::{
-    fmt,
     ops::Deref,
     path::PathBuf,
     sync::{Arc, OnceLock},
@@ -16,10 +15,14 @@ use agent_mcp::McpServers;
 use agent_query_loop::Handle;
 use agent_tools::Tasks;
 
+use crate::project::Project;
+
 const PROBE_WAIT: Duration = Duration::from_secs(10);
 
-/// Steers an [`Agent`](crate::Agent) and tells of it, also while a turn runs. It dereferences to the engine's [`Handle`].
-#[derive(Clone)]
+/// Controls and inspects an [`Agent`](crate::Agent), also while a turn runs. It has all the methods of the engine's
+/// [`Handle`] too.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Controls {{ .. }}")]
 pub struct Controls {
     pub(crate) handle: Handle,
     pub(crate) inventory: Arc<Inventory>,
@@ -37,11 +40,11 @@ pub struct Controls {
 pub struct Inventory {
     /// Where the credential comes from: a variable's name, `apiKeyHelper` or `none`, for instance.
     pub credential_source: String,
-    /// What is known of models.
+    /// The models' limits and prices.
     pub catalog: Arc<Catalog>,
-    /// Whether history shrinks by itself.
+    /// Whether history is compacted automatically.
     pub compacts_automatically: bool,
-    /// The kinds of subagent.
+    /// The subagent definitions.
     pub agents: Vec<AgentDefinition>,
     /// The names of the skills.
     pub skills: Vec<String>,
@@ -57,10 +60,29 @@ pub struct Inventory {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PluginInfo {
-    /// Its name.
+    /// The plugin's name.
     pub name: String,
-    /// Its folder.
+    /// The plugin's folder.
     pub path: PathBuf,
+}
+
+impl Inventory {
+    pub(crate) fn new(project: &Project, catalog: &Arc<Catalog>, credential_source: &str, compacts: bool) -> Self {
+        let library = &project.library;
+        let plugins = library.plugins().iter();
+        Self {
+            credential_source: credential_source.to_owned(),
+            catalog: catalog.clone(),
+            compacts_automatically: compacts,
+            agents: project.agents.clone(),
+            skills: library.skill_names().map(str::to_owned).collect(),
+            plugins: plugins
+                .map(|plugin| PluginInfo { name: plugin.name.clone(), path: plugin.path.clone() })
+                .collect(),
+            output_style: project.output_style.clone(),
+            output_styles: ["default"].into_iter().chain(library.output_style_names()).map(str::to_owned).collect(),
+        }
+    }
 }
 
 impl Controls {
@@ -69,7 +91,7 @@ impl Controls {
         &self.inventory
     }
 
-    /// The values that the agent masks, for whoever writes a log of their own.
+    /// The values that the agent masks, for masking a log of the caller's own.
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
     }
@@ -85,7 +107,7 @@ impl Controls {
         self.hooks.register(hook);
     }
 
-    /// Fails if the API has no such model. One that is not in the table is asked for a single token, within the budget.
+    /// Fails if the API has no such model. A model that is not in the catalog is probed with a one-token request.
     pub async fn check_model(&self, name: &str) -> Result<(), ModelError> {
         if self.inventory.catalog.find(name).is_some() {
             return Ok(());
@@ -118,11 +140,5 @@ impl Deref for Controls {
 
     fn deref(&self) -> &Handle {
         &self.handle
-    }
-}
-
-impl fmt::Debug for Controls {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Controls").finish_non_exhaustive()
     }
 }

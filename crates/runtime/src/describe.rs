@@ -1,93 +1,75 @@
 //! What `agent config` prints.
 
-use std::{collections::HashSet, fmt::Write, sync::Arc};
+use std::{collections::HashSet, fmt::Write, sync::Arc, time::Instant};
 
-use agent_core::message::ExtraFields;
-use agent_process::Launcher;
+use agent_core::{message::ExtraFields, off_thread};
+use agent_transport::Client;
 use serde_json::Value;
 
-use crate::{
-    SandboxMode, SetupError,
-    assembly::{blocking, discover_project},
-    config::{Config, holds_secret},
-    hooks,
-    mcp::Declared,
-    models::{self, Connector, Lineup},
-    permissions,
-    project::Project,
-    sandbox, sessions,
-};
+use crate::{SetupError, config::Config, secrets::holds_secret, sources::Sources};
 
-pub(crate) async fn describe(config: Arc<Config>) -> Result<String, SetupError> {
-    let project = discover_project(&config).await?;
+pub(crate) async fn describe(sources: Arc<Sources>) -> Result<String, SetupError> {
+    let config = Config::resolve(sources.clone(), Instant::now()).await?;
+    let client = config.network.build().await?;
+    off_thread(move || render(&sources, config, &client)).await
+}
+
+fn render(sources: &Sources, config: Config, client: &Client) -> Result<String, SetupError> {
+    let run = run_rows(sources, &config, client).into_iter().map(|(name, value)| format!("{name}: {value}"));
+    let mut ignored: Vec<_> = config.ignored.iter().map(ToString::to_string).collect();
+    ignored.extend_from_slice(&config.project.notices);
+    // Building the policy and the hooks checks their rules, and runs nothing.
+    let policy = config.permissions.build(&sources.temp_folder(), None, &mut ignored)?;
+    config.hooks.build(&config.project, &policy, config.launcher, &mut ignored)?;
+    #[cfg(feature = "mcp")]
+    let servers = config.mcp.declared.lines();
+    #[cfg(not(feature = "mcp"))]
+    let servers = Vec::new();
+
     let mut text = String::new();
-    let run = run_rows(&config, &project).await?.into_iter().map(|(name, value)| format!("{name}: {value}"));
-    let launcher = Launcher::new(config.child_environment(&Lineup::of(&config, project.persona.as_ref())?.providers()));
-    let (mcp, notices) = blocking(&config, move |config| {
-        let policy = permissions::policy(config, &project, &sessions::temporary_folder(config), None)?;
-        let (_, of_hooks) = hooks::runner(config, &project, &policy, launcher.clone())?;
-        Ok((Declared::read(config, &project, &launcher)?, [&project.notices, policy.notices(), &of_hooks].concat()))
-    })
-    .await?;
-    let ignored = config.ignored.iter().chain(&mcp.ignored).map(ToString::to_string).chain(notices);
-    let sections = [
-        ("Run", run.collect()),
-        ("Settings", setting_lines(&config)),
-        ("MCP servers", mcp.lines()),
-        ("Ignored", ignored.collect()),
-    ];
+    let sections =
+        [("Run", run.collect()), ("Settings", setting_lines(sources)), ("MCP servers", servers), ("Ignored", ignored)];
     for (title, lines) in sections {
         let lines = if lines.is_empty() { vec!["(none)".to_owned()] } else { lines };
         let _ = writeln!(text, "{title}");
         lines.iter().for_each(|line| text.extend(["  ", &line.replace(char::is_control, " "), "\n"]));
     }
-    Ok(config.secrets.mask(&text).into_owned())
+    Ok(sources.secrets.mask(&text).into_owned())
 }
 
-async fn run_rows(config: &Config, project: &Project) -> Result<Vec<(&'static str, String)>, SetupError> {
-    let settings = config.loop_settings(project.persona.as_ref())?;
-    let lineup = Lineup::of(config, project.persona.as_ref())?;
-    let (client, catalog) = (models::Network::of(config).client().await?, lineup.catalog(config));
-    let launcher = Launcher::new(config.child_environment(&lineup.providers()));
+fn run_rows(sources: &Sources, config: &Config, client: &Client) -> Vec<(&'static str, String)> {
+    let (models, selection) = (&config.models, &config.models.selection);
     let mut rows = vec![
-        ("folder", config.root.display().to_string()),
-        ("checkout", if config.trusted { "trusted" } else { "not trusted" }.to_owned()),
-        (
-            "model",
-            format!(
-                "{} ({})",
-                catalog.resolve(&settings.model),
-                config.chosen_model(project.persona.as_ref()).map_or("the default", |(_, source)| source)
-            ),
-        ),
-        ("fallbacks", if lineup.fallbacks.is_empty() { "none".to_owned() } else { lineup.fallbacks.join(", ") }),
-        ("effort", settings.effort.map_or("the model's default".to_owned(), |effort| effort.to_string())),
-        ("permission mode", permissions::mode(config, project.persona.as_ref())?.to_string()),
-        ("sandbox", sandbox::mode(config).map_or("none", SandboxMode::name).to_owned()),
-        ("provider", lineup.provider.name().to_owned()),
+        ("folder", sources.paths.root.display().to_string()),
+        ("checkout", if sources.trusted { "trusted" } else { "not trusted" }.to_owned()),
+        ("model", format!("{} ({})", models.catalog.resolve(&selection.model), selection.chosen_by)),
+        ("fallbacks", if selection.fallbacks.is_empty() { "none".to_owned() } else { selection.fallbacks.join(", ") }),
+        ("effort", config.engine.settings.effort.map_or("the model's default".to_owned(), |effort| effort.to_string())),
+        ("permission mode", config.permissions.mode.to_string()),
+        ("sandbox", config.sandbox.as_ref().map_or("none", |sandbox| sandbox.mode.name()).to_owned()),
+        ("provider", selection.provider.name().to_owned()),
     ];
-    match lineup.route(&Connector { config, client: &client, catalog: &catalog, launcher: &launcher }) {
-        Ok((_, connection)) => {
-            let proxy = connection.endpoint.parse().ok().and_then(|endpoint| client.proxy_for(&endpoint));
-            rows.push(("endpoint", connection.endpoint));
-            rows.push(("credential", connection.credential.to_owned()));
+    match models.connect(client) {
+        Ok(connection) => {
+            let proxy = connection.url.parse().ok().and_then(|url| client.proxy_for(&url));
+            rows.push(("endpoint", connection.url));
+            rows.push(("credential", connection.credential_source.to_owned()));
             rows.push(("proxy", proxy.unwrap_or_else(|| "none".to_owned())));
         }
         Err(error) => rows.push(("credential", format!("not usable ({error})"))),
     }
-    let store = sessions::store(config).filter(|_| !config.options.no_session_persistence);
-    rows.push(("sessions", store.map_or("not saved".to_owned(), |store| store.project_folder().display().to_string())));
-    Ok(rows)
+    rows.push(("sessions", config.session.folder().map_or("not saved".to_owned(), |path| path.display().to_string())));
+    rows
 }
 
 /// Every entry of every list, and the strongest of each single value.
-fn setting_lines(config: &Config) -> Vec<String> {
-    let by_flag = [("allow", &config.options.allowed_tools), ("deny", &config.options.disallowed_tools)];
+fn setting_lines(sources: &Sources) -> Vec<String> {
+    let by_flag = [("allow", &sources.options.allowed_tools), ("deny", &sources.options.disallowed_tools)];
     let rules =
         by_flag.into_iter().flat_map(|(kind, rules)| rules.iter().map(move |rule| (kind, Value::from(rule.as_str()))));
     let mut lines: Vec<_> = rules.map(|(kind, rule)| format!("permissions.{kind} += {rule}  [flags]")).collect();
     let mut decided = HashSet::new();
-    for layer in &config.layers {
+    for layer in &sources.layers {
         for (key, value) in leaves(&layer.written, "") {
             match value {
                 Value::Array(entries) => {

@@ -1,23 +1,18 @@
 use std::{
     collections::BTreeMap,
+    error::Error,
     ffi::{OsStr, OsString},
-    fmt,
     path::PathBuf,
     str::FromStr,
     time::Duration,
 };
 
-use crate::SetupError;
+use crate::{SetupError, error::ResultExt};
 
-/// Environment variables as plain values, so that engines with different ones can share a process.
-#[derive(Clone, Default)]
+/// Environment variables as plain values, so that agents with different ones can share a process.
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("{:?}", _0.keys())]
 pub struct Environment(BTreeMap<OsString, OsString>);
-
-impl fmt::Debug for Environment {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_list().entries(self.0.keys()).finish()
-    }
-}
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
@@ -36,7 +31,8 @@ impl Environment {
         self.0.insert(name.into(), value.into());
     }
 
-    /// A variable's value without surrounding white space. An empty one counts as unset, as CI systems leave them so.
+    /// A variable's value without surrounding white space. An empty value counts as unset, since
+    /// CI systems leave missing values empty.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(OsStr::new(name))?.to_str().map(str::trim).filter(|value| !value.is_empty())
     }
@@ -54,9 +50,11 @@ impl Environment {
         self.0.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
     }
 
-    pub(crate) fn parse<T: FromStr<Err: fmt::Display>>(&self, name: &str) -> Result<Option<T>, SetupError> {
-        let parse = |value: &str| value.parse().map_err(|error| SetupError::new(format!("{name}={value}"), error));
-        self.get(name).map(parse).transpose()
+    pub(crate) fn parse<T>(&self, name: &str) -> Result<Option<T>, SetupError>
+    where
+        T: FromStr<Err: Error + Send + Sync + 'static>,
+    {
+        self.get(name).map(|value| value.parse().context(format_args!("{name}={value}"))).transpose()
     }
 
     pub(crate) fn milliseconds(&self, name: &str) -> Result<Option<Duration>, SetupError> {

@@ -1,8 +1,13 @@
 //! The hooks of settings, plugins, agents and skills.
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use agent_context::{Plugin, SkillHooks};
+use agent_context::SkillHooks;
 use agent_core::{PartError, hook::HookedCall, subagent::AgentDefinition};
 use agent_hooks::{HookConfig, HookRunner};
 use agent_permissions::{Policy, RuleSource};
@@ -10,102 +15,142 @@ use agent_process::Launcher;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{SetupError, config::Config, error::About, project::Project};
+use crate::{
+    SetupError,
+    error::ResultExt,
+    project::Project,
+    sources::{Sources, Trust},
+};
 
+/// How long asynchronous hooks get to finish when they must end.
+pub(crate) const ASYNC_HOOK_GRACE: Duration = Duration::from_millis(1500);
 const CONDITION: &str = "a hook's `if`";
+const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
 
-/// Hooks that were read, and what the user should know of those that will not run.
-type Read = Result<(HookConfig, Vec<String>), SetupError>;
-
-/// The main conversation's runner, and its notices.
-pub(crate) fn runner(
-    config: &Config,
-    project: &Project,
-    policy: &Policy,
-    launcher: Launcher,
-) -> Result<(HookRunner, Vec<String>), SetupError> {
-    let all_disabled = config.managed(|settings| settings.disable_all_hooks) == Some(true);
-    let managed_only = is_managed_only(config) || config.is_plugin_only("hooks");
-    let layers = config.layers.iter().filter(|layer| !all_disabled && (layer.managed || !managed_only));
-    let of_layers = layers.filter_map(|layer| {
-        let read = parse(layer.settings.hooks.as_ref()?, &layer.name, policy);
-        Some(read.map(|(hooks, notices)| match layer.folder == config.root {
-            true => (hooks, notices),
-            false => (hooks.of_project(&layer.folder, rule_matcher(policy, &layer.folder)), notices),
-        }))
-    });
-    let of_plugins = project.library.plugins().iter().flat_map(|plugin| {
-        plugin.hooks.iter().map(move |written| {
-            let read = unmanaged(config, written, &format!("the plugin {}", plugin.name), true, policy);
-            read.map(|(hooks, notices)| (in_plugin(hooks, plugin), notices))
-        })
-    });
-    let of_persona = project.persona.iter().map(|agent| of_agent(config, project, agent, policy));
-
-    let (mut hooks, mut notices) = (HookConfig::default(), Vec::new());
-    for read in of_layers.chain(of_plugins).chain(of_persona) {
-        let (more, said) = read?;
-        hooks.merge(more);
-        notices.extend(said);
-    }
-    let runner = HookRunner::new(hooks, launcher);
-    Ok((runner.rule_matcher(rule_matcher(policy, &config.root)), notices))
+pub(crate) struct HookSettings {
+    root: PathBuf,
+    /// The hooks of each settings file whose hooks may run, strongest first.
+    files: Vec<FileHooks>,
+    /// Whether only managed hooks may run.
+    managed_only: bool,
+    /// Whether only managed hooks and those of plugins may run.
+    plugin_only: bool,
 }
 
-/// Decides a hook's `if`, whose paths start at this folder.
+struct FileHooks {
+    name: String,
+    /// The folder in which the hooks run.
+    folder: PathBuf,
+    json: Value,
+}
+
+impl HookSettings {
+    pub(crate) fn resolve(sources: &Sources) -> Self {
+        // Only a managed file can turn managed hooks off.
+        let all_disabled = sources.managed(|settings| settings.disable_all_hooks) == Some(true);
+        let managed_only = sources.managed(|settings| settings.allow_managed_hooks_only) == Some(true)
+            || sources.setting(|settings| settings.disable_all_hooks) == Some(true);
+        let plugin_only = sources.is_plugin_only("hooks");
+        let may_run = |trust| !all_disabled && (trust == Trust::Managed || !(managed_only || plugin_only));
+        let files = sources.layers.iter().filter(|layer| may_run(layer.trust)).filter_map(|layer| {
+            let json = layer.settings.hooks.clone()?;
+            Some(FileHooks { name: layer.name.clone(), folder: layer.folder.clone(), json })
+        });
+        Self { root: sources.paths.root.clone(), files: files.collect(), managed_only, plugin_only }
+    }
+
+    /// The main conversation's runner.
+    pub(crate) fn build(
+        &self,
+        project: &Project,
+        policy: &Policy,
+        launcher: Launcher,
+        notices: &mut Vec<String>,
+    ) -> Result<HookRunner, SetupError> {
+        let mut all = HookConfig::default();
+        for FileHooks { name, folder, json } in &self.files {
+            let hooks = parse(json, name, policy, notices)?;
+            all.merge(if *folder == self.root {
+                hooks
+            } else {
+                hooks.of_project(folder, rule_matcher(policy, folder))
+            });
+        }
+        for plugin in project.library.plugins() {
+            for json in &plugin.hooks {
+                let hooks =
+                    self.parse_unmanaged(json, &format!("the plugin {}", plugin.name), true, policy, notices)?;
+                all.merge(hooks.variable(PLUGIN_ROOT, &plugin.path));
+            }
+        }
+        if let Some(agent) = &project.main_agent {
+            all.merge(self.of_agent(project, agent, policy, notices)?);
+        }
+        Ok(HookRunner::new(all, launcher).rule_matcher(rule_matcher(policy, &self.root)))
+    }
+
+    /// The hooks in an agent's definition.
+    pub(crate) fn of_agent(
+        &self,
+        project: &Project,
+        agent: &AgentDefinition,
+        policy: &Policy,
+        notices: &mut Vec<String>,
+    ) -> Result<HookConfig, SetupError> {
+        let Some(json) = &agent.hooks else { return Ok(HookConfig::default()) };
+        let (owner, plugin) = (format!("the agent {}", agent.name), project.plugin_of(agent));
+        let hooks = self.parse_unmanaged(json, &owner, plugin.is_some(), policy, notices)?;
+        Ok(plugin.into_iter().fold(hooks, |hooks, plugin| hooks.variable(PLUGIN_ROOT, &plugin.path)))
+    }
+
+    /// A callback that adds a skill's hooks to a conversation's runner on the skill's first use, and returns notices.
+    pub(crate) fn on_skill_use(
+        self: Arc<Self>,
+        policy: Policy,
+        runner: Arc<HookRunner>,
+    ) -> impl Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> {
+        let added = Mutex::new(HashSet::new());
+        move |used| {
+            let (owner, mut notices) = (format!("the skill {}", used.skill), Vec::new());
+            let in_plugin = used.variables().any(|(name, _)| name == PLUGIN_ROOT);
+            let hooks = self.parse_unmanaged(used.hooks, &owner, in_plugin, &policy, &mut notices);
+            let hooks = hooks.map_err(|error| error.problem)?;
+            if !added.lock().insert(used.skill.to_owned()) {
+                return Ok(Vec::new());
+            }
+            runner.add(used.variables().fold(hooks, |hooks, (name, value)| hooks.variable(name, value)));
+            Ok(notices)
+        }
+    }
+
+    /// Parses the hooks of a plugin, an agent or a skill, unless a setting turns them off.
+    fn parse_unmanaged(
+        &self,
+        json: &Value,
+        owner: &str,
+        in_plugin: bool,
+        policy: &Policy,
+        notices: &mut Vec<String>,
+    ) -> Result<HookConfig, SetupError> {
+        if self.managed_only || (self.plugin_only && !in_plugin) {
+            notices.push(format!("Ignored the hooks of {owner}: a setting turns them off."));
+            return Ok(HookConfig::default());
+        }
+        parse(json, owner, policy, notices)
+    }
+}
+
+fn parse(json: &Value, owner: &str, policy: &Policy, notices: &mut Vec<String>) -> Result<HookConfig, SetupError> {
+    let hooks = HookConfig::parse(json).context(owner)?;
+    hooks.conditions().try_for_each(|rule| policy.matcher(rule, CONDITION).map(drop)).context(owner)?;
+    notices.extend(hooks.notices().iter().map(|notice| format!("In {owner}, {notice}.")));
+    Ok(hooks)
+}
+
+/// Evaluates a hook's `if` rule, whose paths start at this folder.
 fn rule_matcher(policy: &Policy, folder: &Path) -> impl Fn(&str, HookedCall<'_>) -> bool + use<> {
     let (policy, source) = (policy.clone(), RuleSource::new(CONDITION).rooted_at(folder));
     move |rule, hooked| {
         policy.matcher_from(rule, &source).ok().is_none_or(|rule| rule.matches(hooked.call, hooked.access, hooked.cwd))
     }
-}
-
-pub(crate) fn of_agent(config: &Config, project: &Project, agent: &AgentDefinition, policy: &Policy) -> Read {
-    let Some(written) = &agent.hooks else { return Ok(Default::default()) };
-    let plugin = project.plugin_of(agent);
-    let (hooks, notices) = unmanaged(config, written, &format!("the agent {}", agent.name), plugin.is_some(), policy)?;
-    Ok((plugin.into_iter().fold(hooks, in_plugin), notices))
-}
-
-/// Adds a skill's hooks to a conversation's runner when it first uses the skill.
-pub(crate) fn on_skill_use(
-    config: Arc<Config>,
-    policy: Policy,
-    runner: Arc<HookRunner>,
-) -> impl Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> {
-    let started = Mutex::new(HashSet::new());
-    move |used| {
-        let in_plugin = used.variables().any(|(name, _)| name == "CLAUDE_PLUGIN_ROOT");
-        let read = unmanaged(&config, used.hooks, &format!("the skill {}", used.skill), in_plugin, &policy);
-        let (hooks, notices) = read.map_err(|error| error.problem)?;
-        if !started.lock().insert(used.skill.to_owned()) {
-            return Ok(Vec::new());
-        }
-        runner.add(used.variables().fold(hooks, |hooks, (name, value)| hooks.variable(name, value)));
-        Ok(notices)
-    }
-}
-
-/// Only an administrator can turn an administrator's hooks off.
-fn is_managed_only(config: &Config) -> bool {
-    config.managed(|settings| settings.allow_managed_hooks_only) == Some(true)
-        || config.setting(|settings| settings.disable_all_hooks) == Some(true)
-}
-
-fn unmanaged(config: &Config, written: &Value, owner: &str, in_plugin: bool, policy: &Policy) -> Read {
-    if is_managed_only(config) || (!in_plugin && config.is_plugin_only("hooks")) {
-        return Ok((HookConfig::default(), vec![format!("Ignored the hooks of {owner}: a setting turns them off.")]));
-    }
-    parse(written, owner, policy)
-}
-
-fn parse(written: &Value, owner: &str, policy: &Policy) -> Read {
-    let hooks = HookConfig::parse(written).about(owner)?;
-    hooks.conditions().try_for_each(|rule| policy.matcher(rule, CONDITION).map(drop)).about(owner)?;
-    let notices = hooks.notices().iter().map(|notice| format!("In {owner}, {notice}.")).collect();
-    Ok((hooks, notices))
-}
-
-fn in_plugin(hooks: HookConfig, plugin: &Plugin) -> HookConfig {
-    hooks.variable("CLAUDE_PLUGIN_ROOT", &plugin.path)
 }

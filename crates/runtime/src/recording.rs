@@ -1,7 +1,7 @@
-//! `--record` and `--replay`: what stands between every conversation and the model stack.
+//! `--record` and `--replay`, which sit between every conversation and the model stack.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -13,65 +13,104 @@ use agent_core::{
 };
 use agent_replay::{Comparison, Player, Recorder, Surroundings};
 
-use crate::{SetupError, assembly::blocking, config::Config, error::About, permissions, project::memory_folder};
+use crate::{
+    SetupError,
+    error::{ResultExt, reject_if},
+    memory::MemoryConfig,
+    secrets::masked,
+    sources::Sources,
+};
 
-/// Gives each conversation its model.
-#[derive(Clone)]
-pub(crate) enum Tape {
-    Off(Arc<dyn Model>),
-    Recording(Recorder),
-    /// With whether the turn under way is the last.
-    Playing(Player, Arc<AtomicBool>),
+pub(crate) struct RecordingConfig {
+    file: PathBuf,
+    /// The flag and its value as the user wrote them, for errors.
+    flag: String,
+    /// How a replay is compared with its recording; `None` to record.
+    replay: Option<Comparison>,
+    surroundings: Surroundings,
 }
 
-impl Tape {
-    /// `outputs` is the folder of this session's saved outputs.
-    pub(crate) async fn open(config: &Arc<Config>, model: Arc<dyn Model>, outputs: &Path) -> Result<Self, SetupError> {
-        let options = &config.options;
-        match (&options.record, &options.replay) {
-            (None, None) => Ok(Self::Off(model)),
-
-            (Some(file), _) => {
-                let recorder = Recorder::create(model, config.locate(file), surroundings(config, outputs).await?);
-                recorder.await.map(Self::Recording).about(format!("--record {}", file.display()))
-            }
-            (None, Some(file)) => {
-                let comparison = if options.replay_exact { Comparison::Exact } else { Comparison::Outcomes };
-                let player = Player::open(config.locate(file), surroundings(config, outputs).await?, comparison);
-                player
-                    .await
-                    .map(|player| Self::Playing(player, Arc::default()))
-                    .about(format!("--replay {}", file.display()))
-            }
+impl RecordingConfig {
+    /// `None` if the run neither records nor replays.
+    pub(crate) fn resolve(sources: &Sources, memory: &MemoryConfig) -> Result<Option<Self>, SetupError> {
+        let Sources { options, paths, .. } = sources;
+        reject_if(options.replay_exact && options.replay.is_none(), "--replay-exact", "it needs --replay")?;
+        let comparison = if options.replay_exact { Comparison::Exact } else { Comparison::Outcomes };
+        let (flag, file, replay) = match (&options.record, &options.replay) {
+            (None, None) => return Ok(None),
+            (Some(file), None) => ("--record", file, None),
+            (None, Some(file)) => ("--replay", file, Some(comparison)),
+            (Some(_), Some(_)) => return Err(SetupError::new("--record", "it cannot be used with --replay")),
+        };
+        let mut surroundings = masked::surroundings(&sources.secrets, &paths.root).volatile_tokens(is_task_id);
+        let home = paths.home.iter().map(|folder| ("home".to_owned(), folder));
+        let memory = memory.folder.iter().map(|folder| ("memory".to_owned(), folder));
+        let added = paths.added_folders.iter().zip(1..).map(|(folder, number)| (format!("added-{number}"), folder));
+        for (name, folder) in home.chain(memory).chain(added) {
+            surroundings = surroundings.folder(name, folder);
         }
+        Ok(Some(Self { file: paths.absolute(file), flag: format!("{flag} {}", file.display()), replay, surroundings }))
     }
 
-    /// For the main conversation, or for this subagent's.
-    pub(crate) fn conversation(&self, subagent: Option<&SubagentTask>) -> Arc<dyn Model> {
+    /// In a replay, the model that takes the providers' place, so that no credential is needed.
+    pub(crate) fn offline_model(&self) -> Option<Arc<dyn Model>> {
+        self.replay.is_some().then(|| Arc::new(Offline) as _)
+    }
+}
+
+/// Gives each conversation its model: the real one, one that records, or one that replays.
+#[derive(Clone)]
+pub(crate) enum RecordReplay {
+    Off(Arc<dyn Model>),
+    Recording(Recorder),
+    /// The flag says whether the current turn is the last.
+    Replaying(Player, Arc<AtomicBool>),
+}
+
+impl RecordReplay {
+    /// `outputs` is the folder of the session's saved tool outputs.
+    pub(crate) async fn open(
+        config: Option<RecordingConfig>,
+        model: Arc<dyn Model>,
+        outputs: &Path,
+    ) -> Result<Self, SetupError> {
+        let Some(RecordingConfig { file, flag, replay, surroundings }) = config else { return Ok(Self::Off(model)) };
+        let surroundings = surroundings.folder("outputs", outputs);
+        Ok(match replay {
+            None => Self::Recording(Recorder::create(model, file, surroundings).await.context(flag)?),
+            Some(comparison) => {
+                Self::Replaying(Player::open(file, surroundings, comparison).await.context(flag)?, Arc::default())
+            }
+        })
+    }
+
+    /// The model for the main conversation, or for this subagent's.
+    pub(crate) fn conversation_model(&self, subagent: Option<&SubagentTask>) -> Arc<dyn Model> {
         match self {
             Self::Off(model) => model.clone(),
             Self::Recording(main) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
-            Self::Playing(main, _) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
+            Self::Replaying(main, _) => Arc::new(subagent.map_or_else(|| main.clone(), |task| main.subagent(task))),
         }
     }
 
-    /// For the requests of tools and of the jobs after a turn.
-    pub(crate) fn aside(&self) -> Arc<dyn Model> {
+    /// The model for requests outside any conversation: those of tools and of after-turn jobs.
+    pub(crate) fn side_model(&self) -> Arc<dyn Model> {
         match self {
             Self::Off(model) => model.clone(),
             Self::Recording(main) => Arc::new(main.aside()),
-            Self::Playing(main, _) => Arc::new(main.aside()),
+            Self::Replaying(main, _) => Arc::new(main.aside()),
         }
     }
 
-    /// Has the next turn answer for the recorded prompts that are never given.
-    pub(crate) fn expect_no_further_turn(&self) {
-        if let Self::Playing(_, is_last) = self {
+    /// Says that the next turn is the last, so that a replay fails if the recording holds further turns.
+    pub(crate) fn mark_last_turn(&self) {
+        if let Self::Replaying(_, is_last) = self {
             is_last.store(true, Ordering::Relaxed);
         }
     }
 
-    /// The failure and its cause, if a turn that is about to end this way left its recording incomplete or diverged.
+    /// Ends the turn in the recording. Returns the failure to report instead of `end`, with its message, if the recording
+    /// could not be written or the replay diverged.
     pub(crate) fn end_turn(&self, end: &End) -> Option<(End, String)> {
         let is_success = end.class() == EndClass::Success;
         match self {
@@ -81,7 +120,7 @@ impl Tape {
                 let end = if is_success { End::JournalFailed } else { end.clone() };
                 Some((end, format!("The recording is incomplete: {error}.")))
             }
-            Self::Playing(player, is_last) => {
+            Self::Replaying(player, is_last) => {
                 let must_be_used_up = is_success && is_last.load(Ordering::Relaxed);
                 let divergence =
                     player.end_turn().and_then(|()| if must_be_used_up { player.finish() } else { Ok(()) });
@@ -92,31 +131,16 @@ impl Tape {
     }
 }
 
-/// What takes the providers' place in a replay, so that no credential is looked for.
-pub(crate) fn provider(config: &Config) -> Option<Arc<dyn Model>> {
-    config.options.replay.as_ref().map(|_| Arc::new(Disconnected) as Arc<dyn Model>)
-}
-
-struct Disconnected;
+struct Offline;
 
 #[async_trait]
-impl Model for Disconnected {
+impl Model for Offline {
     async fn call(&self, _: Request, _: &dyn Observer) -> Result<Reply, ModelError> {
         Err(ModelError::new(ModelErrorKind::InvalidRequest, "a replay asks no model"))
     }
 }
 
-async fn surroundings(config: &Arc<Config>, outputs: &Path) -> Result<Surroundings, SetupError> {
-    let mut folders = vec![("outputs".to_owned(), outputs.to_path_buf())];
-    folders.extend(config.home.clone().map(|home| ("home".to_owned(), home)));
-    folders.extend(memory_folder(config).map(|memory| ("memory".to_owned(), memory)));
-    let added = blocking(config, permissions::added_folders).await?;
-    folders.extend(added.into_iter().zip(1..).map(|(folder, number)| (format!("added-{number}"), folder)));
-    let base = Surroundings::new(&config.root).secrets(config.secrets.clone()).volatile_tokens(is_task_id);
-    Ok(folders.into_iter().fold(base, |surroundings, (name, folder)| surroundings.folder(name, folder)))
-}
-
-/// The random name of a subagent, a background command or a saved output.
+/// Whether a word is the random id of a subagent, a background command or a saved output.
 fn is_task_id(word: &str) -> bool {
     let digits = word.strip_prefix(['a', 'b', 'o']);
     digits.is_some_and(|digits| digits.len() == 8 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))

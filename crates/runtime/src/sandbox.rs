@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_process::{Launcher, Sandbox, SandboxError};
+use agent_core::Secrets;
+use agent_process::{Launcher, Sandbox, SandboxBuilder, SandboxError, SandboxMode};
 
 use crate::{
-    Resume, SandboxMode, SetupError, SetupErrorKind,
-    config::Config,
-    permissions::{reference_folders, working_folders},
-    sessions::temporary_folder,
+    Resume, SetupError, SetupErrorKind,
+    error::reject_if,
+    secrets::secrets_in,
+    sources::{Layer, Sources},
 };
 
-/// Variables that move credentials from their usual place, and what lies below the path that each names.
+/// Variables that move credentials from their usual place, each with the credential's path below the variable's.
 const CREDENTIALS: [(&str, &str); 20] = [
     ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", ""),
     ("AWS_SHARED_CREDENTIALS_FILE", ""),
@@ -35,139 +36,184 @@ const CREDENTIALS: [(&str, &str); 20] = [
     ("XDG_RUNTIME_DIR", "containers/auth.json"),
 ];
 
-/// Commands get these even if a secret is a part of the value, as when a password is also a folder's name.
+/// Variables that commands get even if a secret is a part of the value, as when a password is also a folder's name.
 const ESSENTIAL_VARIABLES: [&str; 3] = ["HOME", "PATH", "PWD"];
 
-pub(crate) fn mode(config: &Config) -> Option<SandboxMode> {
-    let by_setting = config.setting(|settings| settings.sandbox.enabled).unwrap_or(false);
-    config.options.sandbox.or(by_setting.then_some(SandboxMode::Workspace))
+pub(crate) struct SandboxConfig {
+    pub mode: SandboxMode,
+    /// The bounds that do not depend on the session.
+    builder: SandboxBuilder,
+    user_folder: Option<PathBuf>,
+    session_dir: Option<PathBuf>,
+    /// The file that `--resume` names, if its value is a path.
+    resumed_file: Option<PathBuf>,
+    /// The names and values of the variables that `--pass-env` does not name.
+    variables: Vec<(String, String)>,
+    secrets: Secrets,
 }
 
-/// Tries the sandbox on a child process, so it runs off the async runtime's threads.
-pub(crate) fn build(config: &Config, saved_outputs: &Path) -> Result<Option<Sandbox>, SetupError> {
-    let mode = match mode(config) {
-        None if config.options.sandbox_network => {
-            return Err(SetupError::new("--sandbox-network", "it needs --sandbox"));
-        }
-        None => return Ok(None),
-        Some(mode) => mode,
-    };
-    let mut builder =
-        Sandbox::builder(mode, &config.root).network(config.options.sandbox_network).temp_in(temporary_folder(config));
-    if let Some(home) = &config.home {
-        builder = builder.hide_home_credentials(home);
-    }
-    builder = moved_credentials(config).fold(builder, |builder, path| builder.hide_credential(config.locate(&path)));
-    builder = denied_reads(config).fold(builder, |builder, path| builder.hide_credential(path));
-    builder = engine_files(config, saved_outputs).into_iter().fold(builder, |builder, path| builder.hide(path));
-    builder =
-        reference_folders(config, saved_outputs).into_iter().fold(builder, |builder, folder| builder.readable(folder));
-    builder = working_folders(config)?.into_iter().fold(builder, |builder, folder| builder.writable(folder));
-    builder = secret_variables(config).into_iter().fold(builder, |builder, name| builder.withhold(name));
-    builder = builder.git_config(config.home.clone(), git_config_files(config));
-    if let Some(folder) = &config.user_folder {
-        builder = builder.share_state_in(config.locate(folder));
-    }
-    builder.build().map(Some).map_err(|error| {
-        let problem = match &error {
-            SandboxError::HiddenInWritable { hidden, .. } => {
-                format!("{error}. {}", remedy(config, saved_outputs, hidden))
-            }
-            _ => error.to_string(),
+impl SandboxConfig {
+    /// `None` if the run has no sandbox.
+    pub(crate) fn resolve(sources: &Sources) -> Result<Option<Self>, SetupError> {
+        let Sources { options, paths, .. } = sources;
+        check_network_is_allowed(sources)?;
+        let is_enabled = sources.setting(|settings| settings.sandbox.enabled) == Some(true);
+        let mode = sources.pick().flag(options.sandbox).default_value(is_enabled.then_some(SandboxMode::Workspace));
+        let Some(mode) = mode.value() else {
+            return reject_if(options.sandbox_network, "--sandbox-network", "it needs --sandbox").map(|()| None);
         };
-        SetupError::new("--sandbox", problem).of_kind(SetupErrorKind::Sandbox)
-    })
-}
 
-/// Names the variables that commands lack because of the sandbox. The engine's own credentials reach no child in any
-/// run, so they are not worth a line.
-pub(crate) fn withheld_notice(unconfined: &Launcher, confined: &Launcher) -> Option<String> {
-    let names = confined.sandbox()?.withheld().iter().filter(|name| unconfined.variable(name).is_some());
-    let names = names.map(String::as_str).collect::<Vec<_>>().join(", ");
-    (!names.is_empty()).then(|| format!("the sandbox withholds {names} from commands; --pass-env NAME passes one on"))
-}
+        let mut builder = Sandbox::builder(mode, &paths.root)
+            .network(options.sandbox_network)
+            .temp_in(sources.temp_folder())
+            .git_config(paths.home.clone(), git_config_files(sources));
+        builder = paths.home.iter().fold(builder, SandboxBuilder::hide_home_credentials);
+        builder =
+            moved_credentials(sources).chain(denied_reads(sources)).fold(builder, SandboxBuilder::hide_credential);
+        builder = paths.skill_folders().fold(builder, SandboxBuilder::readable);
+        builder = sources.extra_working_folders().fold(builder, SandboxBuilder::writable);
 
-/// A mask does not survive `base64`, so a command must not have a secret at all.
-fn secret_variables(config: &Config) -> Vec<String> {
-    let secrets = config.secret_values();
-    let is_secret = |name: &str, value: &str| {
-        let is_copy = || !ESSENTIAL_VARIABLES.contains(&name) && config.secrets.mask(value) != value;
-        secrets.iter().any(|(holder, secret)| holder == name && !secret.is_empty()) || is_copy()
-    };
-    let variables =
-        config.environment.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_string_lossy())));
-    let mut names: Vec<_> =
-        variables.filter(|(name, value)| is_secret(name, value)).map(|(name, _)| name.to_owned()).collect();
-    names.retain(|name| !config.options.pass_env.contains(name));
-    // Git refuses to run if a setting that this variable counts is missing.
-    if names.iter().any(|name| name.starts_with("GIT_CONFIG_KEY_") || name.starts_with("GIT_CONFIG_VALUE_")) {
-        names.push("GIT_CONFIG_COUNT".to_owned());
+        let variables = sources.environment.iter();
+        let variables =
+            variables.filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_string_lossy().into())));
+        Ok(Some(Self {
+            mode,
+            builder,
+            user_folder: paths.user_folder.clone(),
+            session_dir: paths.session_dir.clone(),
+            resumed_file: match &options.resume {
+                Some(Resume::Session(query)) => Some(paths.root.join(query)).filter(|file| file.is_file()),
+                _ => None,
+            },
+            variables: variables.filter(|(name, _)| !options.pass_env.contains(name)).collect(),
+            secrets: sources.secrets.clone(),
+        }))
     }
-    names
+
+    fn build(self, outputs: &Path) -> Result<Sandbox, SetupError> {
+        let (session_files, secret_variables) = (self.session_files(outputs), self.secret_variables());
+        let mut builder = self.builder.readable(outputs);
+        // The agent writes these, or obeys them in a later run. A command that could change them could act through it.
+        builder = self.user_folder.iter().fold(builder, SandboxBuilder::share_state_in);
+        builder = session_files.iter().fold(builder, SandboxBuilder::hide);
+        builder = secret_variables.into_iter().fold(builder, SandboxBuilder::withhold);
+        builder.build().map_err(|error| {
+            let remedy = match &error {
+                SandboxError::HiddenInWritable { hidden, .. } if self.user_folder.as_ref() == Some(hidden) => {
+                    ". Set CLAUDE_CONFIG_DIR to a folder outside it."
+                }
+                SandboxError::HiddenInWritable { hidden, .. }
+                    if session_files.iter().any(|path| path.canonicalize().is_ok_and(|path| path == *hidden)) =>
+                {
+                    ". Keep sessions outside it during the run (--session-dir, --resume), and copy them in afterwards."
+                }
+                SandboxError::HiddenInWritable { .. } => ". Move that out, or make a narrower folder writable.",
+                _ => "",
+            };
+            let mut error = SetupError::caused_by("--sandbox", error).with_kind(SetupErrorKind::Sandbox);
+            error.problem += remedy;
+            error
+        })
+    }
+
+    /// The session files outside the user's folder.
+    fn session_files(&self, outputs: &Path) -> Vec<PathBuf> {
+        let mut paths = Vec::from_iter(self.session_dir.clone());
+        // A session that is resumed by its path stays where it is, with its own folder beside it.
+        if let (Some(file), Some(own_folder)) = (&self.resumed_file, outputs.parent())
+            && file.parent() == own_folder.parent()
+        {
+            paths.extend([file.clone(), own_folder.to_owned()]);
+        }
+        paths
+    }
+
+    /// The variables that hold a secret or a copy of one. Masking cannot catch a secret that a command has encoded, so
+    /// sandboxed commands do not get them at all.
+    fn secret_variables(&self) -> Vec<String> {
+        let is_secret = |(name, value): &&(String, String)| {
+            let is_copy = || !ESSENTIAL_VARIABLES.contains(&name.as_str()) && self.secrets.mask(value) != *value;
+            secrets_in(name, value).iter().any(|secret| !secret.is_empty()) || is_copy()
+        };
+        let mut names: Vec<_> = self.variables.iter().filter(is_secret).map(|(name, _)| name.clone()).collect();
+        // Git refuses to run if a setting that this variable counts is missing.
+        if names.iter().any(|name| name.starts_with("GIT_CONFIG_KEY_") || name.starts_with("GIT_CONFIG_VALUE_")) {
+            names.push("GIT_CONFIG_COUNT".to_owned());
+        }
+        names
+    }
 }
 
-fn git_config_files(config: &Config) -> impl Iterator<Item = PathBuf> {
-    let in_home = |path: &str| config.home.as_ref().map(|home| home.join(path));
+/// The launcher for the model's commands: sandboxed if the run has a sandbox. `outputs` is the folder of the session's
+/// saved tool outputs. This tries the sandbox on a child process, and blocks.
+pub(crate) fn confine(
+    launcher: &Launcher,
+    config: Option<SandboxConfig>,
+    outputs: &Path,
+    notices: &mut Vec<String>,
+) -> Result<Launcher, SetupError> {
+    let Some(config) = config else { return Ok(launcher.clone()) };
+    let sandbox = config.build(outputs)?;
+    // The agent's own credentials reach no child process in any run, so the notice leaves them out.
+    let withheld = sandbox.withheld().iter().filter(|name| launcher.variable(name).is_some());
+    let names = withheld.map(String::as_str).collect::<Vec<_>>().join(", ");
+    if !names.is_empty() {
+        notices.push(format!("the sandbox withholds {names} from commands; --pass-env NAME passes one on"));
+    }
+    Ok(launcher.sandboxed(sandbox))
+}
+
+/// The sandbox's network is all or nothing, so a setting that forbids some hosts forbids `--sandbox-network`.
+fn check_network_is_allowed(sources: &Sources) -> Result<(), SetupError> {
+    let limits_hosts = |layer: &&Layer| {
+        layer.settings.sandbox.unknown.get("network").is_some_and(|network| {
+            network["deniedDomains"].as_array().is_some_and(|hosts| !hosts.is_empty())
+                || network["allowManagedDomainsOnly"] == true
+                || network["strictAllowlist"] == true
+        })
+    };
+    match sources.layers.iter().find(limits_hosts).filter(|_| sources.options.sandbox_network) {
+        Some(layer) => Err(SetupError::forbidden(
+            "--sandbox-network",
+            format!("it opens every host, and `sandbox.network` in {} forbids some", layer.name),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn git_config_files(Sources { environment, paths, .. }: &Sources) -> impl Iterator<Item = PathBuf> {
+    let in_home = |path: &str| paths.home.as_ref().map(|home| home.join(path));
     let files = [
         Some("/etc/gitconfig".into()),
-        config.environment.path("GIT_CONFIG_SYSTEM"),
-        config.environment.path("GIT_CONFIG_GLOBAL"),
-        config.environment.path("XDG_CONFIG_HOME").map(|folder| folder.join("git/config")),
+        environment.path("GIT_CONFIG_SYSTEM"),
+        environment.path("GIT_CONFIG_GLOBAL"),
+        environment.path("XDG_CONFIG_HOME").map(|folder| folder.join("git/config")),
         in_home(".config/git/config"),
         in_home(".gitconfig"),
     ];
-    files.into_iter().flatten().map(|file| config.locate(&file))
+    files.into_iter().flatten().map(|file| paths.absolute(file))
 }
 
-fn moved_credentials(config: &Config) -> impl Iterator<Item = PathBuf> {
-    let unpassed = CREDENTIALS.iter().filter(|(name, _)| !config.options.pass_env.iter().any(|passed| passed == name));
+fn moved_credentials(Sources { options, environment, paths, .. }: &Sources) -> impl Iterator<Item = PathBuf> {
+    let unpassed = CREDENTIALS.iter().filter(|(name, _)| !options.pass_env.iter().any(|passed| passed == name));
     let moved = unpassed.flat_map(|(name, below)| {
-        let value = config.environment.path(name).unwrap_or_default();
+        let value = environment.path(name).unwrap_or_default();
         let places = std::env::split_paths(&value).filter(|place| !place.as_os_str().is_empty());
         places.map(|place| place.join(below).components().collect()).collect::<Vec<_>>()
     });
-    // Where other runs keep their sessions, if `CLAUDE_CONFIG_DIR` has moved ours.
-    let usual = config.home.as_ref().map(|home| home.join(".claude"));
-    moved.chain(usual.filter(|folder| !folder.starts_with(&config.root)))
+    // Other runs keep their sessions here, even if `CLAUDE_CONFIG_DIR` has moved this run's.
+    let usual = paths.home.as_ref().map(|home| home.join(".claude"));
+    moved.chain(usual.filter(|folder| !folder.starts_with(&paths.root))).map(|path| paths.absolute(path))
 }
 
 /// The paths of `sandbox.filesystem.denyRead` that can be hidden whole. Permission rules cover the others.
-fn denied_reads(config: &Config) -> impl Iterator<Item = PathBuf> {
-    config.layers.iter().flat_map(move |layer| {
-        let locate = move |path: &String| match path.starts_with('~') {
-            true => config.locate(Path::new(path)),
-            false => layer.anchor.join(path),
-        };
+fn denied_reads(Sources { layers, paths, .. }: &Sources) -> impl Iterator<Item = PathBuf> {
+    layers.iter().flat_map(move |layer| {
+        let absolute =
+            move |path: &String| if path.starts_with('~') { paths.absolute(path) } else { layer.anchor.join(path) };
         let files = &layer.settings.sandbox.filesystem;
-        let open: Vec<_> = files.allow_read.iter().flatten().map(locate).chain([config.root.clone()]).collect();
+        let open: Vec<_> = files.allow_read.iter().flatten().map(absolute).chain([paths.root.clone()]).collect();
         let plain = files.deny_read.iter().flatten().filter(|path| !path.contains(['*', '?', '[']));
-        plain.map(locate).filter(move |path| !open.iter().any(|open| open.starts_with(path)))
+        plain.map(absolute).filter(move |path| !open.iter().any(|open| open.starts_with(path)))
     })
-}
-
-/// What the engine writes, or obeys in a later run. A command that could change these could act through it.
-fn engine_files(config: &Config, saved_outputs: &Path) -> Vec<PathBuf> {
-    let folders = config.user_folder.iter().chain(&config.options.session_dir);
-    let mut paths: Vec<_> = folders.map(|folder| config.locate(folder)).collect();
-    // A session that is resumed by its path goes on where it lies, with its own folder beside it.
-    if let (Some(Resume::Session(query)), Some(own_folder)) = (&config.options.resume, saved_outputs.parent()) {
-        let file = config.root.join(query);
-        if file.is_file() && file.parent() == own_folder.parent() {
-            paths.extend([file, own_folder.to_owned()]);
-        }
-    }
-    paths
-}
-
-fn remedy(config: &Config, saved_outputs: &Path, hidden: &Path) -> &'static str {
-    if config.user_folder.as_deref() == Some(hidden) {
-        "Set CLAUDE_CONFIG_DIR to a folder outside it."
-    } else if engine_files(config, saved_outputs)
-        .iter()
-        .any(|path| path.canonicalize().is_ok_and(|path| path == hidden))
-    {
-        "Keep sessions outside it during the run (--session-dir, --resume), and copy them in afterwards."
-    } else {
-        "Move that out, or make a narrower folder writable."
-    }
 }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    fmt,
     sync::Arc,
 };
 
@@ -12,14 +11,16 @@ use agent_cost_tracker::Budget;
 use agent_transport::Client;
 use tokio::sync::Mutex;
 
-use crate::{SetupError, config::Config, models::Network};
+use crate::{SetupError, network::NetworkConfig};
 
-/// Connections, one back-off for when the API pushes back, and perhaps a total budget, for any number of agents.
-/// Clones are the same. Agents whose proxies or certificates differ get connections of their own.
-#[derive(Clone, Default)]
+/// Connections, a back-off for rate limits and an optional total budget, for any number of agents. Clones share them.
+/// Agents whose proxies or certificates differ get connections of their own.
+#[derive(Clone, Default, derive_more::Debug)]
 #[must_use]
 pub struct Shared {
-    clients: Arc<Mutex<HashMap<Network, Client>>>,
+    #[debug(skip)]
+    clients: Arc<Mutex<HashMap<NetworkConfig, Client>>>,
+    #[debug(skip)]
     pub(crate) gate: BackoffGate,
     budget: Option<Budget>,
 }
@@ -37,19 +38,13 @@ impl Shared {
         }
     }
 
-    pub(crate) async fn client(&self, config: &Config) -> Result<Client, SetupError> {
-        match self.clients.lock().await.entry(Network::of(config)) {
+    pub(crate) async fn client(&self, network: NetworkConfig) -> Result<Client, SetupError> {
+        match self.clients.lock().await.entry(network) {
             Entry::Occupied(made) => Ok(made.get().clone()),
             Entry::Vacant(place) => {
-                let client = place.key().client().await?;
+                let client = place.key().build().await?;
                 Ok(place.insert(client).clone())
             }
         }
-    }
-}
-
-impl fmt::Debug for Shared {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Shared").field("budget", &self.budget).finish_non_exhaustive()
     }
 }

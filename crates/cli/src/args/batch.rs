@@ -15,14 +15,14 @@ A task is one line of JSON:
   {\"id\": \"api\", \"prompt\": \"fix the tests\", \"dir\": \"repos/api\", \"worktree\": true, \"until\": \"make test\"}
 It may also have model, max_turns, max_budget_usd and timeout.
 
-Flags apply to each task, but for two: --timeout bounds this run of the batch, and --max-budget-usd all
-its runs and shards together. Run it again to skip what is finished and resume what was cut off.
+Flags apply to each task, except two: --timeout bounds this run of the batch, and --max-budget-usd all
+its runs and shards together. Run it again to skip what is finished and resume what was interrupted.
 
 Exit codes:
   0 all succeeded    1 some failed    2 bad tasks or flags    3 the budget or the time ran out
   75 some are left; run it again      130, 143 ended by SIGINT, SIGTERM";
 
-/// Each task has its own session and patch.
+/// The flags that a batch refuses, since each task has its own session and patch. They are hidden from its help.
 const SINGLE_RUN_FLAGS: [&str; 14] = [
     "latest",
     "resume",

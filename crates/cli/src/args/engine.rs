@@ -2,7 +2,12 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use agent_core::{Effort, Id, Money, PermissionMode, ThinkingChoice, model::Rates, permission::split_rule_list};
+use agent_core::{
+    Effort, Id, Money, PermissionMode, ThinkingChoice,
+    model::Rates,
+    permission::split_rule_list,
+    text::{parse_dollars, parse_duration},
+};
 use agent_runtime::{Options, Provider, Resume, SandboxMode, SetupError};
 use clap::{Args, ValueEnum, value_parser};
 
@@ -30,19 +35,19 @@ struct ModelArgs {
     /// A model's id, or opus, sonnet, fable or haiku [default: opus]
     #[arg(long)]
     model: Option<String>,
-    /// Models to move to when it fails; PROVIDER:MODEL names one elsewhere
+    /// Models to try when the main model fails; PROVIDER:MODEL names one on another provider
     #[arg(long, value_name = "A,B")]
     fallback_model: Vec<String>,
-    /// Who serves the model
-    #[arg(long, value_parser = values::one_of::<Provider>(&["anthropic", "bedrock", "vertex", "foundry", "openai"]))]
+    /// The provider that serves the model
+    #[arg(long, value_parser = values::one_of::<Provider>(Provider::all().map(Provider::name)))]
     provider: Option<Provider>,
-    /// How hard it works
-    #[arg(long, value_name = "LEVEL", value_parser = values::one_of::<Effort>(&["low", "medium", "high", "xhigh", "max"]))]
+    /// The model's reasoning effort
+    #[arg(long, value_name = "LEVEL", value_parser = values::one_of::<Effort>(["low", "medium", "high", "xhigh", "max"]))]
     effort: Option<Effort>,
     /// Whether the model thinks
     #[arg(long, value_name = "MODE")]
     thinking: Option<Thinking>,
-    /// Think within so many tokens; 0 is not at all
+    /// The most tokens that the model thinks for; 0 turns thinking off
     #[arg(long, value_name = "N")]
     max_thinking_tokens: Option<u64>,
     /// Whether the API shows the model's thinking
@@ -51,10 +56,10 @@ struct ModelArgs {
     /// Beta features to ask the API for
     #[arg(long, value_name = "A,B", num_args = 1..)]
     betas: Vec<String>,
-    /// The model's window in tokens, for one that is not in the table
+    /// The context window in tokens, for a model that is not built in
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     context_window: Option<u64>,
-    /// Its dollars a million tokens
+    /// The model's prices in dollars per million tokens
     #[arg(long, value_name = "INPUT,OUTPUT", value_parser = values::price_pair)]
     model_price: Option<Rates>,
     /// PEM certificates to trust beside the system's
@@ -76,15 +81,15 @@ struct LimitArgs {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
     /// The most that this run spends
-    #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
     max_budget_usd: Option<Money>,
-    /// The longest that it runs, such as 90s or 10m
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    /// The longest that this run takes, such as 90s or 10m
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
-    /// Tokens by which the model paces the task; advice, not a limit
+    /// An advisory token budget by which the model paces the task
     #[arg(long, value_name = "N")]
     task_budget: Option<u64>,
-    /// Send the model on until it has spent most of so many output tokens
+    /// Tell the model to continue until it has spent most of N output tokens
     #[arg(long, value_name = "N")]
     token_budget: Option<u64>,
     /// A JSON Schema that the answer must fit
@@ -93,8 +98,8 @@ struct LimitArgs {
     /// A command that must pass when the model stops; a failure goes back to the model. Repeatable
     #[arg(long, value_name = "COMMAND")]
     until: Vec<String>,
-    /// The longest that each such command runs [default: 30m]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    /// The longest that each --until command runs [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     until_timeout: Option<Duration>,
     /// Files that the run must leave as they are, as a gitignore pattern such as tests. Repeatable
     #[arg(long, value_name = "PATH")]
@@ -102,7 +107,7 @@ struct LimitArgs {
     /// Write the run's whole change to this file, for git apply
     #[arg(long, value_name = "FILE")]
     patch: Option<PathBuf>,
-    /// Fail if any call was denied
+    /// Fail if any tool call was denied
     #[arg(long)]
     fail_on_denial: bool,
 }
@@ -110,10 +115,10 @@ struct LimitArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Tools and permissions")]
 struct ToolArgs {
-    /// Rules that allow calls, such as Edit or 'Bash(git log *)'
+    /// Rules that allow tool calls, such as Edit or 'Bash(git log *)'
     #[arg(long = "allowedTools", visible_alias = "allowed-tools", value_name = "RULE", num_args = 1..)]
     allowed_tools: Vec<String>,
-    /// Rules that deny calls
+    /// Rules that deny tool calls
     #[arg(long = "disallowedTools", visible_alias = "disallowed-tools", value_name = "RULE", num_args = 1..)]
     disallowed_tools: Vec<String>,
     /// The built-in tools to offer: names, default, or an empty value for none
@@ -122,25 +127,25 @@ struct ToolArgs {
     /// default, acceptEdits, plan, dontAsk or bypassPermissions
     #[arg(long, value_name = "MODE", value_parser = values::permission_mode)]
     permission_mode: Option<PermissionMode>,
-    /// Allow every call that no deny or ask rule matches
+    /// Allow every tool call that no deny or ask rule matches
     #[arg(long)]
     dangerously_skip_permissions: bool,
-    /// Let a host turn that on later
+    /// Let a host switch to bypassPermissions later
     #[arg(long)]
     allow_dangerously_skip_permissions: bool,
-    /// The MCP tool that is asked about calls, or stdio for the host
+    /// The MCP tool that answers permission prompts, or stdio for the host
     #[arg(long, value_name = "TOOL")]
     permission_prompt_tool: Option<String>,
     /// Further working folders
     #[arg(long, value_name = "DIR", num_args = 1..)]
     add_dir: Vec<PathBuf>,
-    /// Have the kernel confine commands
-    #[arg(long, value_name = "MODE", value_parser = values::one_of::<SandboxMode>(&["read-only", "workspace"]))]
+    /// Run commands in a sandbox that the kernel enforces
+    #[arg(long, value_name = "MODE", value_parser = values::one_of::<SandboxMode>(["read-only", "workspace"]))]
     sandbox: Option<SandboxMode>,
-    /// Let confined commands use the network
+    /// Let sandboxed commands use the network
     #[arg(long)]
     sandbox_network: bool,
-    /// Give children these credentials of the engine's own
+    /// Pass these secret variables on to commands, hooks and MCP servers
     #[arg(long, value_name = "NAME,NAME")]
     pass_env: Vec<String>,
 }
@@ -151,13 +156,13 @@ struct ContextArgs {
     /// A system prompt in place of the built-in one
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     system_prompt: Option<String>,
-    /// A file that holds one
+    /// A file that holds a system prompt in place of the built-in one
     #[arg(long, value_name = "FILE")]
     system_prompt_file: Option<PathBuf>,
     /// Text to add to the system prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     append_system_prompt: Option<String>,
-    /// A file that holds such text
+    /// A file of text to add to the system prompt
     #[arg(long, value_name = "FILE")]
     append_system_prompt_file: Option<PathBuf>,
     /// Leave out the folder, the platform and the git snapshot
@@ -166,7 +171,7 @@ struct ContextArgs {
     /// Leave out instruction files and the date
     #[arg(long)]
     no_user_context: bool,
-    /// With full, history shrinks only when the window fills, never to save money
+    /// With full, history is compacted only when the context window fills, never to save money
     #[arg(long, value_name = "MODE", default_value = "auto")]
     context: ContextMode,
 }
@@ -180,22 +185,22 @@ enum ContextMode {
 #[derive(Args)]
 #[command(next_help_heading = "Sessions")]
 struct SessionArgs {
-    /// Go on from this folder's newest session
+    /// Resume this folder's newest session
     #[arg(short = 'c', long = "continue", group = "earlier")]
     latest: bool,
-    /// Go on from the session with this id, name or path
+    /// Resume the session with this id, name or path
     #[arg(short, long, value_name = "SESSION", group = "earlier")]
     resume: Option<String>,
-    /// Go on from the session of this name, or start it
+    /// Resume the session of this name, or start it
     #[arg(long, value_name = "NAME", group = "earlier", conflicts_with_all = ["session_id", "name", "no_session_persistence"])]
     session: Option<String>,
-    /// Go on in a copy, and leave the session as it is
+    /// Resume a copy of the session, and leave the original as it is
     #[arg(long)]
     fork_session: bool,
-    /// Go on from this message of the session
+    /// Resume a copy of the session that ends at this message
     #[arg(long, value_name = "UUID", requires = "earlier")]
     resume_session_at: Option<Id>,
-    /// Refuse that if it would drop any prompt but this one
+    /// Fail if --resume-session-at would drop any prompt except this one
     #[arg(long, value_name = "UUID")]
     resume_drops_turn: Option<Id>,
     /// The new session's id
@@ -207,16 +212,16 @@ struct SessionArgs {
     /// Keep sessions in this folder
     #[arg(long, value_name = "DIR")]
     session_dir: Option<PathBuf>,
-    /// Store nothing
+    /// Do not save the session
     #[arg(long)]
     no_session_persistence: bool,
-    /// Write the model's replies to this file
+    /// Record the model's replies in this file
     #[arg(long, value_name = "FILE", conflicts_with = "replay")]
     record: Option<PathBuf>,
-    /// Take the replies from such a file, with no key; fail if the run goes otherwise
+    /// Take the model's replies from a recording, with no key; fail if the run diverges from it
     #[arg(long, value_name = "FILE")]
     replay: Option<PathBuf>,
-    /// Also fail if a call's output differs from the recorded run's
+    /// Also fail if a tool's output differs from the recorded run's
     #[arg(long, requires = "replay")]
     replay_exact: bool,
 }
@@ -242,7 +247,7 @@ struct SetupArgs {
     /// MCP servers
     #[arg(long, value_name = "FILE|JSON", num_args = 1..)]
     mcp_config: Vec<String>,
-    /// Use no MCP servers but those
+    /// Use only the MCP servers of --mcp-config
     #[arg(long)]
     strict_mcp_config: bool,
     /// Subagents, by name
@@ -254,7 +259,7 @@ struct SetupArgs {
     /// A folder of commands, skills and agents
     #[arg(long, value_name = "DIR")]
     plugin_dir: Vec<PathBuf>,
-    /// The same, without its MCP servers
+    /// Like --plugin-dir, but its MCP servers are not started
     #[arg(long, value_name = "DIR")]
     plugin_dir_no_mcp: Vec<PathBuf>,
     /// Offer no commands or skills from files
@@ -363,8 +368,8 @@ impl SessionArgs {
 impl SetupArgs {
     fn fill(self, options: &mut Options) -> Result<(), SetupError> {
         let sources = self.setting_sources.map(|list| split_rule_list(&list).iter().map(|name| name.parse()).collect());
-        options.setting_sources =
-            Option::<Result<_, _>>::transpose(sources).map_err(|error| SetupError::new("--setting-sources", error))?;
+        options.setting_sources = Option::<Result<_, _>>::transpose(sources)
+            .map_err(|error| SetupError::caused_by("--setting-sources", error))?;
         options.trust_project = self.trust_project;
         options.bare = self.bare;
         options.settings = self.settings;

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
+use agent_core::text::parse_duration;
 use agent_runtime::{Options, SetupError};
 use clap::{Args, ValueEnum};
-
-use super::values;
 
 #[derive(Args)]
 #[command(next_help_heading = "Hosts and SDKs")]
@@ -19,17 +18,17 @@ pub(crate) struct HostArgs {
     /// Start nothing before the host's initialize request
     #[arg(long)]
     pub await_initialize: bool,
-    /// Take the settings from that request; implies --await-initialize
+    /// Take the settings from the initialize request; implies --await-initialize
     #[arg(long, value_name = "FIELD", value_parser = ["settings"])]
     pub initialize_fields: Option<String>,
     /// Print each line that is written to the session's file
     #[arg(long)]
     pub session_mirror: bool,
-    /// With none, deny what --permission-prompt-tool would be asked about
+    /// With none, deny a tool call rather than ask --permission-prompt-tool
     #[arg(long, value_name = "WHO", default_value = "host")]
     pub permission_prompts: PermissionPrompts,
     /// How long the host may read nothing, or leave a request unanswered [default: 1h]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub host_timeout: Option<Duration>,
 }
 

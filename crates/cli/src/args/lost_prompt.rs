@@ -9,35 +9,35 @@ use clap::{ArgMatches, Error, error::ErrorKind};
 const ONE_WORD_TOOLS: &str = "Agent Artifact Bash Batch Cd Edit Glob Grep LS LSP Monitor Read Replace Skill Sleep Task View Workflow Write default";
 
 #[derive(Clone, Copy)]
-enum Takes {
+enum ValueKind {
     Tools,
     Betas,
     Folders,
     Configs,
 }
 
-/// Each flag that takes many values: its id, its name, and what it takes.
-const FLAGS: [(&str, &str, Takes); 6] = [
-    ("allowed_tools", "--allowedTools", Takes::Tools),
-    ("disallowed_tools", "--disallowedTools", Takes::Tools),
-    ("tools", "--tools", Takes::Tools),
-    ("betas", "--betas", Takes::Betas),
-    ("add_dir", "--add-dir", Takes::Folders),
-    ("mcp_config", "--mcp-config", Takes::Configs),
+/// Each flag that takes many values: its id, its name, and the kind of its values.
+const FLAGS: [(&str, &str, ValueKind); 6] = [
+    ("allowed_tools", "--allowedTools", ValueKind::Tools),
+    ("disallowed_tools", "--disallowedTools", ValueKind::Tools),
+    ("tools", "--tools", ValueKind::Tools),
+    ("betas", "--betas", ValueKind::Betas),
+    ("add_dir", "--add-dir", ValueKind::Folders),
+    ("mcp_config", "--mcp-config", ValueKind::Configs),
 ];
 
 /// `lacks_prompt` says that the run wants a prompt and no argument was read as one.
 pub(super) fn refuse(matches: &ArgMatches, lacks_prompt: bool) -> Result<(), Error> {
-    for (id, flag, takes) in FLAGS {
+    for (id, flag, kind) in FLAGS {
         let occurrences = matches.try_get_raw_occurrences(id).ok().flatten().into_iter().flatten();
         for (index, value) in occurrences.flat_map(Iterator::enumerate) {
             let value = value.to_string_lossy();
-            if takes.is_sentence(&value) || (lacks_prompt && index > 0 && !takes.fits(&value)) {
+            if kind.is_sentence(&value) || (lacks_prompt && index > 0 && !kind.fits(&value)) {
                 let shown: String = value.chars().take(200).collect();
                 let message = format!(
                     "{flag} takes every argument up to the next flag, so it took {shown:?}, which {}.\n\
                      If that is the prompt, put it before {flag} or after `--`. If not, write {flag}=VALUE for each value.\n",
-                    takes.misfit()
+                    kind.mismatch()
                 );
                 return Err(Error::raw(ErrorKind::InvalidValue, message));
             }
@@ -46,7 +46,7 @@ pub(super) fn refuse(matches: &ArgMatches, lacks_prompt: bool) -> Result<(), Err
     Ok(())
 }
 
-impl Takes {
+impl ValueKind {
     fn fits(self, value: &str) -> bool {
         match self {
             Self::Tools => split_rule_list(value).iter().all(|word| is_tool(word)),
@@ -56,7 +56,7 @@ impl Takes {
         }
     }
 
-    /// Whether a list is prose wherever it stands: it has words with no comma between them, and one that can be no value.
+    /// Whether a value is clearly a sentence: it has words with no comma between them, and one that is not a valid value.
     fn is_sentence(self, value: &str) -> bool {
         let words = split_rule_list(value);
         let has_plain_word = words.iter().any(|word| !word.starts_with(char::is_uppercase) && !self.fits(word));
@@ -64,7 +64,7 @@ impl Takes {
         is_list && has_plain_word && words.len() > value.matches(',').count() + 1
     }
 
-    fn misfit(self) -> &'static str {
+    fn mismatch(self) -> &'static str {
         match self {
             Self::Tools => "does not look like tools or rules",
             Self::Betas => "does not look like the name of a beta",

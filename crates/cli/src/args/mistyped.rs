@@ -3,7 +3,7 @@
 use clap::{Command, Error, error::ErrorKind};
 
 /// Subcommands of `claude` that have no counterpart here.
-const ABSENT: [&str; 8] = ["auth", "doctor", "install", "login", "mcp", "plugin", "setup-token", "update"];
+const UNSUPPORTED: [&str; 8] = ["auth", "doctor", "install", "login", "mcp", "plugin", "setup-token", "update"];
 
 pub(super) fn refuse(command: &Command, word: &str) -> Result<(), Error> {
     let lower = word.to_lowercase();
@@ -12,8 +12,8 @@ pub(super) fn refuse(command: &Command, word: &str) -> Result<(), Error> {
         Some(name) if name == word => format!("the subcommand must come first, as in `agent {name}`."),
         Some(name) => format!("there is no subcommand `{word}`; did you mean `agent {name}`?"),
         None if word == "version" => "there is no subcommand `version`; did you mean `agent --version`?".to_owned(),
-        None if ABSENT.contains(&word) => {
-            format!("there is no subcommand `{word}`; `agent help` lists those there are.")
+        None if UNSUPPORTED.contains(&word) => {
+            format!("there is no subcommand `{word}`; `agent help` lists the subcommands.")
         }
         None => return Ok(()),
     };
@@ -22,7 +22,7 @@ pub(super) fn refuse(command: &Command, word: &str) -> Result<(), Error> {
 }
 
 fn is_close(word: &str, name: &str) -> bool {
-    let slips = if name.len() < 6 { 1 } else { 2 };
+    let max_typos = if name.len() < 6 { 1 } else { 2 };
     let is_one_word = word.len() <= 2 * name.len() && !word.contains([' ', '/']);
-    is_one_word && (strsim::osa_distance(word, name) <= slips || (word.len() >= 4 && name.starts_with(word)))
+    is_one_word && (strsim::osa_distance(word, name) <= max_typos || (word.len() >= 4 && name.starts_with(word)))
 }

@@ -28,8 +28,8 @@ Examples:
   agent batch tasks.jsonl --sandbox workspace --max-budget-usd 20
 
 Exit codes:
-  0 success    1 failed for good    2 bad flags or settings    3 a limit ran out; resume it
-  75 failed for now; try again      130, 143 ended by SIGINT, SIGTERM";
+  0 success    1 permanent failure    2 bad flags or settings    3 a limit ran out; resume it
+  75 transient failure; retry       130, 143 ended by SIGINT, SIGTERM";
 
 /// A headless coding agent: gives a task to a language model, and runs the tools that it calls until the work is done.
 #[derive(Parser)]
@@ -113,7 +113,7 @@ pub(crate) struct IoArgs {
     /// With stream-json, print the start and end of every hook
     #[arg(long)]
     pub include_hook_events: bool,
-    /// With stream-json, print subagents' words as well as their calls
+    /// With stream-json, print subagents' text as well as their tool calls
     #[arg(long)]
     pub forward_subagent_text: bool,
     /// Whether to read piped input beside a prompt argument [default: wait 3 s for it to begin]
@@ -147,12 +147,11 @@ impl IoArgs {
         messages.hook_events = self.include_hook_events;
         messages.subagent_text = self.forward_subagent_text;
         messages.replay_user_messages = self.host.replay_user_messages;
-
         messages
     }
 }
 
-/// The files to which Linux says that stdout and stderr go.
+/// The files that stdout and stderr are redirected to. Only Linux can tell.
 pub(crate) fn redirections() -> impl Iterator<Item = PathBuf> {
     let targets = ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(std::fs::read_link);
     targets.filter(|target| target.is_absolute())
@@ -187,7 +186,7 @@ impl Cli {
     fn from_arguments(arguments: &[OsString]) -> Result<Self, clap::Error> {
         let mut command = Self::command();
         let marks_prompt = arguments.iter().any(|argument| ["-p", "--print", "--"].iter().any(|mark| argument == mark));
-        // Before parsing, since the flags of the subcommand that was meant would fail first.
+        // Checked before parsing, which would otherwise fail on the intended subcommand's flags first.
         if let Some(first) = arguments.get(1).and_then(|first| first.to_str()).filter(|_| !marks_prompt)
             && !first.starts_with('-')
             && first != "help"

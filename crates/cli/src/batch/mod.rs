@@ -14,8 +14,9 @@ use tokio::{io::AsyncWriteExt, sync::mpsc};
 
 use crate::{
     args::{self, BatchArgs, BatchCommand},
-    exit, stderr,
-    stop::{Cause, Stop},
+    exit,
+    shutdown::{Cause, Shutdown},
+    stderr,
 };
 
 /// How long stopped tasks have to save their patches. Kubernetes waits 30 s before it kills.
@@ -31,23 +32,23 @@ pub(crate) async fn dispatch(mut args: BatchArgs) -> Result<u8, SetupError> {
             (file.clone(), run(&file, args).await)
         }
     };
-    outcome.or_else(|error| explain(&file, error))
+    outcome.or_else(|error| report_error(&file, error))
 }
 
 async fn run(file: &Path, args: BatchArgs) -> Result<u8, Error> {
     let tasks = Tasks::read(file)?;
     let (environment, mut options) = (Environment::of_process(), args.engine.into_options()?);
     options.own_files = args::redirections().collect();
-    let (stop, out) = (Stop::listen(&options)?, args::output_folder(args.out, file));
+    let (shutdown, out) = (Shutdown::listen(&options)?, args::output_folder(args.out, file));
     let progress = BatchProgress::new(args.progress, &environment);
     let batch = Batch::new(tasks, ".", &out, environment).options(options);
     let batch = batch.jobs(args.jobs).shard(args.shard).retry_failed(args.retry_failed);
 
-    // It holds at most a line for each task, and a slow reader must not hold up those that are running.
+    // Unbounded, so that a slow reader cannot block running tasks. It holds at most one line for each task.
     let (lines, unprinted) = mpsc::unbounded_channel();
     let signalled = async {
-        // The batch keeps the time limit itself, and names it in the results.
-        if stop.requested().await == Cause::Timeout {
+        // The batch enforces the time limit itself, and names it in the results.
+        if shutdown.requested().await == Cause::Timeout {
             std::future::pending().await
         }
     };
@@ -59,13 +60,13 @@ async fn run(file: &Path, args: BatchArgs) -> Result<u8, Error> {
     });
     let (summary, printed) = tokio::select! {
         both = async { tokio::join!(running, print(unprinted)) } => both,
-        cause = stop.overdue_after(GRACE) => return Ok(cause.exit_code()),
+        cause = shutdown.grace_expired_after(GRACE) => return Ok(cause.exit_code()),
     };
-    let code = conclude(&summary?, &out);
+    let code = print_summary(&summary?, &out);
     if let Err(error) = printed {
-        stderr::say(&format!("stdout cannot be written: {error}"));
+        stderr::print(&format!("stdout cannot be written: {error}"));
     }
-    let signal = stop.cause().filter(|cause| *cause != Cause::Timeout && code != exit::SUCCESS);
+    let signal = shutdown.cause().filter(|cause| *cause != Cause::Timeout && code != exit::SUCCESS);
     Ok(signal.map_or(code, Cause::exit_code))
 }
 
@@ -83,11 +84,11 @@ fn merge(file: &Path, mut folders: Vec<PathBuf>, out: Option<PathBuf>) -> Result
     if folders.is_empty() {
         folders.push(out.clone());
     }
-    Ok(conclude(&agent_batch::merge(&Tasks::read(file)?, &folders, &out)?, &out))
+    Ok(print_summary(&agent_batch::merge(&Tasks::read(file)?, &folders, &out)?, &out))
 }
 
 /// Names the tasks that did not succeed, by their reason, and gives the exit code.
-fn conclude(summary: &Summary, out: &Path) -> u8 {
+fn print_summary(summary: &Summary, out: &Path) -> u8 {
     let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
     for result in summary.results.iter().filter(|result| result.status != Status::Succeeded) {
         let why = result.error.as_ref().filter(|_| result.status == Status::Missing);
@@ -96,22 +97,22 @@ fn conclude(summary: &Summary, out: &Path) -> u8 {
     for ((status, why), ids) in groups {
         let (named, rest) = ids.split_at(ids.len().min(MAX_NAMED));
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        stderr::say(&format!("{} ({}): {}{more}", status.name(), why.trim_end_matches('.'), named.join(" ")));
+        stderr::print(&format!("{} ({}): {}{more}", status.name(), why.trim_end_matches('.'), named.join(" ")));
     }
-    stderr::say(&format!("{summary}; the results are in {}", out.display()));
+    stderr::print(&format!("{summary}; the results are in {}", out.display()));
     exit::of_class(summary.class())
 }
 
-fn explain(file: &Path, error: Error) -> Result<u8, SetupError> {
+fn report_error(file: &Path, error: Error) -> Result<u8, SetupError> {
     match error {
         Error::Setup(error) => Err(error),
         Error::BadLines(lines) => {
-            lines.iter().take(MAX_NAMED).for_each(|line| stderr::say(&format!("{}: {line}", file.display())));
+            lines.iter().take(MAX_NAMED).for_each(|line| stderr::print(&format!("{}: {line}", file.display())));
             let count = if lines.len() == 1 { "1 bad line".to_owned() } else { format!("{} bad lines", lines.len()) };
             Err(SetupError::new(file.display(), format!("{count}, so no task was run")))
         }
         error => {
-            stderr::say(&error.to_string());
+            stderr::print(&error.to_string());
             Ok(if matches!(error, Error::Busy(_)) { exit::TRY_AGAIN } else { exit::FAILURE })
         }
     }

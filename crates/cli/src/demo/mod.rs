@@ -6,7 +6,7 @@ use std::{
     process::{Output, Stdio},
 };
 
-use agent_core::{Event, EventKind};
+use agent_core::{Event, EventKind, off_thread};
 use agent_runtime::{Builder, Options, SetupError};
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -27,10 +27,10 @@ echo "4 checks passed"
 "#;
 
 pub(crate) async fn run() -> Result<u8, SetupError> {
-    let broken = |error| SetupError::new("the demo cannot be set up", error);
-    let scratch = Scratch::new().await.map_err(broken)?;
+    let setup_error = |error: io::Error| SetupError::caused_by("the demo cannot be set up", error);
+    let scratch = DemoProject::new().await.map_err(setup_error)?;
     let passes = async || scratch.run("sh", &["test.sh"]).await.map(|output| output.status.success());
-    let passed_before = passes().await.map_err(broken)?;
+    let passed_before = passes().await.map_err(setup_error)?;
     print(&format!(
         "The model's replies in this demo are scripted: it needs no key and no network, and costs nothing.\n\
          The agent, its tools and its permission rules are real, and work in a scratch folder.\n\n\
@@ -49,14 +49,14 @@ pub(crate) async fn run() -> Result<u8, SetupError> {
         print(&narrate(&event).replace(&format!("{}/", scratch.project.display()), ""));
     }
     drop(turn);
-    agent.close(drop).await.map_err(broken)?;
+    agent.close(drop).await.map_err(setup_error)?;
 
     if let Some(diff) = scratch.run("git", &["diff"]).await.ok().filter(|diff| diff.status.success()) {
         print(&format!("\n$ git diff\n{}", String::from_utf8_lossy(&diff.stdout)));
     }
-    let is_fixed = !passed_before && passes().await.map_err(broken)?;
+    let is_fixed = !passed_before && passes().await.map_err(setup_error)?;
     if let Some(failure) = failure.or_else(|| (!is_fixed).then(|| "the demo did not fix its test".to_owned())) {
-        stderr::say(&failure);
+        stderr::print(&failure);
         return Ok(exit::FAILURE);
     }
     Ok(print(
@@ -79,15 +79,15 @@ fn narrate(event: &Event) -> String {
 }
 
 /// A temporary project beside a temporary home, so that nothing of the user's takes part.
-struct Scratch {
+struct DemoProject {
     project: PathBuf,
     home: PathBuf,
     _cleanup: TempDir,
 }
 
-impl Scratch {
+impl DemoProject {
     async fn new() -> io::Result<Self> {
-        let making = tokio::task::spawn_blocking(|| {
+        let making = off_thread(|| {
             let folder = TempDir::with_prefix("agent-demo-")?;
             let home = folder.path().canonicalize()?;
             let project = home.join("calendar");
@@ -97,7 +97,7 @@ impl Scratch {
             fs::write(home.join("demo.jsonl"), include_str!("recording.jsonl"))?;
             io::Result::Ok(Self { project, home, _cleanup: folder })
         });
-        let scratch = making.await??;
+        let scratch = making.await?;
         // Git only shows the change, so the demo goes on without it.
         if scratch.run("git", &["init"]).await.is_ok_and(|output| output.status.success()) {
             scratch.run("git", &["add", "--all"]).await?;

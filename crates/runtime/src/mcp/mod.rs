@@ -1,147 +1,183 @@
 //! MCP servers, from flags and files.
 
 mod declared;
-mod gate;
+mod discovery;
+mod filter;
 
-use std::{sync::Arc, time::Instant};
-
-use agent_core::{Approver, Id, OutputStore, Scope, subagent::AgentDefinition};
-pub use agent_mcp::{
-    Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, McpError, McpHost, McpServerInfo, McpServers, McpState,
-    McpStatus, McpToolInfo,
+use std::{
+    num::NonZeroU64,
+    sync::Arc,
+    time::{Duration, Instant},
 };
+
+use agent_core::{Approver, Id, OutputStore, Scope, async_trait, subagent::AgentDefinition};
+use agent_mcp::{Elicitor, McpBuilder, McpError, McpHost, McpServers, McpState, McpStatus};
+use agent_permissions::McpPrefixes;
 use agent_process::Launcher;
 use agent_transport::Client;
-pub(crate) use declared::{Declared, tools_of};
+use declared::{DeclaredServers, ServerGroup, ServerParser};
 
 use crate::{
-    SetupError,
-    builder::Extensions,
-    config::Config,
-    error::About,
-    project::Project,
-    toolbox::{Extension, permission_tool},
+    SetupError, error::ResultExt, limits::Limits, project::Project, secrets::masked, sessions::Session,
+    sources::Sources, tools::ToolServers,
 };
 
 const PERMISSION_FLAG: &str = "--permission-prompt-tool";
 
-impl Extension for McpServers {}
+pub(crate) struct McpConfig {
+    /// The main conversation's servers.
+    pub declared: DeclaredServers,
+    parser: ServerParser,
+    start_timeout: Option<Duration>,
+    call_timeout: Option<Duration>,
+    max_output_tokens: Option<NonZeroU64>,
+    permission_tool: Option<String>,
+    /// The tool-name prefixes of the servers that have been started, which rules and tool lists are matched against.
+    prefixes: McpPrefixes,
+}
 
-/// The servers of one agent.
+/// What a Rust caller provides for MCP servers.
+#[derive(Clone, Default)]
+pub(crate) struct McpCallbacks {
+    pub host: Option<Arc<dyn McpHost>>,
+    pub elicitor: Option<Arc<dyn Elicitor>>,
+}
+
+/// Starts servers, for the main conversation and later for subagents.
+pub(crate) struct McpStarter {
+    config: McpConfig,
+    client: Client,
+    outputs: Arc<dyn OutputStore>,
+    session_id: Id,
+    callbacks: McpCallbacks,
+    deadline: Option<Instant>,
+}
+
+/// The main conversation's running servers.
 pub(crate) struct Mcp {
     pub servers: McpServers,
-    pub notices: Vec<String>,
-    /// Those that the first request must not be sent without.
-    required: Vec<String>,
+    pub starter: McpStarter,
 }
 
-/// What it takes to start servers, for the run and later for its subagents.
-pub(crate) struct Starter {
-    launcher: Launcher,
-    client: Client,
-    store: Arc<dyn OutputStore>,
-    session_id: Id,
-    host: Option<Arc<dyn McpHost>>,
-    elicitor: Option<Arc<dyn Elicitor>>,
-}
-
-impl Starter {
-    pub(crate) fn new(
+impl McpConfig {
+    pub(crate) fn resolve(
+        sources: &Sources,
+        project: &Project,
         launcher: &Launcher,
+        prefixes: &McpPrefixes,
+    ) -> Result<Self, SetupError> {
+        let managed_file = discovery::managed_file()?;
+        let parser = ServerParser::resolve(sources, launcher, managed_file.as_ref())?;
+        let mut declared = DeclaredServers::default();
+        for group in discovery::groups(sources, project, managed_file, &mut declared.ignored)? {
+            parser.add(group, &mut declared);
+        }
+        Ok(Self {
+            declared,
+            parser,
+            start_timeout: sources.environment.milliseconds("MCP_TIMEOUT")?,
+            call_timeout: sources.environment.milliseconds("MCP_TOOL_TIMEOUT")?,
+            max_output_tokens: sources.environment.parse("MAX_MCP_OUTPUT_TOKENS")?,
+            permission_tool: sources.options.permission_tool().map(str::to_owned),
+            prefixes: prefixes.clone(),
+        })
+    }
+
+    pub(crate) async fn start(
+        self,
         client: &Client,
-        store: Arc<dyn OutputStore>,
-        session_id: Id,
-        extensions: &Extensions,
-    ) -> Self {
-        let (host, elicitor) = (extensions.mcp_host.clone(), extensions.elicitor.clone());
-        Self { launcher: launcher.clone(), client: client.clone(), store, session_id, host, elicitor }
+        session: &Session,
+        callbacks: McpCallbacks,
+        Limits { deadline, .. }: Limits,
+    ) -> Result<Mcp, SetupError> {
+        let (client, outputs) = (client.clone(), session.outputs.clone());
+        let starter = McpStarter { config: self, client, outputs, session_id: session.id, callbacks, deadline };
+        Ok(Mcp { servers: starter.start(&starter.config.declared).await?, starter })
     }
 }
 
-impl Mcp {
-    /// Waits for no server.
-    pub(crate) fn start(config: &Config, declared: Declared, starter: &Starter) -> Result<Self, SetupError> {
-        let mut scope = Scope::new(&config.root);
-        scope.secrets = config.secrets.clone();
-        scope.session_id = starter.session_id;
-        let mut builder = McpServers::builder(starter.launcher.clone(), starter.client.clone())
-            .variables(scope.child_variables())
-            .folder(&config.root)
-            .secrets(config.secrets.clone())
-            .store(starter.store.clone());
-        if let Some(timeout) = config.environment.milliseconds("MCP_TIMEOUT")? {
-            builder = builder.start_timeout(timeout);
-        }
-        if let Some(timeout) = config.environment.milliseconds("MCP_TOOL_TIMEOUT")? {
-            builder = builder.call_timeout(timeout);
-        }
-        if let Some(tokens) = config.environment.parse::<std::num::NonZeroU64>("MAX_MCP_OUTPUT_TOKENS")? {
-            builder = builder.max_output_tokens(tokens.get());
-        }
-        if let Some(host) = &starter.host {
-            builder = builder.host(host.clone());
-        }
-        if let Some(elicitor) = &starter.elicitor {
-            builder = builder.elicitor(elicitor.clone());
-        }
-        for (name, entry) in &declared.servers {
-            config.mcp_prefixes.add(McpServers::tool_prefix(name));
-            builder = match entry.config.clone() {
+impl McpStarter {
+    /// Starts the servers that a subagent declares for itself, if it declares any.
+    pub(crate) async fn start_for_agent(
+        &self,
+        project: &Project,
+        agent: &AgentDefinition,
+    ) -> Result<Option<Arc<dyn ToolServers>>, SetupError> {
+        let mut declared = DeclaredServers::default();
+        self.config.parser.add(ServerGroup::of_agent(project, agent), &mut declared);
+        Ok(unless_empty(self.start(&declared).await?))
+    }
+
+    /// Starts the servers, and waits for those that the first request must not be sent without.
+    async fn start(&self, declared: &DeclaredServers) -> Result<McpServers, SetupError> {
+        let mut builder = self.builder();
+        for (name, server) in &declared.servers {
+            self.config.prefixes.add(McpServers::tool_prefix(name));
+            builder = match server.config.clone() {
                 Ok(config) => builder.server(name, config),
                 Err(error) => builder.unusable(name, error),
             };
         }
         let servers = builder.start();
-        let asked = permission_tool(config).and_then(|tool| servers.server_of(tool));
-        // A host cannot answer before the agent is built.
-        let required = declared.servers.iter().filter(|(name, entry)| {
-            (entry.required || asked == Some(name)) && !entry.config.as_ref().is_ok_and(|config| config.is_hosted())
-        });
-        let required = required.map(|(name, _)| name.clone()).collect();
-        let notices = declared.ignored.iter().filter(|ignored| ignored.worth_a_notice).map(ToString::to_string);
-        Ok(Self { servers, notices: notices.collect(), required })
-    }
-
-    /// The servers that a subagent declares for itself.
-    pub(crate) fn of_agent(
-        config: &Config,
-        project: &Project,
-        agent: &AgentDefinition,
-        starter: &Starter,
-    ) -> Result<Self, SetupError> {
-        Self::start(config, Declared::of_agent(config, project, agent, &starter.launcher)?, starter)
-    }
-
-    pub(crate) async fn close(&self) {
-        self.servers.close().await;
-    }
-
-    /// Waits for the required servers. A deadline that comes first is left for the turn to report.
-    pub(crate) async fn await_required(&self, deadline: Option<Instant>) -> Result<(), SetupError> {
-        for name in &self.required {
-            let ready = match deadline {
-                Some(deadline) => tokio::time::timeout_at(deadline.into(), self.servers.ready(name)).await,
-                None => Ok(self.servers.ready(name).await),
-            };
-            ready.unwrap_or(Ok(())).about("a required server")?;
+        let permission_server = self.config.permission_tool.as_ref().and_then(|tool| servers.server_of(tool));
+        for (name, server) in &declared.servers {
+            // A host cannot answer for its servers before the agent is built.
+            let is_hosted = server.config.as_ref().is_ok_and(|config| config.is_hosted());
+            if (server.required || permission_server == Some(name)) && !is_hosted {
+                let ready = match self.deadline {
+                    // If the deadline passes first, the turn reports it.
+                    Some(at) => tokio::time::timeout_at(at.into(), servers.ready(name)).await.unwrap_or(Ok(())),
+                    None => servers.ready(name).await,
+                };
+                ready.context("a required server")?;
+            }
         }
-        Ok(())
+        Ok(servers)
     }
 
-    pub(crate) fn extension(&self) -> Option<Arc<dyn Extension>> {
-        (!self.servers.is_empty()).then(|| Arc::new(self.servers.clone()) as _)
+    fn builder(&self) -> McpBuilder {
+        let (config, ServerParser { root, launcher, secrets, .. }) = (&self.config, &self.config.parser);
+        let mut scope = Scope::new(root);
+        scope.session_id = self.session_id;
+        let mut builder = masked::mcp_builder(secrets, launcher.clone(), self.client.clone())
+            .variables(scope.child_variables())
+            .folder(root)
+            .store(self.outputs.clone());
+        builder = config.start_timeout.into_iter().fold(builder, McpBuilder::start_timeout);
+        builder = config.call_timeout.into_iter().fold(builder, McpBuilder::call_timeout);
+        builder = config.max_output_tokens.into_iter().map(u64::from).fold(builder, McpBuilder::max_output_tokens);
+        builder = self.callbacks.host.clone().into_iter().fold(builder, McpBuilder::host);
+        self.callbacks.elicitor.clone().into_iter().fold(builder, McpBuilder::elicitor)
+    }
+}
+
+impl Mcp {
+    pub(crate) fn tool_servers(&self) -> Option<Arc<dyn ToolServers>> {
+        unless_empty(self.servers.clone())
     }
 
-    pub(crate) fn approver(&self, config: &Config) -> Result<Option<Arc<dyn Approver>>, SetupError> {
-        let Some(tool) = permission_tool(config) else { return Ok(None) };
-        let lacks_it = |status: &McpStatus| {
+    /// The approver that asks the tool of `--permission-prompt-tool`, if that flag names one.
+    pub(crate) fn approver(&self) -> Result<Option<Arc<dyn Approver>>, SetupError> {
+        let Some(tool) = self.starter.config.permission_tool.as_deref() else { return Ok(None) };
+        let lacks_tool = |status: &McpStatus| {
             self.servers.server_of(tool) == Some(&status.name)
                 && status.state == McpState::Connected
                 && status.tools.iter().all(|listed| listed.full_name != tool)
         };
-        if self.servers.status().iter().any(lacks_it) {
-            return Err(SetupError::new(PERMISSION_FLAG, McpError::UnknownTool(tool.to_owned())));
+        if self.servers.status().iter().any(lacks_tool) {
+            return Err(SetupError::caused_by(PERMISSION_FLAG, McpError::UnknownTool(tool.to_owned())));
         }
-        self.servers.approver(tool).map(Some).about(PERMISSION_FLAG)
+        self.servers.approver(tool).map(Some).context(PERMISSION_FLAG)
+    }
+}
+
+fn unless_empty(servers: McpServers) -> Option<Arc<dyn ToolServers>> {
+    (!servers.is_empty()).then(|| Arc::new(servers) as _)
+}
+
+#[async_trait]
+impl ToolServers for McpServers {
+    async fn close(&self) {
+        McpServers::close(self).await;
     }
 }

@@ -1,72 +1,74 @@
-//! The model table, with what settings, flags and the provider change in it.
+//! The model catalog, as the provider, the settings and the flags change it.
+
+use std::sync::Arc;
 
 use agent_core::{Catalog, ModelFacts, Money, model::Prices};
 
-use super::Lineup;
-use crate::{Provider, config::Config};
+use super::{restrictions::FAMILIES, selection::ModelSelection};
+use crate::{Provider, sources::Sources};
 
-pub(super) const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
-/// Bedrock's regional inference profiles, which cost a tenth more than `global`.
+/// Bedrock's regional inference profiles, which cost 10% more than `global`.
 const BEDROCK_REGIONS: [&str; 6] = ["us", "eu", "apac", "jp", "au", "ca"];
 
-pub(super) fn for_run(config: &Config, lineup: &Lineup) -> Catalog {
+pub(super) fn resolve(sources: &Sources, selection: &ModelSelection) -> Catalog {
     let mut base = Catalog::default();
     for family in FAMILIES {
-        if let Some(model) = config.environment.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", family.to_uppercase())) {
+        if let Some(model) = sources.environment.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", family.to_uppercase())) {
             base.set_family(family, model);
         }
     }
-    let mut catalog = on_provider(&base, lineup.provider, config);
-    for provider in lineup.prefixed_providers() {
-        let (there, prefixed) =
-            (on_provider(&base, provider, config), |name: &str| format!("{}:{name}", provider.name()));
-        for facts in there.models() {
+    let mut catalog = on_provider(&base, selection.provider, sources);
+    for provider in selection.prefixed_providers() {
+        let (theirs, prefixed) =
+            (on_provider(&base, provider, sources), |name: &str| format!("{}:{name}", provider.name()));
+        for facts in theirs.models() {
             let mut entry = renamed(facts, prefixed(&facts.id));
             entry.aliases =
                 facts.aliases.iter().chain(facts.provider_ids.values()).map(|name| prefixed(name)).collect();
             catalog.insert(entry);
         }
         for family in FAMILIES {
-            let model = if provider == lineup.provider { base.resolve(family) } else { &portable(&base, family) };
+            let model = if provider == selection.provider { base.resolve(family) } else { &built_in_id(&base, family) };
             catalog.set_family(prefixed(family), prefixed(model));
         }
     }
-    apply_flags(&mut catalog, config, &lineup.model);
+    apply_flags(&mut catalog, sources, &selection.model);
     catalog
 }
 
-/// The table for a provider other than the run's own, which is asked for names without their prefix.
-pub(super) fn for_other_provider(catalog: &Catalog) -> Catalog {
-    let mut there = catalog.clone();
-    FAMILIES.into_iter().for_each(|family| there.set_family(family, portable(catalog, family)));
-    there
+/// The catalog for the client of a provider other than the default one. That client gets names without their prefix.
+pub(super) fn for_other_provider(catalog: &Catalog) -> Arc<Catalog> {
+    let mut theirs = catalog.clone();
+    FAMILIES.into_iter().for_each(|family| theirs.set_family(family, built_in_id(catalog, family)));
+    Arc::new(theirs)
 }
 
-/// A family may be pinned to a profile or a deployment, whose name only the run's own provider knows.
-fn portable(catalog: &Catalog, family: &str) -> String {
+/// The id of a family's model that every provider understands. A variable may have pinned the family to a profile or a
+/// deployment, whose name only the default provider knows.
+fn built_in_id(catalog: &Catalog, family: &str) -> String {
     let built_in = Catalog::default();
     built_in.find(catalog.resolve(family)).map_or(built_in.resolve(family), |facts| &facts.id).to_owned()
 }
 
-/// The table with this provider's prices, and then the settings' own entries.
-fn on_provider(base: &Catalog, provider: Provider, config: &Config) -> Catalog {
+/// The catalog with this provider's prices, and then the settings' own entries.
+fn on_provider(base: &Catalog, provider: Provider, sources: &Sources) -> Catalog {
     let mut catalog = base.clone();
-    let vertex_is_regional = config.environment.get("CLOUD_ML_REGION").is_some_and(|region| region != "global");
+    let vertex_is_regional = sources.environment.get("CLOUD_ML_REGION").is_some_and(|region| region != "global");
     for facts in base.models() {
         match (provider, facts.provider_ids.get("bedrock").and_then(|id| id.split_once('.'))) {
-            (Provider::Vertex, _) if vertex_is_regional => catalog.insert(a_tenth_dearer(facts.clone())),
+            (Provider::Vertex, _) if vertex_is_regional => catalog.insert(with_regional_surcharge(facts.clone())),
             (Provider::Bedrock, Some((own_region, name))) => {
                 if own_region != "global" {
-                    catalog.insert(a_tenth_dearer(facts.clone()));
+                    catalog.insert(with_regional_surcharge(facts.clone()));
                 }
                 for region in BEDROCK_REGIONS {
-                    catalog.insert(a_tenth_dearer(renamed(facts, format!("{region}.{name}"))));
+                    catalog.insert(with_regional_surcharge(renamed(facts, format!("{region}.{name}"))));
                 }
             }
             _ => {}
         }
     }
-    config.layers.iter().rev().flat_map(|layer| &layer.settings.models).for_each(|facts| catalog.insert(facts.clone()));
+    sources.settings().rev().flat_map(|settings| &settings.models).for_each(|facts| catalog.insert(facts.clone()));
     catalog
 }
 
@@ -78,7 +80,7 @@ fn renamed(facts: &ModelFacts, id: String) -> ModelFacts {
     facts
 }
 
-fn a_tenth_dearer(mut facts: ModelFacts) -> ModelFacts {
+fn with_regional_surcharge(mut facts: ModelFacts) -> ModelFacts {
     if let Some(prices) = &mut facts.prices {
         let long_context = prices.long_context.as_mut().map(|tier| &mut tier.rates);
         for rates in [&mut prices.standard].into_iter().chain(long_context).chain(&mut prices.fast) {
@@ -88,8 +90,8 @@ fn a_tenth_dearer(mut facts: ModelFacts) -> ModelFacts {
     facts
 }
 
-fn apply_flags(catalog: &mut Catalog, config: &Config, model: &str) {
-    let options = &config.options;
+fn apply_flags(catalog: &mut Catalog, sources: &Sources, model: &str) {
+    let options = &sources.options;
     if options.context_window.is_none() && options.model_price.is_none() {
         return;
     }

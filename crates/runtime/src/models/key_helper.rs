@@ -6,16 +6,33 @@ use agent_api_client::{Credential, CredentialSource};
 use agent_core::{ModelError, ModelErrorKind, Secrets, async_trait};
 use agent_process::{Command, Launcher};
 
+use crate::{SetupError, sources::Sources};
+
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_KEY_BYTES: usize = 64 * 1024;
-pub(super) const DEFAULT_LIFETIME: Duration = Duration::from_secs(300);
+const DEFAULT_LIFETIME: Duration = Duration::from_secs(300);
 
 pub(super) struct KeyHelper {
-    pub script: String,
-    pub folder: PathBuf,
-    pub lifetime: Duration,
-    pub launcher: Launcher,
-    pub secrets: Secrets,
+    script: String,
+    folder: PathBuf,
+    lifetime: Duration,
+    launcher: Launcher,
+    secrets: Secrets,
+}
+
+impl KeyHelper {
+    pub(super) fn resolve(sources: &Sources, launcher: &Launcher) -> Result<Option<Self>, SetupError> {
+        let found = sources.layers.iter().find_map(|layer| Some((layer.settings.api_key_helper.clone()?, layer)));
+        let Some((script, layer)) = found else { return Ok(None) };
+        let lifetime = sources.environment.milliseconds("CLAUDE_CODE_API_KEY_HELPER_TTL_MS")?;
+        Ok(Some(Self {
+            script,
+            folder: layer.folder.clone(),
+            lifetime: lifetime.unwrap_or(DEFAULT_LIFETIME),
+            launcher: launcher.clone(),
+            secrets: sources.secrets.clone(),
+        }))
+    }
 }
 
 #[async_trait]

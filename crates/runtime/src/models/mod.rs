@@ -1,134 +1,115 @@
-//! The model stack: `Fallback(Retry(Metered(Provider)))`.
+//! Builds the model stack, `Fallback(Retry(Metered(Provider)))`.
 
 mod catalog;
-mod clouds;
+mod endpoints;
 mod key_helper;
-mod limits;
-mod network;
-mod provider;
+mod restrictions;
+mod selection;
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
-use agent_api_client::{BackoffGate, Fallback, FallbackModels, Retry, Router};
-use agent_core::{
-    Catalog, Model,
-    model::{DEFAULT_MODEL, SMALL_MODEL},
-    subagent::AgentDefinition,
-};
-use agent_cost_tracker::{Budget, Ledger, Metered, require_prices};
-pub(crate) use limits::Limits;
-pub(crate) use network::Network;
-pub(crate) use provider::{Connection, Connector};
+use agent_api_client::{FallbackModels, Retry, Router};
+use agent_core::{Catalog, Model, model::SMALL_MODEL};
+use agent_cost_tracker::{Ledger, Metered, require_prices};
+use agent_process::Launcher;
+use agent_transport::Client;
+use endpoints::{Connection, Endpoint, NO_CREDENTIAL};
+use restrictions::ModelRestrictions;
+pub(crate) use selection::ModelSelection;
 
-use crate::{Provider, SetupError, config::Config};
+use crate::{Provider, SetupError, Shared, error::reject_if, limits::Limits, sources::Sources};
 
-/// The names of the models and providers that a run uses.
-pub(crate) struct Lineup {
-    pub provider: Provider,
-    pub model: String,
-    pub fallbacks: Vec<String>,
+pub(crate) struct ModelConfig {
+    pub selection: ModelSelection,
+    /// The model for small jobs, such as summaries and web searches.
+    pub small_model: String,
+    pub catalog: Arc<Catalog>,
+    /// The endpoint of each provider in use, the default one first. An error counts only once it is needed: a replay or
+    /// a caller's own model needs no credential, and `agent config` shows the error.
+    endpoints: Vec<(Provider, Result<Endpoint, SetupError>)>,
+    restrictions: ModelRestrictions,
+    max_retries: Option<u32>,
 }
 
-impl Lineup {
-    pub(crate) fn of(config: &Config, persona: Option<&AgentDefinition>) -> Result<Self, SetupError> {
-        let named = config.chosen_model(persona).map(|(name, _)| name);
-        let provider = provider::chosen(config)?.or(named.and_then(provider_prefix)).unwrap_or_default();
-        let model = match named {
-            Some(name) => name,
-            None if provider == Provider::OpenAi => {
-                return Err(SetupError::new("openai", "name the server's model with --model"));
-            }
-            None => DEFAULT_MODEL,
-        };
-        Ok(Self { provider, model: model.to_owned(), fallbacks: config.fallback_models() })
-    }
-
-    fn names(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.model).chain(&self.fallbacks)
-    }
-
-    /// The providers that a name of the form `provider:model` calls for.
-    fn prefixed_providers(&self) -> Vec<Provider> {
-        let mut providers: Vec<_> = self.names().filter_map(|name| provider_prefix(name)).collect();
-        providers.sort();
-        providers.dedup();
-        providers
-    }
-
-    pub(crate) fn providers(&self) -> Vec<Provider> {
-        std::iter::once(self.provider).chain(self.prefixed_providers()).collect()
-    }
-
-    /// The model for small jobs. A server of other models has no `haiku`, and settings may forbid it.
-    pub(crate) fn small_model(&self, config: &Config) -> String {
-        let unnamed = config.environment.get("ANTHROPIC_DEFAULT_HAIKU_MODEL").is_none();
-        let limits = Limits::of(config);
-        let is_forbidden = limits.limits_models() && limits.objection(&self.catalog(config), SMALL_MODEL).is_some();
-        let is_missing = self.provider == Provider::OpenAi && unnamed;
-        if is_missing || is_forbidden { self.model.clone() } else { SMALL_MODEL.to_owned() }
-    }
-
-    pub(crate) fn catalog(&self, config: &Config) -> Arc<Catalog> {
-        Arc::new(catalog::for_run(config, self))
-    }
-
-    /// Joins the providers under one model, with no connection made yet.
-    pub(crate) fn route(&self, connector: &Connector<'_>) -> Result<(Arc<dyn Model>, Connection), SetupError> {
-        let default = connector.connect(self.provider)?;
-        let mut router = Router::new(default.model.clone());
-        for provider in self.prefixed_providers() {
-            let model = if provider == self.provider {
-                default.model.clone()
-            } else {
-                let catalog = &Arc::new(catalog::for_other_provider(connector.catalog));
-                Connector { catalog, ..*connector }.connect(provider)?.model
-            };
-            router = router.route(provider.name(), model);
-        }
-        Ok((Arc::new(router), default))
-    }
-}
-
-/// The provider in a name of the form `provider:model`.
-pub(crate) fn provider_prefix(model: &str) -> Option<Provider> {
-    model.trim().split_once(':')?.0.parse().ok()
-}
-
-/// What wraps the providers.
-pub(crate) struct Stack {
+pub(crate) struct ModelStack {
+    pub model: Arc<dyn Model>,
     pub catalog: Arc<Catalog>,
     pub ledger: Ledger,
-    pub budget: Option<Budget>,
-    pub gate: BackoffGate,
-    pub deadline: Option<Instant>,
+    pub credential_source: &'static str,
 }
 
-impl Stack {
-    pub(crate) fn around(
+impl ModelConfig {
+    /// `launcher` is for running `apiKeyHelper`.
+    pub(crate) fn resolve(
+        sources: &Sources,
+        selection: ModelSelection,
+        launcher: &Launcher,
+    ) -> Result<Self, SetupError> {
+        reject_if(sources.options.context_window == Some(0), "--context-window", "it must be at least 1")?;
+        let (catalog, restrictions) = (catalog::resolve(sources, &selection), ModelRestrictions::resolve(sources));
+        let has_small_model = selection.provider.info().serves_claude
+            || sources.environment.get("ANTHROPIC_DEFAULT_HAIKU_MODEL").is_some();
+        let is_usable = has_small_model && restrictions.violation(&catalog, SMALL_MODEL).is_none();
+        let endpoint = |provider| (provider, Endpoint::resolve(sources, provider, launcher));
+        Ok(Self {
+            small_model: if is_usable { SMALL_MODEL } else { &selection.model }.to_owned(),
+            endpoints: selection.providers().into_iter().map(endpoint).collect(),
+            max_retries: sources.environment.parse("CLAUDE_CODE_MAX_RETRIES")?,
+            catalog: Arc::new(catalog),
+            selection,
+            restrictions,
+        })
+    }
+
+    /// Joins the providers' clients under one router, and opens no connection. The URL and the credential's source are
+    /// the default provider's.
+    pub(crate) fn connect(&self, client: &Client) -> Result<Connection, SetupError> {
+        let mut routes = Vec::new();
+        for (provider, endpoint) in &self.endpoints {
+            let is_default = *provider == self.selection.provider;
+            let catalog = if is_default { self.catalog.clone() } else { catalog::for_other_provider(&self.catalog) };
+            routes.push((provider, endpoint.as_ref().map_err(Clone::clone)?.connect(client, catalog)?));
+        }
+        let (default, prefixed) = (routes[0].1.clone(), self.selection.prefixed_providers());
+        let mut router = Router::new(default.model);
+        for (provider, connection) in routes.into_iter().filter(|(provider, _)| prefixed.contains(provider)) {
+            router = router.route(provider.name(), connection.model);
+        }
+        Ok(Connection { model: Arc::new(router), ..default })
+    }
+
+    /// `substitute` takes the place of the providers. Fails if a model is forbidden, or has no price under a budget.
+    pub(crate) fn build(
         self,
-        providers: Arc<dyn Model>,
-        lineup: &Lineup,
-        config: &Config,
-    ) -> Result<Arc<dyn Model>, SetupError> {
-        let limits = Limits::of(config);
-        limits.check(config, lineup, &self.catalog)?;
-        for name in lineup.names().filter(|_| self.budget.is_some()) {
-            require_prices(&self.catalog.facts(name)).map(drop).map_err(|error| {
-                SetupError::new("--max-budget-usd", format!("{error} (--model-price also prices the main model)"))
+        client: &Client,
+        substitute: Option<Arc<dyn Model>>,
+        shared: &Shared,
+        limits: Limits,
+    ) -> Result<ModelStack, SetupError> {
+        let (providers, credential_source) = match substitute {
+            Some(model) => (model, NO_CREDENTIAL),
+            None => self.connect(client).map(|connection| (connection.model, connection.credential_source))?,
+        };
+        let Self { selection, catalog, restrictions, .. } = self;
+        restrictions.check(&catalog, &selection.providers(), selection.names())?;
+        let budget = shared.budget_within(limits.max_budget);
+        for name in selection.names().filter(|_| budget.is_some()) {
+            require_prices(&catalog.facts(name)).map(drop).map_err(|error| {
+                let mut error = SetupError::caused_by("--max-budget-usd", error);
+                error.problem += " (--model-price also prices the main model)";
+                error
             })?;
         }
-        // Listed among them, the first choice would hide every fallback before it.
-        let first = self.catalog.resolve(&lineup.model);
-        let others = lineup.fallbacks.iter().filter(|name| self.catalog.resolve(name) != first);
-        let fallbacks = FallbackModels::new(self.catalog.clone(), others);
-        let metered = Metered::new(providers, self.catalog.clone(), self.ledger).budget(self.budget);
-        let mut retry = Retry::new(metered).fallbacks(fallbacks.clone()).gate(self.gate);
-        if let Some(retries) = config.environment.parse("CLAUDE_CODE_MAX_RETRIES")? {
-            retry = retry.max_retries(retries);
-        }
-        if let Some(deadline) = self.deadline {
-            retry = retry.deadline(deadline);
-        }
-        Ok(limits.around(Arc::new(Fallback::new(retry, fallbacks)), self.catalog))
+
+        // Fallback continues after the failed model's place in the list, so the main model must not be in it.
+        let main = catalog.resolve(&selection.model);
+        let others = selection.fallbacks.iter().filter(|name| catalog.resolve(name) != main);
+        let (fallbacks, ledger) = (FallbackModels::new(catalog.clone(), others), Ledger::default());
+        let metered = Metered::new(providers, catalog.clone(), ledger.clone()).budget(budget);
+        let mut retry = Retry::new(metered).gate(shared.gate.clone());
+        retry = self.max_retries.into_iter().fold(retry, Retry::max_retries);
+        retry = limits.deadline.into_iter().fold(retry, Retry::deadline);
+        let model = restrictions.enforce_on(Arc::new(retry.with_fallbacks(fallbacks)), catalog.clone());
+        Ok(ModelStack { model, catalog, ledger, credential_source })
     }
 }

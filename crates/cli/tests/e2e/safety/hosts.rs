@@ -59,8 +59,12 @@ impl Host {
 
 const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
 
+/// Whether this host allows private namespaces. Tests that need them skip without, except under CI, where they fail.
 pub(crate) fn has_namespaces() -> bool {
-    succeeds("unshare -Urmn mount -t tmpfs none /tmp")
+    let found = succeeds("unshare -Urmn mount -t tmpfs none /tmp");
+    let in_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+    assert!(found || !in_ci, "CI is set, and this host allows no user namespaces, so a test would be skipped");
+    found
 }
 
 fn succeeds(script: &str) -> bool {
