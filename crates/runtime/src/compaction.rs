@@ -15,11 +15,11 @@ pub(crate) struct CompactionConfig {
 }
 
 impl CompactionConfig {
-    pub(crate) fn resolve(Sources { options, environment, .. }: &Sources) -> Result<Self, SetupError> {
+    pub(crate) fn resolve(sources: &Sources) -> Result<Self, SetupError> {
         Ok(Self {
-            automatic: !environment.is_on("DISABLE_AUTO_COMPACT"),
-            economy: !options.full_context,
-            max_result_characters: environment.parse("BASH_MAX_OUTPUT_LENGTH")?,
+            automatic: !sources.environment.is_on("DISABLE_AUTO_COMPACT"),
+            economy: !sources.options.full_context,
+            max_result_characters: sources.environment.parse("BASH_MAX_OUTPUT_LENGTH")?,
         })
     }
 

@@ -11,7 +11,7 @@ use agent_core::{
 };
 use agent_permissions::{McpPrefixes, Policy, ShellAnalysis};
 use agent_process::Launcher;
-use agent_tools::{Bash, FileTools, GiveUp, TaskStop, Tasks, TodoWrite, WebSearch};
+use agent_tools::{Bash, FileTools, GiveUp, TaskStop, Tasks, WebSearch, standalone_tools};
 use agent_transport::Client;
 pub(crate) use selection::ToolSelection;
 
@@ -71,14 +71,14 @@ impl ToolConfig {
         Toolbox { files: FileTools::new(), built_in: self.built_in_tools(with), caller_tools, config: self }
     }
 
-    /// The built-in tools that all conversations share. A new tool goes in this list.
+    /// The built-in tools that all conversations share. A new tool that needs set-up goes in this list.
     fn built_in_tools(&self, with: &ToolDependencies<'_>) -> Vec<Arc<dyn Tool>> {
         let mut bash = Bash::new(with.launcher.clone(), with.outputs.clone(), with.tasks.clone())
             .analysis(Arc::new(ShellAnalysis::new()));
         bash = self.bash_max_timeout.into_iter().fold(bash, Bash::max_timeout);
         bash = self.bash_default_timeout.into_iter().fold(bash, Bash::default_timeout);
-        let mut tools: Vec<Arc<dyn Tool>> =
-            vec![Arc::new(bash), Arc::new(TaskStop::new(with.tasks.clone())), Arc::new(TodoWrite::new())];
+        let mut tools: Vec<Arc<dyn Tool>> = vec![Arc::new(bash), Arc::new(TaskStop::new(with.tasks.clone()))];
+        tools.extend(standalone_tools());
         #[cfg(feature = "web")]
         {
             let (fetch, policy) = (agent_tools::WebFetch::new(with.client), with.policy.clone());
