@@ -16,6 +16,9 @@ pub(crate) struct Arguments {
     /// A folder in which npm has installed the peers; see docs/performance.md
     #[arg(long, value_name = "DIR")]
     peers: Option<PathBuf>,
+    /// The binary to measure [default: a build with the dist profile]
+    #[arg(long, value_name = "FILE")]
+    agent: Option<PathBuf>,
     /// Where the chart goes [default: target/bench.svg]
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -23,9 +26,11 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     let ripgrep = install::conda(workspace, "ripgrep", &[RIPGREP])?.join("rg");
-    let release = ["--release".to_owned()];
-    let agent = workspace.build("agent-cli", &release)?;
-    let suite = workspace.build("xtask-bench", &release)?;
+    let agent = match &arguments.agent {
+        Some(given) => given.canonicalize()?,
+        None => workspace.build("agent-cli", &["--profile=dist".to_owned()])?,
+    };
+    let suite = workspace.build("xtask-bench", &["--release".to_owned()])?;
 
     let mut command = workspace.command(&suite);
     if let Some(peers) = &arguments.peers {

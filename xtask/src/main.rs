@@ -27,7 +27,7 @@ enum Task {
     Bench(bench::Arguments),
     /// Watch the agent fix a failing test, with scripted model replies and no key
     Demo,
-    /// Make an archive of the binary, its man page, completions and licences
+    /// Make archives and wheels of the binary, with its man page, completions and licences
     Dist(dist::Arguments),
     /// Run the binary against real programs on loopback
     Interop(interop::Arguments),

@@ -1,6 +1,8 @@
-//! Makes the archive of a release.
+//! Makes the archives and wheels of a release.
 
+mod cross;
 mod notices;
+mod wheel;
 
 use std::{
     fs,
@@ -21,24 +23,41 @@ const GENERATED: [(&str, &str); 4] = [
 
 const DOCUMENTS: &str = "share/doc/agent";
 
+const LINUX_TARGETS: [&str; 2] = ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"];
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The platform to build for [default: this one]
-    #[arg(long, value_name = "TRIPLE")]
-    target: Option<String>,
+    /// The platforms to build for
+    #[arg(long = "target", value_name = "TRIPLE", default_values = LINUX_TARGETS)]
+    targets: Vec<String>,
     /// Cargo's profile; dev tries the packing without a long build
-    #[arg(long, default_value = "release")]
+    #[arg(long, default_value = "dist")]
     profile: String,
+    /// Only run `cargo check` on the workspace, which needs no SDK of the platform
+    #[arg(long)]
+    check: bool,
 }
 
 pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
-    let host = ask_rustc(workspace, "host-tuple")?;
-    let target = arguments.target.as_ref().unwrap_or(&host);
-    let mut options = vec!["--locked".to_owned(), format!("--profile={}", arguments.profile)];
-    options.extend(arguments.target.iter().map(|target| format!("--target={target}")));
-    let agent = workspace.build("agent-cli", &options)?;
-    let generator = if runs_on(target, &host) { agent.clone() } else { workspace.build_agent()? };
+    let (host, mut generator) = (ask_rustc(workspace, "host-tuple")?, None);
+    for target in &arguments.targets {
+        if arguments.check {
+            cross::check(workspace, target)?;
+            continue;
+        }
+        let agent = cross::build(workspace, target, &arguments.profile)?;
+        let generator = match &mut generator {
+            Some(known) => known,
+            none if runs_on(target, &host) => none.insert(agent.clone()),
+            none => none.insert(workspace.build_agent()?),
+        };
+        pack(workspace, target, &agent, generator)?;
+    }
+    Ok(())
+}
 
+/// `generator` is an `agent` that runs here, for the man page and the completions.
+fn pack(workspace: &Workspace, target: &str, agent: &Path, generator: &Path) -> Result<()> {
     let dist = workspace.target.join("dist");
     let name = format!("agent-{}-{target}", env!("CARGO_PKG_VERSION"));
     let folder = dist.join(&name);
@@ -47,7 +66,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     }
     fs::copy(agent, place(&folder, "bin/agent")?)?;
     for (what, path) in GENERATED {
-        fs::write(place(&folder, path)?, exec::read(workspace.command(&generator).args(["--generate", what]))?)?;
+        fs::write(place(&folder, path)?, exec::read(workspace.command(generator).args(["--generate", what]))?)?;
     }
     add_documents(workspace, target, &folder.join(DOCUMENTS))?;
 
@@ -59,11 +78,11 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     tar.env("COPYFILE_DISABLE", "1").args(owner).arg("--numeric-owner");
     exec::run(tar.arg("-czf").arg(&archive).arg("-C").arg(&dist).arg(&name))?;
     println!("{}", archive.display());
-    Ok(())
+    wheel::pack(workspace, target, &folder, &dist)
 }
 
 fn add_documents(workspace: &Workspace, target: &str, folder: &Path) -> Result<()> {
-    for file in workspace.files(&["README.md", "LICENSE-*", "docs/"])? {
+    for file in workspace.files(&["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE-*", "docs/"])? {
         fs::copy(workspace.root.join(&file), place(folder, &file)?)?;
     }
     fs::write(place(folder, "THIRD-PARTY-NOTICES.txt")?, notices::of_binary(workspace, target)?)?;
