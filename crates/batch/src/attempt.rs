@@ -76,7 +76,7 @@ impl Attempt<'_> {
                     let made = self
                         .run
                         .git
-                        .create(&WorktreeSource { commit, ..source.clone() }, &self.tree, &self.patch)
+                        .create(&WorktreeSource { commit, ..source.clone() }, &self.tree, Some(&self.patch))
                         .await;
                     made.map_err(|error| SetupError::caused_by("the working tree cannot be made", error))?;
                 }
@@ -187,11 +187,6 @@ impl Attempt<'_> {
             Workspace::Worktree(_) => &self.tree,
         };
         let from_top = |path: &PathBuf| path.strip_prefix(top).unwrap_or(path).to_string_lossy().into_owned();
-        let checks = turn.checks.iter().map(|run| Check {
-            command: run.command.clone(),
-            passed: run.passed(),
-            exit_code: run.exit_code,
-        });
         let mut result = self.run.previous_result(self.task);
         result.status = if turn.is_success() { Status::Succeeded } else { Status::Failed };
         result.terminal_reason = turn.end.name().to_owned();
@@ -203,7 +198,7 @@ impl Attempt<'_> {
         result.num_turns = turn.rounds;
         result.duration_ms = turn.duration.as_millis().try_into().unwrap_or(u64::MAX);
         result.denied_calls = turn.denials.len();
-        result.checks = checks.collect();
+        result.checks = turn.checks.iter().map(Check::of).collect();
         result.files_changed = turn.files_changed.iter().map(from_top).collect();
         result.session_id = Some(turn.session_id);
         result

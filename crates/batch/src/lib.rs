@@ -18,6 +18,7 @@ mod spending;
 mod summary;
 mod task;
 mod tasks;
+mod verify;
 mod worktree;
 
 pub use batch::{Batch, Progress};
@@ -27,3 +28,4 @@ pub use result::{Check, Status, TaskResult};
 pub use shard::{InvalidShard, Shard};
 pub use summary::Summary;
 pub use tasks::Tasks;
+pub use verify::{Verdict, Verification, VerifyOutcome};

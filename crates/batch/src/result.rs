@@ -1,6 +1,6 @@
 //! A task's result, as it is printed and stored.
 
-use agent_core::{EndClass, Id};
+use agent_core::{EndClass, Id, turn::CheckRun};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use strum::IntoStaticStr;
@@ -95,6 +95,12 @@ pub(crate) enum AbortCause {
 /// What keeps a task from finishing through no fault of its own, with a message for the user.
 #[derive(Clone, Debug)]
 pub(crate) struct Abort(pub AbortCause, pub String);
+
+impl Check {
+    pub(crate) fn of(run: &CheckRun) -> Self {
+        Self { command: run.command.clone(), passed: run.passed(), exit_code: run.exit_code }
+    }
+}
 
 impl Status {
     /// The status as results write it.

@@ -17,6 +17,8 @@ use agent_runtime::Environment;
 use crate::disk;
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// Room for the names of all files in the largest patch.
+const MAX_OUTPUT: usize = 128 << 20;
 /// The only variables that git gets: no credential, and nothing that would point it at another repository.
 const VARIABLES: [&str; 8] = [
     "GIT_CEILING_DIRECTORIES",
@@ -61,7 +63,7 @@ impl Git {
     }
 
     /// Makes the tree, with this patch applied if there is one. It appears whole or not at all.
-    pub(crate) async fn create(&self, source: &WorktreeSource, tree: &Path, patch: &Path) -> io::Result<()> {
+    pub(crate) async fn create(&self, source: &WorktreeSource, tree: &Path, patch: Option<&Path>) -> io::Result<()> {
         let draft = temp_path(tree);
         let empty = draft.clone();
         off_thread(move || disk::if_exists(fs::remove_dir_all(&empty)).and_then(|_| fs::create_dir_all(&empty)))
@@ -74,16 +76,29 @@ impl Git {
             self.run(&draft, ["fetch", "--quiet", "--update-shallow", "--", "origin", &source.commit]).await?;
             self.run(&draft, checkout).await?;
         }
-        if patch.metadata().is_ok_and(|patch| patch.len() > 0) {
-            self.run(&draft, ["apply".as_ref(), "--whitespace=nowarn".as_ref(), patch.as_os_str()]).await?;
+        if let Some(patch) = patch.filter(|patch| patch.exists()) {
+            self.apply(&draft, patch).await?;
         }
         fs::rename(draft, tree)
+    }
+
+    /// Applies a patch, which may be empty, at the top of a tree. Returns the files that it names.
+    pub(crate) async fn apply(&self, tree: &Path, patch: &Path) -> io::Result<Vec<String>> {
+        if patch.metadata()?.len() == 0 {
+            return Ok(Vec::new());
+        }
+        let apply = ["apply", "--whitespace=nowarn", "--apply", "--numstat", "-z"].map(OsStr::new);
+        let listed = self.run(tree, apply.into_iter().chain([patch.as_os_str()])).await?;
+        Ok(listed.split_terminator('\0').filter_map(|line| line.splitn(3, '\t').nth(2)).map(str::to_owned).collect())
     }
 
     async fn run(&self, folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> io::Result<String> {
         // A working tree is a clone of a local repository, which may be a bare one.
         let git = git::command(folder).env("GIT_ALLOW_PROTOCOL", "file").args(["-c", "safe.bareRepository=all"]);
-        let command = git.timeout(TIMEOUT).args(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        let command = git
+            .timeout(TIMEOUT)
+            .output_limit(MAX_OUTPUT)
+            .args(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
         let output = self.0.run(command).await.map_err(io::Error::other)?;
         if !output.exit.success() {
             return Err(io::Error::other(format!("git failed: {:.1000}", output.stderr.text().trim())));

@@ -176,6 +176,14 @@ impl<'a> Diff<'a> {
         Ok(())
     }
 
+    /// A blob as a checkout of the starting tree would write it under this name.
+    pub(crate) fn checked_out(&self, name: &RepoPath, id: &ObjectId) -> Result<Vec<u8>, Error> {
+        let mut path = std::ffi::OsString::from("--path=");
+        path.push(name.path());
+        let command = self.scratch.command_in(&self.new_tree()?.top).args(["cat-file", "--filters"]);
+        self.scratch.run(command.arg(path).arg(id.to_string()))
+    }
+
     /// A content that only git has, because it has been committed since.
     fn blob(&self, id: &ObjectId, size: Option<u64>) -> Option<Vec<u8>> {
         size.and_then(|_| self.tracked.git.blobs(&[id]).ok()?.remove(id))

@@ -37,6 +37,12 @@ pub(crate) struct Checkpoint {
     /// Ignored files and folders that the session made. They become its work if the rules change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<RepoPath>,
+    /// Whether an attempt begins with the work as this checkpoint leaves it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mark: bool,
+    /// Whether the work since the last mark was taken back, so that no resume looks for what is missing of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub taken_back: bool,
 }
 
 /// The tree in which a process began.
@@ -128,6 +134,8 @@ pub(crate) struct Recorded {
     pub ignored: BTreeSet<RepoPath>,
     /// The files that went back to their base since the last start, with that base.
     pub reverted: BTreeMap<RepoPath, Option<Version>>,
+    /// The work at the last mark.
+    pub marked: BTreeMap<RepoPath, Change>,
     /// How many checkpoints cannot be read.
     pub damaged: usize,
 }
@@ -170,6 +178,12 @@ impl Recorded {
         checkpoint.submodules.into_iter().for_each(|(name, change)| set(&mut self.submodules, name, change));
         self.deltas.extend(checkpoint.deltas);
         self.ignored.extend(checkpoint.ignored);
+        if checkpoint.taken_back {
+            self.files.retain(|name, change| change.kind != ChangeKind::Missing || self.marked.contains_key(name));
+        }
+        if checkpoint.mark {
+            self.marked = self.files.clone();
+        }
     }
 
     pub(crate) fn move_deltas_to(&mut self, contents: &mut ContentStore) {

@@ -59,7 +59,7 @@ impl Repository {
         Self::holding(folder, runner).ok()?.filter(|repository| repository.top == folder)
     }
 
-    fn list(&self, git: &Git, arguments: &[&str]) -> Result<Vec<u8>, Error> {
+    pub(crate) fn list(&self, git: &Git, arguments: &[&str]) -> Result<Vec<u8>, Error> {
         let view = git.view_of(self)?;
         view.run(view.command_in(&self.top).args(["-c", "core.filemode=false"]).args(arguments))
     }

@@ -59,6 +59,8 @@ pub(crate) struct TrackedTree {
     pub files: BTreeMap<RepoPath, Change>,
     pub submodules: BTreeMap<RepoPath, Change>,
     pub mixed: BTreeMap<RepoPath, MixedFile>,
+    /// The work when the current attempt began.
+    pub marked: BTreeMap<RepoPath, Change>,
     /// The files that were too large to store, until the caller has reported them.
     pub too_large: BTreeSet<RepoPath>,
     /// What the session does not hold yet.
@@ -116,6 +118,7 @@ impl TrackedTree {
             files: BTreeMap::new(),
             submodules: BTreeMap::new(),
             mixed: BTreeMap::new(),
+            marked: recorded.marked.clone(),
             too_large: BTreeSet::new(),
             ignored: recorded.ignored.clone(),
             unsaved: Checkpoint { start: Some(start), working: Some(true), ..Checkpoint::default() },

@@ -1,3 +1,5 @@
+mod attempts;
+
 use std::{
     path::{Path, PathBuf},
     pin::pin,
@@ -6,7 +8,9 @@ use std::{
 };
 
 use agent_core::{
-    CancellationToken, OutputStore, PartError, Scope, Secrets, WorkState, async_trait, off_thread,
+    CancellationToken, OutputStore, PartError, Scope, Secrets, WorkState, async_trait,
+    attempts::{MAX_ATTEMPTS, patch_of_attempt},
+    off_thread,
     turn::{ChangeTracker, NextWriter, TreeChange},
 };
 use agent_process::{Launcher, Sandbox};
@@ -16,6 +20,7 @@ use serde_json::Value;
 use crate::{
     Error,
     git::GitRunner,
+    git_state::GitState,
     notices::{self, Notices},
     outcome::{retire_patch, write_patch},
     record::Recorded,
@@ -50,6 +55,8 @@ struct TrackerInner {
     /// All that the journal must hold, from the session's first record on.
     records: Mutex<Vec<Arc<Value>>>,
     notices: Mutex<Notices>,
+    /// The repository as the current attempt found it in this process. A commit between two runs is never undone.
+    git_state: Mutex<Option<GitState>>,
 }
 
 #[derive(Default)]
@@ -83,7 +90,14 @@ impl Tracker {
     /// Writes the whole change to this absolute path when each turn ends. While a turn runs, there is no such file.
     pub fn patch_file(mut self, file: PathBuf) -> Self {
         (self.patch_file, self.options.wants_patch) = (Some(file.clone()), true);
+        self.options.excluded.extend((1..=MAX_ATTEMPTS).map(|number| patch_of_attempt(&file, number)));
         self.leave_out(earlier_patch(&file)).leave_out(file)
+    }
+
+    /// Tracks as exactly as for a patch, in a repository or not, so that a failed attempt can be kept and taken back.
+    pub fn for_attempts(mut self) -> Self {
+        self.options.wants_patch = true;
+        self
     }
 
     /// Leaves out a file or folder that is no part of the work, such as a log, by its absolute path.
@@ -150,11 +164,7 @@ impl Tracker {
                             return Ok(());
                         }
                     }
-                    let may_write = |path: &Path| {
-                        // A link is replaced, so where it leads does not matter.
-                        let target = path.parent().filter(|_| path.is_symlink()).unwrap_or(path);
-                        sandbox.as_ref().is_none_or(|sandbox| sandbox.may_write(target))
-                    };
+                    let may_write = |path: &Path| may_replace(sandbox.as_ref(), path);
                     let access = WriteAccess { may_write: &may_write, folder: &root };
                     let (tracked, notices) =
                         open(&options, &records, old_base.as_deref(), patch_file.as_deref(), &access)?;
@@ -271,6 +281,12 @@ fn open(
     Ok((tracked, notices))
 }
 
+fn may_replace(sandbox: Option<&Sandbox>, path: &Path) -> bool {
+    // A link is replaced, so where it leads does not matter.
+    let target = path.parent().filter(|_| path.is_symlink()).unwrap_or(path);
+    sandbox.is_none_or(|sandbox| sandbox.may_write(target))
+}
+
 fn earlier_patch(file: &Path) -> PathBuf {
     file.with_added_extension("earlier")
 }
@@ -316,5 +332,18 @@ impl ChangeTracker for Tracker {
 
     async fn change(&self, is_in_hurry: bool, scope: &Scope) -> Result<Option<TreeChange>, PartError> {
         self.conclude(self.finish(is_in_hurry, scope).await, scope).await
+    }
+
+    async fn begin_attempt(&self, is_new: bool, _: &Scope) -> Result<(), PartError> {
+        self.mark(is_new).await.map_err(|error| format!("An attempt could not be taken back: {error}").into())
+    }
+
+    async fn keep_attempt(&self, number: usize, _: &Scope) -> Result<Option<PathBuf>, PartError> {
+        self.save_patch(number).await.map_err(|error| format!("The attempt's patch cannot be kept: {error}").into())
+    }
+
+    async fn take_back(&self, scope: &Scope) -> Result<(), PartError> {
+        let restored = self.restore_mark(scope.root.clone()).await;
+        restored.map_err(|error| format!("The attempt's change cannot be taken back: {error}").into())
     }
 }

@@ -91,6 +91,11 @@ impl Tree {
         Ok((folder, last))
     }
 
+    /// Makes a folder and those above it, as far as it can.
+    pub(crate) fn make_folder(&self, name: &RepoPath) {
+        let _ = self.folder_of(&name.join(b"."), true);
+    }
+
     pub(crate) fn stamp(&self, name: &RepoPath) -> Option<FileStat> {
         let (folder, last) = self.folder_of(name, false).ok()?;
         fs::statat(&folder, last, AtFlags::SYMLINK_NOFOLLOW).ok().map(|stat| FileStat::of(&stat))

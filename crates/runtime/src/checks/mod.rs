@@ -1,5 +1,6 @@
 //! What happens to the working tree when the model stops: `--until`, `--protect` and `--patch`.
 
+mod checker;
 mod protect;
 mod tracker;
 mod tree_walk;
@@ -7,11 +8,17 @@ mod working_tree;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use agent_core::{OutputStore, PermissionMode, StopCheck, turn::ChangeTracker};
+use agent_core::{
+    OutputStore, PermissionMode, StopCheck,
+    attempts::{Attempts, BudgetShare, MAX_ATTEMPTS, patch_of_attempt},
+    turn::ChangeTracker,
+};
+use agent_cost_tracker::Share;
 use agent_hooks::{HookRunner, Until};
 use agent_process::Launcher;
 use agent_query_loop::EngineBuilder;
 use agent_tools::Tasks;
+pub use checker::{CheckFailure, CheckReport, Checker};
 use protect::{Patterns, Protect};
 use tracker::{TrackerConfig, real_path};
 use tree_walk::TreeWalk;
@@ -41,6 +48,7 @@ pub(crate) struct Checks {
     tracker: Option<Arc<dyn ChangeTracker>>,
     tree: LocalTree,
     writes_patch: bool,
+    attempts: Option<(Attempts, Option<Share>)>,
 }
 
 impl CheckConfig {
@@ -48,10 +56,17 @@ impl CheckConfig {
         let Sources { options, paths, .. } = sources;
         let has_blank = options.until.iter().any(|command| command.trim().is_empty());
         reject_if(has_blank, "--until", "the command is blank, and would always pass")?;
+        if options.attempts.is_some() {
+            reject_if(options.until.is_empty(), "--attempts", "it needs --until, which judges each attempt")?;
+            let keeps_nothing = options.no_session_persistence && options.patch.is_none();
+            let problem = "with --no-session-persistence it needs --patch, beside which failed attempts are kept";
+            reject_if(keeps_nothing, "--attempts", problem)?;
+        }
         let is_checked = !options.until.is_empty() || !options.protect.is_empty();
         let is_named = options.name.is_some() || matches!(options.resume, Some(Resume::OrStart(_)));
         let is_saved_by_name = is_named && !options.no_session_persistence;
         let named = options.own_files.iter().chain(&options.session_dir).chain(&options.record).chain(&options.patch);
+        let kept = options.patch.iter().flat_map(|file| (1..=MAX_ATTEMPTS).map(move |n| patch_of_attempt(file, n)));
         let sessions = paths.user_folder.as_ref().map(|folder| folder.join("projects"));
         Ok(Self {
             until: options.until.clone(),
@@ -60,7 +75,7 @@ impl CheckConfig {
             needs_tracker: options.track_changes || options.patch.is_some() || is_checked || is_saved_by_name,
             tracker: TrackerConfig::resolve(sources, mode),
             root: paths.root.clone(),
-            own_files: named.map(|path| paths.absolute(path)).chain(sessions).collect(),
+            own_files: named.cloned().chain(kept).map(|path| paths.absolute(path)).chain(sessions).collect(),
         })
     }
 
@@ -90,14 +105,21 @@ impl CheckConfig {
         };
         let must_be_final = writes_patch || !final_checks.is_empty();
         let tree = LocalTree { walk, must_be_final, tasks, hooks, launcher: sandboxed.clone() };
-        Ok(Checks { final_checks, tracker, tree, writes_patch })
+        Ok(Checks { final_checks, tracker, tree, writes_patch, attempts: None })
     }
 }
 
 impl Checks {
+    pub(crate) fn with_attempts(self, attempts: Option<Attempts>, share: Option<Share>) -> Self {
+        Self { attempts: attempts.map(|attempts| (attempts, share)), ..self }
+    }
+
     pub(crate) fn add_to(self, mut engine: EngineBuilder) -> EngineBuilder {
         engine = self.final_checks.into_iter().fold(engine, EngineBuilder::final_check);
         engine = self.tracker.into_iter().fold(engine, EngineBuilder::change_tracker);
+        if let Some((attempts, share)) = self.attempts {
+            engine = engine.attempts(attempts, share.map(|share| Arc::new(share) as Arc<dyn BudgetShare>));
+        }
         if self.writes_patch {
             engine = engine.time_after_deadline(PATCH_TIME);
         }

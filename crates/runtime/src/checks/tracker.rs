@@ -23,6 +23,7 @@ pub(super) struct TrackerConfig {
     temp_folder: PathBuf,
     /// Whether git may run the filters that the checkout configures.
     trust_filters: bool,
+    has_attempts: bool,
     secrets: Secrets,
 }
 
@@ -34,6 +35,7 @@ impl TrackerConfig {
             temp_folder: sources.temp_folder(),
             // Where every command may run, a filter can do nothing that the checkout's own scripts could not.
             trust_filters: sources.trusted || mode == PermissionMode::BypassPermissions,
+            has_attempts: sources.options.attempts.is_some(),
             secrets: sources.secrets.clone(),
         }
     }
@@ -64,6 +66,7 @@ impl TrackerConfig {
         let left_out = own_files.iter().filter(|path| mixed != Some(real_path(path))).cloned();
         let tracker = self.isolated_tracker(launcher, sandboxed, outputs).trust_filters(self.trust_filters);
         let tracker = left_out.fold(tracker, Tracker::leave_out);
+        let tracker = if self.has_attempts { tracker.for_attempts() } else { tracker };
         self.patch.as_deref().map(real_path).into_iter().fold(tracker, Tracker::patch_file)
     }
 

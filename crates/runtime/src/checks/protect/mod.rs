@@ -55,6 +55,36 @@ impl Protect {
         }
     }
 
+    /// The protected files among these, from the working folder. A patch names its files, so ignored ones count too.
+    pub(super) fn among(&self, files: &[PathBuf], root: &Path) -> Vec<String> {
+        let protected = files.iter().filter(|file| self.patterns.protecting(file, None).is_some());
+        protected.map(|file| file.strip_prefix(root).unwrap_or(file).display().to_string()).collect()
+    }
+
+    /// The protected files that differ, from the working folder. With `allows_installs`, new ignored files do not count.
+    pub(super) async fn differing(&self, allows_installs: bool, scope: &Scope) -> Result<Vec<String>, PartError> {
+        let mut found = self.violations(scope).await?;
+        if allows_installs {
+            let now = self.scan().await?;
+            let is_ignored = |file: &PathBuf| now.ignored.contains(file) || now.in_ignored_folders.contains(file);
+            found.retain(|file, change| *change != "added" || !is_ignored(file));
+        }
+        Ok(found.keys().map(|file| file.strip_prefix(&scope.root).unwrap_or(file).display().to_string()).collect())
+    }
+
+    /// The same protection, under the same ignore rules, from the tree as it is when that is first used.
+    pub(super) fn restarted(&self) -> Self {
+        let (patterns, scanner, tracker) = (self.patterns.clone(), self.scanner.clone(), self.tracker.clone());
+        Self { patterns, scanner, tracker, baseline: OnceCell::new(), check_output: Mutex::default() }
+    }
+
+    /// Accepts what a check has just written to ignored folders below a protected folder.
+    pub(super) async fn allow_output(&self) {
+        // A tree that cannot be read fails the next comparison.
+        let written = self.scan().await.unwrap_or_default().in_ignored_folders;
+        self.check_output.lock().extend(written);
+    }
+
     async fn baseline(&self, scope: &Scope) -> Result<&Baseline, PartError> {
         let first_scan = || async {
             let (scan, already_changed) = (self.scan().await?, self.tracked_changes(scope).await?);
@@ -141,9 +171,7 @@ impl StopCheck for AllowOutput {
 
     async fn check(&self, scope: &Scope) -> CheckOutcome {
         let verdict = self.check.check(scope).await;
-        // A tree that cannot be read fails the next comparison.
-        let written = self.protect.scan().await.unwrap_or_default().in_ignored_folders;
-        self.protect.check_output.lock().extend(written);
+        self.protect.allow_output().await;
         verdict
     }
 }

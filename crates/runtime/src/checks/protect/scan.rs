@@ -32,6 +32,8 @@ pub(super) struct Scan {
     pub files: BTreeMap<PathBuf, Content>,
     /// The files in ignored folders below a protected one. Tools keep their output there, but a test could hide there too.
     pub in_ignored_folders: BTreeSet<PathBuf>,
+    /// Those of the files that git ignores.
+    pub ignored: BTreeSet<PathBuf>,
     /// The patterns that protect at least one of the files.
     pub patterns: BTreeSet<String>,
 }
@@ -67,6 +69,7 @@ impl Scanner {
                     _ => fs::read_link(entry.path).ok().map(Content::Link),
                 };
                 scan.files.insert(entry.path.to_owned(), content.unwrap_or(Content::Other));
+                scan.ignored.extend(entry.ignored_from.map(|_| entry.path.to_owned()));
                 scan.patterns.insert(pattern.to_owned());
             } else if entry.ignored_from.is_some_and(|from| from != entry.path && is_watched(from)) {
                 scan.in_ignored_folders.insert(entry.path.to_owned());
