@@ -15,6 +15,7 @@ mod prompt;
 mod run;
 mod shutdown;
 mod stderr;
+mod verify;
 
 use agent_process::Guard;
 use agent_runtime::SetupError;
@@ -51,6 +52,7 @@ async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
         _ if cli.version => inspect::version(),
         _ if let Some(what) = cli.generate => Ok(generate::print(what)),
         Some(Command::Sessions { session_dir, json }) => inspect::sessions(session_dir, json).await,
+        Some(Command::Verify(args)) => verify::run(*args).await,
         Some(Command::Report(args)) => inspect::report(args).await,
         Some(Command::Batch(args)) => batch::dispatch(*args).await,
         Some(Command::Demo) => demo::run().await,

@@ -15,6 +15,7 @@ pub mod text;
 pub mod tool;
 pub mod turn;
 
+pub mod attempts;
 mod blocking;
 mod id;
 mod part_error;

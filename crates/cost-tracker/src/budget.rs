@@ -69,6 +69,10 @@ impl Budget {
         self.own().limit
     }
 
+    pub(crate) fn set_limit(&self, limit: Money) {
+        self.own().limit = limit;
+    }
+
     /// What finished attempts have cost, under this budget and those inside it.
     pub fn spent(&self) -> Money {
         self.own().spent

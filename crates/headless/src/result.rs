@@ -1,11 +1,13 @@
 //! The message that ends each turn.
 
-use agent_core::{End, Id, Money, TurnResult, cost::ModelTotals, permission::Denial, turn::CheckRun};
+use agent_core::{
+    End, Id, Money, TurnResult, attempts::AttemptResult, cost::ModelTotals, permission::Denial, turn::CheckRun,
+};
 use serde_json::Value;
 
 use crate::{
     line::millis,
-    protocol::{ApiUsage, CheckResult, ModelUsage, PermissionDenial, ResultMessage},
+    protocol::{ApiUsage, AttemptOutcome, CheckResult, ModelUsage, PermissionDenial, ResultMessage},
     system::listed_name,
 };
 
@@ -47,6 +49,7 @@ pub(crate) fn result(turn: &TurnResult) -> ResultMessage {
         permission_denials: turn.denials.iter().map(denial).collect(),
         files_changed: turn.files_changed.iter().map(|path| path.display().to_string()).collect(),
         checks: turn.checks.iter().map(check).collect(),
+        attempts: turn.attempts.iter().map(attempt).collect(),
         user_message_uuid: turn.prompt_ids.last().map(Id::to_string),
         user_message_uuids: turn.prompt_ids.iter().map(Id::to_string).collect(),
         origin: None,
@@ -80,6 +83,11 @@ fn model_usage(totals: &ModelTotals) -> ModelUsage {
 pub(crate) fn check(run: &CheckRun) -> CheckResult {
     let (command, duration_ms) = (run.command.clone(), millis(run.duration));
     CheckResult { command, passed: run.passed(), exit_code: run.exit_code, duration_ms }
+}
+
+fn attempt(attempt: &AttemptResult) -> AttemptOutcome {
+    let AttemptResult { model, reason, error, cost, patch, .. } = attempt.clone();
+    AttemptOutcome { model, terminal_reason: reason, error, cost_usd: cost.map(Money::dollars), patch }
 }
 
 fn denial(denial: &Denial) -> PermissionDenial {

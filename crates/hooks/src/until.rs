@@ -2,12 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use agent_core::{CheckOutcome, EventKind, PartError, Scope, StopCheck, Timestamp, async_trait, turn::CheckRun};
+use agent_core::{
+    CheckOutcome, EventKind, PartError, Scope, StopCheck, Timestamp, async_trait, text::Limit, turn::CheckRun,
+};
 use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// How much of a failed command's output the model gets: its start and its end.
 const OUTPUT_BYTES: usize = 16_000;
+/// How much of every command's output is kept for reports.
+const RECORDED_BYTES: usize = 2_000;
 
 /// A [`StopCheck`] that runs shell commands in order, in the conversation's folder, and fails at the first that fails.
 #[derive(Debug)]
@@ -70,6 +74,9 @@ impl StopCheck for Until {
             run.command = scope.secrets.mask(script).into_owned();
             run.exit_code = outcome.as_ref().ok().and_then(|(exit, _)| exit.code());
             (run.at, run.duration) = (Timestamp::now(), started.elapsed());
+            if let Ok((_, output)) = &outcome {
+                run.output = agent_core::text::excerpt(output.trim_end(), Limit::bytes(RECORDED_BYTES), "");
+            }
             scope.events.emit(EventKind::Checked(run)).await;
             let failure = match outcome {
                 Ok((exit, _)) if exit.success() => continue,

@@ -3,6 +3,7 @@ use std::{path::PathBuf, sync::Arc, time::Instant};
 use agent_core::{
     AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, End, History, Hooks, Id, Journal, Model,
     PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor,
+    attempts::{Attempts, BudgetShare},
     event::EventSender,
     hook::SessionStartSource,
     turn::{ChangeTracker, WorkingTree},
@@ -158,6 +159,13 @@ impl EngineBuilder {
         self
     }
 
+    /// Gives each turn these attempts. After one fails, the change tracker takes its change back, and the next starts
+    /// from the prompt. They share the time to the deadline, and the budget if one is given.
+    pub fn attempts(mut self, attempts: Attempts, budget: Option<Arc<dyn BudgetShare>>) -> Self {
+        self.components.attempts = Some(crate::driver::AttemptPlan { attempts, budget, deadline: None });
+        self
+    }
+
     /// Sets whether each event of the model's stream is reported.
     pub fn partial_events(mut self, wanted: bool) -> Self {
         self.components.partial_events = wanted;
@@ -202,7 +210,8 @@ impl EngineBuilder {
 
     /// Builds the engine. Nothing is read, started or sent before its first turn.
     pub fn build(self) -> QueryEngine {
-        let Self { model, components, settings, catalog, policy, session_id, history, start_source } = self;
+        let Self { model, mut components, settings, catalog, policy, session_id, history, start_source } = self;
+        components.attempts.iter_mut().for_each(|plan| plan.deadline = components.deadline);
         if let Some(meter) = &components.meter {
             meter.restore(history.cost());
         }

@@ -26,6 +26,8 @@ pub(crate) struct Steering {
     pub thinking: Option<ThinkingChoice>,
     pub usage: ContextUsage,
     pub suspended: bool,
+    /// Whether the running turn was interrupted. Its token is also cancelled when an attempt fails.
+    pub was_interrupted: bool,
 }
 
 /// How full the context window is, in tokens.
@@ -62,7 +64,9 @@ impl Handle {
 
     /// Ends the running turn, if there is one. The turn still yields its result, and the conversation can continue.
     pub fn interrupt(&self) {
-        self.steering().turn.cancel();
+        let mut steering = self.steering();
+        steering.was_interrupted = true;
+        steering.turn.cancel();
     }
 
     /// Like [`interrupt`](Self::interrupt), but leaves open tool calls without results, so that a resumed session shows

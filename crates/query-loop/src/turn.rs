@@ -39,11 +39,12 @@ impl<'a> Turn<'a> {
         let (cancel, subagents_ended) = (CancellationToken::new(), Arc::<Notify>::default());
         driver.handle.steering().turn = cancel.clone();
         driver.handle.steering().suspended = false;
+        driver.handle.steering().was_interrupted = false;
         Self {
             receiver,
             secrets: driver.secrets().clone(),
             subagents: HashSet::new(),
-            progress: Progress::Running(Box::pin(driver.run_turn(prompt, cancel.clone(), subagents_ended.clone()))),
+            progress: Progress::Running(Box::pin(driver.run_attempts(prompt, cancel.clone(), subagents_ended.clone()))),
             cancel,
             subagents_ended,
         }
@@ -85,7 +86,7 @@ impl Stream for Turn<'_> {
             if let Poll::Ready(result) = running.as_mut().poll(context) {
                 turn.progress = Progress::Ended(Box::new(result));
             } else {
-                if turn.cancel.is_cancelled() && turn.subagents.is_empty() && turn.receiver.is_empty() {
+                if turn.subagents.is_empty() && turn.receiver.is_empty() {
                     turn.subagents_ended.notify_waiters();
                 }
                 let event = ready!(turn.receiver.poll_recv(context)).expect("the driver holds a sender");

@@ -37,6 +37,7 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
     #[cfg(feature = "telemetry")]
     let telemetry = agent_telemetry::Telemetry::start(config.telemetry, &client);
     let substitute = config.recording.as_ref().and_then(RecordingConfig::offline_model).or(caller.model);
+    let attempts = config.models.selection.attempts.clone();
     let models = config.models.build(&client, substitute, &caller.shared, limits)?;
 
     // The session.
@@ -59,6 +60,8 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
         }
     })
     .await?;
+
+    let checks = checks.with_attempts(attempts, models.share);
 
     // The MCP servers.
     #[cfg(feature = "mcp")]

@@ -120,6 +120,11 @@ impl Builder {
         describe(self.load_sources().await?).await
     }
 
+    /// The set-up and the checks of these options, to run with no model and no credential.
+    pub async fn checker(self, setup: Vec<String>) -> Result<crate::Checker, SetupError> {
+        crate::Checker::new(self.load_sources().await?, setup).await
+    }
+
     /// The sessions of this folder, newest first.
     pub async fn sessions(self) -> Result<Vec<SessionInfo>, SetupError> {
         let store = sessions::store(&self.load_sources().await?.paths);

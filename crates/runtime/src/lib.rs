@@ -55,7 +55,7 @@ pub use agent_query_loop::{ContextUsage, Handle, Prompt};
 pub use agent_report::Report;
 pub use agent_session::SessionInfo;
 pub use builder::{Builder, ask};
-pub use checks::PATCH_TIME;
+pub use checks::{CheckFailure, CheckReport, Checker, PATCH_TIME};
 pub use controls::{Controls, Inventory, PluginInfo};
 pub use environment::Environment;
 pub use error::{SetupError, SetupErrorKind};

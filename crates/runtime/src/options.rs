@@ -4,6 +4,7 @@ use std::{fmt::Debug, path::PathBuf, str::FromStr, time::Duration};
 
 use agent_core::{
     Effort, Id, Money, PermissionMode, ThinkingChoice,
+    attempts::Attempts,
     model::Rates,
     text::{UnknownName, from_name},
 };
@@ -136,6 +137,8 @@ pub struct Options {
     pub until_timeout: Option<Duration>,
     /// Gitignore patterns for the files that must be unchanged when the model stops.
     pub protect: Vec<String>,
+    /// The attempts that the task may take, each from the same tree. Models among them beat `model`. It needs `until`.
+    pub attempts: Option<Attempts>,
     /// Writes the conversation's whole change to this file, for `git apply`.
     pub patch: Option<PathBuf>,
     /// Tracks the change to the working tree for results and reports, even if no other option needs that.
@@ -228,6 +231,7 @@ impl Options {
                 task_budget, token_budget, until, protect, hosted, tools, skills
             ] => choice,
             [provider, effort, thinking, permission_mode, sandbox, setting_sources] => named_choice,
+            [attempts] => choice,
             [system_prompt_file, append_system_prompt_file] => each(Input::File),
             [settings, managed_settings, agents, json_schema, mcp_configs] => each(Input::FileOrJson),
             [add_dirs, plugin_dirs, plugin_dirs_without_mcp] => each(Input::Folder),

@@ -104,6 +104,9 @@ struct LimitArgs {
     /// Files that the run must leave as they are, as a gitignore pattern such as tests. Repeatable
     #[arg(long, value_name = "PATH")]
     protect: Vec<String>,
+    /// Start again from the same tree if --until fails: N attempts, or one for each model, such as haiku,sonnet
+    #[arg(long, value_name = "N|MODELS")]
+    attempts: Option<agent_core::attempts::Attempts>,
     /// Write the run's whole change to this file, for git apply
     #[arg(long, value_name = "FILE")]
     patch: Option<PathBuf>,
@@ -314,6 +317,7 @@ impl LimitArgs {
         options.until = self.until;
         options.protect = self.protect;
         options.until_timeout = self.until_timeout;
+        options.attempts = self.attempts;
         options.patch = self.patch;
         options.fail_on_denial = self.fail_on_denial;
     }

@@ -63,6 +63,8 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run a file of tasks side by side, under one budget
     Batch(Box<BatchArgs>),
+    /// Apply a patch to a clean tree and run the checks, with no model and no key
+    Verify(Box<crate::verify::VerifyArgs>),
     /// List this folder's sessions, newest first
     Sessions {
         /// Where sessions are kept

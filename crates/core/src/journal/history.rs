@@ -1,3 +1,5 @@
+mod attempts;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -6,6 +8,7 @@ use std::{
 use crate::{
     Block, CostReport, Entry, Id, ItemKind, Message, Prefix, Record, Request, Role, StateChange, ToolResult, ToolUse,
     WorkState,
+    attempts::AttemptChange,
     compaction::{CompactedHistory, CompactedItem},
     journal::Repair,
     model::PromptSize,
@@ -53,6 +56,7 @@ pub struct History {
     state: Arc<WorkState>,
     cost: CostReport,
     tokens_dropped: u64,
+    opening: Option<attempts::Opening>,
 }
 
 impl History {
@@ -77,7 +81,7 @@ impl History {
             Entry::Repair(repair) => self.repair(*repair),
             Entry::State(changes) => self.change(changes),
             Entry::Cost(cost) => self.cost = cost.clone(),
-            Entry::TurnEnd(_) => {}
+            Entry::TurnEnd(end) => self.end_attempts(end),
         }
     }
 
@@ -138,6 +142,9 @@ impl History {
 
     fn change(&mut self, changes: &[StateChange]) {
         for change in changes {
+            if let StateChange::Attempt(AttemptChange::Started(start)) = change {
+                self.start_attempt(start.number);
+            }
             Arc::make_mut(&mut self.state).apply(change);
         }
     }

@@ -10,6 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::attempts::{AttemptChange, AttemptState};
+
 /// A conversation's state apart from its messages. It is the sum of the [`StateChange`]s in the journal.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -38,6 +40,8 @@ pub struct WorkState {
     pub work: Vec<Arc<Value>>,
     /// The id of the tool call whose permission prompt is open.
     pub asking: Option<String>,
+    /// The attempts at the current task.
+    pub attempts: AttemptState,
 }
 
 /// A file's size, time and hash, which show whether it has changed since.
@@ -135,6 +139,8 @@ pub enum StateChange {
     /// A permission prompt has opened for the tool call with this id, or, with `None`, has closed.
     #[serde(rename = "asking")]
     Asking(Option<String>),
+    /// An attempt has begun or failed.
+    Attempt(AttemptChange),
 }
 
 impl WorkState {
@@ -156,6 +162,7 @@ impl WorkState {
             }
             StateChange::TaskEnded(id) => drop(self.background_tasks.remove(id)),
             StateChange::Asking(call) => self.asking.clone_from(call),
+            StateChange::Attempt(change) => self.attempts.apply(change),
             StateChange::Baseline(mark) => self.baseline = Some(mark.clone()),
             StateChange::Work(record) => self.work.push(record.clone()),
             StateChange::Told(name) => drop(self.told.insert(name.clone())),

@@ -8,7 +8,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{CostReport, Id, ModelError, StopReason, Tokens, permission::Denial};
+use crate::{CostReport, Id, ModelError, StopReason, Tokens, attempts::AttemptResult, permission::Denial};
 
 pub use record::{ChangeTracker, CheckRun, DenialRecord, FailedAttempt, NextWriter, TreeChange, TurnEnd};
 pub use stop_check::{CheckOutcome, StopCheck, WorkingTree};
@@ -49,6 +49,8 @@ pub struct TurnResult {
     pub patch_error: Option<String>,
     /// Every run of a check in this turn, in order.
     pub checks: Vec<CheckRun>,
+    /// Each attempt at the task, in order, if the turn was given attempts.
+    pub attempts: Vec<AttemptResult>,
 }
 
 impl TurnResult {
@@ -71,6 +73,7 @@ impl TurnResult {
             files_changed: Vec::new(),
             patch_error: None,
             checks: Vec::new(),
+            attempts: Vec::new(),
         }
     }
 

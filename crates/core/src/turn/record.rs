@@ -107,6 +107,9 @@ pub struct CheckRun {
     pub at: Timestamp,
     /// How long the command ran.
     pub duration: Duration,
+    /// The start and the end of what the command printed, masked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub output: String,
 }
 
 impl CheckRun {
@@ -136,6 +139,21 @@ pub trait ChangeTracker: Send + Sync {
     /// The whole change, if it is known. Called whenever a turn has ended. If the turn was stopped, little time is
     /// left, and the scope is cancelled when it is up.
     async fn change(&self, was_stopped: bool, scope: &Scope) -> Result<Option<TreeChange>, PartError>;
+
+    /// Called after `begin` when an attempt begins or is resumed. A new one sets the state that `take_back` restores.
+    async fn begin_attempt(&self, _is_new: bool, _scope: &Scope) -> Result<(), PartError> {
+        Err(PartError::new("this tracker cannot take a change back"))
+    }
+
+    /// Saves the change of the attempt that has just ended, and returns the file. `None` if nothing changed.
+    async fn keep_attempt(&self, _number: usize, _scope: &Scope) -> Result<Option<PathBuf>, PartError> {
+        Err(PartError::new("this tracker cannot keep a change"))
+    }
+
+    /// Puts the tree back as the attempt found it. After an error the tree is as the attempt left it.
+    async fn take_back(&self, _scope: &Scope) -> Result<(), PartError> {
+        Err(PartError::new("this tracker cannot take a change back"))
+    }
 }
 
 /// Who may write to the working tree after a checkpoint.

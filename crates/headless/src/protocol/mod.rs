@@ -343,12 +343,24 @@ pub struct ResultMessage {
     pub permission_denials: Vec<PermissionDenial>,
     pub files_changed: Vec<String>,
     pub checks: Vec<CheckResult>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<AttemptOutcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_message_uuid: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub user_message_uuids: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Value>,
+}
+
+/// How one of a turn's attempts ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptOutcome {
+    pub model: String,
+    pub terminal_reason: String,
+    pub error: Option<String>,
+    pub cost_usd: Option<f64>,
+    pub patch: Option<String>,
 }
 
 /// One model's share of a session's totals.

@@ -28,6 +28,7 @@ pub(crate) struct Components {
     pub final_checks: Vec<Arc<dyn StopCheck>>,
     pub tracker: Option<Arc<dyn ChangeTracker>>,
     pub tree: Option<Arc<dyn WorkingTree>>,
+    pub attempts: Option<super::AttemptPlan>,
     pub review: Option<Review>,
     pub attachments: Vec<Arc<dyn AttachmentSource>>,
     pub expanders: Vec<Arc<dyn PromptExpander>>,

@@ -1,6 +1,7 @@
 //! Performs the machine's actions, through the traits of `agent-core`.
 
 mod actions;
+mod attempts;
 mod commands;
 mod components;
 mod ending;
@@ -28,6 +29,7 @@ use agent_core::{
     tool::ToolBatch,
     turn::NextWriter,
 };
+pub(crate) use attempts::AttemptPlan;
 pub(crate) use components::Components;
 use parking_lot::Mutex;
 use tokio::{
@@ -69,6 +71,7 @@ pub(crate) struct Driver {
     cleared_cost: CostReport,
     background: JoinSet<()>,
     created: Instant,
+    attempt: attempts::AttemptProgress,
 }
 
 /// The driver's state for the running turn. The turn's future owns it, so dropping the turn ends its tool calls.
@@ -134,6 +137,7 @@ impl Driver {
             unsaved: Vec::new(),
             background: JoinSet::new(),
             created: Instant::now(),
+            attempt: attempts::AttemptProgress::default(),
             model,
             components,
             machine,
@@ -192,7 +196,7 @@ impl Driver {
         };
         let span = debug_span!("turn", session = %self.machine.session_id());
         let running = async {
-            let input = self.submit(prompt, &mut turn).await;
+            let input = self.submit_attempt(prompt, &mut turn).await;
             self.run_machine(input, &mut turn).await
         };
         tokio::select! {

@@ -76,7 +76,7 @@ impl Driver {
     }
 
     /// Prepares the checks, and returns those of their instructions that the model has not had yet.
-    async fn begin_checks(&self, scope: &Scope) -> Result<Vec<NewEntry>, String> {
+    pub(super) async fn begin_checks(&self, scope: &Scope) -> Result<Vec<NewEntry>, String> {
         let mut entries = Vec::new();
         for check in self.components.stop_checks.iter().chain(&self.components.final_checks) {
             let Some(text) = check.begin(scope).await? else { continue };

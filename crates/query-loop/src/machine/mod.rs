@@ -5,6 +5,7 @@
 //! steps. The [crate's front page](crate#the-state-machine) has a whole driver.
 
 mod api_error;
+pub(crate) mod attempts;
 mod checks;
 mod compaction;
 mod ending;

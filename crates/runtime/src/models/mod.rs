@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use agent_api_client::{FallbackModels, Retry, Router};
 use agent_core::{Catalog, Model, model::SMALL_MODEL};
-use agent_cost_tracker::{Ledger, Metered, require_prices};
+use agent_cost_tracker::{Ledger, Metered, Share, require_prices};
 use agent_process::Launcher;
 use agent_transport::Client;
 use endpoints::{Connection, Endpoint, NO_CREDENTIAL};
@@ -36,6 +36,8 @@ pub(crate) struct ModelStack {
     pub catalog: Arc<Catalog>,
     pub ledger: Ledger,
     pub credential_source: &'static str,
+    /// The share of the run's own budget that the current attempt may spend.
+    pub share: Option<Share>,
 }
 
 impl ModelConfig {
@@ -93,6 +95,9 @@ impl ModelConfig {
         let Self { selection, catalog, restrictions, .. } = self;
         restrictions.check(&catalog, &selection.providers(), selection.names())?;
         let budget = shared.budget_within(limits.max_budget);
+        let share =
+            budget.clone().filter(|_| selection.attempts.is_some() && limits.max_budget.is_some()).map(Share::of);
+        let budget = share.as_ref().map(Share::budget).or(budget);
         for name in selection.names().filter(|_| budget.is_some()) {
             require_prices(&catalog.facts(name)).map(drop).map_err(|error| {
                 let mut error = SetupError::caused_by("--max-budget-usd", error);
@@ -110,6 +115,6 @@ impl ModelConfig {
         retry = self.max_retries.into_iter().fold(retry, Retry::max_retries);
         retry = limits.deadline.into_iter().fold(retry, Retry::deadline);
         let model = restrictions.enforce_on(Arc::new(retry.with_fallbacks(fallbacks)), catalog.clone());
-        Ok(ModelStack { model, catalog, ledger, credential_source })
+        Ok(ModelStack { model, catalog, ledger, credential_source, share })
     }
 }

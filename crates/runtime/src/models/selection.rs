@@ -1,6 +1,6 @@
 //! Which provider, model and fallbacks a run uses.
 
-use agent_core::{model::DEFAULT_MODEL, subagent::AgentDefinition};
+use agent_core::{attempts::Attempts, model::DEFAULT_MODEL, subagent::AgentDefinition};
 
 use super::restrictions::ModelRestrictions;
 use crate::{
@@ -16,6 +16,7 @@ pub(crate) struct ModelSelection {
     /// What chose the model, for `agent config`.
     pub chosen_by: &'static str,
     pub fallbacks: Vec<String>,
+    pub attempts: Option<Attempts>,
 }
 
 impl ModelSelection {
@@ -34,12 +35,18 @@ impl ModelSelection {
             .setting(|settings| Some(settings.fallback_model.as_ref()?.to_list()))
             .value();
         let fallbacks = fallbacks.iter().flatten().map(|name| normalize(name).to_owned()).collect();
-        Ok(Self { provider, model: model.to_owned(), chosen_by, fallbacks })
+        // A model that managed settings choose holds for every attempt.
+        let is_managed = sources.managed(|settings| settings.model.as_ref()).is_some();
+        let attempts =
+            sources.options.attempts.as_ref().map(|it| if is_managed { it.without_models() } else { it.clone() });
+        Ok(Self { provider, model: model.to_owned(), chosen_by, fallbacks, attempts })
     }
 
-    /// The model, then the fallbacks.
+    /// The model, then the fallbacks, then those of the attempts.
     pub(super) fn names(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.model).chain(&self.fallbacks)
+        std::iter::once(&self.model)
+            .chain(&self.fallbacks)
+            .chain(self.attempts.iter().flat_map(Attempts::models).flatten())
     }
 
     /// The providers in the names of the form `provider:model`.
@@ -58,15 +65,17 @@ impl ModelSelection {
 
 /// The model that the user named, and where.
 fn named_model<'a>(sources: &'a Sources, main_agent: Option<&'a AgentDefinition>) -> Option<(&'a str, &'static str)> {
+    let first_attempt = sources.options.attempts.as_ref().and_then(|attempts| attempts.models()[0].as_deref());
     let (name, origin) = sources
         .pick()
-        .flag(sources.options.model.as_deref())
+        .flag(first_attempt.or(sources.options.model.as_deref()))
         .agent(main_agent.and_then(|agent| agent.model.as_deref()).filter(|model| *model != "inherit"))
         .variable(sources.environment.get("ANTHROPIC_MODEL"))
         .setting(|settings| settings.model.as_deref())
         .with_origin()?;
     let place = match origin {
         Origin::Managed => "managed settings",
+        Origin::Flag if first_attempt.is_some() => "--attempts",
         Origin::Flag => "--model",
         Origin::Agent => "--agent",
         Origin::Variable => "ANTHROPIC_MODEL",
