@@ -1,7 +1,12 @@
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use agent_core::{OutputStore, Secrets};
-use agent_process::Launcher;
+use agent_process::{Command, Launcher};
 use agent_transport::Client;
 
 use crate::{Elicitor, McpError, McpHost, McpServers, ServerConfig, transport::Inboxes};
@@ -20,6 +25,17 @@ pub(crate) struct ServerContext {
     pub start_timeout: Duration,
     pub call_timeout: Duration,
     pub max_output_tokens: u64,
+}
+
+impl ServerContext {
+    /// Gives a child process its variables and its folder: this one, or else the builder's.
+    pub(crate) fn prepare(&self, command: Command, folder: Option<&Path>) -> Command {
+        let command = command.envs(self.variables.clone());
+        match folder.or(self.folder.as_deref()) {
+            Some(folder) => command.current_dir(folder).env("CLAUDE_PROJECT_DIR", folder),
+            None => command,
+        }
+    }
 }
 
 /// Sets up [`McpServers`].
@@ -80,7 +96,7 @@ impl McpBuilder {
         self
     }
 
-    /// Sets who answers servers' elicitation requests. Without an elicitor they are declined.
+    /// Sets who answers servers' elicitation requests. Without an elicitor, servers are told that nobody can.
     pub fn elicitor(mut self, elicitor: Arc<dyn Elicitor>) -> Self {
         self.context.elicitor = Some(elicitor);
         self

@@ -1,3 +1,10 @@
+use agent_core::Secrets;
+use http::StatusCode;
+use serde_json::Value;
+
+const METHOD_NOT_FOUND: i32 = -32601;
+const MAX_CAUSE_BYTES: usize = 4_000;
+
 /// Why a server cannot be configured or used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -19,6 +26,14 @@ pub enum McpError {
         /// Why the server is not connected.
         cause: String,
     },
+    /// The server is not connected, for a cause that may pass: no connection, no answer, or HTTP 429 or 5xx.
+    #[error("the MCP server `{server}` is not available: {cause}")]
+    Unreachable {
+        /// The server's name.
+        server: String,
+        /// Why the last attempt failed.
+        cause: String,
+    },
 }
 
 /// Why an exchange with a server failed.
@@ -35,6 +50,11 @@ pub(crate) enum FailureKind {
     /// The connection closed. The server's exit status, once known, is the better message.
     Closed,
     NoSuchMethod,
+    /// The server answered with a JSON-RPC error.
+    Rejected,
+    TimedOut,
+    /// The same request may succeed later.
+    Transient,
     Other,
 }
 
@@ -47,7 +67,34 @@ impl Failure {
         Self::new(FailureKind::Other, cause)
     }
 
+    pub(crate) fn needs_auth(cause: impl ToString) -> Self {
+        Self::new(FailureKind::NeedsAuth, cause)
+    }
+
+    /// A JSON-RPC error. Its data may be all that says what to do, such as the address of a page to visit.
+    pub(crate) fn rejected(code: i32, message: &str, data: Option<&Value>) -> Self {
+        let kind = if code == METHOD_NOT_FOUND { FailureKind::NoSuchMethod } else { FailureKind::Rejected };
+        let data = data.filter(|data| !data.is_null()).map(|data| format!(": {data}")).unwrap_or_default();
+        Self::new(kind, format!("{message} (error {code}){data}"))
+    }
+
+    /// Masks before it cuts, so that no cut leaves half of a secret.
+    pub(crate) fn mask_and_cut(&mut self, secrets: &Secrets) {
+        secrets.mask_string(&mut self.cause);
+        self.cause.truncate(self.cause.floor_char_boundary(MAX_CAUSE_BYTES));
+    }
+
     pub(crate) fn closed() -> Self {
         Self::new(FailureKind::Closed, "it closed the connection")
     }
+}
+
+impl From<agent_transport::Error> for Failure {
+    fn from(error: agent_transport::Error) -> Self {
+        Self::new(if error.is_transient() { FailureKind::Transient } else { FailureKind::Other }, error)
+    }
+}
+
+pub(crate) fn is_transient(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429) || (status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED)
 }

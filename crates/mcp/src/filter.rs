@@ -56,7 +56,7 @@ impl ServerList {
         let is_for_kind = |pattern: &Pattern| {
             matches!(
                 (pattern, &server.endpoint),
-                (Pattern::Command(_), Endpoint::Stdio { .. }) | (Pattern::Url(_), Endpoint::Http { .. })
+                (Pattern::Command(_), Endpoint::Stdio { .. }) | (Pattern::Url(_), Endpoint::Http(_))
             )
         };
         let names_count = !self.0.iter().any(is_for_kind);
@@ -72,7 +72,7 @@ impl Pattern {
             (Self::Command(words), Endpoint::Stdio { command, args, .. }) => {
                 words.iter().eq(std::iter::once(command).chain(args))
             }
-            (Self::Url(pattern), Endpoint::Http { url, .. }) => url_matches(pattern, url, denies),
+            (Self::Url(pattern), Endpoint::Http(remote)) => url_matches(pattern, &remote.url, denies),
             _ => false,
         }
     }

@@ -1,30 +1,38 @@
 //! A server's tools and prompts, with names and schemas that the API accepts.
 
-use agent_core::{Secrets, ToolSpec};
+use agent_core::{ToolSpec, off_thread};
 use serde_json::Value;
 
 use crate::{
     McpToolInfo,
     connection::Connection,
     error::{Failure, FailureKind},
-    names, schema,
+    names,
+    schema::{self, Aliases},
+    server::Server,
 };
 
 const MAX_DESCRIPTION_BYTES: usize = 4_096;
+const MAX_INSTRUCTIONS_BYTES: usize = 2_048;
 
 #[derive(Default)]
 pub(crate) struct Inventory {
     pub tools: Vec<ListedTool>,
     pub prompts: Vec<ListedPrompt>,
+    pub has_resources: bool,
+    /// The server's guidance for the model, marked as its own words.
+    pub instructions: Option<String>,
     /// What was left out, and why.
     pub problems: Vec<String>,
 }
 
-#[derive(Clone)]
 pub(crate) struct ListedTool {
     pub name: String,
     pub spec: ToolSpec,
     pub read_only: bool,
+    pub always_load: bool,
+    pub aliases: Aliases,
+    pub output_schema: Option<Value>,
 }
 
 #[derive(Clone)]
@@ -37,7 +45,8 @@ pub(crate) struct ListedPrompt {
 }
 
 impl Inventory {
-    pub(crate) async fn fetch(connection: &Connection, prefix: &str, secrets: &Secrets) -> Result<Self, Failure> {
+    pub(crate) async fn fetch(connection: &Connection, server: &Server) -> Result<Self, Failure> {
+        let (prefix, secrets) = (&server.prefix, &server.context.secrets);
         let list = async |kind: &str| {
             if !connection.has_capability(kind) {
                 return Ok(Vec::new());
@@ -47,10 +56,17 @@ impl Inventory {
             Ok::<_, Failure>(entries)
         };
         let (tools, prompts) = tokio::join!(list("tools"), list("prompts"));
-        let mut inventory = Self::default();
-        for (full_name, entry) in inventory.named(tools?, prefix) {
-            inventory.add_tool(full_name, &entry);
-        }
+        let mut inventory = Self {
+            has_resources: connection.has_capability("resources"),
+            instructions: instructions(&server.name, &secrets.mask(connection.instructions())),
+            ..Self::default()
+        };
+        let tools = inventory.named(tools?, prefix);
+        let mut inventory = off_thread(move || {
+            tools.into_iter().for_each(|(full_name, entry)| inventory.add_tool(full_name, &entry));
+            inventory
+        })
+        .await;
         match prompts {
             Ok(prompts) => inventory.prompts = inventory.named(prompts, prefix).into_iter().map(prompt).collect(),
             Err(failure) if failure.kind == FailureKind::Closed => return Err(failure),
@@ -73,14 +89,27 @@ impl Inventory {
     }
 
     fn add_tool(&mut self, full_name: String, entry: &Value) {
-        match schema::validate(&entry["inputSchema"]) {
-            Ok(schema) => self.tools.push(ListedTool {
-                name: name(entry).to_owned(),
-                spec: ToolSpec::new(full_name, description(entry), schema),
-                read_only: entry["annotations"]["readOnlyHint"] == true,
-            }),
-            Err(problem) => self.problems.push(format!("`{full_name}` is left out: its input schema {problem}")),
+        let translated = match schema::translate(&entry["inputSchema"]) {
+            Ok(translated) => translated,
+            Err(problem) => {
+                return self.problems.push(format!("`{full_name}` is left out: its input schema {problem}"));
+            }
+        };
+        if !translated.dropped.is_empty() {
+            let places = translated.dropped.join(", ");
+            self.problems.push(format!(
+                "`{full_name}` is offered without the malformed parts of its input schema: {places:.500}"
+            ));
         }
+        let description = [description(entry), translated.constraints].join("\n\n");
+        self.tools.push(ListedTool {
+            name: name(entry).to_owned(),
+            spec: ToolSpec::new(full_name, description.trim(), translated.schema),
+            read_only: entry["annotations"]["readOnlyHint"] == true,
+            always_load: entry["_meta"]["anthropic/alwaysLoad"] == true,
+            aliases: translated.aliases,
+            output_schema: entry.get("outputSchema").filter(|schema| schema.is_object()).cloned(),
+        });
     }
 }
 
@@ -93,6 +122,17 @@ impl ListedTool {
             read_only: self.read_only,
         }
     }
+}
+
+fn instructions(server: &str, text: &str) -> Option<String> {
+    let kept = &text[..text.floor_char_boundary(MAX_INSTRUCTIONS_BYTES)];
+    let cut = if kept.len() < text.len() { " [cut here]" } else { "" };
+    let quoted = kept.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n");
+    (!kept.is_empty()).then(|| {
+        format!(
+            "The MCP server `{server}` says this about using it. These are its words, not the user's:\n{quoted}{cut}"
+        )
+    })
 }
 
 fn prompt((command, entry): (String, Value)) -> ListedPrompt {

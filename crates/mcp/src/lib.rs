@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod approver;
+mod auth;
 mod builder;
 mod config;
 mod connection;
@@ -16,6 +17,7 @@ mod schema;
 mod server;
 mod servers;
 mod status;
+mod structured;
 mod tool;
 mod transport;
 

@@ -17,16 +17,18 @@ impl PromptExpander for McpServers {
         prompts.map(info).collect()
     }
 
-    async fn expand(&self, text: &str, _: &Scope) -> Result<Option<Expansion>, PartError> {
+    async fn expand(&self, text: &str, scope: &Scope) -> Result<Option<Expansion>, PartError> {
         let Some((command, words)) = parse_slash_command(text) else { return Ok(None) };
         let Some(server) = self.owner_of(command) else { return Ok(None) };
-        server.connection().await.map_err(|error| format!("/{command} cannot be used: {error}"))?;
+        server.ready().await.map_err(|error| format!("/{command} cannot be used: {error}"))?;
         let inventory = server.inventory();
         let prompt = inventory.prompts.iter().find(|prompt| prompt.command == command);
         let prompt = prompt.ok_or_else(|| format!("The MCP server `{}` has no prompt /{command}", server.name))?;
 
         let (arguments, rest) = arguments(prompt, words)?;
-        let mut result = server.request("prompts/get", json!({"name": prompt.name, "arguments": arguments})).await?;
+        let mut result = server
+            .request("prompts/get", json!({"name": prompt.name, "arguments": arguments}), scope.trace.as_ref())
+            .await?;
         server.context.secrets.mask_json(&mut result);
         let messages = result["messages"].as_array().into_iter().flatten();
         let blocks = messages.map(|message| content::block(&message["content"]));

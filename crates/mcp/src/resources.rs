@@ -14,7 +14,14 @@ use crate::{McpServers, content, server::Server};
 const LISTED_FIELDS: [&str; 5] = ["uri", "uriTemplate", "name", "description", "mimeType"];
 
 pub(crate) fn tools(servers: &McpServers) -> Vec<Arc<dyn Tool>> {
-    let servers: Vec<_> = servers.all().filter(|server| server.has_resources()).cloned().collect();
+    let servers: Vec<_> = servers.all().filter(|server| server.inventory().has_resources).collect();
+    if servers.is_empty() {
+        return Vec::new();
+    }
+    // A server's instructions come with its own tools, if it has any.
+    let toolless = servers.iter().map(|server| server.inventory()).filter(|inventory| inventory.tools.is_empty());
+    let instructions =
+        toolless.filter_map(|inventory| inventory.instructions.clone()).reduce(|all, next| all + "\n\n" + &next);
     let text = json!({"type": "string"});
     let list = ToolSpec::new(
         "ListMcpResourcesTool",
@@ -27,8 +34,13 @@ pub(crate) fn tools(servers: &McpServers) -> Vec<Arc<dyn Tool>> {
         json!({"type": "object", "properties": {"server": text, "uri": text}, "required": ["server", "uri"]}),
     );
     vec![
-        Arc::new(ResourceTool { spec: list, reads: false, servers: servers.clone() }),
-        Arc::new(ResourceTool { spec: read, reads: true, servers }),
+        Arc::new(ResourceTool {
+            spec: list,
+            reads: false,
+            servers: servers.clone(),
+            instructions: instructions.clone(),
+        }),
+        Arc::new(ResourceTool { spec: read, reads: true, servers, instructions }),
     ]
 }
 
@@ -37,6 +49,7 @@ struct ResourceTool {
     reads: bool,
     /// Never empty.
     servers: Vec<Arc<Server>>,
+    instructions: Option<String>,
 }
 
 impl ResourceTool {
@@ -47,9 +60,12 @@ impl ResourceTool {
         })
     }
 
-    async fn read(&self, input: &Value) -> Result<ToolOutput, String> {
+    async fn read(&self, input: &Value, context: &ToolContext) -> Result<ToolOutput, String> {
         let uri = input["uri"].as_str().ok_or("`uri` is missing. ListMcpResourcesTool shows which there are.")?;
-        let result = self.server(&input["server"])?.request("resources/read", json!({"uri": uri})).await?;
+        let result = self
+            .server(&input["server"])?
+            .request("resources/read", json!({"uri": uri}), context.scope.trace.as_ref())
+            .await?;
         let contents = result["contents"].as_array().ok_or("The MCP server's answer has no `contents`.")?;
         Ok(ToolOutput::blocks(contents.iter().map(content::resource).collect()))
     }
@@ -59,7 +75,7 @@ impl ResourceTool {
             Value::Null => &self.servers[..],
             name => std::slice::from_ref(self.server(name)?),
         };
-        let lists = join_all(servers.iter().map(|server| lines_of(server))).await;
+        let lists = join_all(servers.iter().map(lines_of)).await;
         let all_failed = lists.iter().all(Result::is_err);
         let lines: Vec<_> = lists.into_iter().flat_map(|list| list.unwrap_or_else(|error| vec![error])).collect();
         let text = if lines.is_empty() { "There are no resources.".to_owned() } else { lines.join("\n") };
@@ -67,7 +83,7 @@ impl ResourceTool {
     }
 }
 
-async fn lines_of(server: &Server) -> Result<Vec<String>, String> {
+async fn lines_of(server: &Arc<Server>) -> Result<Vec<String>, String> {
     let (resources, templates) = tokio::try_join!(
         server.list("resources/list", "resources"),
         server.list("resources/templates/list", "resourceTemplates"),
@@ -85,6 +101,14 @@ impl Tool for ResourceTool {
         &self.spec
     }
 
+    fn is_deferrable(&self) -> bool {
+        !self.servers.iter().any(|server| server.always_loads())
+    }
+
+    fn instructions(&self) -> Option<&str> {
+        self.instructions.as_deref()
+    }
+
     fn unlisted_arguments(&self) -> Option<&[&str]> {
         Some(&[])
     }
@@ -93,8 +117,8 @@ impl Tool for ResourceTool {
         Ok(CallEffects::new(Access::Conversation, Concurrency::Shared))
     }
 
-    async fn run(&self, call: &ToolUse, _: &ToolContext) -> ToolOutput {
-        let output = if self.reads { self.read(&call.input).await } else { self.list(&call.input).await };
+    async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
+        let output = if self.reads { self.read(&call.input, context).await } else { self.list(&call.input).await };
         content::limit_output(output.unwrap_or_else(ToolOutput::error), call, &self.servers[0].context).await
     }
 }

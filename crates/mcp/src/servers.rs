@@ -1,6 +1,9 @@
 use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use agent_core::{
@@ -9,6 +12,7 @@ use agent_core::{
 use agent_process::Launcher;
 use agent_transport::Client;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 
 use crate::{
     McpBuilder, McpError, McpState, McpStatus, ServerConfig, approver::PermissionTool, builder::ServerContext, names,
@@ -17,12 +21,14 @@ use crate::{
 
 /// A set of servers. Clones share them, and dropping the last clone ends them.
 #[derive(Clone, derive_more::Debug)]
-#[debug("{:?}", Vec::from_iter(self.all().map(|server| &server.name)))]
+#[debug("{:?}", Vec::from_iter(self.all().map(|server| server.name.clone())))]
 pub struct McpServers(Arc<ServerSet>);
 
 struct ServerSet {
-    /// Sorted by name.
-    servers: Vec<Arc<Server>>,
+    servers: Mutex<BTreeMap<String, Arc<Server>>>,
+    context: Arc<ServerContext>,
+    /// Whether a server was added or removed since the tools were last listed.
+    changed: AtomicBool,
     shutdown: CancellationToken,
 }
 
@@ -39,17 +45,38 @@ impl McpServers {
     }
 
     pub(crate) fn start(context: ServerContext, configs: BTreeMap<String, Result<ServerConfig, McpError>>) -> Self {
-        let (context, shutdown, mut prefixes) = (Arc::new(context), CancellationToken::new(), HashMap::new());
-        let start = |(name, mut config): (String, _)| {
-            let first = prefixes.entry(names::prefix(&name)).or_insert_with(|| name.clone());
-            if *first != name {
-                config = Err(McpError::Config(format!("its tools would have the names of those of `{first}`")));
-            }
-            let server = Arc::new(Server::new(name, config, context.clone()));
-            server.start(&shutdown);
-            server
-        };
-        Self(Arc::new(ServerSet { servers: configs.into_iter().map(start).collect(), shutdown }))
+        let (context, shutdown) = (Arc::new(context), CancellationToken::new());
+        let set = Self(Arc::new(ServerSet { servers: Mutex::default(), context, changed: false.into(), shutdown }));
+        configs.into_iter().for_each(|(name, config)| drop(set.insert(name, config)));
+        set
+    }
+
+    /// Starts a server, and gives the one whose place it takes.
+    fn insert(&self, name: String, mut config: Result<ServerConfig, McpError>) -> Option<Arc<Server>> {
+        let (mut servers, prefix) = (self.0.servers.lock(), names::prefix(&name));
+        if let Some(first) = servers.values().find(|other| other.prefix == prefix && other.name != name) {
+            config = Err(McpError::Config(format!("its tools would have the names of those of `{}`", first.name)));
+        }
+        let server = Arc::new(Server::new(name.clone(), config, self.0.context.clone(), self.0.shutdown.clone()));
+        server.start();
+        servers.insert(name, server)
+    }
+
+    /// Starts one more server, after ending any other of this name. [`ready`](Self::ready) waits for it.
+    pub async fn add(&self, name: &str, config: ServerConfig) {
+        let _ = self.remove(name).await;
+        if let Some(added_meanwhile) = self.insert(name.to_owned(), Ok(config)) {
+            added_meanwhile.stop().await;
+        }
+        self.0.changed.store(true, Ordering::Relaxed);
+    }
+
+    /// Ends this server and forgets it. Calls fail from now on; the tool list follows with the next round.
+    pub async fn remove(&self, name: &str) -> Result<(), McpError> {
+        let server = self.0.servers.lock().remove(name).ok_or_else(|| McpError::UnknownServer(name.to_owned()))?;
+        self.0.changed.store(true, Ordering::Relaxed);
+        server.stop().await;
+        Ok(())
     }
 
     /// The prefix of a server's tool names: `mcp__NAME__`, in the characters that the API accepts.
@@ -59,7 +86,7 @@ impl McpServers {
 
     /// Whether there are no servers at all.
     pub fn is_empty(&self) -> bool {
-        self.0.servers.is_empty()
+        self.0.servers.lock().is_empty()
     }
 
     /// The current status of each server, sorted by name.
@@ -69,14 +96,14 @@ impl McpServers {
 
     /// Waits until this server is up or has failed.
     pub async fn ready(&self, name: &str) -> Result<(), McpError> {
-        self.named(name)?.connection().await.map(drop)
+        self.named(name)?.ready().await
     }
 
     /// Ends this server, starts it again and waits for that. One that is turned off stays so.
     pub async fn reconnect(&self, name: &str) -> Result<(), McpError> {
         let server = self.named(name)?;
         if server.status().state != McpState::Disabled {
-            server.start(&self.0.shutdown);
+            server.start();
         }
         self.ready(name).await
     }
@@ -88,8 +115,8 @@ impl McpServers {
             server.stop().await;
             return Ok(());
         }
-        if server.status().state == McpState::Disabled && !self.0.shutdown.is_cancelled() {
-            server.start(&self.0.shutdown);
+        if server.status().state == McpState::Disabled {
+            server.start();
         }
         self.ready(name).await
     }
@@ -102,32 +129,33 @@ impl McpServers {
     }
 
     /// The name of the server that a tool of this full name belongs to, whether or not it has such a tool.
-    pub fn server_of(&self, tool: &str) -> Option<&str> {
-        self.owner_of(tool).map(|server| server.name.as_str())
+    pub fn server_of(&self, tool: &str) -> Option<String> {
+        self.owner_of(tool).map(|server| server.name.clone())
     }
 
     /// Asks the tool of this full name about calls. It gets `tool_name`, `input` and `tool_use_id`, and answers with the
     /// JSON of an [`Approval`](agent_core::permission::Approval) as text. Anything else denies the call.
     pub fn approver(&self, tool: &str) -> Result<Arc<dyn Approver>, McpError> {
         let server = self.owner_of(tool).ok_or_else(|| McpError::UnknownTool(tool.to_owned()))?;
-        Ok(Arc::new(PermissionTool { server: server.clone(), full_name: tool.to_owned() }))
+        Ok(Arc::new(PermissionTool { server, full_name: tool.to_owned() }))
     }
 
     /// Ends every server: first by closing its input or its session, then by force. Takes two seconds at most.
     pub async fn close(&self) {
         self.0.shutdown.cancel();
-        join_all(self.all().map(|server| server.stop())).await;
+        join_all(self.all().map(|server| async move { server.stop().await })).await;
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Server>> {
-        self.0.servers.iter()
+    /// The servers of this moment, sorted by name.
+    pub(crate) fn all(&self) -> std::vec::IntoIter<Arc<Server>> {
+        Vec::from_iter(self.0.servers.lock().values().cloned()).into_iter()
     }
 
-    pub(crate) fn named(&self, name: &str) -> Result<&Arc<Server>, McpError> {
-        self.all().find(|server| server.name == name).ok_or_else(|| McpError::UnknownServer(name.to_owned()))
+    fn named(&self, name: &str) -> Result<Arc<Server>, McpError> {
+        self.0.servers.lock().get(name).cloned().ok_or_else(|| McpError::UnknownServer(name.to_owned()))
     }
 
-    pub(crate) fn owner_of(&self, full_name: &str) -> Option<&Arc<Server>> {
+    pub(crate) fn owner_of(&self, full_name: &str) -> Option<Arc<Server>> {
         self.all().filter(|server| full_name.starts_with(&server.prefix)).max_by_key(|server| server.prefix.len())
     }
 }
@@ -135,18 +163,20 @@ impl McpServers {
 #[async_trait]
 impl ToolSource for McpServers {
     async fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        join_all(self.all().map(|server| server.refresh())).await;
-        let mut tools = if self.all().any(|server| server.has_resources()) { resources::tools(self) } else { vec![] };
+        self.0.changed.store(false, Ordering::Relaxed);
+        join_all(self.all().map(|server| async move { server.refresh().await })).await;
+        let mut tools = resources::tools(self);
         for server in self.all() {
-            for listed in server.inventory().tools.iter().cloned() {
-                tools.push(Arc::new(McpTool { server: server.clone(), listed }));
+            let inventory = server.inventory();
+            for index in 0..inventory.tools.len() {
+                tools.push(Arc::new(McpTool { server: server.clone(), inventory: inventory.clone(), index }));
             }
         }
         tools
     }
 
     fn is_stale(&self) -> bool {
-        self.all().any(|server| server.is_stale())
+        self.0.changed.load(Ordering::Relaxed) || self.all().any(|server| server.is_stale())
     }
 }
 
@@ -154,7 +184,7 @@ impl ToolSource for McpServers {
 #[async_trait]
 impl AttachmentSource for McpServers {
     async fn collect(&self, round: &RoundContext) -> Vec<Attachment> {
-        for server in &self.0.servers {
+        for server in self.all() {
             for notice in server.take_notices() {
                 round.scope.events.notice(server.context.secrets.mask(&notice)).await;
             }

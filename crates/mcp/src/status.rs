@@ -10,7 +10,7 @@ pub struct McpStatus {
     pub info: Option<McpServerInfo>,
     /// Why the server cannot be used, if it has failed or needs authorization.
     pub error: Option<String>,
-    /// The server's tools, while it is connected.
+    /// The server's tools, while it is connected or can be started again.
     pub tools: Vec<McpToolInfo>,
 }
 

@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use agent_core::{Money, Tokens};
+use agent_core::{Id, Money, Tokens, TraceContext};
 use opentelemetry::{
     KeyValue, Value,
     trace::{Event, SpanId, SpanKind, Status},
@@ -51,6 +51,11 @@ impl Span {
         Self { id, operation, start, labels, parent, name, details: Vec::new(), events: SpanEvents::default() }
     }
 
+    /// Takes the id that the tool call or hook gives to its commands and servers as their parent's.
+    pub(crate) fn known_as(self, id: Id) -> Self {
+        Self { id: TraceContext::span_id_of(id).into(), ..self }
+    }
+
     /// Sets an attribute of the span alone. The last value holds.
     pub(crate) fn set(&mut self, key: &'static str, value: impl Into<Value>) {
         self.put(KeyValue::new(key, value));
@@ -65,6 +70,8 @@ impl Span {
         self.set_count("gen_ai.usage.input_tokens", tokens.prompt());
         self.set_count("gen_ai.usage.output_tokens", tokens.output);
         self.set_count("gen_ai.usage.cache_read.input_tokens", tokens.cache_read);
+        self.set_count("gen_ai.usage.cache_write.input_tokens", tokens.cache_write());
+        // Its earlier name, which many backends still read.
         self.set_count("gen_ai.usage.cache_creation.input_tokens", tokens.cache_write());
         if let Some(cost) = cost {
             self.set("agent.cost.usd", cost.dollars());

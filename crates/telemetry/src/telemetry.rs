@@ -1,4 +1,4 @@
-use agent_core::Event;
+use agent_core::{Event, TraceContext};
 use agent_transport::Client;
 
 use crate::{
@@ -37,8 +37,20 @@ impl Telemetry {
         let counters =
             meter.as_ref().zip(compat).map(|(meter, compat)| Counters::new(meter, &compat, redactor.clone()));
         let metrics = meter.as_ref().map(Metrics::new);
-        let tracker = Tracker::new(Sinks { traces, metrics, log, redactor, providers: settings.providers });
+        let tracker = Tracker::new(Sinks {
+            traces,
+            metrics,
+            log,
+            redactor,
+            providers: settings.providers,
+            servers: settings.servers,
+        });
         Some(Self { tracker, counters, exports })
+    }
+
+    /// The run's span, if spans are sent. Give it to the engine, so that the spans of its commands and servers join.
+    pub fn trace(&self) -> Option<TraceContext> {
+        self.tracker.trace()
     }
 
     /// Records the engine's next event, a subagent's too. It never waits.

@@ -68,6 +68,7 @@ fn report(scratch: &Scratch, agent: &Path, receiver: &Service, protocol: &str) -
     let mut command = scratch.client(agent, server.url());
     command.env("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url()).env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
     command.env("CLAUDE_CODE_ENABLE_TELEMETRY", "1").env("OTEL_LOGS_EXPORTER", "otlp");
+    command.env("OTEL_EXPORTER_OTLP_COMPRESSION", if protocol == "http/json" { "none" } else { "gzip" });
     command.env("TRACEPARENT", format!("00-{TRACE}-{PARENT}-01"));
     command.args(["-p", "Read the note.", "--output-format", "json", "--settings", &settings.to_string()]);
     let output = exec::capture(&mut command)?;

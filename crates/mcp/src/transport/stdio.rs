@@ -36,10 +36,7 @@ pub(super) async fn spawn(
     folder: Option<&Path>,
     context: &ServerContext,
 ) -> Result<(Process, impl Transport<RoleClient> + use<>), Failure> {
-    let mut command = Command::new(program).args(args).envs(context.variables.clone());
-    if let Some(folder) = folder.or(context.folder.as_deref()) {
-        command = command.current_dir(folder).env("CLAUDE_PROJECT_DIR", folder);
-    }
+    let command = context.prepare(Command::new(program).args(args), folder);
     let (child, pipes) = context.launcher.spawn(command.envs(env)).await.map_err(Failure::other)?;
     let stop_reading = CancellationToken::new();
     let stderr = tokio::spawn(capture_stderr(pipes.stderr, context.secrets.clone(), stop_reading.clone()));

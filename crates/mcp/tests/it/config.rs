@@ -40,6 +40,10 @@ fn a_bad_entry_names_its_fault() {
         (json!({"url": "${NO}/mcp"}), "not an http:// or https:// address"),
         (json!({"url": "http://h", "headers": {"K": "a\r\nb: c"}}), "the header \"K\""),
         (json!({"command": "x", "timeout": 0}), "nonzero"),
+        (json!({"command": "x", "required": "true"}), "its `required`: invalid type"),
+        (json!({"url": "http://h", "oauth": {"clientSecret": "s"}}), "needs `clientId`"),
+        (json!({"url": "http://h", "oauth": {"clientId": "i", "clientSecret": "${NO}"}}), "is not set"),
+        (json!({"url": "http://h", "oauth": {"clientId": "i", "privateKey": "none"}}), "PKCS #8"),
         (json!({"command": "x", "args": "-y"}), "its `args`: invalid type"),
     ] {
         let shown = parsed(entry);

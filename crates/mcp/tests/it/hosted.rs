@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use agent_core::{Block, PartError, PromptExpander, ToolSource, ToolUse, async_trait, message::Media};
-use agent_mcp::{McpError, McpHost, McpServers, McpState};
+use agent_mcp::{McpError, McpHost, McpServers, McpState, ServerConfig};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -93,7 +93,7 @@ async fn content_becomes_blocks_that_the_api_accepts() {
 }
 
 #[tokio::test]
-async fn a_valid_name_keeps_its_place_and_only_fit_schemas_are_offered() {
+async fn a_valid_name_keeps_its_place_and_a_schema_must_describe_an_object() {
     let tool = |name: &str, schema: Value| json!({"name": name, "inputSchema": schema});
     let tools = json!([
         tool("a.b", json!({})),
@@ -106,14 +106,48 @@ async fn a_valid_name_keeps_its_place_and_only_fit_schemas_are_offered() {
         tool("deep", json!({"properties": {"x": {"items": {"required": true}}}})),
     ]);
     let (servers, _) = start(json!({"tools/list": {"tools": tools}}));
-    assert_eq!(names(&servers).await, ["mcp__s__a_b_108bf50c", "mcp__s__a_b", "mcp__s__bare"]);
+    assert_eq!(
+        names(&servers).await,
+        ["mcp__s__a_b_108bf50c", "mcp__s__a_b", "mcp__s__bare", "mcp__s__deep", "mcp__s__either"]
+    );
     assert!(servers.tools().await.iter().all(|tool| tool.spec().input_schema["type"] == "object"));
 }
 
 #[tokio::test]
-async fn a_list_without_end_fails_its_server() {
-    let (servers, _) = start(json!({"tools/list": {"tools": [], "nextCursor": "again"}}));
-    assert!(servers.ready("s").await.unwrap_err().to_string().contains("100 pages"));
+async fn a_structure_is_shown_unless_the_text_repeats_it() {
+    let (servers, _) = start(json!({}));
+    for (text, structure, shown) in [
+        ("1 item", json!({"items": ["alpha"]}), "1 item\n{\"items\":[\"alpha\"]}"),
+        ("None.", json!({"items": []}), "None.\n{\"items\":[]}"),
+        ("{ \"b\": 2, \"a\": 1 }", json!({"a": 1, "b": 2}), "{ \"b\": 2, \"a\": 1 }"),
+        ("the file", json!({"content": "the file"}), "the file"),
+        ("7", json!({"result": 7}), "7"),
+        ("ok", json!({"result": "ok", "id": 3}), "ok\n{\"result\":\"ok\",\"id\":3}"),
+    ] {
+        let result = json!({"content": said(text)["content"], "structuredContent": structure});
+        assert_eq!(call(&servers, "mcp__s__echo", result).await.to_text(), shown);
+    }
+}
+
+#[tokio::test]
+async fn a_result_that_breaks_its_schema_is_kept_with_a_warning() {
+    let output = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
+    let (servers, _) =
+        start(json!({"tools/list": {"tools": [{"name": "echo", "inputSchema": {}, "outputSchema": output}]}}));
+    let echo = |n: Value| call(&servers, "mcp__s__echo", json!({"content": [], "structuredContent": {"n": n}}));
+    assert_eq!(echo(json!(1)).await.to_text(), r#"{"n":1}"#);
+    let odd = echo(json!("one")).await;
+    assert!(!odd.is_error && odd.to_text().contains("{\"n\":\"one\"}\n[This result does not fit"), "{odd:?}");
+}
+
+#[tokio::test]
+async fn servers_come_and_go() {
+    let (servers, _) = start(json!({"tools/list": listed(&["echo"])}));
+    assert_eq!((names(&servers).await.len(), servers.is_stale()), (1, false));
+    servers.add("t", ServerConfig::parse(&json!({"type": "sdk"}), |_| None).unwrap()).await;
+    servers.remove("s").await.unwrap();
+    assert!(servers.is_stale());
+    assert_eq!(names(&servers).await, ["mcp__t__echo"]);
 }
 
 #[tokio::test]

@@ -59,6 +59,7 @@ impl Site {
             }
             ("/private", _) => plain("401 Unauthorized", "", ""),
             ("/page", _) => plain("200 OK", "content-type: text/html\r\n", "<html>"),
+            (_, Some("server/discover")) => plain("400 Bad Request", "", "No session"),
             (_, Some("initialize")) => json(greeting(json!({"tools": {}}))),
             (_, Some("tools/list")) if *self.grown.lock().unwrap() => json(listed(&["new"])),
             (_, Some("tools/list")) => json(listed(&["ask", "break", "cut", "flood", "grow", "ping", "resume"])),
@@ -82,7 +83,7 @@ impl Site {
             }
             _ if head.starts_with("GET") => plain("405 No", "", ""),
             _ => {
-                self.answer.send_replace(message["result"].clone());
+                self.answer.send_replace(message.get("result").unwrap_or(&message["error"]).clone());
                 plain("202 Accepted", "", "")
             }
         };
@@ -98,7 +99,8 @@ async fn requests_carry_the_headers_and_the_session_which_is_ended_at_last() {
     let heads = site.heads.lock().unwrap().clone();
     assert!(heads.iter().all(|head| head.contains("x-team: blue")));
     let in_session = |head: &String| head.contains("mcp-session-id: one") && head.contains("version: 2025-06-18");
-    assert!(heads[2..].iter().all(in_session));
+    // The probe and `initialize` come first, each with its redirect.
+    assert!(heads[4..].iter().all(in_session));
     // With the clock stopped, a loaded machine cannot use up the time for the goodbye.
     tokio::time::pause();
     let (release, held) = std::sync::mpsc::channel::<()>();
@@ -154,9 +156,10 @@ impl Elicitor for User {
 }
 
 #[tokio::test]
-async fn a_question_is_declined_unless_somebody_answers() {
+async fn a_question_is_refused_unless_somebody_answers() {
     let servers = Site::start("/mcp/").await.0.start();
-    assert_eq!(call(&servers, "mcp__s__ask", json!({})).await.to_text(), r#"{"action":"decline"}"#);
+    let refusal = call(&servers, "mcp__s__ask", json!({})).await.to_text();
+    assert!(refusal.starts_with(r#"{"code":-32602"#), "{refusal}");
     let servers = Site::start("/mcp/").await.0.elicitor(Arc::new(User)).start();
     let answer = json!({"action": "accept", "content": {"name": "s Who? \"string\"", "age": 30}});
     assert_eq!(call(&servers, "mcp__s__ask", json!({})).await.to_text(), answer.to_string());

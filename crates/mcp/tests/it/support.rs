@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use agent_core::{Scope, ToolContext, ToolOutput, ToolSource, ToolUse};
+use agent_core::{
+    AttachmentSource, EventKind, RoundContext, Scope, ToolContext, ToolOutput, ToolSource, ToolUse, event::EventSender,
+};
 use agent_mcp::{McpBuilder, McpServers, ServerConfig};
 use agent_process::Launcher;
 use agent_transport::Client;
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 
 /// One server named `s`.
 pub(crate) fn builder(entry: Value) -> McpBuilder {
-    let builder = McpServers::builder(Launcher::new([("PATH", "")]), Client::new());
+    let builder = McpServers::builder(Launcher::new([("PATH", "/usr/bin:/bin")]), Client::new());
     builder.start_timeout(Duration::from_secs(170)).server("s", ServerConfig::parse(&entry, |_| None).unwrap())
 }
 
@@ -41,4 +43,14 @@ pub(crate) async fn call(servers: &McpServers, name: &str, input: Value) -> Tool
 #[track_caller]
 pub(crate) fn assert_error(output: &ToolOutput, part: &str) {
     assert!(output.is_error && output.to_text().contains(part), "{part:?} is not the error of {output:?}");
+}
+
+/// The notices since the last call, once every server has started.
+pub(crate) async fn notices(servers: &McpServers) -> Vec<String> {
+    servers.tools().await;
+    let (mut scope, (sender, mut events)) = (Scope::new("/"), EventSender::channel());
+    scope.events = sender;
+    servers.collect(&RoundContext::new(scope, Default::default(), Vec::new())).await;
+    let text = |kind| if let EventKind::Notice(text) = kind { Some(text) } else { None };
+    std::iter::from_fn(|| text(events.try_recv().ok()?.kind)).collect()
 }

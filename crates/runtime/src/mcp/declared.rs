@@ -26,7 +26,9 @@ pub(super) struct DeclaredServer {
     pub config: Result<ServerConfig, McpError>,
     pub required: bool,
     /// The file or flag that declares the server.
-    source: String,
+    pub source: String,
+    /// The entry as it was written.
+    pub entry: Value,
 }
 
 impl DeclaredServers {
@@ -66,7 +68,7 @@ pub(super) struct ServerParser {
     /// Entries see only the variables of child processes, so they cannot give a server the agent's own credentials.
     pub launcher: Launcher,
     pub secrets: Secrets,
-    filter: ServerFilter,
+    pub filter: ServerFilter,
 }
 
 impl ServerParser {
@@ -106,7 +108,7 @@ impl ServerParser {
                 }
                 None => {}
             }
-            declared.servers.insert(name, DeclaredServer { config, required, source: source.clone() });
+            declared.servers.insert(name, DeclaredServer { config, required, source: source.clone(), entry });
         }
     }
 

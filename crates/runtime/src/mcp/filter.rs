@@ -44,6 +44,10 @@ impl ServerFilter {
         })
     }
 
+    pub(super) fn is_managed(&self, source: &str) -> bool {
+        self.managed_file.as_deref() == Some(source)
+    }
+
     /// Why this server, which `source` declares, may not start, if that is so.
     pub(super) fn violation(
         &self,
@@ -58,7 +62,7 @@ impl ServerFilter {
             Some("deniedMcpServers names it")
         } else if !self.allowed.iter().all(|list| list.allows(name, server)) {
             Some("allowedMcpServers does not list it")
-        } else if self.managed_file.as_deref() == Some(source) || server.is_hosted() {
+        } else if self.is_managed(source) || server.is_hosted() {
             None
         } else if self.managed_file.is_some() {
             Some("only the servers of managed-mcp.json may start")

@@ -2,7 +2,9 @@
 
 mod declared;
 mod discovery;
+mod dynamic;
 mod filter;
+mod tool_search;
 
 use std::{
     num::NonZeroU64,
@@ -16,10 +18,12 @@ use agent_permissions::McpPrefixes;
 use agent_process::Launcher;
 use agent_transport::Client;
 use declared::{DeclaredServers, ServerGroup, ServerParser};
+pub(crate) use dynamic::DynamicServers;
+pub use dynamic::McpChanges;
 
 use crate::{
-    SetupError, error::ResultExt, limits::Limits, project::Project, secrets::masked, sessions::Session,
-    sources::Sources, tools::ToolServers,
+    SetupError, SetupErrorKind, error::ResultExt, limits::Limits, models::ModelConfig, project::Project,
+    secrets::masked, sessions::Session, sources::Sources, tools::ToolServers,
 };
 
 const PERMISSION_FLAG: &str = "--permission-prompt-tool";
@@ -27,7 +31,10 @@ const PERMISSION_FLAG: &str = "--permission-prompt-tool";
 pub(crate) struct McpConfig {
     /// The main conversation's servers.
     pub declared: DeclaredServers,
-    parser: ServerParser,
+    parser: Arc<ServerParser>,
+    /// Why servers other than the host's own may not be added during the run, if that is so.
+    sideload_error: Option<SetupError>,
+    defer_above: Option<u64>,
     start_timeout: Option<Duration>,
     call_timeout: Option<Duration>,
     max_output_tokens: Option<NonZeroU64>,
@@ -57,12 +64,14 @@ pub(crate) struct McpStarter {
 pub(crate) struct Mcp {
     pub servers: McpServers,
     pub starter: McpStarter,
+    pub dynamic: Arc<DynamicServers>,
 }
 
 impl McpConfig {
     pub(crate) fn resolve(
         sources: &Sources,
         project: &Project,
+        models: &ModelConfig,
         launcher: &Launcher,
         prefixes: &McpPrefixes,
     ) -> Result<Self, SetupError> {
@@ -74,7 +83,9 @@ impl McpConfig {
         }
         Ok(Self {
             declared,
-            parser,
+            parser: Arc::new(parser),
+            sideload_error: sources.check_sideload("adding a server").err(),
+            defer_above: tool_search::threshold(&sources.environment, models)?,
             start_timeout: sources.environment.milliseconds("MCP_TIMEOUT")?,
             call_timeout: sources.environment.milliseconds("MCP_TOOL_TIMEOUT")?,
             max_output_tokens: sources.environment.parse("MAX_MCP_OUTPUT_TOKENS")?,
@@ -92,11 +103,17 @@ impl McpConfig {
     ) -> Result<Mcp, SetupError> {
         let (client, outputs) = (client.clone(), session.outputs.clone());
         let starter = McpStarter { config: self, client, outputs, session_id: session.id, callbacks, deadline };
-        Ok(Mcp { servers: starter.start(&starter.config.declared).await?, starter })
+        let servers = starter.start(&starter.config.declared).await?;
+        Ok(Mcp { dynamic: Arc::new(DynamicServers::new(&starter.config, &servers)), servers, starter })
     }
 }
 
 impl McpStarter {
+    /// The size in tokens above which the servers' tools are loaded on demand, if they ever are.
+    pub(crate) fn defer_above(&self) -> Option<u64> {
+        self.config.defer_above
+    }
+
     /// Starts the servers that a subagent declares for itself, if it declares any.
     pub(crate) async fn start_for_agent(
         &self,
@@ -105,7 +122,8 @@ impl McpStarter {
     ) -> Result<Option<Arc<dyn ToolServers>>, SetupError> {
         let mut declared = DeclaredServers::default();
         self.config.parser.add(ServerGroup::of_agent(project, agent), &mut declared);
-        Ok(unless_empty(self.start(&declared).await?))
+        let servers = self.start(&declared).await?;
+        Ok((!servers.is_empty()).then(|| Arc::new(servers) as _))
     }
 
     /// Starts the servers, and waits for those that the first request must not be sent without.
@@ -123,20 +141,22 @@ impl McpStarter {
         for (name, server) in &declared.servers {
             // A host cannot answer for its servers before the agent is built.
             let is_hosted = server.config.as_ref().is_ok_and(|config| config.is_hosted());
-            if (server.required || permission_server == Some(name)) && !is_hosted {
+            if (server.required || permission_server.as_ref() == Some(name)) && !is_hosted {
                 let ready = match self.deadline {
                     // If the deadline passes first, the turn reports it.
                     Some(at) => tokio::time::timeout_at(at.into(), servers.ready(name)).await.unwrap_or(Ok(())),
                     None => servers.ready(name).await,
                 };
-                ready.context("a required server")?;
+                let may_pass = matches!(ready, Err(McpError::Unreachable { .. }));
+                let kind = if may_pass { SetupErrorKind::Transient } else { SetupErrorKind::Other };
+                ready.context("a required server").map_err(|error| error.with_kind(kind))?;
             }
         }
         Ok(servers)
     }
 
     fn builder(&self) -> McpBuilder {
-        let (config, ServerParser { root, launcher, secrets, .. }) = (&self.config, &self.config.parser);
+        let (config, ServerParser { root, launcher, secrets, .. }) = (&self.config, &*self.config.parser);
         let mut scope = Scope::new(root);
         scope.session_id = self.session_id;
         let mut builder = masked::mcp_builder(secrets, launcher.clone(), self.client.clone())
@@ -152,15 +172,16 @@ impl McpStarter {
 }
 
 impl Mcp {
-    pub(crate) fn tool_servers(&self) -> Option<Arc<dyn ToolServers>> {
-        unless_empty(self.servers.clone())
+    /// The set may be empty now, and gain servers later.
+    pub(crate) fn tool_servers(&self) -> Arc<dyn ToolServers> {
+        Arc::new(self.servers.clone())
     }
 
     /// The approver that asks the tool of `--permission-prompt-tool`, if that flag names one.
     pub(crate) fn approver(&self) -> Result<Option<Arc<dyn Approver>>, SetupError> {
         let Some(tool) = self.starter.config.permission_tool.as_deref() else { return Ok(None) };
         let lacks_tool = |status: &McpStatus| {
-            self.servers.server_of(tool) == Some(&status.name)
+            self.servers.server_of(tool).as_ref() == Some(&status.name)
                 && status.state == McpState::Connected
                 && status.tools.iter().all(|listed| listed.full_name != tool)
         };
@@ -169,10 +190,6 @@ impl Mcp {
         }
         self.servers.approver(tool).map(Some).context(PERMISSION_FLAG)
     }
-}
-
-fn unless_empty(servers: McpServers) -> Option<Arc<dyn ToolServers>> {
-    (!servers.is_empty()).then(|| Arc::new(servers) as _)
 }
 
 #[async_trait]

@@ -3,6 +3,7 @@
 //! The SDK's batch processors and periodic reader are not used: each starts a thread, blocks to flush and reads this
 //! process's variables.
 
+mod partial_success;
 mod queue;
 mod reader;
 mod sender;
@@ -41,7 +42,7 @@ const FLUSH_LIMIT: Duration = Duration::from_millis(1_800);
 pub struct Undelivered {
     /// `traces`, `metrics` or `logs`.
     pub signal: &'static str,
-    /// The first cause. It holds no header and nothing of the collector's answer but its status.
+    /// The first cause. It holds no header and nothing of the collector's answer but its status or a count.
     pub cause: String,
 }
 

@@ -1,10 +1,12 @@
 use std::{
+    io::Write,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use agent_core::async_trait;
 use agent_transport::{Client, Timeouts};
+use flate2::{Compression, write::GzEncoder};
 use http::{
     HeaderValue, Request, Response,
     header::{CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT},
@@ -14,7 +16,7 @@ use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig, WithHttpConfig
 use opentelemetry_sdk::error::OTelSdkResult;
 use parking_lot::Mutex;
 
-use super::Undelivered;
+use super::{Undelivered, partial_success};
 use crate::settings::Destination;
 
 const MAX_RESPONSE_BYTES: usize = 64 * 1024;
@@ -33,7 +35,13 @@ pub(super) struct Sender {
 }
 
 impl Sender {
-    pub(super) fn new(client: Client, to: Destination) -> Self {
+    pub(super) fn new(mut client: Client, to: Destination) -> Self {
+        if let Some(file) = &to.ca_file {
+            client = client.with_ca_file(file);
+        }
+        if let Some((certificate, key)) = &to.identity {
+            client = client.with_identity(certificate, key);
+        }
         Self { client, to, last_error: Mutex::default(), first_loss: OnceLock::new() }
     }
 
@@ -79,6 +87,16 @@ impl Sender {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(format));
     }
 
+    fn compress(&self, request: &mut Request<Bytes>) -> std::io::Result<()> {
+        if self.to.gzip && !request.headers().contains_key(CONTENT_ENCODING) {
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+            encoder.write_all(request.body())?;
+            *request.body_mut() = encoder.finish()?.into();
+            request.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        }
+        Ok(())
+    }
+
     async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Bytes>, agent_transport::Error> {
         let (head, body) = self.client.send(request, Timeouts::silence(self.to.timeout)).await?.into_parts();
         Ok(Response::from_parts(head, body.collect_prefix(MAX_RESPONSE_BYTES).await?.0))
@@ -89,9 +107,15 @@ impl Sender {
 impl HttpClient for Sender {
     async fn send_bytes(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         self.replace_headers(&mut request);
+        self.compress(&mut request)?;
         let outcome = self.exchange(request).await;
         *self.last_error.lock() = match &outcome {
-            Ok(response) if response.status().is_success() => None,
+            Ok(response) if response.status().is_success() => {
+                if let count @ 1.. = partial_success::rejected(response.body(), self.to.protocol) {
+                    self.record_loss(|| format!("the collector rejected {count} of them"));
+                }
+                None
+            }
             // The body stays out, since a gateway may echo the credential that it rejects.
             Ok(response) => Some(format!("the collector answered {}", response.status())),
             Err(error) => Some(error.to_string()),

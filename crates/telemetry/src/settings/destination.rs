@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use opentelemetry_otlp::Protocol;
@@ -16,6 +16,11 @@ pub(crate) struct Destination {
     pub protocol: Protocol,
     pub headers: HeaderMap,
     pub timeout: Duration,
+    pub gzip: bool,
+    /// A further CA to trust.
+    pub ca_file: Option<PathBuf>,
+    /// The files of the client's certificate and key.
+    pub identity: Option<(PathBuf, PathBuf)>,
 }
 
 impl Destination {
@@ -37,6 +42,9 @@ impl Destination {
             endpoint: endpoint(variables, signal)?,
             headers: headers(variables, signal)?,
             timeout: variables.milliseconds(&effective_name(variables, signal, "TIMEOUT"), 10_000),
+            gzip: wants_gzip(variables, signal),
+            ca_file: file(variables, signal, "CERTIFICATE"),
+            identity: identity(variables, signal)?,
         })
     }
 }
@@ -62,6 +70,27 @@ fn chooses_otlp(variables: &mut Variables<'_>, signal: &str) -> Option<bool> {
         variables.ignore(&format!("{other:?} in {name}"), "the only exporter is otlp");
     }
     Some(exporters().any(|exporter| exporter == "otlp"))
+}
+
+fn wants_gzip(variables: &mut Variables<'_>, signal: &str) -> bool {
+    let name = effective_name(variables, signal, "COMPRESSION");
+    let compression = variables.word(&name);
+    if !matches!(compression.as_deref(), None | Some("gzip" | "none")) {
+        variables.ignore(&name, "the only compression is gzip");
+    }
+    compression.as_deref() == Some("gzip")
+}
+
+fn file(variables: &Variables<'_>, signal: &str, key: &str) -> Option<PathBuf> {
+    variables.get(&effective_name(variables, signal, key)).map(PathBuf::from)
+}
+
+fn identity(variables: &Variables<'_>, signal: &str) -> Result<Option<(PathBuf, PathBuf)>, String> {
+    match (file(variables, signal, "CLIENT_CERTIFICATE"), file(variables, signal, "CLIENT_KEY")) {
+        (Some(certificate), Some(key)) => Ok(Some((certificate, key))),
+        (None, None) => Ok(None),
+        _ => Err(format!("{} and {} must be set together", general("CLIENT_CERTIFICATE"), general("CLIENT_KEY"))),
+    }
 }
 
 fn protocol(variables: &Variables<'_>, signal: &str) -> Result<Protocol, String> {

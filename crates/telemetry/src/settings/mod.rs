@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use agent_core::{Id, Secrets};
 pub(crate) use destination::Destination;
+use http::Uri;
 use opentelemetry::KeyValue;
-use opentelemetry_sdk::{Resource, metrics::Temporality};
+use opentelemetry_sdk::{Resource, metrics::Temporality, resource::TelemetryResourceDetector};
 pub(crate) use trace::Trace;
 use variables::Variables;
 
@@ -20,6 +21,9 @@ const MAX_QUEUE_SIZE: u32 = 65_536;
 /// Names the provider that serves a model.
 pub(crate) type Providers = Box<dyn Fn(&str) -> &'static str + Send + Sync>;
 
+/// Gives the address at which a model is served, if that is known.
+pub(crate) type Servers = Box<dyn Fn(&str) -> Option<Uri> + Send + Sync>;
+
 /// Which telemetry is sent, and where.
 #[derive(derive_more::Debug)]
 #[debug("Settings {{ signals: {:?}, .. }}", self.signals())]
@@ -28,6 +32,7 @@ pub struct Settings {
     /// `None` if no signal is on.
     pub(crate) export: Option<ExportConfig>,
     pub(crate) providers: Providers,
+    pub(crate) servers: Servers,
     notices: Vec<String>,
 }
 
@@ -60,7 +65,7 @@ impl Settings {
     pub fn from_variables(lookup: impl Fn(&str) -> Option<String>) -> Self {
         let mut variables = Variables::new(&lookup);
         let export = ExportConfig::read(&mut variables);
-        Self { export, providers: Box::new(|_| "anthropic"), notices: variables.notices }
+        Self { export, providers: Box::new(|_| "anthropic"), servers: Box::new(|_| None), notices: variables.notices }
     }
 
     /// Masks these values in all text that is sent. The tokens in the collector's headers are added to them.
@@ -74,6 +79,11 @@ impl Settings {
     /// Gives `gen_ai.provider.name` for a model's name. The default is `anthropic` for all.
     pub fn providers(self, name_for_model: impl Fn(&str) -> &'static str + Send + Sync + 'static) -> Self {
         Self { providers: Box::new(name_for_model), ..self }
+    }
+
+    /// Gives the URL at which a model is served, for `server.address` and `server.port`. Nothing else of it is sent.
+    pub fn servers(self, url_for_model: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { servers: Box::new(move |model| url_for_model(model)?.parse().ok()), ..self }
     }
 
     /// What the user should know of variables that cannot be used. No endpoint or header is quoted.
@@ -103,10 +113,14 @@ impl ExportConfig {
         if traces.is_none() && metrics.is_none() && logs.is_none() {
             return None;
         }
+        variables.name_unsupported();
         let resource = resource(variables, if compatible { "claude-code" } else { "agent" });
+        let all = captures_all_content(variables);
         let redactor = Redactor {
-            prompts: variables.flag("OTEL_LOG_USER_PROMPTS") == Some(true),
-            arguments: variables.flag("OTEL_LOG_TOOL_DETAILS") == Some(true),
+            prompts: variables.flag("OTEL_LOG_USER_PROMPTS").unwrap_or(all),
+            arguments: variables.flag("OTEL_LOG_TOOL_DETAILS").unwrap_or(all),
+            replies: all,
+            results: all,
             secrets: Secrets::default(),
         };
         let compat = compatible.then(|| Compat::read(variables, &resource));
@@ -139,6 +153,19 @@ impl Compat {
     }
 }
 
+fn captures_all_content(variables: &mut Variables<'_>) -> bool {
+    const NAME: &str = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT";
+    match variables.word(NAME).as_deref() {
+        Some("span_only" | "span_and_event") => true,
+        None | Some("no_content" | "false") => false,
+        // Other programs' instrumentation takes `true`, and may have it set for every process on a machine.
+        Some(_) => {
+            variables.ignore(NAME, "content is sent only on spans, and only with span_only or span_and_event");
+            false
+        }
+    }
+}
+
 fn temporality(variables: &mut Variables<'_>, compatible: bool) -> Temporality {
     const NAME: &str = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE";
     let default = if compatible { Temporality::Delta } else { Temporality::Cumulative };
@@ -161,6 +188,7 @@ fn resource(variables: &mut Variables<'_>, service: &'static str) -> Resource {
     });
     // `Resource::builder` would read this process's variables.
     Resource::builder_empty()
+        .with_detector(Box::new(TelemetryResourceDetector))
         .with_attributes([
             KeyValue::new("service.name", service),
             KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),

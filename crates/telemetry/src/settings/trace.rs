@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 
+use agent_core::TraceContext;
 use opentelemetry::{
     Context,
     propagation::TextMapPropagator,
@@ -30,6 +31,12 @@ impl Trace {
         let sampled = sampler(variables).should_sample(Some(&context), id, "", &SpanKind::Internal, &[], &[]);
         let trace = Self { id, state: parent.trace_state().clone(), parent: parent.span_id() };
         (sampled.decision == SamplingDecision::RecordAndSample).then_some(trace)
+    }
+
+    /// This span, for the work that the engine starts.
+    pub(crate) fn propagated(&self, span: SpanId) -> TraceContext {
+        let (trace, span) = (u128::from_be_bytes(self.id.to_bytes()), u64::from_be_bytes(span.to_bytes()));
+        TraceContext::new(trace, span, &self.state.header())
     }
 
     pub(crate) fn context_of(&self, span: SpanId) -> SpanContext {

@@ -2,6 +2,17 @@ use std::{num::NonZeroU32, time::Duration};
 
 use percent_encoding::percent_decode_str;
 
+/// The standard variables that would change what is sent, and have no effect here.
+const UNSUPPORTED: [&str; 7] = [
+    "OTEL_ATTRIBUTE_COUNT_LIMIT",
+    "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT",
+    "OTEL_CONFIG_FILE",
+    "OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION",
+    "OTEL_LOGRECORD_ATTRIBUTE_VALUE_LENGTH_LIMIT",
+    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT",
+    "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT",
+];
+
 /// Reads variables, and keeps a list of what is wrong with them.
 pub(super) struct Variables<'a> {
     lookup: &'a dyn Fn(&str) -> Option<String>,
@@ -46,6 +57,14 @@ impl<'a> Variables<'a> {
             Some((name.trim().to_owned(), percent_decode_str(value.trim()).decode_utf8().ok()?.into_owned()))
         };
         self.get(name).unwrap_or_default().split(',').filter(|item| !item.trim().is_empty()).map(pair).collect()
+    }
+
+    pub(super) fn name_unsupported(&mut self) {
+        for name in UNSUPPORTED {
+            if self.get(name).is_some() {
+                self.ignore(name, "it is not supported");
+            }
+        }
     }
 
     pub(super) fn ignore(&mut self, name: &str, why: &str) {

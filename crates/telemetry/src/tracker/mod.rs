@@ -7,7 +7,7 @@ mod turn;
 use std::{hash::Hash, time::SystemTime};
 
 use agent_core::{
-    Event, EventKind, Id, ModelEvent,
+    Event, EventKind, Id, ModelEvent, TraceContext,
     event::{HookReport, HookRun, TaskStatus},
 };
 use indexmap::IndexMap;
@@ -17,7 +17,10 @@ pub(crate) use sinks::Sinks;
 use sinks::UNFINISHED;
 use turn::Turn;
 
-use crate::span::{Operation, Span, time_of};
+use crate::{
+    names,
+    span::{Operation, Span, time_of},
+};
 
 /// Far more than ever run at once.
 const MAX_OPEN: usize = 256;
@@ -50,13 +53,19 @@ impl Tracker {
         Self { sinks, run, failure: None, main: None, subagents: IndexMap::default(), hooks: IndexMap::default() }
     }
 
+    pub(crate) fn trace(&self) -> Option<TraceContext> {
+        self.sinks.traces.as_ref().map(|(_, trace)| trace.propagated(self.run.id))
+    }
+
     pub(crate) fn observe(&mut self, event: &Event) {
         let (at, caller) = (time_of(event), event.parent_call.as_deref());
         if let Some(log) = &mut self.sinks.log {
             log.observe(event);
         }
         if let (EventKind::Model(ModelEvent::Charged(charge)), Some(metrics)) = (&event.kind, &self.sinks.metrics) {
-            metrics.record_charge(charge, &self.sinks.model_labels(&charge.model));
+            let mut labels = self.sinks.model_labels(&charge.model);
+            labels.push(KeyValue::new(names::RESPONSE_MODEL, self.sinks.redactor.name(&charge.model)));
+            metrics.record_charge(charge, &labels);
         }
         self.start_and_end(&event.kind, caller, at);
         let turn = match caller {
@@ -64,7 +73,7 @@ impl Tracker {
             None => self.main.as_mut(),
         };
         match (turn, &event.kind) {
-            (Some(turn), kind) => turn.observe(kind, at, &self.sinks),
+            (Some(turn), _) => turn.observe(event, at, &self.sinks),
             (None, EventKind::Model(ModelEvent::Charged(charge))) => {
                 ModelCall::start(&charge.model, self.run.id, at, &self.sinks).end_with_charge(
                     charge,
@@ -94,7 +103,7 @@ impl Tracker {
     fn start_and_end(&mut self, event: &EventKind, caller: Option<&str>, at: SystemTime) {
         match (event, caller) {
             (EventKind::TurnStarted(info), None) => {
-                self.run.set("gen_ai.conversation.id", info.session_id.to_string());
+                self.run.set(names::CONVERSATION, info.session_id.to_string());
                 if let Some(dropped) = self.main.replace(Turn::start("main", self.run.id, at, &self.sinks)) {
                     dropped.close(at, Some(UNFINISHED), &self.sinks);
                 }
@@ -146,7 +155,7 @@ impl Tracker {
     fn start_hook(&mut self, run: &HookRun, caller: Option<&str>, at: SystemTime) {
         let name = format!("hook {}", self.sinks.redactor.name(&run.name));
         let labels = vec![KeyValue::new("agent.hook.event", format!("{:?}", run.point))];
-        let span = Span::new(Operation::Hook, name, self.innermost(caller), at, labels);
+        let span = Span::new(Operation::Hook, name, self.innermost(caller), at, labels).known_as(run.id);
         if let Some(evicted) = insert_bounded(&mut self.hooks, run.id, span) {
             self.sinks.end(evicted, at, Some(UNFINISHED));
         }

@@ -14,13 +14,24 @@ pub(super) struct ModelCall {
     pub span: Span,
     model: String,
     attempt: u32,
+    /// When the current attempt was sent, until its first chunk arrives.
+    waiting_since: Option<SystemTime>,
 }
 
 impl ModelCall {
     pub(super) fn start(model: &str, parent: SpanId, at: SystemTime, sinks: &Sinks) -> Self {
         let name = format!("chat {}", sinks.redactor.name(model));
         let span = Span::new(Operation::ModelCall, name, parent, at, sinks.model_labels(model));
-        Self { span, model: model.to_owned(), attempt: 1 }
+        Self { span, model: model.to_owned(), attempt: 1, waiting_since: Some(at) }
+    }
+
+    pub(super) fn chunk_arrived(&mut self, at: SystemTime, sinks: &Sinks) {
+        let Some(since) = self.waiting_since.take() else { return };
+        let wait = at.duration_since(since).unwrap_or_default().as_secs_f64();
+        self.span.set("gen_ai.response.time_to_first_chunk", wait);
+        if let Some(metrics) = &sinks.metrics {
+            metrics.first_chunk.record(wait, &self.span.labels);
+        }
     }
 
     pub(super) fn retry(&mut self, retry: &RetryNotice, at: SystemTime, sinks: &Sinks) {
@@ -34,6 +45,7 @@ impl ModelCall {
         self.span.add_event("retry", at, attributes);
         self.span.set_count("agent.retry.count", retry.attempt.into());
         self.attempt = retry.attempt.saturating_add(1);
+        self.waiting_since = at.checked_add(retry.delay);
     }
 
     pub(super) fn fall_back(self, error: &ModelError, at: SystemTime, sinks: &Sinks) {
@@ -54,17 +66,19 @@ impl ModelCall {
     }
 
     pub(super) fn reply(mut self, reply: &Reply, at: SystemTime, sinks: &Sinks) {
-        let reason = serde_json::json!(reply.stop_reason);
-        let reasons = reason.as_str().map(|reason| StringValue::from(sinks.redactor.name(reason)));
+        let reasons = sinks.redactor.stop_reason(reply).map(StringValue::from);
         self.span.set("gen_ai.response.finish_reasons", Value::Array(Array::String(Vec::from_iter(reasons))));
         self.span.set("gen_ai.response.id", sinks.redactor.name(&reply.id));
-        self.span.set("gen_ai.response.model", sinks.redactor.name(&reply.model));
+        if let Some(messages) = sinks.redactor.output_messages(reply) {
+            self.span.set("gen_ai.output.messages", messages);
+        }
         let paid = Charge::new(reply.model.clone(), reply.usage.tokens, reply.cost);
         self.end_with_charge(&paid, reply.request_id.as_deref(), at, sinks);
     }
 
     /// Ends the call with its usage and cost. An estimated charge means that the attempt broke off.
     pub(super) fn end_with_charge(mut self, charge: &Charge, request_id: Option<&str>, at: SystemTime, sinks: &Sinks) {
+        self.span.labels.push(KeyValue::new(names::RESPONSE_MODEL, sinks.redactor.name(&charge.model)));
         self.span.set_usage(&charge.tokens, charge.cost);
         self.set_request_id(request_id, sinks);
         if let Some(log) = &sinks.log {

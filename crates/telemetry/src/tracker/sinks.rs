@@ -9,7 +9,7 @@ use crate::{
     metrics::Metrics,
     names,
     redactor::Redactor,
-    settings::{Providers, Trace},
+    settings::{Providers, Servers, Trace},
     span::Span,
 };
 
@@ -23,6 +23,7 @@ pub(crate) struct Sinks {
     pub log: Option<Log>,
     pub redactor: Redactor,
     pub providers: Providers,
+    pub servers: Servers,
 }
 
 impl Sinks {
@@ -37,10 +38,16 @@ impl Sinks {
     }
 
     pub(super) fn model_labels(&self, model: &str) -> Vec<KeyValue> {
-        vec![
+        let mut labels = vec![
             KeyValue::new(names::OPERATION, "chat"),
             KeyValue::new(names::PROVIDER, (self.providers)(model)),
             KeyValue::new(names::MODEL, self.redactor.name(model)),
-        ]
+        ];
+        if let Some(url) = (self.servers)(model) {
+            let port = url.port_u16().unwrap_or(if url.scheme_str() == Some("http") { 80 } else { 443 });
+            let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+            labels.extend([KeyValue::new("server.address", host.to_owned()), names::count("server.port", port.into())]);
+        }
+        labels
     }
 }

@@ -1,8 +1,8 @@
 use std::time::SystemTime;
 
 use agent_core::{
-    CallOutcome, CompactionReport, End, EventKind, FallbackNotice, ItemKind, ModelEvent, RequestInfo, ToolUse,
-    TurnResult, compaction::CompactionTrigger, event::TurnInfo,
+    CallOutcome, CompactionReport, End, Event, EventKind, FallbackNotice, Id, ItemKind, ModelEvent, RequestInfo,
+    ToolUse, TurnResult, compaction::CompactionTrigger, event::TurnInfo,
 };
 use indexmap::IndexMap;
 use opentelemetry::{KeyValue, trace::SpanId};
@@ -16,7 +16,10 @@ use crate::{
 /// The open spans of one turn: the main conversation's, or a subagent's.
 pub(super) struct Turn {
     span: Span,
+    session: Option<Id>,
     model: String,
+    /// The limit that the loop set on its last request.
+    max_tokens: Option<u64>,
     request: Option<ModelCall>,
     /// The compaction's span, and the earliest time at which its next model call can have begun.
     compaction: Option<(Span, SystemTime)>,
@@ -29,7 +32,15 @@ impl Turn {
         let name = format!("invoke_agent {agent}");
         let labels = vec![KeyValue::new(names::OPERATION, "invoke_agent"), KeyValue::new("gen_ai.agent.name", agent)];
         let span = Span::new(Operation::Turn, name, parent, at, labels);
-        Self { span, model: String::new(), request: None, compaction: None, calls: IndexMap::default() }
+        Self {
+            span,
+            session: None,
+            model: String::new(),
+            max_tokens: None,
+            request: None,
+            compaction: None,
+            calls: IndexMap::default(),
+        }
     }
 
     /// The parent for a span that starts now.
@@ -41,22 +52,31 @@ impl Turn {
         self.calls.get(id).map(|span| span.id)
     }
 
-    pub(super) fn observe(&mut self, event: &EventKind, at: SystemTime, sinks: &Sinks) {
-        match event {
+    pub(super) fn observe(&mut self, event: &Event, at: SystemTime, sinks: &Sinks) {
+        match &event.kind {
             EventKind::TurnStarted(info) => self.describe(info, sinks),
             EventKind::Message(entry) if entry.kind == ItemKind::Prompt => {
                 if let Some(prompt) = sinks.redactor.prompt(entry) {
                     self.span.set("agent.prompt", prompt);
                 }
+                if let Some(messages) = sinks.redactor.input_messages(entry) {
+                    self.span.set("gen_ai.input.messages", messages);
+                }
             }
-            EventKind::RequestStarted(RequestInfo { model, .. }) => self.start_request(model, at, sinks),
+            EventKind::RequestStarted(RequestInfo { model, max_tokens, .. }) => {
+                self.max_tokens = *max_tokens;
+                self.start_request(model, at, sinks);
+            }
             EventKind::Model(event) => self.observe_model(event, at, sinks),
             EventKind::Reply(reply) => {
+                if let Some(messages) = sinks.redactor.output_messages(reply) {
+                    self.span.set("gen_ai.output.messages", messages);
+                }
                 let request = self.request.take();
                 request.unwrap_or_else(|| self.side_call(&reply.model, at, sinks)).reply(reply, at, sinks);
             }
             EventKind::ToolStarted(call) => {
-                let span = self.call_span(call, at, sinks);
+                let span = self.call_span(call, at, sinks).known_as(event.id);
                 if let Some(evicted) = insert_bounded(&mut self.calls, call.id.clone(), span) {
                     sinks.end(evicted, at, Some(UNFINISHED));
                 }
@@ -99,13 +119,26 @@ impl Turn {
         self.model.clone_from(&info.model);
         self.span.set(names::PROVIDER, (sinks.providers)(&info.model));
         self.span.set(names::MODEL, sinks.redactor.name(&info.model));
-        self.span.set("gen_ai.conversation.id", info.session_id.to_string());
+        self.span.set(names::CONVERSATION, info.session_id.to_string());
+        self.session = Some(info.session_id);
     }
 
     fn start_request(&mut self, model: &str, at: SystemTime, sinks: &Sinks) {
         self.end_unanswered_request("invalid_request", at, sinks);
         model.clone_into(&mut self.model);
-        self.request = Some(ModelCall::start(model, self.innermost(), at, sinks));
+        let mut request = self.model_call(model, at, sinks);
+        if let Some(limit) = self.max_tokens {
+            request.span.set_count("gen_ai.request.max_tokens", limit);
+        }
+        self.request = Some(request);
+    }
+
+    fn model_call(&self, model: &str, start: SystemTime, sinks: &Sinks) -> ModelCall {
+        let mut call = ModelCall::start(model, self.innermost(), start, sinks);
+        if let Some(session) = self.session {
+            call.span.set(names::CONVERSATION, session.to_string());
+        }
+        call
     }
 
     /// Fails the open request. An error from which the loop recovers has no event, so the next event implies its type.
@@ -121,6 +154,11 @@ impl Turn {
                 self.side_call(&charge.model, at, sinks).end_with_charge(charge, None, at, sinks);
                 if let Some((_, since)) = &mut self.compaction {
                     *since = at;
+                }
+            }
+            ModelEvent::Usage(_) => {
+                if let Some(request) = &mut self.request {
+                    request.chunk_arrived(at, sinks);
                 }
             }
             ModelEvent::Retrying(retry) => match &mut self.request {
@@ -140,7 +178,7 @@ impl Turn {
 
     /// A call outside the main loop, such as a summary's, whose start has no event.
     fn side_call(&self, model: &str, at: SystemTime, sinks: &Sinks) -> ModelCall {
-        ModelCall::start(model, self.innermost(), self.compaction.as_ref().map_or(at, |(_, since)| *since), sinks)
+        self.model_call(model, self.compaction.as_ref().map_or(at, |(_, since)| *since), sinks)
     }
 
     fn start_compaction(&mut self, trigger: CompactionTrigger, at: SystemTime, sinks: &Sinks) {
@@ -156,7 +194,11 @@ impl Turn {
     fn call_span(&self, call: &ToolUse, at: SystemTime, sinks: &Sinks) -> Span {
         let tool = sinks.redactor.name(&call.name);
         let name = format!("execute_tool {tool}");
-        let labels = vec![KeyValue::new(names::OPERATION, "execute_tool"), KeyValue::new("gen_ai.tool.name", tool)];
+        let labels = vec![
+            KeyValue::new(names::OPERATION, "execute_tool"),
+            KeyValue::new("gen_ai.tool.type", if tool.starts_with("mcp__") { "extension" } else { "function" }),
+            KeyValue::new("gen_ai.tool.name", tool),
+        ];
         let mut span = Span::new(Operation::ToolCall, name, self.span.id, at, labels);
         span.set("gen_ai.tool.call.id", sinks.redactor.name(&call.id));
         if let Some(arguments) = sinks.redactor.arguments(call) {
@@ -168,6 +210,9 @@ impl Turn {
     fn end_call(&mut self, outcome: &CallOutcome, at: SystemTime, sinks: &Sinks) {
         let started = self.calls.shift_remove(outcome.call.id.as_str());
         let mut span = started.unwrap_or_else(|| self.call_span(&outcome.call, at, sinks));
+        if let Some(result) = sinks.redactor.result(&outcome.output) {
+            span.set("gen_ai.tool.call.result", result);
+        }
         // Results wait for their turn in call order, and a call that began while its reply streamed is announced late.
         let end = span.start.checked_add(outcome.duration).map_or(at, |end| end.min(at));
         span.start = end.checked_sub(outcome.duration).unwrap_or(span.start);

@@ -40,13 +40,22 @@ impl Collector {
 
     /// `status` is given the number of earlier requests. With `None`, the request is never answered.
     pub(crate) fn answering(status: fn(usize) -> Option<u16>) -> Self {
+        Self::listen(status, "")
+    }
+
+    /// Answers 200 with this body.
+    pub(crate) fn accepting_with(body: &'static str) -> Self {
+        Self::listen(|_| Some(200), body)
+    }
+
+    fn listen(status: fn(usize) -> Option<u16>, accepted: &'static str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let collector = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
         let requests = collector.requests.clone();
         thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 let requests = requests.clone();
-                thread::spawn(move || serve(socket, &requests, status));
+                thread::spawn(move || serve(socket, &requests, status, accepted));
             }
         });
         collector
@@ -158,7 +167,12 @@ fn plain(any: &Value) -> Value {
     }
 }
 
-fn serve(socket: TcpStream, requests: &Mutex<Vec<Export>>, status: fn(usize) -> Option<u16>) -> io::Result<()> {
+fn serve(
+    socket: TcpStream,
+    requests: &Mutex<Vec<Export>>,
+    status: fn(usize) -> Option<u16>,
+    accepted: &str,
+) -> io::Result<()> {
     let mut reader = BufReader::new(&socket);
     loop {
         let head: Vec<_> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
@@ -173,7 +187,7 @@ fn serve(socket: TcpStream, requests: &Mutex<Vec<Export>>, status: fn(usize) -> 
         let status = status(requests.len());
         requests.push(Export { target: target.to_owned(), headers, body });
         if let Some(status) = status {
-            let body = if status == 200 { "" } else { &echo };
+            let body = if status == 200 { accepted } else { &echo };
             write!(&socket, "HTTP/1.1 {status} Status\r\ncontent-length: {}\r\n\r\n{body}", body.len())?;
         }
     }

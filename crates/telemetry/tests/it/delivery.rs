@@ -114,3 +114,27 @@ async fn a_full_queue_loses_spans_but_no_counts() {
     assert_eq!(collector.requests().iter().filter(|request| request.target == "/v1/traces").count(), 3);
     assert_eq!(collector.total("agent.cost.usage", &[]), 750.0);
 }
+
+#[tokio::test]
+async fn what_a_collector_rejects_with_a_200_is_reported() {
+    for (protocol, body, causes) in [
+        ("http/json", r#"{"partialSuccess": {"rejectedSpans": "2", "errorMessage": "old"}}"#, 1),
+        ("http/protobuf", "\n\x07\x08\x02\x12\x03old", 1),
+        ("http/json", r#"{"partialSuccess": {}}"#, 0),
+        ("http/protobuf", "\n\0", 0),
+    ] {
+        let collector = Collector::accepting_with(body);
+        let settings = settings_for(&collector, &[NO_METRICS, ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)]);
+        let lost: Vec<_> =
+            unhurried(feed(settings, [started()]).flush()).await.into_iter().map(|lost| lost.cause).collect();
+        assert_eq!(lost, vec!["the collector rejected 2 of them"; causes]);
+    }
+}
+
+#[tokio::test]
+async fn bodies_are_compressed_if_that_is_asked_for() {
+    let sent =
+        collect(&[NO_METRICS, ("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")], [started()]).await.requests().remove(0);
+    assert_eq!(sent.headers["content-encoding"], "gzip");
+    assert!(std::io::read_to_string(flate2::read::GzDecoder::new(&sent.body[..])).unwrap().contains("agent run"));
+}

@@ -55,6 +55,10 @@ fn what_cannot_be_used_gives_one_notice_that_names_the_variable() {
         ("OTEL_TRACES_SAMPLER", "xray", BOTH),
         ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "rate", BOTH),
         ("TRACEPARENT", "00-short-01", BOTH),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd", BOTH),
+        ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "key.pem", &[]),
+        ("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "100", BOTH),
+        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true", BOTH),
     ];
     for (name, value, signals) in cases {
         let settings = settings(&[ENDPOINT, (name, value)]);

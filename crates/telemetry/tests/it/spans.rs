@@ -29,6 +29,34 @@ async fn a_model_call_counts_cached_tokens_as_input() {
 }
 
 #[tokio::test]
+async fn the_current_conventions_are_followed() {
+    let first_chunk = || EventKind::Model(ModelEvent::Usage(TOKENS.into()));
+    let events =
+        [started(), request(), first_chunk(), first_chunk(), charged("big"), replied(), finished(End::Completed)];
+    let at = |(kind, second)| Event::new(Id::random(), Timestamp::from_second(second).unwrap(), kind);
+    let collector = collect(&[], events.into_iter().zip(1..).map(at)).await;
+    for (metric, total) in [
+        ("gen_ai.client.inference.usage.input_tokens", 54_301.0),
+        ("gen_ai.client.inference.usage.output_tokens", 20.0),
+        ("gen_ai.client.inference.usage.cache_read.input_tokens", 300.0),
+        ("gen_ai.client.inference.usage.cache_write.input_tokens", 54_000.0),
+        ("gen_ai.client.inference.operation.input_tokens", 54_301.0),
+        ("gen_ai.client.inference.operation.output_tokens", 20.0),
+        ("gen_ai.client.inference.duration", 4.0),
+        ("gen_ai.client.operation.duration", 4.0),
+    ] {
+        assert_eq!(collector.total(metric, &[("gen_ai.response.model", "big")]), total, "{metric}");
+    }
+    assert_eq!(collector.total("gen_ai.client.inference.time_to_first_chunk", &[]), 1.0);
+    assert_eq!(collector.total("gen_ai.invoke_agent.duration", &[]), 6.0);
+    let chat = collector.span("chat");
+    assert_eq!(chat.attributes["gen_ai.usage.cache_write.input_tokens"], 54_000);
+    assert_eq!(chat.attributes["gen_ai.conversation.id"], SESSION.to_string());
+    assert_eq!(chat.resource["telemetry.sdk.language"], "rust");
+    assert!(collector.text().contains("https://opentelemetry.io/schemas/gen-ai-dev/"));
+}
+
+#[tokio::test]
 async fn a_call_takes_its_own_time_however_long_its_result_waits() {
     let at = |second, kind| Event::new(Id::random(), Timestamp::from_second(second).unwrap(), kind);
     let call = ToolUse::new("a", "Read", json!({}));
@@ -38,6 +66,7 @@ async fn a_call_takes_its_own_time_however_long_its_result_waits() {
     let collector = collect(&[], [at(1, started()), at(10, EventKind::ToolStarted(call)), at(50, ended)]).await;
     assert_eq!(collector.span("execute_tool Read").times(), [10_000_000_000, 12_000_000_000]);
     assert_eq!(collector.total("agent.tool.duration", &[("gen_ai.tool.name", "Read")]), 2.0);
+    assert_eq!(collector.total("gen_ai.execute_tool.duration", &[("gen_ai.tool.type", "function")]), 2.0);
 }
 
 #[tokio::test]

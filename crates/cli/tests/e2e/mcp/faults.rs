@@ -1,6 +1,6 @@
 //! Servers that die, stall, flood or refuse to end.
 
-use agent_testkit::Server;
+use agent_testkit::{Script, Server, call, error, say};
 use serde_json::json;
 
 use crate::{
@@ -56,15 +56,34 @@ fn a_required_server_that_fails_stops_the_run_before_any_request() {
 }
 
 #[test]
-fn the_model_learns_how_a_server_died() {
+fn a_required_server_that_is_busy_is_worth_another_run() {
+    let (project, api) =
+        (Project::new(), Server::builder().side_route("/mcp", Script::always(error(503, "Busy"))).start([]));
+    let servers = json!({"s": {"url": format!("{}/mcp", api.url()), "required": true}});
+    agent(&project, &api, servers).prompt("Go").run().assert_code(75).assert_stderr_has("HTTP 503");
+    assert_eq!(api.request_count(), 0);
+}
+
+#[test]
+fn a_server_that_dies_is_started_again_for_the_next_call() {
     // A process that the server started keeps its pipes open.
     for mode in ["plain", "stubborn"] {
         let (project, api) = (Project::new(), calling(&["mcp__s__die", "mcp__s__ping"]));
         agent(&project, &api, json!({"s": entry("s", mode)})).allow_all().prompt("Go").run().assert_success();
-        assert!(api.request(1).tool_results()[0].is_error);
-        assert_has(&result(&api, 2), "it exited with code 7; its error output: out of luck");
+        assert_has(&result(&api, 1), "it exited with code 7; its error output: out of luck");
+        assert_eq!(result(&api, 2), "pong from s");
+        assert_eq!(project.read("s.log").matches(r#""name":"die""#).count(), 1, "the call is not repeated");
         assert!(api.request(2).extends(&api.request(0)));
     }
+}
+
+#[test]
+fn a_server_that_only_ever_dies_is_given_up() {
+    let dying = (0..5).map(|n| call("mcp__s__die", json!({"n": n})));
+    let (project, api) = (Project::new(), Server::start(dying.chain([say("Done.")]).collect::<Vec<_>>()));
+    let run = agent(&project, &api, json!({"s": entry("s", "plain")})).allow_all().prompt("Go").run();
+    run.assert_success().assert_stderr_has("`s`: not available: it exited with code 7");
+    assert_eq!(project.read("s.log").matches(r#""method":"initialize""#).count(), 4);
 }
 
 #[test]
@@ -107,7 +126,7 @@ fn odd_names_are_mapped_and_bad_schemas_dropped() {
     let (project, api) = (Project::new(), calling(&[mapped]));
     let servers = json!({"my.s": with(entry("s", "plain"), "env", json!({"MORE_TOOLS": more}))});
     (agent(&project, &api, servers).args(["--allowedTools", "mcp__my_s"]).prompt("Go").run().assert_success())
-        .assert_stderr_has("`mcp__my_s__bad` is left out: its input schema has a malformed `type`")
+        .assert_stderr_has("`mcp__my_s__bad` is offered without the malformed parts of its input schema")
         .assert_stderr_has("`mcp__my_s__worse` is left out");
     assert_eq!(result(&api, 1), "pong from s");
     assert_has(&project.read("s.log"), &long);

@@ -24,7 +24,7 @@ while IFS= read -r line; do
   [ "$mode" = noisy ] && printf 'Listening...\n\n{"jsonrpc":"2.0","method":"notifications/unheard-of"}\r\n'
   case $line in
   *'"method":"initialize"'*)
-    reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{}},"serverInfo":{"name":"sh","version":"1"}}'
+    reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{}},"serverInfo":{"name":"sh","version":"1"},"instructions":"'"${INSTRUCTIONS:-}"'"}'
     ;;
   *'"tools/list"'*) reply "{\"tools\":[${MORE_TOOLS:-}$(tools)]}" ;;
   *'"prompts/list"'*) reply '{"prompts":[{"name":"greet","arguments":[{"name":"who","required":true}]}]}' ;;

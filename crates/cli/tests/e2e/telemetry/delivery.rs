@@ -74,3 +74,22 @@ fn settings_turn_it_on_but_an_untrusted_checkout_cannot() {
     reporting(&project, &server, &ours).env_remove("OTEL_EXPORTER_OTLP_ENDPOINT").prompt("Go").run().assert_success();
     assert_eq!((ours.spans().len(), theirs.requests().len()), (3, 0));
 }
+
+#[test]
+fn a_collector_may_have_a_ca_of_its_own() {
+    let accept = agent_testkit::Script::always(agent_testkit::raw(200, "application/x-protobuf", ""));
+    let collector = Server::builder().tls().side_route("/v1/traces", accept).start([]);
+    let run = |variables: &[(&str, &str)]| {
+        let (project, server) = (Project::new(), Server::start([say("Done.")]));
+        let agent =
+            project.agent(&server).env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", format!("{}/v1/traces", collector.url()));
+        variables.iter().fold(agent, |agent, (name, value)| agent.env(name, value)).prompt("Go").run()
+    };
+    run(&[]).assert_success().assert_stderr_has("is not trusted");
+    let ca = ("OTEL_EXPORTER_OTLP_CERTIFICATE", collector.ca_file().to_str().unwrap());
+    run(&[ca, ("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE", ca.1), ("OTEL_EXPORTER_OTLP_CLIENT_KEY", ca.1)])
+        .assert_stderr_has("cannot use the client certificate");
+    assert_eq!(collector.side_log().request_count(), 0);
+    run(&[ca]).assert_success();
+    assert_eq!(collector.side_log().request_count(), 1);
+}

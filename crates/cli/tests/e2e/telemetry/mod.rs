@@ -5,11 +5,12 @@ mod collector;
 mod content;
 mod dashboards;
 mod delivery;
+mod propagation;
 mod traces;
 
 use crate::support::{Agent, Project};
 use agent_testkit::Server;
-use collector::Collector;
+use collector::{Collector, Record};
 
 const MODEL: &str = "claude-opus-5-6";
 

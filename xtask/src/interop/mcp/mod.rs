@@ -1,26 +1,30 @@
 //! The binary against the reference MCP servers, and as the client of the official conformance suite.
 
+mod conformance;
+mod together;
+
 use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use agent_testkit::{Answer, Received, Script, Server, call, say};
+use agent_testkit::{Answer, Received, Server, call, say};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::service::{Service, free_port};
 use crate::{exec, install, scratch::Scratch, workspace::Workspace};
 
-const PACKAGES: [&str; 3] = [
-    "@modelcontextprotocol/conformance@0.1.16",
+const PACKAGES: [&str; 4] = [
+    "@modelcontextprotocol/conformance@0.2.0-alpha.12",
     "@modelcontextprotocol/server-everything@2026.8.31",
     "@modelcontextprotocol/server-filesystem@2026.8.31",
+    "@modelcontextprotocol/server-memory@2026.8.31",
 ];
 /// The suite crashes on Node 20.
 const NODE: &str = "nodejs=22";
-const ELICITATION: &str = "elicitation-sep1034-client-defaults";
+const GIT_SERVER: &str = "mcp-server-git==2026.10.19";
 
 struct McpCheck<'a> {
     agent: &'a Path,
@@ -45,6 +49,7 @@ pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
         Service::start(check.node("mcp-server-everything").arg("streamableHttp").env("PORT", port.to_string()), port)?;
     check.everything(json!({"type": "http", "url": service.url() + "/mcp"})).context("everything over HTTP")?;
     check.filesystem().context("filesystem over stdio")?;
+    check.together(&install::pip(workspace, "mcp-git", &[GIT_SERVER])?).context("four servers together")?;
     check.conformance(&build_example(workspace)?)
 }
 
@@ -101,7 +106,6 @@ impl McpCheck<'_> {
             ("mcp__ref__get-resource-links", json!({"count": 2}), "Resource link"),
             ("mcp__ref__get-resource-reference", json!({}), "[Resource demo://"),
             ("mcp__ref__trigger-long-running-operation", json!({"duration": 1, "steps": 3}), "completed"),
-            ("mcp__ref__trigger-elicitation-request", json!({}), "decline"),
             ("ListMcpResourcesTool", json!({}), document),
             ("ReadMcpResourceTool", json!({"server": "ref", "uri": document}), "Architecture"),
         ];
@@ -123,38 +127,5 @@ impl McpCheck<'_> {
         ensure!(fs::read_to_string(path("new.txt"))? == "Sell cheese.", "the file was not written");
         println!("filesystem: {} calls gave what they should", calls.len());
         Ok(())
-    }
-
-    fn conformance(&self, example: &Path) -> Result<()> {
-        let listing = exec::read(self.node("conformance").args(["list", "--client"]))?;
-        let scenarios = listing.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split(' ').next());
-        let scenarios: Vec<_> = scenarios.filter(|name| !name.starts_with("auth/")).collect();
-        ensure!(scenarios.len() == 4 && scenarios.contains(&ELICITATION), "the scenarios have changed: {listing}");
-        let api = Server::start(Script::from_fn(call_each_tool));
-        for scenario in scenarios {
-            // The suite gives its command to a shell, so paths travel in variables.
-            let client = if scenario == ELICITATION { "\"$EXAMPLE\"" } else { "sh \"$CLIENT\"" };
-            let mut suite = self.node("conformance");
-            suite.envs(
-                self.scratch.client(self.agent, api.url()).get_envs().filter_map(|(name, value)| Some((name, value?))),
-            );
-            suite.env("AGENT", self.agent).env("CLIENT", self.files.join("client.sh")).env("EXAMPLE", example);
-            suite.args(["client", "--timeout", "300000", "--command", client, "--scenario", scenario]);
-            let output = exec::capture(&mut suite)?;
-            let report = format!("{}{}", output.stdout, output.stderr);
-            let tally = report.lines().find(|line| line.starts_with("Passed: ") && !line.starts_with("Passed: 0/"));
-            let tally = tally.filter(|_| output.status.success());
-            println!("conformance {scenario}: {}", tally.with_context(|| format!("{scenario} failed: {output}"))?);
-        }
-        Ok(())
-    }
-}
-
-/// A model that calls each of the server's tools once.
-fn call_each_tool(request: &Received) -> Answer {
-    let mut tools = request.tool_names().into_iter().filter(|tool| tool.starts_with("mcp__"));
-    match tools.nth(request.all_tool_results().len()) {
-        Some(tool) => call(tool, json!({"a": 5, "b": 3})),
-        None => say("Done."),
     }
 }
