@@ -1,6 +1,7 @@
 //! Exit codes.
 
 use agent_core::{End, EndClass, TurnResult};
+use agent_runtime::{SetupError, SetupErrorKind};
 
 pub(crate) const SUCCESS: u8 = 0;
 pub(crate) const FAILURE: u8 = 1;
@@ -10,6 +11,10 @@ pub(crate) const TRY_AGAIN: u8 = 75;
 
 pub(crate) fn of_result(result: &TurnResult) -> u8 {
     if result.end == End::UnknownCommand { BAD_USAGE } else { of_class(result.end.class()) }
+}
+
+pub(crate) fn of_setup_error(error: &SetupError) -> u8 {
+    if error.kind == SetupErrorKind::Transient { TRY_AGAIN } else { BAD_USAGE }
 }
 
 pub(crate) fn of_class(class: EndClass) -> u8 {

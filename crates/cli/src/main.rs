@@ -37,7 +37,7 @@ fn main() {
     };
     let code = outcome.unwrap_or_else(|error| {
         stderr::print(&error.to_string());
-        exit::BAD_USAGE
+        exit::of_setup_error(&error)
     });
     // Drops the tasks, and with them any child, without waiting for a thread that is blocked on stdin or stdout.
     if let Ok(runtime) = runtime {

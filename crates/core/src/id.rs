@@ -19,6 +19,10 @@ impl Id {
         Self(Uuid::from_u128(bits))
     }
 
+    pub(crate) fn halves(self) -> (u64, u64) {
+        self.0.as_u64_pair()
+    }
+
     /// The id that follows this one, for deterministic code that may not draw random numbers.
     #[must_use]
     pub fn successor(self) -> Self {

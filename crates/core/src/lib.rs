@@ -20,6 +20,7 @@ mod blocking;
 mod id;
 mod part_error;
 mod scope;
+mod trace;
 
 pub use async_trait::async_trait;
 pub use jiff::Timestamp;
@@ -29,6 +30,7 @@ pub use blocking::off_thread;
 pub use id::{Id, InvalidId};
 pub use part_error::PartError;
 pub use scope::{Scope, SubagentIdentity};
+pub use trace::TraceContext;
 
 // The names that most programs need. The rest are in their modules.
 pub use compaction::{Compactor, ShrinkError};

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Id, PermissionMode, Secrets, event::EventSender, journal::StateRecorder};
+use crate::{Id, PermissionMode, Secrets, TraceContext, event::EventSender, journal::StateRecorder};
 
 /// What tools, hooks and checks know of the conversation in which they run.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Scope {
     pub recorder: StateRecorder,
     /// Is cancelled when the turn is interrupted.
     pub cancel: CancellationToken,
+    /// The span under which the work lies, if the run is traced.
+    pub trace: Option<TraceContext>,
 }
 
 /// Identifies a running subagent.
@@ -60,11 +62,20 @@ impl Scope {
             events: EventSender::discarding(),
             recorder: StateRecorder::default(),
             cancel: CancellationToken::new(),
+            trace: None,
         }
     }
 
-    /// The variables by which a child process can tell that an agent started it.
-    pub fn child_variables(&self) -> [(&'static str, String); 2] {
-        [("CLAUDECODE", "1".to_owned()), ("CLAUDE_CODE_SESSION_ID", self.session_id.to_string())]
+    /// Moves the trace into the span of the tool call or hook of this id.
+    pub fn enter_span(&mut self, id: Id) {
+        self.trace = self.trace.as_ref().map(|trace| trace.within(id));
+    }
+
+    /// The variables by which a child process can tell that an agent started it, and join its trace.
+    pub fn child_variables(&self) -> Vec<(&'static str, String)> {
+        let mut variables =
+            vec![("CLAUDECODE", "1".to_owned()), ("CLAUDE_CODE_SESSION_ID", self.session_id.to_string())];
+        variables.extend(self.trace.as_ref().map(|trace| ("TRACEPARENT", trace.traceparent())));
+        variables
     }
 }

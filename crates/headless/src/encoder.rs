@@ -184,7 +184,12 @@ impl Encoder {
             self.tasks.count_reply(parent, reply);
         }
         let user_message_uuid = self.prompt.filter(|_| parent.is_none());
-        let message = |block: &Block| AssistantMessage { user_message_uuid, ..assistant(reply, block.clone()) };
+        // Hosts know a deferred tool by its own name, as hooks and permission prompts do.
+        let unwrapped = |block: &Block| match block.clone() {
+            Block::ToolUse(call) => Block::ToolUse(call.unwrapped()),
+            other => other,
+        };
+        let message = |block: &Block| AssistantMessage { user_message_uuid, ..assistant(reply, unwrapped(block)) };
         let shown = |block: &Block| self.shows_text(parent) || !(block.is_thinking() || block.as_text().is_some());
         let blocks = reply.message.content().iter().enumerate().filter(|(_, block)| shown(block));
         blocks.map(|(index, block)| (index, MessageKind::Assistant(message(block)))).collect()

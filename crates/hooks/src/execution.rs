@@ -105,9 +105,11 @@ impl Invocation {
     }
 
     async fn launch(&self, hook: &Hook, run: &HookRun, command: Command) -> Result<(Exit, Capture, Capture), Error> {
+        let mut scope = self.scope.clone();
+        scope.enter_span(run.id);
         let command = command
             .current_dir(self.folder(hook))
-            .envs(self.scope.child_variables())
+            .envs(scope.child_variables())
             .envs(self.variables(hook))
             .stdin(format!("{}\n", self.input))
             .timeout(hook.timeout);

@@ -2,7 +2,7 @@ use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
     AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, End, History, Hooks, Id, Journal, Model,
-    PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor,
+    PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor, TraceContext,
     attempts::{Attempts, BudgetShare},
     event::EventSender,
     hook::SessionStartSource,
@@ -150,6 +150,12 @@ impl EngineBuilder {
     /// Sets the values to mask in everything that enters history or an event.
     pub fn secrets(mut self, secrets: Secrets) -> Self {
         self.components.secrets = secrets;
+        self
+    }
+
+    /// Sets the trace that the commands and servers of tools, hooks and checks are told to join.
+    pub fn trace(mut self, trace: TraceContext) -> Self {
+        self.components.trace = Some(trace);
         self
     }
 

@@ -159,7 +159,11 @@ impl Report {
         let turn = Turn {
             number: self.turns,
             words: text::excerpt(&words, DETAIL_BYTES),
-            calls: reply.message.tool_uses().map(|call| Call::new(call, self.root.as_deref())).collect(),
+            calls: reply
+                .message
+                .tool_uses()
+                .map(|call| Call::new(&call.clone().unwrapped(), self.root.as_deref()))
+                .collect(),
             context: reply.usage.context_size().unwrap_or(0),
             cost: reply.cost,
             compacted_after: false,

@@ -134,7 +134,7 @@ impl Agent {
 
     /// The [unanswered tool call](Self::open_question) as an approver sees it: a file tool's path is absolute.
     pub async fn resolved_open_question(&self) -> Option<ToolUse> {
-        let mut call = self.open_question()?.clone();
+        let mut call = self.open_question()?.clone().unwrapped();
         let state = self.history().state();
         let tool = FileTools::new().all().into_iter().find(|tool| tool.spec().name == call.name);
         let Some((tool, cwd)) = tool.zip(state.cwd.as_ref().or(state.root.as_ref()).cloned()) else {

@@ -34,11 +34,15 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
 
     // The model. No request is sent yet.
     let client = caller.shared.client(config.network).await?;
-    #[cfg(feature = "telemetry")]
-    let telemetry = agent_telemetry::Telemetry::start(config.telemetry, &client);
     let substitute = config.recording.as_ref().and_then(RecordingConfig::offline_model).or(caller.model);
     let attempts = config.models.selection.attempts.clone();
     let models = config.models.build(&client, substitute, &caller.shared, limits)?;
+    #[cfg(feature = "telemetry")]
+    let telemetry = crate::telemetry::start(config.telemetry, &client, models.urls);
+    #[cfg(feature = "telemetry")]
+    let trace = telemetry.as_ref().and_then(agent_telemetry::Telemetry::trace);
+    #[cfg(not(feature = "telemetry"))]
+    let trace = None;
 
     // The session.
     let mut session = config.session.open(caller.mirror).await?;
@@ -67,7 +71,7 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
     #[cfg(feature = "mcp")]
     let mcp = config.mcp.start(&client, &session, caller.mcp, limits).await?;
     #[cfg(feature = "mcp")]
-    let (servers, approver) = (mcp.tool_servers(), caller.approver.or(mcp.approver()?));
+    let (servers, approver) = (Some(mcp.tool_servers()), caller.approver.or(mcp.approver()?));
     #[cfg(not(feature = "mcp"))]
     let (servers, approver) = (None, caller.approver);
 
@@ -105,6 +109,7 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
         servers,
         approver,
         limits,
+        trace,
     };
     let engine = factory.into_main_engine(policy, hooks.clone(), session, checks, notices);
 
@@ -114,6 +119,8 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
             inventory: Arc::new(inventory),
             #[cfg(feature = "mcp")]
             mcp: mcp.servers,
+            #[cfg(feature = "mcp")]
+            dynamic_mcp: mcp.dynamic,
             model: side_model.clone(),
             tasks,
             hooks,

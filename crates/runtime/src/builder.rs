@@ -89,7 +89,7 @@ impl Builder {
         self
     }
 
-    /// Sets the handler of MCP servers' elicitation requests. Without one, they are declined.
+    /// Sets the handler of MCP servers' elicitation requests. Without one, servers are told not to ask.
     #[cfg(feature = "mcp")]
     pub fn elicitor(mut self, elicitor: impl Elicitor + 'static) -> Self {
         self.parts.mcp.elicitor = Some(Arc::new(elicitor));

@@ -30,6 +30,8 @@ pub struct Controls {
     pub(crate) hooks: Arc<HookRunner>,
     #[cfg(feature = "mcp")]
     pub(crate) mcp: McpServers,
+    #[cfg(feature = "mcp")]
+    pub(crate) dynamic_mcp: Arc<crate::mcp::DynamicServers>,
     pub(crate) secrets: Secrets,
     pub(crate) model: Arc<dyn Model>,
 }
@@ -100,6 +102,13 @@ impl Controls {
     #[cfg(feature = "mcp")]
     pub fn mcp(&self) -> McpServers {
         self.mcp.clone()
+    }
+
+    /// Replaces the MCP servers that earlier calls named, and those of type `sdk`, with these entries of `mcpServers`.
+    /// It waits until each is up or has failed. The settings' limits on servers apply.
+    #[cfg(feature = "mcp")]
+    pub async fn set_mcp_servers(&self, entries: serde_json::Map<String, serde_json::Value>) -> crate::McpChanges {
+        self.dynamic_mcp.set(&self.mcp, entries).await
     }
 
     /// Adds a hook that runs in this process, beside those of the settings.

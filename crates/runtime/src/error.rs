@@ -33,6 +33,8 @@ pub enum SetupErrorKind {
     Forbidden,
     /// The options need a Cargo feature that is turned off.
     MissingFeature,
+    /// A required MCP server cannot be reached, for a cause that may pass. The same run is worth another try.
+    Transient,
     /// Anything else. A later version may give some of these errors a kind of their own.
     Other,
 }

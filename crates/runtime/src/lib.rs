@@ -41,6 +41,8 @@ mod controls;
 mod describe;
 mod report;
 
+#[cfg(feature = "mcp")]
+pub use crate::mcp::McpChanges;
 pub use agent::{Agent, Turn};
 pub use agent_core;
 pub use agent_cost_tracker::{Budget, BudgetStore};

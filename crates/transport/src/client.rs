@@ -54,6 +54,23 @@ impl Client {
         Self::from_dialer(Dialer { guard: Some(Arc::new(allows)), ..Dialer::clone(&self.connector.dialer) })
     }
 
+    /// A client like this one, with connections of its own, that also trusts the certificates in this PEM file.
+    #[must_use]
+    pub fn with_ca_file(&self, path: impl Into<PathBuf>) -> Self {
+        self.with_tls(self.connector.dialer.tls.with_ca_file(path.into()))
+    }
+
+    /// A client like this one, with connections of its own, that shows this certificate to a server that asks for one.
+    /// Both files are PEM, and are read on first HTTPS use.
+    #[must_use]
+    pub fn with_identity(&self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        self.with_tls(self.connector.dialer.tls.with_identity(certificate.into(), key.into()))
+    }
+
+    fn with_tls(&self, tls: Tls) -> Self {
+        Self::from_dialer(Dialer { tls: Arc::new(tls), ..Dialer::clone(&self.connector.dialer) })
+    }
+
     /// Starts to connect to `uri`'s server in the background, for the first request to use.
     /// Sends no request. If the connection fails, or is closed or 20 s old by then, that request opens its own.
     pub fn preconnect(&self, uri: &Uri) {

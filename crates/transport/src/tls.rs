@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::Verifier;
 use tokio::sync::OnceCell;
@@ -16,12 +16,22 @@ const MAX_CA_FILE_BYTES: u64 = 16 << 20;
 #[derive(Debug, Default)]
 pub(crate) struct Tls {
     ca_files: Vec<PathBuf>,
+    /// The files of the client's certificate chain and private key.
+    identity: Option<(PathBuf, PathBuf)>,
     config: OnceCell<ClientConfig>,
 }
 
 impl Tls {
     pub(crate) fn new(ca_files: Vec<PathBuf>) -> Self {
-        Self { ca_files, config: OnceCell::new() }
+        Self { ca_files, ..Self::default() }
+    }
+
+    pub(crate) fn with_ca_file(&self, path: PathBuf) -> Self {
+        Self { identity: self.identity.clone(), ..Self::new([self.ca_files.clone(), vec![path]].concat()) }
+    }
+
+    pub(crate) fn with_identity(&self, certificate: PathBuf, key: PathBuf) -> Self {
+        Self { identity: Some((certificate, key)), ..Self::new(self.ca_files.clone()) }
     }
 
     pub(crate) async fn config(self: &Arc<Self>) -> Result<ClientConfig, Error> {
@@ -51,12 +61,19 @@ impl Tls {
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = Verifier::new_with_extra_roots(extra, Arc::clone(&provider)).map_err(no_roots)?;
-        Ok(ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(no_roots)?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth())
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let Some((certificate, key)) = &self.identity else { return Ok(builder.with_no_client_auth()) };
+        let identified = || -> Result<_, BoxError> {
+            let chain = CertificateDer::pem_slice_iter(read_pem(certificate)?.as_bytes()).collect::<Result<_, _>>()?;
+            Ok(builder.with_client_auth_cert(chain, PrivateKeyDer::from_pem_slice(read_pem(key)?.as_bytes())?)?)
+        };
+        let what =
+            format!("cannot use the client certificate {} with the key {}", certificate.display(), key.display());
+        identified().map_err(|cause| Error::caused(ErrorKind::Certificate, &what, cause))
     }
 }
 
@@ -64,14 +81,16 @@ fn no_roots(cause: impl Into<BoxError>) -> Error {
     Error::caused(ErrorKind::Certificate, "cannot load the trusted certificates", cause)
 }
 
-fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, BoxError> {
+fn read_pem(path: &Path) -> Result<String, BoxError> {
     let metadata = std::fs::metadata(path)?;
     if !metadata.is_file() || metadata.len() > MAX_CA_FILE_BYTES {
         return Err("it must be a regular file of at most 16 MiB".into());
     }
-    let bytes = std::fs::read(path)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let found = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?;
+    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
+}
+
+fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, BoxError> {
+    let found = CertificateDer::pem_slice_iter(read_pem(path)?.as_bytes()).collect::<Result<Vec<_>, _>>()?;
     if found.is_empty() {
         return Err("it holds no PEM certificate".into());
     }

@@ -136,12 +136,14 @@ pub struct RequestInfo {
     pub model: String,
     /// Why the loop sends another request; `None` for a turn's first.
     pub reason: Option<RoundReason>,
+    /// The most output tokens that the loop asks for. The budget or the model may allow fewer.
+    pub max_tokens: Option<u64>,
 }
 
 impl RequestInfo {
     /// A request to this model.
     pub fn new(model: impl Into<String>, reason: Option<RoundReason>) -> Self {
-        Self { model: model.into(), reason }
+        Self { model: model.into(), reason, max_tokens: None }
     }
 }
 

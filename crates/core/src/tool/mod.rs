@@ -1,5 +1,6 @@
 //! The traits of tools and their executor, and what a tool call returns.
 
+mod deferred;
 pub mod names;
 
 use std::{
@@ -34,6 +35,16 @@ pub trait Tool: Send + Sync {
     /// The argument that holds a path, if one does. The executor makes it absolute before anything else sees the call.
     /// If the schema does not require it, it defaults to the working folder.
     fn path_argument(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether an executor may offer only the tool's name, until the model asks for its definition.
+    fn is_deferrable(&self) -> bool {
+        false
+    }
+
+    /// Guidance that the tool shares with others, such as their server's. The model gets it once for all of them.
+    fn instructions(&self) -> Option<&str> {
         None
     }
 
@@ -208,7 +219,7 @@ impl ToolOutput {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CallOutcome {
-    /// The tool call, as the model made it.
+    /// The tool call as the model made it, or the [one that it stands for](ToolUse::unwrapped).
     pub call: ToolUse,
     /// What the call returned.
     pub output: ToolOutput,
@@ -235,6 +246,11 @@ pub trait ToolExecutor: Send + Sync {
     /// The tools on offer. It is called before each turn, and tool calls are run against the list that it last
     /// returned.
     async fn specs(&self) -> Vec<ToolSpec>;
+
+    /// The names of the further tools that the last [`specs`](Self::specs) left for the model to load on demand.
+    fn deferred_names(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether the tools may have changed, so that [`specs`](Self::specs) is called again before the next round.
     fn is_stale(&self) -> bool {

@@ -4,6 +4,7 @@
 
 pub const AGENT: &str = "Agent";
 pub const BASH: &str = "Bash";
+pub const CALL_DEFERRED_TOOL: &str = "CallDeferredTool";
 pub const EDIT: &str = "Edit";
 pub const GIVE_UP: &str = "GiveUp";
 pub const GLOB: &str = "Glob";
@@ -14,6 +15,7 @@ pub const SKILL: &str = "Skill";
 pub const STRUCTURED_OUTPUT: &str = "StructuredOutput";
 pub const TASK_STOP: &str = "TaskStop";
 pub const TODO_WRITE: &str = "TodoWrite";
+pub const TOOL_SEARCH: &str = "ToolSearch";
 pub const WEB_FETCH: &str = "WebFetch";
 pub const WEB_SEARCH: &str = "WebSearch";
 pub const WRITE: &str = "Write";

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use agent_core::{CommandInfo, PermissionMode, ThinkingChoice};
-use agent_runtime::{Agent, Controls};
+use agent_runtime::{Agent, Controls, McpChanges};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::task::JoinSet;
@@ -92,6 +92,14 @@ impl ControlHandler {
             Ok(HostRequest::McpToggle { server_name: server, enabled }) => {
                 let work = async move {
                     controls.mcp().set_enabled(&server, enabled).await.map(done).map_err(|e| e.to_string())
+                };
+                return self.spawn_answer(id, slow, work).await;
+            }
+            Ok(HostRequest::McpSetServers { servers }) => {
+                let work = async move {
+                    initialize::refuse_tool_policies(servers.iter())?;
+                    let McpChanges { added, removed, errors, .. } = controls.set_mcp_servers(servers).await;
+                    Ok(ResponseBody::McpSetServers { added, removed, errors })
                 };
                 return self.spawn_answer(id, slow, work).await;
             }

@@ -28,15 +28,20 @@ fn refuse_unsupported(setup: &Initialize) -> Result<(), SetupError> {
             "toolAliases is not supported; leave the built-in tool out with `tools` and offer your own",
         ));
     }
+    refuse_tool_policies(setup.mcp_servers.iter().chain(&setup.sdk_mcp_server_configs).flatten()).map_err(invalid)
+}
+
+pub(super) fn refuse_tool_policies<'a>(
+    mut servers: impl Iterator<Item = (&'a String, &'a Value)>,
+) -> Result<(), String> {
     let restricts = |policy: &Value| {
         matches!(policy["permission_policy"].as_str(), Some("always_ask" | "always_deny"))
             || matches!(policy["org_max_permission"].as_str(), Some("ask" | "blocked"))
     };
-    let mut servers = setup.mcp_servers.iter().chain(&setup.sdk_mcp_server_configs).flatten();
     match servers.find(|(_, server)| server["tools"].as_array().is_some_and(|tools| tools.iter().any(restricts))) {
-        Some((name, _)) => Err(invalid(format!(
+        Some((name, _)) => Err(format!(
             "the `tools` policy of the MCP server {name:.200} is not supported; use disallowedTools or ask rules"
-        ))),
+        )),
         None => Ok(()),
     }
 }

@@ -87,6 +87,8 @@ pub enum HostRequest {
     /// Enables or disables an MCP server.
     #[serde(rename_all = "camelCase")]
     McpToggle { server_name: String, enabled: bool },
+    /// Replaces the MCP servers that earlier such requests named, and those that run in the host.
+    McpSetServers { servers: Map<String, Value> },
     /// Delivers a message from an MCP server that runs in the host.
     McpMessage { server_name: String, message: Value },
     /// Stops a background command or a subagent.
@@ -208,6 +210,8 @@ pub enum ResponseBody {
     /// Answers [`HostRequest::McpStatus`].
     #[serde(rename_all = "camelCase")]
     McpStatus { mcp_servers: Vec<McpServerDetails> },
+    /// Answers [`HostRequest::McpSetServers`]. `errors` says why each server that is not connected is not.
+    McpSetServers { added: Vec<String>, removed: Vec<String>, errors: std::collections::BTreeMap<String, String> },
     /// Answers [`HostRequest::Interrupt`], with the `uuid`s of prompts.
     Interrupt {
         still_queued: Vec<String>,

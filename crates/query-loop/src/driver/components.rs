@@ -7,7 +7,7 @@ use std::{
 
 use agent_core::{
     AttachmentSource, CallOutcome, Compactor, ContextSource, CostMeter, End, Hooks, Journal, PromptExpander, Secrets,
-    StopCheck, SubagentIdentity, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, async_trait,
+    StopCheck, SubagentIdentity, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, TraceContext, async_trait,
     tool::ToolBatch,
     turn::{ChangeTracker, WorkingTree},
 };
@@ -33,6 +33,7 @@ pub(crate) struct Components {
     pub attachments: Vec<Arc<dyn AttachmentSource>>,
     pub expanders: Vec<Arc<dyn PromptExpander>>,
     pub secrets: Secrets,
+    pub trace: Option<TraceContext>,
     pub deadline: Option<Instant>,
     pub time_after_deadline: Duration,
     pub partial_events: bool,

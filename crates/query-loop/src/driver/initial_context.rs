@@ -21,7 +21,7 @@ impl Driver {
         let from_hooks = self.run_start_hooks(scope).await;
         let executor = self.components.executor();
         let (tools, initial) = tokio::join!(executor.specs(), self.initial_context(scope));
-        let names = tools.iter().map(|tool| tool.name.clone()).collect();
+        let names = tools.iter().map(|tool| tool.name.clone()).chain(executor.deferred_names()).collect();
         let mut entries: Vec<NewEntry> = self.new_prefix(initial.system, tools).into_iter().collect();
         entries.extend(self.new_root());
         entries.extend(initial.attachments.into_iter().chain(from_hooks).map(NewEntry::from));

@@ -162,6 +162,7 @@ impl Driver {
         scope.events = self.events.clone();
         scope.recorder = self.recorder.clone();
         scope.cancel = cancel;
+        scope.trace.clone_from(&self.components.trace);
         scope
     }
 

@@ -32,7 +32,7 @@ impl Driver {
         let model = self.model.clone();
         let outcome = self.journal_during(scope.cancel.run_until_cancelled(model.call(request, &observer))).await;
         turn.api_time += started.elapsed();
-        let StreamState { batch, fell_back_to } = observer.state.into_inner();
+        let StreamState { batch, fell_back_to, .. } = observer.state.into_inner();
         let outcome = outcome?.map(Box::new);
         turn.batch = batch;
         Some(Input::Replied { outcome, fell_back_to })
@@ -49,6 +49,8 @@ struct ReplyObserver {
 struct StreamState {
     batch: Option<Box<dyn ToolBatch>>,
     fell_back_to: Option<String>,
+    /// Whether the current attempt's reply has begun to arrive.
+    has_begun: bool,
 }
 
 #[async_trait]
@@ -60,11 +62,13 @@ impl Observer for ReplyObserver {
                 ModelEvent::Block(Block::ToolUse(call)) => {
                     return state.batch.get_or_insert_with(|| self.executor.begin(self.context.clone())).preview(call);
                 }
+                // The first usage tells the caller when the reply began.
+                ModelEvent::Usage(_) if !state.has_begun => state.has_begun = true,
                 // The caller gets blocks and usage later, with the complete reply.
                 ModelEvent::Block(_) | ModelEvent::Usage(_) => return,
-                ModelEvent::Retrying(_) => state.batch = None,
+                ModelEvent::Retrying(_) => (state.batch, state.has_begun) = (None, false),
                 ModelEvent::FellBack(FallbackNotice { to, .. }) => {
-                    *state = StreamState { batch: None, fell_back_to: Some(to.clone()) }
+                    *state = StreamState { fell_back_to: Some(to.clone()), ..StreamState::default() }
                 }
                 _ => {}
             }

@@ -253,7 +253,9 @@ impl Machine {
 
     fn call_model(&mut self) -> Action {
         self.turn.has_called_model = true;
-        self.emit(EventKind::RequestStarted(RequestInfo::new(self.model().to_owned(), self.turn.reason)));
+        let mut info = RequestInfo::new(self.model().to_owned(), self.turn.reason);
+        info.max_tokens = Some(self.max_tokens());
+        self.emit(EventKind::RequestStarted(info));
         Action::CallModel(self.request())
     }
 

@@ -90,7 +90,7 @@ impl Config {
 
         let ignored = sources.ignored.iter();
         #[cfg(feature = "mcp")]
-        let mcp = McpConfig::resolve(sources, &project, &launcher, &mcp_prefixes)?;
+        let mcp = McpConfig::resolve(sources, &project, &models, &launcher, &mcp_prefixes)?;
         #[cfg(feature = "mcp")]
         let ignored = ignored.chain(&mcp.declared.ignored);
         #[cfg(not(feature = "mcp"))]

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use agent_context::{Context, FileMentions, Recall, Skills};
 use agent_core::{
-    Approver, Catalog, Compactor, Model, PermissionPolicy,
+    Approver, Catalog, Compactor, Model, PermissionPolicy, TraceContext,
     tool::names::{AGENT, SKILL},
 };
 use agent_cost_tracker::Ledger;
@@ -44,7 +44,7 @@ pub(crate) struct EngineFactory {
     pub context: Context,
     pub compactor: Arc<dyn Compactor>,
     pub toolbox: Toolbox,
-    /// The run's MCP servers, if it has any.
+    /// The run's MCP servers, in a build that has that feature.
     pub servers: Option<Arc<dyn ToolServers>>,
     #[cfg(feature = "mcp")]
     pub mcp: crate::mcp::McpStarter,
@@ -54,6 +54,8 @@ pub(crate) struct EngineFactory {
     /// Runs the model's commands, inside the sandbox if there is one.
     pub launcher: Launcher,
     pub tasks: Tasks,
+    /// The run's span, if it is traced.
+    pub trace: Option<TraceContext>,
 }
 
 /// What differs between the engines of the main conversation and of each subagent.
@@ -174,6 +176,7 @@ impl EngineFactory {
         if let Some(servers) = &conversation.own_servers {
             engine = engine.attachments(servers.clone());
         }
+        engine = self.trace.clone().into_iter().fold(engine, EngineBuilder::trace);
         self.limits.deadline.into_iter().fold(engine, EngineBuilder::deadline)
     }
 
@@ -186,6 +189,8 @@ impl EngineFactory {
         if let Some(servers) = &self.servers {
             executor = executor.source(conversation.tools.filter(servers.clone()));
         }
+        #[cfg(feature = "mcp")]
+        let executor = self.mcp.defer_above().into_iter().fold(executor, ExecutorBuilder::defer_above);
         self.approver.clone().into_iter().fold(executor, ExecutorBuilder::approver)
     }
 }

@@ -38,6 +38,9 @@ pub(crate) struct ModelStack {
     pub credential_source: &'static str,
     /// The share of the run's own budget that the current attempt may spend.
     pub share: Option<Share>,
+    /// The address of each provider in use, the default one first.
+    #[cfg_attr(not(feature = "telemetry"), expect(dead_code))]
+    pub urls: Vec<(Provider, String)>,
 }
 
 impl ModelConfig {
@@ -66,6 +69,10 @@ impl ModelConfig {
     /// Joins the providers' clients under one router, and opens no connection. The URL and the credential's source are
     /// the default provider's.
     pub(crate) fn connect(&self, client: &Client) -> Result<Connection, SetupError> {
+        self.connect_all(client).map(|(connection, _)| connection)
+    }
+
+    fn connect_all(&self, client: &Client) -> Result<(Connection, Vec<(Provider, String)>), SetupError> {
         let mut routes = Vec::new();
         for (provider, endpoint) in &self.endpoints {
             let is_default = *provider == self.selection.provider;
@@ -73,11 +80,12 @@ impl ModelConfig {
             routes.push((provider, endpoint.as_ref().map_err(Clone::clone)?.connect(client, catalog)?));
         }
         let (default, prefixed) = (routes[0].1.clone(), self.selection.prefixed_providers());
+        let urls = routes.iter().map(|(provider, connection)| (**provider, connection.url.clone())).collect();
         let mut router = Router::new(default.model);
         for (provider, connection) in routes.into_iter().filter(|(provider, _)| prefixed.contains(provider)) {
             router = router.route(provider.name(), connection.model);
         }
-        Ok(Connection { model: Arc::new(router), ..default })
+        Ok((Connection { model: Arc::new(router), ..default }, urls))
     }
 
     /// `substitute` takes the place of the providers. Fails if a model is forbidden, or has no price under a budget.
@@ -88,9 +96,9 @@ impl ModelConfig {
         shared: &Shared,
         limits: Limits,
     ) -> Result<ModelStack, SetupError> {
-        let (providers, credential_source) = match substitute {
-            Some(model) => (model, NO_CREDENTIAL),
-            None => self.connect(client).map(|connection| (connection.model, connection.credential_source))?,
+        let (providers, credential_source, urls) = match substitute {
+            Some(model) => (model, NO_CREDENTIAL, Vec::new()),
+            None => self.connect_all(client).map(|(to, urls)| (to.model, to.credential_source, urls))?,
         };
         let Self { selection, catalog, restrictions, .. } = self;
         restrictions.check(&catalog, &selection.providers(), selection.names())?;
@@ -115,6 +123,6 @@ impl ModelConfig {
         retry = self.max_retries.into_iter().fold(retry, Retry::max_retries);
         retry = limits.deadline.into_iter().fold(retry, Retry::deadline);
         let model = restrictions.enforce_on(Arc::new(retry.with_fallbacks(fallbacks)), catalog.clone());
-        Ok(ModelStack { model, catalog, ledger, credential_source, share })
+        Ok(ModelStack { model, catalog, ledger, credential_source, share, urls })
     }
 }

@@ -81,7 +81,7 @@ impl Batch {
 impl ToolBatch for Batch {
     fn preview(&mut self, call: &ToolUse) {
         if !self.is_committed() {
-            self.push(call.clone());
+            self.push(call.clone().unwrapped());
         }
     }
 
@@ -89,6 +89,7 @@ impl ToolBatch for Batch {
         if self.is_committed() {
             return;
         }
+        let calls: Vec<_> = calls.into_iter().map(ToolUse::unwrapped).collect();
         let same = |(seen, call): &(&PendingCall, &ToolUse)| {
             seen.call.name == call.name && seen.call.input == call.input && seen.call.input_error == call.input_error
         };

@@ -3,7 +3,8 @@
 use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use agent_core::{
-    Block, CallOutcome, CancellationToken, Decision, EventKind, HookEvent, Scope, ToolContext, ToolOutput, ToolUse,
+    Block, CallOutcome, CancellationToken, Decision, Event, EventKind, HookEvent, Id, Scope, Timestamp, ToolContext,
+    ToolOutput, ToolUse,
     event::EventSender,
     hook::HookPoint,
     tool::{Concurrency, TurnEffect},
@@ -60,8 +61,9 @@ impl CallTask {
                 (outcome.output, outcome.duration) = if authorized.is_speculative {
                     self.run_speculatively(&mut authorized, &scope).await
                 } else {
-                    emit_started(&authorized.valid.call, &scope).await;
-                    run(&authorized.valid, &self.context(), authorized.permit.take()).await
+                    let (started, context) = self.traced_context();
+                    emit_started(started, &authorized.valid.call, &scope).await;
+                    run(&authorized.valid, &context, authorized.permit.take()).await
                 };
                 outcome.may_have_written = authorized.valid.effects.may_write();
                 self.run_post_hooks(&authorized.valid, &mut outcome, &scope).await;
@@ -126,7 +128,7 @@ impl CallTask {
     /// Runs a call whose reply may yet be discarded. Its events are held back until the reply is in the journal.
     async fn run_speculatively(&self, authorized: &mut AuthorizedCall, scope: &Scope) -> (ToolOutput, Duration) {
         let (events, mut held) = EventSender::channel();
-        let mut context = self.context();
+        let (started, mut context) = self.traced_context();
         context.scope.events = events;
         let mut call = authorized.valid.call.clone();
         let finished = CancellationToken::new();
@@ -136,7 +138,7 @@ impl CallTask {
         };
         let relaying = async {
             call.id = self.committed_id().await;
-            emit_started(&call, scope).await;
+            emit_started(started, &call, scope).await;
             loop {
                 tokio::select! {
                     biased;
@@ -172,6 +174,13 @@ impl CallTask {
         }
     }
 
+    /// The id for the call's `ToolStarted` event, and a context whose trace lies in the span that the event begins.
+    fn traced_context(&self) -> (Id, ToolContext) {
+        let (id, mut context) = (Id::random(), self.context());
+        context.scope.enter_span(id);
+        (id, context)
+    }
+
     fn context(&self) -> ToolContext {
         self.progress.borrow().context.clone()
     }
@@ -204,10 +213,10 @@ impl CallTask {
     }
 }
 
-async fn emit_started(call: &ToolUse, scope: &Scope) {
+async fn emit_started(id: Id, call: &ToolUse, scope: &Scope) {
     tokio::select! {
         biased;
-        () = scope.events.emit(EventKind::ToolStarted(call.clone())) => {}
+        () = scope.events.send(Event::new(id, Timestamp::now(), EventKind::ToolStarted(call.clone()))) => {}
         () = scope.cancel.cancelled() => {}
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod authorize;
 mod batch;
 mod call;
+mod deferred;
 mod messages;
 mod tool_set;
 
@@ -40,6 +41,7 @@ struct ExecutorInner {
     hooks: Option<Arc<dyn Hooks>>,
     approver: Option<Arc<dyn Approver>>,
     concurrency: usize,
+    defer_above: Option<u64>,
     last_tool_set: Mutex<Option<Arc<ToolSet>>>,
 }
 
@@ -53,6 +55,7 @@ impl Executor {
             hooks: None,
             approver: None,
             concurrency: DEFAULT_CONCURRENCY,
+            defer_above: None,
             last_tool_set: Mutex::default(),
         })
     }
@@ -94,6 +97,13 @@ impl ExecutorBuilder {
         self
     }
 
+    /// Once the [deferrable](Tool::is_deferrable) tools would add more than this many tokens to every request, offers
+    /// only their names, with `ToolSearch` to load them and `CallDeferredTool` to call them. By default none is deferred.
+    pub fn defer_above(mut self, tokens: u64) -> Self {
+        self.0.defer_above = Some(tokens);
+        self
+    }
+
     /// Builds the executor.
     pub fn build(self) -> Executor {
         Executor(Arc::new(self.0))
@@ -104,6 +114,10 @@ impl ExecutorBuilder {
 impl ToolExecutor for Executor {
     async fn specs(&self) -> Vec<ToolSpec> {
         self.0.refresh_tool_set().await.specs()
+    }
+
+    fn deferred_names(&self) -> Vec<String> {
+        self.0.last_tool_set.lock().as_ref().map(|tools| tools.deferred_names()).unwrap_or_default()
     }
 
     fn is_stale(&self) -> bool {
@@ -119,7 +133,11 @@ impl ExecutorInner {
     async fn refresh_tool_set(&self) -> Arc<ToolSet> {
         let sourced = join_all(self.sources.iter().map(|source| source.tools())).await;
         let all = self.tools.iter().cloned().chain(sourced.into_iter().flatten());
-        let tool_set = Arc::new(ToolSet::new(all.filter(|tool| !self.policy.hides(&tool.spec().name))));
+        let mut tool_set = ToolSet::new(all.filter(|tool| !self.policy.hides(&tool.spec().name)));
+        if let Some(tokens) = self.defer_above.filter(|_| !deferred::NAMES.iter().any(|name| self.policy.hides(name))) {
+            tool_set.defer_above(tokens);
+        }
+        let tool_set = Arc::new(tool_set);
         *self.last_tool_set.lock() = Some(tool_set.clone());
         tool_set
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_core::{Scope, off_thread};
+use agent_core::{Scope, TraceContext, off_thread};
 use agent_process::Command;
 
 /// The command arrives on stdin, so it needs no quoting, has no argument's size limit, and is not matched by its
@@ -10,8 +10,10 @@ use agent_process::Command;
 /// descriptor 199, for the folder report. The report is made twice, as the command may `exit` or replace the trap.
 /// A command that arrives cut short lacks its final NUL, and is not run. An `r` before it marks it as read-only:
 /// `git status` would otherwise rewrite the index, and might hold its lock against a call beside it.
+/// The line before that holds the call's `TRACEPARENT`, if it has one, since the shell may have started earlier.
 /// All is on one line, so that the line numbers in bash's errors are the command's own.
 const WRAPPER: &str = concat!(
+    r#"IFS= read -r __trace || exit; [[ -z $__trace ]] || export TRACEPARENT=$__trace; "#,
     r#"IFS= read -r -d '' __command || exit; exec </dev/null 199>&2 2>&1; "#,
     r#"[[ $__command != r* ]] || export GIT_OPTIONAL_LOCKS=0; __command=${__command:1}; SECONDS=0; "#,
     r#"__report() { builtin printf '\0'; builtin pwd -P || builtin printf '%s\n' "$PWD"; }; "#,
@@ -33,7 +35,8 @@ const UNATTENDED: [(&str, &str); 8] = [
 ];
 
 pub(super) fn command(text: &str, read_only: bool, cwd: &Path, scope: &Scope) -> Command {
-    shell(cwd, scope).stdin([if read_only { b"r" } else { b"w" }, text.as_bytes(), b"\0"].concat())
+    let trace = scope.trace.as_ref().map(TraceContext::traceparent).unwrap_or_default();
+    shell(cwd, scope).stdin(format!("{trace}\n{}{text}\0", if read_only { 'r' } else { 'w' }))
 }
 
 /// A bash that waits for its command.

@@ -1,7 +1,7 @@
 //! `--input-format stream-json`: the test is the host. `cargo xtask interop sdk` has the real SDKs take its place.
 
 mod callbacks;
-mod driver;
+pub(crate) mod driver;
 mod faults;
 mod input;
 mod library;
