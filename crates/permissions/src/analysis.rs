@@ -2,7 +2,7 @@ use agent_core::CommandAnalysis;
 
 use crate::{
     programs::{self, ProgramKind, wrappers},
-    shell::{self, Command, Step, Word, WordKind},
+    shell::{self, Command, Dialect, Step, Word, WordKind},
 };
 
 /// Tells which shell commands change nothing.
@@ -23,7 +23,7 @@ impl CommandAnalysis for ShellAnalysis {
             Step::Run(command) => only_reads(command),
             Step::EnterSubshell | Step::LeaveSubshell | Step::Unconditional => true,
         };
-        shell::parse(command).is_ok_and(|steps| steps.iter().all(changes_nothing))
+        shell::parse(command, Dialect::Bash).is_ok_and(|steps| steps.iter().all(changes_nothing))
     }
 }
 
@@ -32,6 +32,7 @@ fn only_reads(command: &Command) -> bool {
     has_harmless_assignments(command)
         && command.writes.iter().all(is_stream)
         && !command.reads.iter().any(may_be_socket)
+        && programs::may_run_concurrently(&innermost)
         && matches!(programs::effects(&innermost).kind, ProgramKind::Reader | ProgramKind::UnboundedReader)
 }
 

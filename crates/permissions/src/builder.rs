@@ -9,6 +9,7 @@ use crate::{
     McpPrefixes, Policy, RuleError,
     resolved_path::Folder,
     rule::{Anchors, Rule},
+    shell::Dialect,
     state::{PolicyConfig, PolicyState},
 };
 
@@ -152,6 +153,18 @@ impl PolicyBuilder {
     /// The run's MCP servers, so that an allow rule for `db` does not reach the tools of `db__prod`.
     pub fn mcp_prefixes(self, mcp_prefixes: McpPrefixes) -> Self {
         Self { config: PolicyConfig { mcp_prefixes, ..self.config }, ..self }
+    }
+
+    /// Names the variables that hold secrets. A command that expands one needs a rule, even if it only reads.
+    pub fn secret_variables(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let secret_variables = names.into_iter().map(Into::into).collect();
+        Self { config: PolicyConfig { secret_variables, ..self.config }, ..self }
+    }
+
+    /// Says that `sh` runs the commands, so that one with syntax of bash's own is not understood.
+    pub fn posix_shell(self, is_posix: bool) -> Self {
+        let dialect = if is_posix { Dialect::Posix } else { Dialect::Bash };
+        Self { config: PolicyConfig { dialect, ..self.config }, ..self }
     }
 
     /// Reads the rules and follows the links in the folders' names.

@@ -9,6 +9,7 @@ mod policy;
 mod programs;
 mod resolved_path;
 mod rule;
+mod search_filter;
 mod servers;
 mod shell;
 mod state;

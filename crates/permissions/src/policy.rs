@@ -11,7 +11,9 @@ use parking_lot::RwLock;
 
 use crate::{
     PolicyBuilder, RuleError, RuleMatcher, RuleSource, judge,
+    resolved_path::ResolvedPath,
     rule::Rule,
+    search_filter::SearchFilter,
     state::{PolicyConfig, PolicySnapshot, PolicyState},
 };
 
@@ -71,6 +73,11 @@ impl Policy {
     /// Whether an allow rule names this host or a domain above it. `WebFetch` and `WebFetch(domain:*)` name none.
     pub fn names_host(&self, host: &str) -> bool {
         self.snapshot().rules(Behavior::Allow).any(|rule| rule.names_host(host))
+    }
+
+    /// Whether this command may run although no allow rule, mode or sandbox covers any program in it. It blocks.
+    pub fn runs_without_rule(&self, command: &str, cwd: &Path) -> bool {
+        judge::runs_without_rule(&self.snapshot(), command, cwd)
     }
 
     /// A sentence for each of the builder's rules that is well formed but can match no call.
@@ -146,7 +153,10 @@ impl PermissionPolicy for Policy {
         let policy = self.snapshot();
         let is_needed =
             policy.config.may_read.is_some() || policy.config.blocks_outside_reads || policy.refuses_some_reads();
-        is_needed.then(|| Arc::new(move |path: &Path| policy.may_show(path)) as ReadFilter)
+        is_needed.then(|| {
+            let (root, filter) = (policy.config.root.named.clone(), SearchFilter::new(policy));
+            Arc::new(move |path: &Path| filter.may_show(&ResolvedPath::new(&root.join(path)))) as ReadFilter
+        })
     }
 
     fn mode(&self) -> PermissionMode {

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    ffi::OsStr,
     fs,
     path::{Component, Path, PathBuf},
 };
@@ -13,7 +14,7 @@ const PATH_MAX: usize = 4096;
 const NAME_MAX: usize = 255;
 
 /// One absolute path, in the three ways that rules see it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ResolvedPath {
     /// The path without `.` and `..`, but with no link followed.
     pub(crate) typed: PathBuf,
@@ -35,6 +36,16 @@ impl ResolvedPath {
         let may_be_link = entry.is_symlink() || entry.as_os_str().len() >= PATH_MAX;
         let target = if may_be_link { resolver.resolve(&entry) } else { entry.clone() };
         Self { typed: normalize(path), entry, target, is_too_deep: resolver.is_too_deep }
+    }
+
+    /// An entry of this folder. Only a link needs a look at the file system.
+    pub(crate) fn child(&self, name: &OsStr, is_link: bool) -> Self {
+        let entry = self.target.join(name);
+        let typed = self.typed.join(name);
+        match is_link || entry.as_os_str().len() >= PATH_MAX {
+            true => Self { typed, ..Self::new(&entry) },
+            false => Self { typed, target: entry.clone(), entry, is_too_deep: self.is_too_deep },
+        }
     }
 
     pub(crate) fn spellings(&self) -> [&Path; 3] {

@@ -8,6 +8,7 @@ use crate::{
     McpPrefixes,
     resolved_path::Folder,
     rule::{Anchors, Rule},
+    shell::Dialect,
 };
 
 type PathPredicate = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
@@ -28,6 +29,8 @@ pub(crate) struct PolicyConfig {
     pub(crate) blocks_outside_reads: bool,
     pub(crate) allow_rules_are_fixed: bool,
     pub(crate) mcp_prefixes: McpPrefixes,
+    pub(crate) secret_variables: Vec<String>,
+    pub(crate) dialect: Dialect,
 }
 
 impl PolicyConfig {
@@ -56,15 +59,19 @@ pub(crate) struct PolicyState {
 }
 
 /// A policy and its ancestors at one moment.
+#[derive(Clone)]
 pub(crate) struct PolicySnapshot {
     pub(crate) config: Arc<PolicyConfig>,
     pub(crate) states: Vec<Arc<PolicyState>>,
 }
 
 impl PolicySnapshot {
+    pub(crate) fn all_rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.states.iter().flat_map(|state| state.initial.iter().chain(&state.added).chain(&state.turn))
+    }
+
     pub(crate) fn rules(&self, behavior: Behavior) -> impl Iterator<Item = &Rule> {
-        let rules = self.states.iter().flat_map(|state| state.initial.iter().chain(&state.added).chain(&state.turn));
-        rules.map(Arc::as_ref).filter(move |rule| rule.behavior == behavior)
+        self.all_rules().map(Arc::as_ref).filter(move |rule| rule.behavior == behavior)
     }
 
     /// The deny rules, and then the ask rules.

@@ -62,6 +62,10 @@ impl PermissionConfig {
         })
     }
 
+    pub(crate) fn for_shell(self, shell: &crate::tools::ShellConfig) -> Self {
+        Self { builder: shell.add_to_policy(self.builder), ..self }
+    }
+
     /// `outputs` is the folder of the session's saved tool outputs, which the model may read.
     pub(crate) fn build(
         self,

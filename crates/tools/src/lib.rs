@@ -16,7 +16,7 @@ pub use shell::Bash;
 pub use standalone::{GiveUp, TodoWrite, standalone_tools};
 #[cfg(feature = "schema")]
 pub use standalone::{SchemaError, StructuredOutput};
-pub use tasks::{AgentTool, TaskStop, Tasks};
+pub use tasks::{AgentTool, TaskOutput, TaskStop, Tasks};
 pub use typed::TypedTool;
 #[cfg(feature = "web")]
 pub use web::WebFetch;

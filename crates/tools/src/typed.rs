@@ -7,7 +7,7 @@ use agent_core::{
     tool::{CallEffects, Concurrency},
 };
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 /// A tool that takes its arguments as a Rust type. [`into_tool`](Self::into_tool) makes a [`Tool`] of it, which
@@ -91,8 +91,11 @@ pub(crate) use impl_tool;
 impl_tool!([T: TypedTool] Adapter<T>, T, tool);
 
 pub(crate) fn parse<T: TypedTool>(tool: &T, input: &Value, context: &ToolContext) -> Result<T::Input, PartError> {
-    let input = T::Input::deserialize(input)
-        .map_err(|error| format!("Invalid arguments: {error}. Check the tool's schema and call it again."))?;
+    let input = serde_path_to_error::deserialize(input).map_err(|error| {
+        let is_nested = error.path().iter().next().is_some();
+        let subject = if is_nested { format!("argument `{}`", error.path()) } else { "arguments".to_owned() };
+        format!("Invalid {subject}: {}. Check the tool's schema and call it again.", error.inner())
+    })?;
     tool.validate(&input, context).map(|()| input)
 }
 

@@ -10,7 +10,7 @@ use agent_core::{
 use super::{Findings, folders::PossibleFolders, suggestion};
 use crate::{
     analysis::{has_harmless_assignments, is_stream, may_be_socket},
-    programs::{self, Effects, PathAccess, ProgramKind, wrappers},
+    programs::{self, Effects, NameList, PathAccess, ProgramKind, wrappers},
     resolved_path::{ResolvedPath, normalize, resolve},
     rule::TextPattern,
     shell::{self, Command, Step, Word, WordKind},
@@ -19,6 +19,10 @@ use crate::{
 
 /// How many directory entries are looked at for the patterns of one command.
 const MAX_ENTRIES: usize = 10_000;
+/// How many directory entries are looked at to tell what the searches of one command reach.
+const MAX_WALKED: usize = 200_000;
+/// How many refused parts of a command a message names.
+const MAX_PARTS_SHOWN: usize = 8;
 /// How many scripts within the command, as of `sh -c`, are read.
 const MAX_SCRIPTS: usize = 32;
 
@@ -31,7 +35,38 @@ pub(super) struct CommandJudge<'a> {
     pub(super) scripts_left: usize,
     /// Whether the current steps come from the fallback parser.
     pub(super) is_guessing: bool,
+    pub(super) walked_left: usize,
+    /// The simple command that is being judged, as it was typed.
+    pub(super) typed: String,
     tool: &'a str,
+}
+
+/// How the simple commands of a script fared.
+#[derive(Default)]
+pub(super) struct Parts {
+    refused: Vec<String>,
+    has_allowed: bool,
+}
+
+impl Parts {
+    fn add(&mut self, command: &Command, is_refused: bool) {
+        if !is_refused {
+            self.has_allowed |= !command.words.is_empty();
+            return;
+        }
+        let has_redirection = !command.reads.iter().chain(&command.writes).all(is_stream);
+        self.refused.push(match (command.typed.is_empty(), has_redirection) {
+            (true, _) => "a redirection".to_owned(),
+            (false, true) => format!("{} with its redirection", shown(&command.typed.join(" "))),
+            (false, false) => shown(&command.typed.join(" ")),
+        });
+    }
+
+    fn advice(&self) -> Option<String> {
+        (self.has_allowed && (1..=MAX_PARTS_SHOWN).contains(&self.refused.len())).then(|| {
+            format!("Of the whole command, this is refused: {}. The rest may run alone.", self.refused.join(", "))
+        })
+    }
 }
 
 /// A piece of a command as messages quote it.
@@ -43,7 +78,18 @@ pub(super) fn shown(text: &str) -> String {
 impl<'a> CommandJudge<'a> {
     pub(super) fn new(policy: &'a PolicySnapshot, tool: &'a str, cwd: &'a Path, findings: &'a mut Findings) -> Self {
         let (folders, entries_left, scripts_left) = (PossibleFolders::new(cwd), MAX_ENTRIES, MAX_SCRIPTS);
-        Self { policy, cwd, findings, folders, entries_left, scripts_left, is_guessing: false, tool }
+        Self {
+            policy,
+            cwd,
+            findings,
+            folders,
+            entries_left,
+            scripts_left,
+            is_guessing: false,
+            walked_left: MAX_WALKED,
+            typed: String::new(),
+            tool,
+        }
     }
 
     /// Judges a whole command. `is_allowed` says that the mode or a rule allows every call of the tool, which plan mode
@@ -54,14 +100,18 @@ impl<'a> CommandJudge<'a> {
         let whole = source.trim_ascii();
         self.guard_whole(whole);
         let has_exact_rule = self.allow_patterns().any(|pattern| pattern.equals(whole));
-        self.script(source, is_allowed || has_exact_rule);
+        let is_refused_whole = self.findings.count > 0;
+        self.findings.used_rule = is_allowed || has_exact_rule;
+        let parts = self.script(source, is_allowed || has_exact_rule);
+        self.findings.advice = parts.advice().filter(|_| !is_refused_whole);
     }
 
     /// Checks every step against the deny and ask rules and, unless `is_allowed`, against the allow rules.
-    pub(super) fn script(&mut self, source: &str, mut is_allowed: bool) {
+    pub(super) fn script(&mut self, source: &str, mut is_allowed: bool) -> Parts {
+        let (mut parts, mut printed) = (Parts::default(), None);
         let was_guessing = self.is_guessing;
         let mut outer = vec![self.folders.clone()];
-        let steps = shell::parse(source).unwrap_or_else(|cause| {
+        let steps = shell::parse(source, self.policy.config.dialect).unwrap_or_else(|cause| {
             self.findings.may_match_rule = true;
             self.is_guessing = true;
             if !mem::replace(&mut is_allowed, true) {
@@ -70,6 +120,7 @@ impl<'a> CommandJudge<'a> {
             shell::guess_steps(source)
         });
         for step in steps {
+            let previous_output = printed.take();
             match step {
                 Step::EnterSubshell => {
                     let inner = self.folders.for_subshell();
@@ -77,14 +128,20 @@ impl<'a> CommandJudge<'a> {
                 }
                 Step::LeaveSubshell => self.folders = outer.pop().unwrap_or_else(|| PossibleFolders::new(self.cwd)),
                 Step::Unconditional => self.folders.assume_cd_may_have_failed(),
-                Step::Run(command) => self.run(&command, is_allowed),
+                Step::Run(command) => {
+                    let before = self.findings.count;
+                    printed = self.run(&command, previous_output.filter(|_| command.reads_previous), is_allowed);
+                    parts.add(&command, self.findings.count > before);
+                }
             }
         }
         self.folders = outer.swap_remove(0);
-        self.is_guessing = was_guessing;
+        if mem::replace(&mut self.is_guessing, was_guessing) { Parts::default() } else { parts }
     }
 
-    fn run(&mut self, command: &Command, is_allowed: bool) {
+    /// Judges a simple command. `input` and the result are the file names that it is piped and that it prints.
+    fn run(&mut self, command: &Command, input: Option<NameList>, is_allowed: bool) -> Option<NameList> {
+        let outer = mem::replace(&mut self.typed, command.typed.join(" "));
         self.guard(command);
         let layers = wrappers::layers(&command.words);
         let words = layers.last().map_or(&[][..], Vec::as_slice);
@@ -96,7 +153,7 @@ impl<'a> CommandJudge<'a> {
                 }
                 _ => programs::effects(words),
             };
-            self.require_program(command, &layers, &effects);
+            self.require_program(command, &layers, &effects, input.as_ref());
             command.reads.iter().for_each(|path| self.require_redirection(path, false));
             command.writes.iter().for_each(|path| self.require_redirection(path, true));
             if destination.is_some() && command.in_loop {
@@ -112,6 +169,8 @@ impl<'a> CommandJudge<'a> {
             let targets = paths.known.iter().flat_map(|path| [normalize(path), resolve(path)]);
             self.folders.change(targets, command.gates_next && layers.len() == 1 && paths.is_complete);
         }
+        self.typed = outer;
+        NameList::printed_by(&command.words, input).filter(|_| command.assignments.is_empty())
     }
 
     fn allow_patterns(&self) -> impl Iterator<Item = &'a TextPattern> + use<'a> {
@@ -123,9 +182,15 @@ impl<'a> CommandJudge<'a> {
         self.findings.need_rule(reason, rule, None);
     }
 
-    fn require_program(&mut self, command: &Command, layers: &[Vec<Word>], effects: &Effects) {
+    fn require_program(
+        &mut self,
+        command: &Command,
+        layers: &[Vec<Word>],
+        effects: &Effects,
+        input: Option<&NameList>,
+    ) {
         let is_harmless = has_harmless_assignments(command);
-        let typed = command.typed.join(" ");
+        let typed = self.typed.clone();
         let mut spellings = Vec::new();
         for (index, words) in layers.iter().enumerate() {
             for spell in [Word::canonical, (|word| &word.raw) as fn(&Word) -> &str] {
@@ -141,11 +206,15 @@ impl<'a> CommandJudge<'a> {
             pattern.equals(&typed) || spellings.iter().any(fits)
         });
         if has_rule {
+            self.findings.used_rule = true;
             return;
         }
         let accepts_edits = self.policy.mode() == PermissionMode::AcceptEdits;
         let problem = match effects.kind {
             _ if !is_harmless => Some(", which sets a variable that can change what programs do".to_owned()),
+            _ if let Some((names, reader)) = programs::reader_of_names(&command.words, input) => {
+                self.check_names(&names).or_else(|| self.check_paths(&reader))
+            }
             ProgramKind::Reader => self.check_paths(effects),
             ProgramKind::Editor if accepts_edits => self.check_paths(effects),
             ProgramKind::UnboundedReader => Some(", which may read outside the working folders".to_owned()),
@@ -154,6 +223,10 @@ impl<'a> CommandJudge<'a> {
             }
             ProgramKind::Editor | ProgramKind::Other => Some(String::new()),
         };
+        let problem = problem.or_else(|| {
+            let secret = programs::secret_in(command, &self.policy.config.secret_variables)?;
+            Some(format!(", which may show the secret in {secret}"))
+        });
         let Some(problem) = problem else { return };
         let reason = format!("No rule allows the command {}{problem}.", shown(&typed));
         let rule = match layers.last() {
@@ -167,47 +240,7 @@ impl<'a> CommandJudge<'a> {
         }
     }
 
-    /// Why a read-only or editing command needs a rule for its paths after all, as the end of a sentence.
-    fn check_paths(&mut self, effects: &Effects) -> Option<String> {
-        for (word, access) in
-            effects.paths.iter().filter(|(word, access)| !is_stream(word) || *access == PathAccess::Remove)
-        {
-            let paths = self.paths(word);
-            if !paths.is_complete {
-                return Some(format!(", since the files that {} stands for are not known", shown(&word.raw)));
-            }
-            for file in paths.known.iter().map(|path| ResolvedPath::new(path)) {
-                let path = file.target.display();
-                let is_inside = match access {
-                    PathAccess::Write | PathAccess::Remove => self.policy.is_writable(&file),
-                    _ => self.policy.is_readable(&file) || self.allows_tool(READ),
-                };
-                return Some(match access {
-                    _ if !is_inside => format!(", and {path} is outside the working folders"),
-                    PathAccess::Compare if file.target.is_dir() => format!(", which follows the links in {path}"),
-                    PathAccess::Search if self.policy.refuses_some_reads() && file.target.is_dir() => {
-                        format!(
-                            ", which may read files in {path} that a Read rule keeps back; the Grep tool skips them"
-                        )
-                    }
-                    PathAccess::Repository if self.is_in_bare_repository(&file.target) => {
-                        format!(", since git may obey a bare repository's configuration in {path}")
-                    }
-                    _ => continue,
-                });
-            }
-        }
-        None
-    }
-
-    /// Whether git would find a bare repository here. A checkout can carry one whose configuration names programs to
-    /// run.
-    fn is_in_bare_repository(&self, folder: &Path) -> bool {
-        let mut candidates = folder.ancestors().take_while(|folder| !folder.join(".git").exists());
-        candidates.any(|folder| folder.join("HEAD").is_file() && !folder.ends_with(".git"))
-    }
-
-    fn allows_tool(&self, tool: &str) -> bool {
+    pub(super) fn allows_tool(&self, tool: &str) -> bool {
         self.policy.rules(Behavior::Allow).any(|rule| rule.covers_tool(tool))
     }
 

@@ -1,7 +1,5 @@
 //! Judges reading and writing one path, for file tools and commands alike.
 
-use std::path::Path;
-
 use agent_core::{
     Behavior, PermissionMode,
     tool::names::{EDIT, READ},
@@ -36,15 +34,6 @@ impl PolicySnapshot {
         self.deny_and_ask_rules().any(|rule| rule.is_path_rule_of(READ))
     }
 
-    /// Whether a search may show this file.
-    pub(crate) fn may_show(&self, path: &Path) -> bool {
-        let file = ResolvedPath::new(&self.config.root.named.join(path));
-        !file.is_too_deep
-            && self.is_in_read_bounds(&file)
-            && !self.is_blocked_outside(&file)
-            && !self.deny_and_ask_rules().any(|rule| rule.covers_path(READ, &file))
-    }
-
     fn is_granted(&self, file: &ResolvedPath) -> bool {
         file.is_within(self.config.readable.iter().chain(&self.config.writable))
     }
@@ -53,11 +42,11 @@ impl PolicySnapshot {
         file.is_within(self.working_folders().chain(&self.config.readable).chain(&self.config.writable))
     }
 
-    fn is_blocked_outside(&self, file: &ResolvedPath) -> bool {
+    pub(crate) fn is_blocked_outside(&self, file: &ResolvedPath) -> bool {
         self.config.blocks_outside_reads && !self.is_in_known_folder(file)
     }
 
-    fn is_in_read_bounds(&self, file: &ResolvedPath) -> bool {
+    pub(crate) fn is_in_read_bounds(&self, file: &ResolvedPath) -> bool {
         self.config.may_read.as_ref().is_none_or(|may_read| may_read(&file.target) || self.is_granted(file))
     }
 

@@ -14,6 +14,12 @@ pub(super) struct Findings {
     rules: Vec<String>,
     is_beyond_rules: bool,
     pub(super) may_match_rule: bool,
+    /// Whether a rule, the mode or a sandbox allowed a program.
+    pub(super) used_rule: bool,
+    /// How many reasons there are, kept or not.
+    pub(super) count: usize,
+    /// A sentence to follow the reason.
+    pub(super) advice: Option<String>,
 }
 
 fn question(reason: String, path: Option<&Path>, binding: bool) -> Question {
@@ -26,11 +32,13 @@ fn question(reason: String, path: Option<&Path>, binding: bool) -> Question {
 impl Findings {
     /// Denies the call, so that nobody can approve it.
     pub(super) fn deny(&mut self, reason: String, path: Option<&Path>) {
+        self.count += 1;
         self.denial.get_or_insert_with(|| question(reason, path, true));
     }
 
     /// Requires approval, whatever the allow rules say.
     pub(super) fn ask(&mut self, reason: String, path: Option<&Path>) {
+        self.count += 1;
         self.binding_ask.get_or_insert_with(|| question(reason, path, true));
     }
 
@@ -45,6 +53,7 @@ impl Findings {
 
     /// Requires approval for want of this allow rule. `None` means that no rule could allow the call.
     pub(super) fn need_rule(&mut self, reason: String, rule: Option<String>, path: Option<&Path>) {
+        self.count += 1;
         self.missing_rule.get_or_insert_with(|| question(reason, path, false));
         match rule {
             Some(rule) if !self.rules.contains(&rule) => self.rules.push(rule),
@@ -57,6 +66,9 @@ impl Findings {
         if let Some(missing_rule) = self.missing_rule.as_mut().filter(|_| !self.is_beyond_rules) {
             let needs_whole_tool = self.rules.iter().any(|rule| rule == tool);
             missing_rule.allow_rules = if needs_whole_tool { vec![tool.to_owned()] } else { self.rules };
+        }
+        for question in [&mut self.denial, &mut self.binding_ask, &mut self.missing_rule].into_iter().flatten() {
+            question.reason.extend(self.advice.iter().flat_map(|advice| [" ", advice]));
         }
         match (self.denial, self.binding_ask.or(self.missing_rule)) {
             (Some(question), _) => Decision::Deny(question),

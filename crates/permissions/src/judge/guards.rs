@@ -71,7 +71,8 @@ impl CommandJudge<'_> {
     fn guard_text(&mut self, spellings: &[String]) {
         for rule in self.policy.deny_and_ask_rules() {
             if let Some(text) = rule.command().and_then(|pattern| spellings.iter().find(|text| pattern.matches(text))) {
-                return self.findings.matched_rule(rule, &format!("The command {}", shown(text)), None);
+                let quoted = shown(if self.is_guessing { text } else { &self.typed });
+                return self.findings.matched_rule(rule, &format!("The command {quoted}"), None);
             }
         }
     }
@@ -96,7 +97,8 @@ impl CommandJudge<'_> {
     fn guard_path(&mut self, word: &Word, access: PathAccess) {
         let policy = self.policy;
         let writes = matches!(access, PathAccess::Write | PathAccess::Remove);
-        let shows_content = !writes && !matches!(access, PathAccess::List | PathAccess::Repository);
+        let shows_content =
+            !writes && !matches!(access, PathAccess::List | PathAccess::Repository | PathAccess::Toolchain);
         // In a sandbox the kernel enforces the bounds on commands, and more exactly than this could.
         let keeps_bounds = !policy.config.commands_are_contained;
         if is_stream(word) {

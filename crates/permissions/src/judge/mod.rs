@@ -6,11 +6,15 @@ mod findings;
 mod folders;
 mod guards;
 mod paths;
+mod reach;
 mod suggestion;
 
 use std::path::Path;
 
-use agent_core::{Access, Behavior, Decision, PermissionMode, ToolUse, tool::names::WEB_FETCH};
+use agent_core::{
+    Access, Behavior, Decision, PermissionMode, ToolUse,
+    tool::names::{BASH, WEB_FETCH},
+};
 
 use self::{command::CommandJudge, findings::Findings};
 use crate::{resolved_path::ResolvedPath, rule::Rule, state::PolicySnapshot};
@@ -65,4 +69,13 @@ pub(crate) fn may_match_a_rule(policy: &PolicySnapshot, call: &ToolUse, command:
     let mut findings = Findings::default();
     CommandJudge::new(policy, &call.name, cwd, &mut findings).judge(command, true);
     findings.may_match_rule
+}
+
+/// Whether the command is allowed, with no help from a rule for commands, from `bypassPermissions` or from a sandbox.
+pub(crate) fn runs_without_rule(policy: &PolicySnapshot, command: &str, cwd: &Path) -> bool {
+    let is_allowed = policy.mode() == PermissionMode::BypassPermissions
+        || policy.rules(Behavior::Allow).any(|rule| rule.covers_tool(BASH));
+    let mut findings = Findings::default();
+    CommandJudge::new(policy, BASH, cwd, &mut findings).judge(command, is_allowed);
+    !findings.used_rule && findings.count == 0
 }

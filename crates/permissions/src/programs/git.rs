@@ -3,7 +3,7 @@ use crate::shell::{Word, WordKind};
 
 const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source";
 const READING: &str = "status log diff show blame grep shortlog describe rev-parse rev-list ls-files ls-tree \
-    cat-file diff-tree merge-base name-rev show-ref for-each-ref count-objects version";
+    cat-file diff-tree merge-base name-rev show-ref for-each-ref count-objects version check-ignore cherry show-branch";
 /// Options that write a file, run a program or read a file that is no operand.
 const UNSAFE: &str = "--output --ext-diff --textconv --filters --open-files-in-pager --show-signature --help -O \
     --no-index --contents --exclude-from --exclude-per-directory --ignore-revs-file --file --pathspec-from-file";
@@ -11,6 +11,9 @@ const UNSAFE: &str = "--output --ext-diff --textconv --filters --open-files-in-p
 const LOOKALIKES: &str = "--text --filter --exclude --ignore-rev";
 const LISTING: &str = "-a -r -v -l -n -i --all --remotes --verbose --list --show-current --contains --no-contains \
     --merged --no-merged --points-at --sort --format --color --no-color --ignore-case";
+
+/// The sections of git's configuration that hold no credentials.
+const PLAIN_SECTIONS: &str = "user core init branch remote pull push commit";
 
 /// The words from the subcommand on.
 pub(crate) fn subcommand(arguments: &[Word]) -> &[Word] {
@@ -81,6 +84,17 @@ fn only_reads(subcommand: &str, arguments: &[Word], options: &Options) -> bool {
                 && (subcommand == "branch" || !options.may_have("-a -v"))
         }
         "remote" => first == Some("get-url") || (options.operands.is_empty() && options.has_only("-v --verbose")),
+        "config" => {
+            let is_plain_key = |key: &Word| {
+                key.is_plain() && key.text.split_once('.').is_some_and(|(section, _)| listed(PLAIN_SECTIONS, section))
+            };
+            let operands = &options.operands[usize::from(first == Some("get"))..];
+            options.has_only("--get --get-all --global --local")
+                && matches!(operands, [key] if is_plain_key(key) && arguments.last().is_some_and(is_plain_key))
+        }
+        "symbolic-ref" => {
+            options.has_only("-q --quiet --short") && matches!(options.operands[..], [name] if name.is_plain())
+        }
         "stash" => matches!(first, Some("list" | "show")),
         "worktree" => first == Some("list"),
         "reflog" => first == Some("show") || options.operands.is_empty(),

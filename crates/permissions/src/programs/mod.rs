@@ -1,15 +1,20 @@
 //! What well-known programs do with their arguments.
 
 mod editors;
+mod filters;
 mod git;
+mod languages;
+mod names;
 mod options;
 mod readers;
 mod sed;
 mod variables;
+mod versions;
 pub(crate) mod wrappers;
 
 pub(crate) use git::subcommand as git_subcommand;
-pub(crate) use variables::{is_harmless_alone, is_harmless_prefix};
+pub(crate) use names::{NameList, reader_of_names};
+pub(crate) use variables::{is_harmless_alone, is_harmless_prefix, secret_in};
 
 use crate::shell::{Word, WordKind};
 
@@ -20,9 +25,11 @@ pub(crate) enum PathAccess {
     List,
     /// Runs git in the folder.
     Repository,
+    /// Runs the Rust toolchain that the folder chooses.
+    Toolchain,
     Read,
-    /// Reads a file, or the files in a folder through whatever links are there.
-    Compare,
+    /// Reads every file below the path, through whatever links are there.
+    Follow,
     /// Reads every file below the path.
     Search,
     Write,
@@ -74,17 +81,27 @@ pub(crate) fn effects(words: &[Word]) -> Effects {
         return Effects::without_paths(ProgramKind::Reader);
     };
     let name = program.file_name();
-    let known = match name {
+    let known = versions::effects(name, arguments).or_else(|| match name {
         "git" => Some(git::effects(arguments)),
         "sed" => Some(sed::effects(arguments)),
-        _ => readers::effects(name, arguments).or_else(|| editors::effects(name, arguments)),
-    };
+        _ => [filters::effects, languages::effects, readers::effects, editors::effects]
+            .iter()
+            .find_map(|effects| effects(name, arguments)),
+    });
     let mut effects = known.unwrap_or(Effects::without_paths(ProgramKind::Other));
     // `./ls` is not `ls`, though it is best assumed to touch the same files.
     if (program.text != name || !program.is_plain()) && effects.kind != ProgramKind::NeedsExactRule {
         effects.kind = ProgramKind::Other;
     }
     effects
+}
+
+/// Whether a reader may run beside other calls. `sleep` is there to delay them, and a file's name could give some
+/// readers an option that writes.
+pub(crate) fn may_run_concurrently(words: &[Word]) -> bool {
+    let Some((program, arguments)) = words.split_first() else { return true };
+    let has_unsafe_options = filters::is_listed(&program.text) || listed("jq sed", &program.text);
+    program.text != "sleep" && !(has_unsafe_options && arguments.iter().any(Word::may_hide_option))
 }
 
 /// Whether `word` is in a space-separated list.

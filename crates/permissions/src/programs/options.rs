@@ -99,6 +99,10 @@ impl<'a> Options<'a> {
         self.flags.iter().any(|flag| flag.may_be(list))
     }
 
+    pub(super) fn has(&self, list: &str) -> bool {
+        self.flags.iter().any(|flag| listed(list, &flag.name))
+    }
+
     pub(super) fn has_only(&self, list: &str) -> bool {
         !self.is_unclear && self.flags.iter().all(|flag| listed(list, &flag.name))
     }

@@ -1,4 +1,4 @@
-//! The built-in read-only commands, and other programs that show files.
+//! Programs that read with all but a few of their options, and other programs that show files.
 
 use super::{
     Effects,
@@ -10,9 +10,8 @@ use super::{
 use crate::shell::{Word, WordKind};
 
 /// Programs that show files and need an allow rule. They are listed so that a `Read` deny rule can stop them.
-const OTHER_VIEWERS: &str = ". source awk base64 cmp comm cut hexdump jq less more nl od paste rev rg sort strings \
-    tac uniq xxd";
-const GREP_VALUED: &str = "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context \
+const OTHER_VIEWERS: &str = ". source less more strings";
+pub(super) const GREP_VALUED: &str = "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context \
     --context --directories --devices --include --exclude --exclude-from --exclude-dir --label --binary-files \
     --group-separator";
 const FIND_ACTIONS: &str = "-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls";
@@ -20,13 +19,12 @@ const FIND_ACTIONS: &str = "-exec -execdir -ok -okdir -delete -fprint -fprint0 -
 pub(super) fn effects(name: &str, arguments: &[Word]) -> Option<Effects> {
     let harmless_if = |is_harmless| Effects::without_paths(if is_harmless { Reader } else { Other });
     Some(match name {
-        "echo" | "pwd" | "which" | "true" | "false" | ":" => harmless_if(true),
         "command" => harmless_if(arguments.first().is_some_and(|flag| listed("-v -V", &flag.text))),
         "export" => harmless_if(!arguments.is_empty() && arguments.iter().all(is_harmless_prefix)),
         "test" | "[" | "[[" => harmless_if(is_inert_test(name, arguments)),
         "cat" | "head" | "tail" => files(arguments, Read, ""),
         "wc" => files(arguments, Read, "--files0-from"),
-        "diff" => files(arguments, Compare, "-X --exclude-from --from-file --to-file"),
+        "diff" => files(arguments, Follow, "-X --exclude-from --from-file --to-file"),
         "stat" => files(arguments, List, ""),
         "ls" => files(arguments, List, "-L --dereference").or_cwd(List),
         "du" => files(arguments, List, "-L -X --dereference --exclude-from --files0-from").or_cwd(List),
@@ -53,16 +51,21 @@ fn files(arguments: &[Word], access: PathAccess, unbounded: &str) -> Effects {
 fn grep(arguments: &[Word]) -> Effects {
     let options = Options::anywhere(arguments, GREP_VALUED);
     let has_pattern_operand = !options.may_have("-e -f --regexp --file");
-    let skipped = usize::from(has_pattern_operand && options.operands.first().is_some_and(|first| first.is_plain()));
-    let follows_links = options.may_have("-R -S --dereference-recursive");
-    let is_recursive = follows_links || options.may_have("-r -d --recursive --directories");
+    let is_pattern_plain = options.operands.first().is_some_and(|first| first.is_plain());
+    let skipped = usize::from(has_pattern_operand && is_pattern_plain);
     let is_unclear = options.is_unclear || arguments.iter().any(|word| word.kind == WordKind::Unknown);
-    let kind = if follows_links || is_unclear { UnboundedReader } else { Reader };
-    let files = options.operands[skipped..].iter().copied();
-    let mut effects = match is_recursive {
-        true => Effects::new(kind, files, Search).or_cwd(Search),
-        false => Effects::new(kind, files, Read),
+    let access = if options.may_have("-R -S --dereference-recursive") {
+        Follow
+    } else if options.may_have("-r -d --recursive --directories") {
+        Search
+    } else {
+        Read
     };
+    let files = options.operands[skipped..].iter().copied();
+    let mut effects = Effects::new(if is_unclear { UnboundedReader } else { Reader }, files, access);
+    if access != Read && options.operands.len() <= has_pattern_operand.into() {
+        effects.paths.push((Word::new(".", WordKind::Plain), access));
+    }
     let lists = options.flags.iter().filter(|flag| flag.name != "--exclude" && flag.may_be("-f --file --exclude-from"));
     effects.paths.extend(lists.filter_map(|flag| Some((flag.value.clone()?, Read))));
     effects

@@ -34,7 +34,16 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
         && suffix.as_ref().is_none_or(|suffix| !suffix.contains(['/', '*']))
         && scripts.iter().all(|script| script.is_plain() && only_edits_text(&script.text).is_some());
     let access = if options.may_have("-i --in-place") { Write } else { Read };
-    let mut effects = Effects::new(if is_safe { Editor } else { Other }, files.iter().copied(), access);
+    // BSD's sed takes its first operand for the script, and later options for files.
+    let has_late_script =
+        Options::anywhere(Options::leading(&arguments, "-e --expression").1, "").may_have("-e --expression");
+    let only_reads = access == Read && suffix.is_none() && !has_late_script;
+    let kind = match (is_safe, only_reads) {
+        (true, true) => Reader,
+        (true, false) => Editor,
+        (false, _) => Other,
+    };
+    let mut effects = Effects::new(kind, files.iter().copied(), access);
     if let Some(suffix) = suffix {
         let backup = |file: &&Word| (Word { text: format!("{}{suffix}", file.text), ..(*file).clone() }, Write);
         effects.paths.extend(files.iter().filter(|file| file.kind != WordKind::Pipe).map(backup));
@@ -56,7 +65,7 @@ fn only_edits_text(script: &str) -> Option<()> {
             }
             // The rest of the line is text to insert. A backslash at its end would take in the next script.
             'a' | 'i' | 'c' => while chars.next_if(|ch| *ch != '\n').is_some() {},
-            _ if "0123456789$,~+!;{} \t\npPdDnNgGhHxqQ=".contains(ch) => {}
+            _ if "0123456789$,~+!;{} \t\nlpPdDnNgGhHxqQ=".contains(ch) => {}
             _ => return None,
         }
     }

@@ -187,6 +187,11 @@ impl Rule {
         self.tool == tool && matches!(self.content, Content::Path(_))
     }
 
+    /// Texts of which every path that the rule matches holds one.
+    pub(crate) fn path_literals(&self) -> &[Vec<u8>] {
+        if let Content::Path(pattern) = &self.content { &pattern.literals } else { &[] }
+    }
+
     pub(crate) fn covers_path(&self, tool: &str, file: &ResolvedPath) -> bool {
         matches!(&self.content, Content::Path(pattern) if self.tool == tool && pattern.matches(file, &self.exceptions))
     }

@@ -16,6 +16,8 @@ pub(crate) struct PathPattern {
     /// Whether the pattern belongs to a deny or ask rule, where doubt counts as a match.
     refuses: bool,
     compiled: OnceLock<Option<GlobSet>>,
+    /// Every path that the pattern matches holds one of these.
+    pub(super) literals: Vec<Vec<u8>>,
 }
 
 impl PathPattern {
@@ -55,7 +57,8 @@ impl PathPattern {
             glob.map_err(|error| format!("its path is not a valid pattern: {}", error.kind()))
         };
         let globs = if parts.is_empty() { Vec::new() } else { vec![glob(&named)?, glob(&format!("{named}/**"))?] };
-        Ok(Self { base, globs, only_folders: covers_folder || rest.ends_with('/'), refuses, compiled: OnceLock::new() })
+        let (literals, only_folders) = (literals(&named, &base), covers_folder || rest.ends_with('/'));
+        Ok(Self { base, globs, only_folders, refuses, compiled: OnceLock::new(), literals })
     }
 
     /// An allow rule must match both a link and its target. A deny or ask rule may match either.
@@ -74,5 +77,15 @@ impl PathPattern {
         }
         let Some(compiled) = self.compiled.get_or_init(|| GlobSet::new(&self.globs).ok()) else { return self.refuses };
         compiled.matches(rest).into_iter().any(|glob| glob == 1 || !self.only_folders || path.is_dir())
+    }
+}
+
+/// The longest plain text in a glob or, if it has none, the names of the folder that it starts in.
+fn literals(glob: &str, base: &Folder) -> Vec<Vec<u8>> {
+    let simple = glob.split(['[', '{', '\\']).next().unwrap_or_default();
+    let name = |path: &Path| path.file_name().unwrap_or("/".as_ref()).as_encoded_bytes().to_vec();
+    match simple.split(['*', '?', '/']).filter(|text| !text.is_empty()).max_by_key(|text| text.len()) {
+        Some(text) => vec![text.into()],
+        None => vec![name(&base.named), name(&base.real)],
     }
 }

@@ -27,6 +27,7 @@ impl<'a> Scanner<'a> {
                 chars.push(inside, Quoting::Quoted);
                 self.at += inside.len() + 1;
             } else if self.eat("$'") {
+                self.require_bash()?;
                 self.c_string(&mut chars)?;
             } else if self.rest().starts_with("$\"") {
                 return Err(SYNTAX);

@@ -62,6 +62,7 @@ impl Scanner<'_> {
             }
             if let Some(Step::Run(command)) = heredoc.step.and_then(|step| self.steps.get_mut(step)) {
                 command.input = Some(whole[start..end].to_owned());
+                command.expanded_input.extend(command.input.clone().filter(|_| heredoc.expands));
             }
             self.outline[start..start + length.saturating_sub(1)].fill(b'.');
             self.at = end + end_length;

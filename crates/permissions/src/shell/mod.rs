@@ -42,6 +42,12 @@ pub(crate) struct Command {
     pub(crate) writes: Vec<Word>,
     /// The text of its here-document or here-string.
     pub(crate) input: Option<String>,
+    /// The source of a here-document or here-string in which the shell expands variables.
+    pub(crate) expanded_input: Vec<String>,
+    /// For the header of a `for` loop, the words that its variable takes.
+    pub(crate) loop_words: Vec<Word>,
+    /// Whether its input is the standard output, and nothing else, of the command in the step before.
+    pub(crate) reads_previous: bool,
     /// Whether the next step runs only after this one has succeeded in the same shell.
     pub(crate) gates_next: bool,
     pub(crate) in_loop: bool,
@@ -53,12 +59,21 @@ impl Command {
     }
 }
 
-pub(crate) fn parse(source: &str) -> Result<Vec<Step>, ParseError> {
+/// The shell that will run a command.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Dialect {
+    #[default]
+    Bash,
+    /// Any `sh`, which may read bash's own syntax in another way: to dash, `ls &> f rm x` is two commands.
+    Posix,
+}
+
+pub(crate) fn parse(source: &str, dialect: Dialect) -> Result<Vec<Step>, ParseError> {
     if source.chars().nth(MAX_CHARACTERS).is_some() {
         return Err("it is longer than 10,000 characters");
     }
     if source.contains('\0') {
         return Err("it holds a NUL character");
     }
-    scanner::Scanner::new(source).scan()
+    scanner::Scanner::new(source, dialect).scan()
 }

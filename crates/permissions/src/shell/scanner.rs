@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Command, ParseError, Step, Word, WordKind, grammar, heredoc::Heredoc, is_name};
+use super::{Command, Dialect, ParseError, Step, Word, WordKind, grammar, heredoc::Heredoc, is_name};
 
 const MAX_DEPTH: usize = 32;
 const MAX_WORDS: usize = 10_000;
@@ -22,6 +22,7 @@ pub(super) struct Scanner<'a> {
     /// Where the operators of the current script end.
     operators: Vec<usize>,
     words: usize,
+    dialect: Dialect,
 }
 
 /// The state of one shell's list of commands.
@@ -34,18 +35,29 @@ struct CommandList {
     is_open: bool,
     /// Whether the current command may be skipped, negated or put in a pipe while the chain goes on.
     is_optional: bool,
+    /// Whether the current command redirects one descriptor to another.
+    joins_outputs: bool,
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(source: &'a str) -> Self {
+    pub(super) fn new(source: &'a str, dialect: Dialect) -> Self {
         let visible = |byte: u8| if byte.is_ascii_graphic() || b" \t\n".contains(&byte) { byte } else { b'.' };
         let outline = source.bytes().map(visible).collect();
-        Self { source, at: 0, steps: vec![], heredocs: vec![], depth: 0, outline, operators: vec![], words: 0 }
+        Self { source, at: 0, steps: vec![], heredocs: vec![], depth: 0, outline, operators: vec![], words: 0, dialect }
     }
 
     pub(super) fn scan(mut self) -> Result<Vec<Step>, ParseError> {
         self.script(false)?;
         Ok(self.steps)
+    }
+
+    /// Accepts syntax that only bash is sure to read as this scanner does.
+    pub(super) fn require_bash(&self) -> Result<(), ParseError> {
+        if self.dialect == Dialect::Bash {
+            Ok(())
+        } else {
+            Err("it uses syntax of bash's own, and the shell here is sh")
+        }
     }
 
     pub(super) fn rest(&self) -> &'a str {
@@ -130,12 +142,13 @@ impl<'a> Scanner<'a> {
             if !list.command.is_empty() {
                 return Err("it defines a function or an array, or has a stray parenthesis");
             }
+            list.command.reads_previous = false;
             self.operators.push(self.at);
             self.subshell(true)?;
             self.at += 1;
             self.operators.push(self.at);
             list.is_open = false;
-        } else if self.redirection(&mut list.command)? {
+        } else if self.redirection(list)? {
             list.is_open = false;
         } else if let Some(operator) = OPERATORS.into_iter().find(|operator| self.eat(operator)) {
             self.operators.push(self.at);
@@ -151,6 +164,7 @@ impl<'a> Scanner<'a> {
     fn command_word(&mut self, list: &mut CommandList) -> Result<(), ParseError> {
         let (chars, raw) = self.chars()?;
         if list.command.is_empty() && !list.in_for_header && self.keyword(raw, list)? {
+            list.command.reads_previous = false;
             return Ok(());
         }
         let command = &mut list.command;
@@ -162,10 +176,16 @@ impl<'a> Scanner<'a> {
         command.typed.push(raw.to_owned());
         let word = chars.to_word(raw);
         if command.words.is_empty() && word.assigned_name().is_some() {
+            if raw.split('=').next().is_some_and(|name| name.ends_with('+')) {
+                self.require_bash()?;
+            }
             command.assignments.push(word);
             return Ok(());
         }
         let words = chars.into_words(raw)?;
+        if words.first().is_none_or(|first| first.raw != raw) {
+            self.require_bash()?;
+        }
         self.words += words.len();
         command.words.extend(words);
         if self.words > MAX_WORDS { Err("it expands to more than 10,000 words") } else { Ok(()) }
@@ -193,12 +213,16 @@ impl<'a> Scanner<'a> {
     fn finish(&mut self, list: &mut CommandList, operator: &str) -> Result<(), ParseError> {
         let mut command = mem::take(&mut list.command);
         if mem::take(&mut list.in_for_header) {
-            command = loop_variable(&command)?;
+            command = loop_variable(command)?;
         }
         // Between double brackets, operators mean something else.
         if command.typed.first().is_some_and(|first| first == "[[") && command.typed.last().is_none_or(|w| w != "]]") {
             return Err("it has a compound test in double brackets");
         }
+        let is_stdout_alone =
+            !mem::take(&mut list.joins_outputs) && command.writes.iter().all(|to| to.text == "/dev/null");
+        list.command.reads_previous = operator == "|" && !command.words.is_empty() && is_stdout_alone;
+        command.reads_previous &= command.reads.is_empty() && command.input.is_none();
         if !command.is_empty() {
             command.gates_next = operator == "&&" && !list.is_optional;
             command.in_loop = list.loops > 0;
@@ -215,7 +239,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads a redirection, if one starts here.
-    fn redirection(&mut self, command: &mut Command) -> Result<bool, ParseError> {
+    fn redirection(&mut self, list: &mut CommandList) -> Result<bool, ParseError> {
         let after_digits = self.rest().trim_start_matches(|ch: char| ch.is_ascii_digit());
         let digits = self.rest().len() - after_digits.len();
         let Some(operator) = REDIRECTIONS.into_iter().find(|operator| after_digits.starts_with(operator)) else {
@@ -227,6 +251,11 @@ impl<'a> Scanner<'a> {
         // A file that is open for reading as descriptor 1 or 2 could be written through /dev/stdout or /dev/stderr.
         if digits > 2 || operator == "<&" || (digits > 0 && operator.starts_with('<')) {
             return Err("it redirects an unusual descriptor");
+        }
+        let command = &mut list.command;
+        list.joins_outputs |= operator == ">&";
+        if operator.starts_with('&') || digits > 1 {
+            self.require_bash()?;
         }
         self.at += digits + operator.len();
         self.skip_blanks()?;
@@ -240,7 +269,10 @@ impl<'a> Scanner<'a> {
                 self.heredocs.push(Heredoc::new(&target, operator == "<<-")?);
                 command.input = Some(String::new());
             }
-            "<<<" => command.input = Some(target.text),
+            "<<<" => {
+                command.expanded_input.extend((!target.is_plain()).then_some(target.raw));
+                command.input = Some(target.text);
+            }
             "<" => command.reads.push(target),
             ">&" if matches!(raw.as_bytes(), [b'1'..=b'9' | b'-']) => {
                 command.writes.push(Word::new("/dev/null", WordKind::Plain));
@@ -260,11 +292,16 @@ fn is_simple_path(raw: &str) -> bool {
 }
 
 /// Turns the header `for NAME in WORDS` into its only effect, which is to set a variable.
-fn loop_variable(header: &Command) -> Result<Command, ParseError> {
+fn loop_variable(header: Command) -> Result<Command, ParseError> {
     match header.typed.as_slice() {
         [name, keyword, ..] if is_name(name) && keyword == "in" && header.writes.is_empty() => {
             let assignment = Word::new(&format!("{name}="), WordKind::Plain);
-            Ok(Command { typed: vec![assignment.raw.clone()], assignments: vec![assignment], ..Command::default() })
+            Ok(Command {
+                typed: [vec!["for".to_owned()], header.typed].concat(),
+                assignments: vec![assignment],
+                loop_words: header.words,
+                ..Command::default()
+            })
         }
         _ => Err(SYNTAX),
     }

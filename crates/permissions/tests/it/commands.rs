@@ -107,8 +107,23 @@ fn a_denial_names_the_cause_and_every_missing_rule() {
     let world = World::new();
     let policy = world.builder().build().unwrap();
     let asked = question(world.run(&policy, "git status && npm test > log && git commit -m \"$(echo a)\""));
-    assert_eq!(asked.reason, "No rule allows the command `npm test`.");
+    assert_eq!(
+        asked.reason,
+        "No rule allows the command `npm test`. Of the whole command, this is refused: `npm test` with its \
+         redirection, `git commit -m \"$(echo a)\"`. The rest may run alone."
+    );
     assert_eq!(asked.allow_rules, ["Bash(npm test)", "Edit(./log)", "Bash(git commit *)"]);
+}
+
+#[test]
+fn a_denial_quotes_only_what_was_typed() {
+    let world = World::new();
+    let policy = world.with(PermissionMode::Default, &[], &["Bash(git push *)"]).build().unwrap();
+    for command in ["echo a | xargs cat", "cd - && ls", "for PATH in a; do ls; done", "/bin/git -C d push"] {
+        let reason = question(world.run(&policy, command)).reason;
+        let quoted: Vec<_> = reason.split('`').skip(1).step_by(2).filter(|text| !text.starts_with("Bash(")).collect();
+        assert!(!quoted.is_empty() && quoted.iter().all(|text| command.contains(text)), "{reason}");
+    }
 }
 
 #[test]

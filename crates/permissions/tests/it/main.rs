@@ -4,6 +4,7 @@ mod bash;
 mod commands;
 mod files;
 mod modes;
+mod readers;
 mod refusals;
 mod rules;
 mod sandbox;

@@ -1,19 +1,21 @@
 //! The built-in tools, and which tools each conversation gets.
 
 mod selection;
+mod shell;
 
 use std::{sync::Arc, time::Duration};
 
 use agent_core::{
     AttachmentSource, Model, OutputStore, PermissionPolicy, PromptExpander, Tool, ToolSource, async_trait,
     subagent::AgentDefinition,
-    tool::names::{AGENT, BASH, GIVE_UP, TASK_STOP},
+    tool::names::{AGENT, BASH, GIVE_UP, TASK_OUTPUT, TASK_STOP},
 };
 use agent_permissions::{McpPrefixes, Policy, ShellAnalysis};
 use agent_process::Launcher;
-use agent_tools::{Bash, FileTools, GiveUp, TaskStop, Tasks, WebSearch, standalone_tools};
+use agent_tools::{Bash, FileTools, GiveUp, TaskOutput, TaskStop, Tasks, WebSearch, standalone_tools};
 use agent_transport::Client;
 pub(crate) use selection::ToolSelection;
+pub(crate) use shell::ShellConfig;
 
 use crate::{SetupError, models::ModelConfig, sources::Sources};
 
@@ -25,6 +27,7 @@ pub(crate) trait ToolServers: ToolSource + AttachmentSource + PromptExpander {
 
 pub(crate) struct ToolConfig {
     selection: ToolSelection,
+    shell: ShellConfig,
     bash_default_timeout: Option<Duration>,
     bash_max_timeout: Option<Duration>,
     /// The model that runs web searches, if the provider has them.
@@ -40,7 +43,6 @@ pub(crate) struct ToolDependencies<'a> {
     pub launcher: &'a Launcher,
     #[cfg_attr(not(feature = "web"), expect(dead_code))]
     pub client: &'a Client,
-    #[cfg_attr(not(feature = "web"), expect(dead_code))]
     pub policy: &'a Policy,
     pub model: &'a Arc<dyn Model>,
     pub outputs: &'a Arc<dyn OutputStore>,
@@ -53,12 +55,14 @@ impl ToolConfig {
         main_agent: Option<&AgentDefinition>,
         models: &ModelConfig,
         mcp_prefixes: &McpPrefixes,
+        shell: ShellConfig,
     ) -> Result<Self, SetupError> {
         let Sources { options, environment, .. } = sources;
         Ok(Self {
             selection: main_agent
                 .into_iter()
                 .fold(ToolSelection::resolve(sources, mcp_prefixes), ToolSelection::narrowed),
+            shell,
             bash_default_timeout: environment.milliseconds("BASH_DEFAULT_TIMEOUT_MS")?,
             bash_max_timeout: environment.milliseconds("BASH_MAX_TIMEOUT_MS")?,
             search_model: models.selection.provider.info().has_web_search.then(|| models.small_model.clone()),
@@ -73,11 +77,13 @@ impl ToolConfig {
 
     /// The built-in tools that all conversations share. A new tool that needs set-up goes in this list.
     fn built_in_tools(&self, with: &ToolDependencies<'_>) -> Vec<Arc<dyn Tool>> {
-        let mut bash = Bash::new(with.launcher.clone(), with.outputs.clone(), with.tasks.clone())
+        let mut bash = Bash::new(self.shell.launcher(with.launcher), with.outputs.clone(), with.tasks.clone())
             .analysis(Arc::new(ShellAnalysis::new()));
+        bash = self.shell.add_to_bash(bash, with.policy.clone());
         bash = self.bash_max_timeout.into_iter().fold(bash, Bash::max_timeout);
         bash = self.bash_default_timeout.into_iter().fold(bash, Bash::default_timeout);
         let mut tools: Vec<Arc<dyn Tool>> = vec![Arc::new(bash), Arc::new(TaskStop::new(with.tasks.clone()))];
+        tools.push(Arc::new(TaskOutput::new(with.tasks.clone())));
         tools.extend(standalone_tools());
         #[cfg(feature = "web")]
         {
@@ -117,7 +123,7 @@ impl Toolbox {
         tools.retain(|tool| {
             let name = tool.spec().name.as_str();
             let is_useful = match name {
-                TASK_STOP => selection.has_built_in(BASH) || selection.has_built_in(AGENT),
+                TASK_OUTPUT | TASK_STOP => selection.has_built_in(BASH) || selection.has_built_in(AGENT),
                 GIVE_UP => !(is_main && self.config.is_hosted),
                 _ => true,
             };

@@ -7,7 +7,7 @@ use agent_core::{
     subagent::AgentDefinition,
     tool::{
         current_tool_name,
-        names::{BASH, EDIT, GIVE_UP, GLOB, GREP, READ},
+        names::{BASH, EDIT, GIVE_UP, GLOB, GREP, READ, TASK_OUTPUT},
     },
 };
 use agent_permissions::McpPrefixes;
@@ -15,7 +15,7 @@ use agent_permissions::McpPrefixes;
 use crate::sources::Sources;
 
 /// The tools that `--bare` offers, unless `--tools` says otherwise.
-const BARE_TOOLS: [&str; 6] = [BASH, EDIT, GIVE_UP, GLOB, GREP, READ];
+const BARE_TOOLS: [&str; 7] = [BASH, EDIT, GIVE_UP, GLOB, GREP, READ, TASK_OUTPUT];
 
 #[derive(Clone)]
 pub(crate) struct ToolSelection {

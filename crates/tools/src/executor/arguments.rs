@@ -5,6 +5,7 @@ use std::path::Path;
 use agent_core::Tool;
 use serde_json::Value;
 
+use super::coerce::Coercion;
 use crate::resolve_path_argument;
 
 const MAX_NAMED: usize = 10;
@@ -12,12 +13,14 @@ const MAX_NAME_CHARACTERS: usize = 80;
 
 /// Checks and normalises a call's arguments. Every tool's calls pass through here, as do the arguments that a hook or
 /// an approver puts in their place. It blocks, and its error goes to the model.
-pub(super) fn prepare(tool: &dyn Tool, input: &mut Value, cwd: &Path) -> Result<(), String> {
+pub(super) fn prepare(tool: &dyn Tool, input: &mut Value, cwd: &Path, home: Option<&Path>) -> Result<(), String> {
     if !input.is_object() {
         return Err("The arguments must be a JSON object.".to_owned());
     }
+    // Only a typed tool lists its arguments. To any other, and to a caller's schema, `1` and `"1"` may differ.
+    Coercion { root: &tool.spec().input_schema, integers_as_text: tool.unlisted_arguments().is_some() }.apply(input);
     refuse_unknown(tool, input)?;
-    resolve_path_argument(tool, input, cwd)
+    resolve_path_argument(tool, input, cwd, home)
 }
 
 /// Ignoring an unknown argument, such as `cwd`, would run a different call from the one that the model meant.

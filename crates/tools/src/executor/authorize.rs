@@ -22,6 +22,7 @@ pub(super) struct ValidatedCall {
     pub(super) call: ToolUse,
     pub(super) effects: CallEffects,
     context: ToolContext,
+    home: Option<Arc<Path>>,
 }
 
 /// Why a call does not run. The fields are boxed to keep the `Result`s that carry it small.
@@ -55,12 +56,17 @@ impl ValidatedCall {
         }
         let mut call = call.clone();
         call.name.clone_from(&tool.spec().name);
-        Self::inspect(tool, call, context).await.map_err(Refusal::error)
+        Self::inspect(tool, call, context, executor.home.clone()).await.map_err(Refusal::error)
     }
 
-    async fn inspect(tool: Arc<dyn Tool>, mut call: ToolUse, context: ToolContext) -> Result<Self, PartError> {
+    async fn inspect(
+        tool: Arc<dyn Tool>,
+        mut call: ToolUse,
+        context: ToolContext,
+        home: Option<Arc<Path>>,
+    ) -> Result<Self, PartError> {
         off_thread(move || {
-            arguments::prepare(&*tool, &mut call.input, context.cwd())?;
+            arguments::prepare(&*tool, &mut call.input, context.cwd(), home.as_deref())?;
             let effects = tool.inspect(&call.input, &context)?;
             // The file tools and Bash know what they write, and look for masks themselves.
             let may_store = matches!(effects.access, Access::Unknown | Access::Named(_))
@@ -68,7 +74,7 @@ impl ValidatedCall {
             if may_store && let Some(mask) = context.scope.secrets.find_mask_in_json(&call.input) {
                 return Err(messages::mask_in_arguments(mask).into());
             }
-            Ok(Self { tool, call, effects, context })
+            Ok(Self { tool, call, effects, context, home })
         })
         .await
     }
@@ -85,7 +91,7 @@ impl ValidatedCall {
 
     async fn with_input(mut self, input: Value, author: &str) -> Result<Self, Refusal> {
         self.call.input = input;
-        Self::inspect(self.tool, self.call, self.context).await.map_err(|error| {
+        Self::inspect(self.tool, self.call, self.context, self.home).await.map_err(|error| {
             Refusal::error(format!("Not run: {author} replaced the arguments with invalid ones. {error}"))
         })
     }

@@ -21,8 +21,6 @@ use super::{ExecutorInner, call::CallTask, messages};
 pub(super) struct BatchProgress {
     /// The reply's calls, once the reply is in the journal. Their ids may differ from those of their previews.
     pub(super) committed: Option<Vec<ToolUse>>,
-    /// How many outcomes the caller has asked for. All but the last of them have been delivered.
-    pub(super) requested: usize,
     /// Whether an outcome has ended the turn, so that no further call may start.
     pub(super) halted: bool,
     /// The tool context, with the changes of every delivered outcome applied.
@@ -34,12 +32,12 @@ pub(super) struct Batch {
     progress: watch::Sender<BatchProgress>,
     permits: Arc<Semaphore>,
     pending: VecDeque<PendingCall>,
-    delivered: usize,
 }
 
 struct PendingCall {
     call: ToolUse,
     next_may_start: CancellationToken,
+    is_requested: CancellationToken,
     task: JoinHandle<CallOutcome>,
 }
 
@@ -53,8 +51,8 @@ impl Batch {
     pub(super) fn new(executor: Arc<ExecutorInner>, context: ToolContext) -> Self {
         // Each batch has its own semaphore, so that a subagent's calls never wait for the permit that its parent holds.
         let permits = Arc::new(Semaphore::new(executor.concurrency.min(Semaphore::MAX_PERMITS)));
-        let progress = watch::Sender::new(BatchProgress { committed: None, requested: 0, halted: false, context });
-        Self { executor, progress, permits, pending: VecDeque::new(), delivered: 0 }
+        let progress = watch::Sender::new(BatchProgress { committed: None, halted: false, context });
+        Self { executor, progress, permits, pending: VecDeque::new() }
     }
 
     fn is_committed(&self) -> bool {
@@ -62,7 +60,7 @@ impl Batch {
     }
 
     fn push(&mut self, call: ToolUse) {
-        let next_may_start = CancellationToken::new();
+        let (next_may_start, is_requested) = (CancellationToken::new(), CancellationToken::new());
         let running = CallTask {
             executor: self.executor.clone(),
             progress: self.progress.subscribe(),
@@ -70,10 +68,11 @@ impl Batch {
             index: self.pending.len(),
             may_start: self.pending.back().map(|before| before.next_may_start.clone()),
             next_may_start: next_may_start.clone(),
+            is_requested: is_requested.clone(),
         };
         let span = tracing::info_span!("tool_call", tool = call.name, id = call.id);
         let task = tokio::spawn(running.outcome(call.clone()).instrument(span));
-        self.pending.push_back(PendingCall { call, next_may_start, task });
+        self.pending.push_back(PendingCall { call, next_may_start, is_requested, task });
     }
 }
 
@@ -109,12 +108,11 @@ impl ToolBatch for Batch {
             return None;
         }
         let first = self.pending.front_mut()?;
-        self.progress.send_modify(|progress| progress.requested = self.delivered + 1);
+        first.is_requested.cancel();
         // Cancel safe: this is the only await, and the call stays in the queue until it is over.
         let ended = (&mut first.task).await;
         let call = first.call.clone();
         self.pending.pop_front();
-        self.delivered += 1;
         let mut outcome = ended.unwrap_or_else(|error| {
             let text = match error.try_into_panic() {
                 Ok(payload) => messages::panic(&call.name, &*payload),

@@ -34,6 +34,8 @@ pub(super) struct CallTask {
     pub(super) may_start: Option<CancellationToken>,
     /// The `may_start` token of the next call.
     pub(super) next_may_start: CancellationToken,
+    /// Cancelled once the caller asks for this call's outcome. Each call has its own, so that one outcome wakes one task.
+    pub(super) is_requested: CancellationToken,
 }
 
 /// A call that may run now.
@@ -150,6 +152,15 @@ impl CallTask {
         };
         let (ran, ()) = tokio::join!(running, relaying);
         authorized.valid.call = call;
+        if ran.0.changes.iter().any(|change| matches!(change, agent_core::StateChange::TaskStarted { .. })) {
+            // The task that the call left behind still sends its events here.
+            let events = scope.events.clone();
+            tokio::spawn(async move {
+                while let Some(event) = held.recv().await {
+                    events.send(event).await;
+                }
+            });
+        }
         ran
     }
 
@@ -196,7 +207,7 @@ impl CallTask {
 
     /// Waits until every earlier outcome is delivered and the caller asks for this one.
     async fn wait_for_earlier_calls(&self) {
-        self.wait_for(|progress| (progress.requested > self.index).then_some(())).await;
+        self.is_requested.cancelled().await;
     }
 
     async fn wait_for<T>(&self, found: impl Fn(&BatchProgress) -> Option<T>) -> T {

@@ -4,11 +4,12 @@ mod arguments;
 mod authorize;
 mod batch;
 mod call;
+mod coerce;
 mod deferred;
 mod messages;
 mod tool_set;
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::{num::NonZeroUsize, path::Path, sync::Arc};
 
 use agent_core::{
     Approver, Hooks, PermissionPolicy, Tool, ToolContext, ToolExecutor, ToolSource, ToolSpec, async_trait,
@@ -19,7 +20,8 @@ use parking_lot::Mutex;
 
 use self::{batch::Batch, tool_set::ToolSet};
 
-const DEFAULT_CONCURRENCY: usize = 10;
+/// As many as there may be subagents, so that those of one reply all run at once.
+const DEFAULT_CONCURRENCY: usize = 20;
 
 /// Takes each call through validation, hooks and the permission policy, and runs it. Clones share everything.
 ///
@@ -37,6 +39,7 @@ pub struct ExecutorBuilder(ExecutorInner);
 struct ExecutorInner {
     tools: Vec<Arc<dyn Tool>>,
     sources: Vec<Arc<dyn ToolSource>>,
+    home: Option<Arc<Path>>,
     policy: Arc<dyn PermissionPolicy>,
     hooks: Option<Arc<dyn Hooks>>,
     approver: Option<Arc<dyn Approver>>,
@@ -51,6 +54,7 @@ impl Executor {
         ExecutorBuilder(ExecutorInner {
             tools: Vec::new(),
             sources: Vec::new(),
+            home: None,
             policy,
             hooks: None,
             approver: None,
@@ -79,6 +83,12 @@ impl ExecutorBuilder {
         self
     }
 
+    /// Sets the folder that `~` stands for in a path argument. Without one, such a path is refused.
+    pub fn home(mut self, home: impl AsRef<Path>) -> Self {
+        self.0.home = Some(home.as_ref().into());
+        self
+    }
+
     /// Sets the hooks that run around calls.
     pub fn hooks(mut self, hooks: Arc<dyn Hooks>) -> Self {
         self.0.hooks = Some(hooks);
@@ -91,7 +101,7 @@ impl ExecutorBuilder {
         self
     }
 
-    /// Sets how many calls of one reply may run together; 10 by default.
+    /// Sets how many calls of one reply may run together; 20 by default.
     pub fn concurrency(mut self, limit: NonZeroUsize) -> Self {
         self.0.concurrency = limit.get();
         self

@@ -24,42 +24,58 @@ const MAX_DETAIL: usize = 64 << 10;
 /// After this long the diff settles for a coarser result.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-/// A file that is locked for a change. Either the model has read its current content, or it does not exist.
+/// What shows that the model knows what a change replaces.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Evidence {
+    /// It has read the file as it now is.
+    Read,
+    /// It quotes the text to replace.
+    Quote,
+}
+
+/// A file that is locked for a change.
 pub(super) struct LockedFile<'a> {
     context: &'a FileContext,
     named: PathBuf,
     real: PathBuf,
     content: Option<Vec<u8>>,
+    /// Whether the model has read the current content, or there is none.
+    is_known: bool,
     _write_lock: MutexGuard<'a, ()>,
 }
 
 impl<'a> LockedFile<'a> {
-    pub(super) fn open(context: &'a FileContext, path: &str) -> Result<Self, String> {
+    pub(super) fn open(context: &'a FileContext, path: &str, evidence: Evidence) -> Result<Self, String> {
         if path.ends_with('/') {
             return Err(format!("{path} names a folder. Give the path of a file."));
         }
         let named = context.resolve(path)?;
-        let failed = |error: io::Error| disk::explain("change", &named, context.cwd(), &error);
+        let failed = |error: io::Error| context.explain("change", &named, &error);
         let write_lock = context.tools.write_lock.lock();
         let real = real_path(&named).map_err(failed)?;
         context.recheck(Access::Write(real.clone())).map_err(failed)?;
-        let content = match disk::load(&real, MAX_LOADED) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
+        let (content, is_known) = match disk::load(&real, MAX_LOADED) {
+            Err(error) if error.kind() == ErrorKind::NotFound => (None, true),
             Err(error) => return Err(failed(error)),
             Ok((content, metadata)) => {
                 let name = context.display_path(&named);
-                match context.inner.last_seen(&real) {
-                    Some(seen) if disk::same_content(seen, disk::stamp(&metadata, Some(&content))) => {}
+                let seen = context.inner.last_seen(&real);
+                let is_known =
+                    seen.is_some_and(|seen| disk::same_content(seen, disk::stamp(&metadata, Some(&content))));
+                match seen {
+                    _ if is_known => {}
+                    // A miss shows lines of the file, so a right to change it is not enough.
+                    _ if evidence == Evidence::Quote && context.may_read(&named) => {}
                     Some(_) => return Err(format!("{name} has changed since you read it. Read it again first.")),
                     None => {
                         Text::decode(&content).map_err(|problem| failed(io::Error::other(problem)))?;
                         return Err(format!("{name} exists and you have not read it. Read it first."));
                     }
                 }
-                Some(content)
+                (Some(content), is_known)
             }
         };
-        Ok(Self { context, named, real, content, _write_lock: write_lock })
+        Ok(Self { context, named, real, content, is_known, _write_lock: write_lock })
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -107,14 +123,14 @@ impl<'a> LockedFile<'a> {
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*before, &*after);
         let differing = || diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
         let mut output = ToolOutput::text(message);
-        output.changes = vec![
-            StateChange::FileRead(self.real.clone(), disk::stamp(&metadata, Some(&bytes))),
-            StateChange::FileChanged {
-                path: self.real.clone(),
-                added: differing().map(|op| op.new_range().len() as u64).sum(),
-                removed: differing().map(|op| op.old_range().len() as u64).sum(),
-            },
-        ];
+        // An edit does not show the rest of the file, so it must not let a later Write replace that.
+        let stamp = disk::stamp(&metadata, Some(&bytes));
+        output.changes.extend(self.is_known.then(|| StateChange::FileRead(self.real.clone(), stamp)));
+        output.changes.push(StateChange::FileChanged {
+            path: self.real.clone(),
+            added: differing().map(|op| op.new_range().len() as u64).sum(),
+            removed: differing().map(|op| op.old_range().len() as u64).sum(),
+        });
         output.details = json!({
             "filePath": self.named.to_string_lossy(),
             "structuredPatch": if self.exists() { hunks(&diff) } else { Vec::new() },
@@ -124,7 +140,7 @@ impl<'a> LockedFile<'a> {
     }
 
     fn explain(&self, error: &io::Error) -> String {
-        disk::explain("change", &self.named, self.context.cwd(), error)
+        self.context.explain("change", &self.named, error)
     }
 }
 

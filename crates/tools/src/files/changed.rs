@@ -58,7 +58,7 @@ impl ChangeDetector {
     fn check(&mut self, state: &WorkState) -> Option<Attachment> {
         let count = state.files_read.len();
         let mut note =
-            Attachment::note("These files have changed since you read them. Read one again before you edit it.");
+            Attachment::note("These files have changed since you read them, so what you saw is out of date.");
         for (path, &seen) in state.files_read.iter().cycle().skip(self.next % count).take(count.min(CHECKED_PER_ROUND))
         {
             self.next = (self.next + 1) % count;

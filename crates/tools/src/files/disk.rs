@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Metadata},
-    io::{self, ErrorKind, Read},
+    io::{self, Read},
     os::unix::fs::FileTypeExt,
     path::Path,
 };
@@ -35,7 +35,7 @@ pub(super) fn open_unchecked(path: &Path) -> io::Result<File> {
 pub(super) fn require_regular(metadata: &Metadata) -> io::Result<()> {
     let problem = match metadata.file_type() {
         kind if kind.is_file() => return Ok(()),
-        kind if kind.is_dir() => "it is a folder; Glob lists its files",
+        kind if kind.is_dir() => "it is a folder",
         kind if kind.is_fifo() => "it is a named pipe, not a regular file",
         kind if kind.is_socket() => "it is a socket, not a regular file",
         _ => "it is a device, not a regular file",
@@ -55,14 +55,6 @@ pub(super) fn load(path: &Path, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB; use a command", limit >> 20)));
     }
     Ok((bytes, metadata))
-}
-
-/// Says why a file could not be used.
-pub(super) fn explain(verb: &str, path: &Path, cwd: &Path, error: &io::Error) -> String {
-    match error.kind() {
-        ErrorKind::NotFound => format!("{} does not exist. The working folder is {}.", path.display(), cwd.display()),
-        _ => format!("Cannot {verb} {}: {error}.", path.display()),
-    }
 }
 
 pub(super) fn stamp(metadata: &Metadata, content: Option<&[u8]>) -> FileStamp {

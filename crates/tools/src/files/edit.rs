@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    change::{LockedFile, detail, too_large},
+    change::{Evidence, LockedFile, detail, too_large},
     disk::MAX_LOADED,
     mismatch,
     operation::{FileContext, FileOperation},
@@ -25,10 +25,9 @@ pub(super) struct Edit {
 
 impl FileOperation for Edit {
     const NAME: &str = names::EDIT;
-    const DESCRIPTION: &str = "Replaces text in a file that you have read. old_string must match exactly, \
-        indentation included and without Read's line numbers, and only once: add nearby lines to single it out, or set \
-        replace_all. The file keeps its encoding and line ends. Several edits in one reply apply in order. Success \
-        needs no re-read.";
+    const DESCRIPTION: &str = "Replaces text in a file. old_string must match exactly, indentation included and \
+        without line numbers, and only once: add nearby lines, or set replace_all. An empty old_string creates the \
+        file. Edits in one reply apply in order. Success needs no re-read.";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         if self.old_string == self.new_string {
@@ -38,7 +37,7 @@ impl FileOperation for Edit {
     }
 
     fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
-        let target = LockedFile::open(context, &self.file_path)?;
+        let target = LockedFile::open(context, &self.file_path, Evidence::Quote)?;
         let old = target.text()?;
         let (new, message) = if self.old_string.is_empty() {
             if !old.body.is_empty() {

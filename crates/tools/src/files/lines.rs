@@ -10,6 +10,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::text::{SNIFF_BYTES, is_binary};
 
+/// How far the end of a long line is looked for, in a stream that is not read to its end.
+const MAX_SKIPPED: u64 = 64 << 20;
+const CUT_MARK: &str = "…[cut]";
+
 /// The lines that a `Read` call asks for.
 #[derive(Clone, Copy)]
 pub(super) struct LineRange {
@@ -17,6 +21,7 @@ pub(super) struct LineRange {
     pub(super) first: usize,
     pub(super) max_lines: usize,
     pub(super) max_bytes: usize,
+    pub(super) max_line_bytes: usize,
 }
 
 #[derive(Default)]
@@ -24,8 +29,8 @@ pub(super) struct Page {
     pub(super) numbered: String,
     pub(super) plain: String,
     pub(super) lines: usize,
-    /// Whether the page is a single line that was too long and was cut.
-    pub(super) cut: bool,
+    /// The number of the first line that was too long and was cut.
+    pub(super) first_cut: Option<usize>,
     /// The lines in the whole stream, if it was read to its end.
     pub(super) total: Option<usize>,
 }
@@ -47,27 +52,28 @@ pub(super) fn page(source: impl Read, range: LineRange, count_all: bool, secrets
     }
     while page.lines < range.max_lines {
         line.clear();
-        let room = range.max_bytes.saturating_sub(page.numbered.len());
-        if text.by_ref().take(room as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+        let limit = range.max_line_bytes;
+        // Two more bytes, for the line end.
+        if text.by_ref().take(limit as u64 + 2).read_until(b'\n', &mut line)? == 0 {
             break;
         }
         seen += 1;
+        let is_endless =
+            !line.ends_with(b"\n") && text.by_ref().take(MAX_SKIPPED).skip_until(b'\n')? as u64 == MAX_SKIPPED;
         let content = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line);
         let content = String::from_utf8_lossy(content);
-        let fits = line.len() <= room && content.len() <= room;
-        if fits || page.lines == 0 {
-            let content = &content[..content.floor_char_boundary(room)];
-            let _ = writeln!(page.numbered, "{seen}\t{content}");
-            let _ = writeln!(page.plain, "{content}");
-            (page.lines, page.cut) = (page.lines + 1, !fits);
+        let (shown, is_cut) = (&content[..content.floor_char_boundary(limit)], content.len() > limit);
+        let fits = page.numbered.len() + shown.len() <= range.max_bytes;
+        if fits {
+            let _ = writeln!(page.numbered, "{seen}\t{shown}{}", if is_cut { CUT_MARK } else { "" });
+            let _ = writeln!(page.plain, "{shown}");
+            page.lines += 1;
+            page.first_cut = page.first_cut.or(is_cut.then_some(seen));
+        }
+        if is_endless || !(fits || count_all) {
+            return Ok(page);
         }
         if !fits {
-            if !count_all {
-                return Ok(page);
-            }
-            if !line.ends_with(b"\n") {
-                text.skip_until(b'\n')?;
-            }
             break;
         }
     }

@@ -9,6 +9,8 @@ use serde_json::json;
 
 #[cfg(feature = "images")]
 pub(super) use super::image::image;
+#[cfg(feature = "pdf")]
+use super::pdf_pages::select_pages;
 
 /// How many leading bytes identify a [`MediaKind`].
 pub(super) const SIGNATURE_BYTES: u64 = 16;
@@ -37,7 +39,15 @@ pub(super) fn image(_: &[u8]) -> io::Result<ToolOutput> {
     Err(io::Error::other("it is an image, and this program was built without support for images"))
 }
 
-pub(super) fn pdf(bytes: &[u8], path: &Path, pages: Option<&str>, allow_large: bool) -> io::Result<ToolOutput> {
+#[cfg(not(feature = "pdf"))]
+fn select_pages(_: &[u8], _: &str) -> Result<(Vec<u8>, String), String> {
+    Err("this program was built without support for picking out pages; leave out pages".to_owned())
+}
+
+pub(super) fn pdf(whole: &[u8], path: &Path, pages: Option<&str>, allow_large: bool) -> io::Result<ToolOutput> {
+    let pages = pages.filter(|pages| !pages.trim().is_empty());
+    let selected = pages.map(|pages| select_pages(whole, pages)).transpose().map_err(io::Error::other)?;
+    let (bytes, note) = selected.as_ref().map_or((whole, "The PDF follows."), |(bytes, note)| (bytes, note));
     let holds = |marker: &str| memmem::rfind(bytes, marker.as_bytes()).is_some();
     let limit = if allow_large { MAX_PDF_LARGE } else { MAX_PDF };
     let problem = if bytes.len() > limit {
@@ -52,16 +62,12 @@ pub(super) fn pdf(bytes: &[u8], path: &Path, pages: Option<&str>, allow_large: b
     };
     if let Some(problem) = problem {
         return Err(io::Error::other(format!(
-            "the PDF {problem}. Read cannot pick out pages; try a command such as `pdftotext -f 1 -l 20 FILE -`"
+            "the PDF {problem}. Ask for fewer pages, or try a command such as pdftotext"
         )));
     }
-    let note = match pages {
-        Some(_) => "The whole PDF follows, since Read cannot pick out pages.",
-        None => "The PDF follows.",
-    };
     let document = Block::Document(Media::base64("application/pdf", BASE64_STANDARD.encode(bytes)));
     let mut output = ToolOutput::blocks(vec![Block::text(note), document]);
-    output.details = json!({"type": "pdf", "file": {"filePath": path.to_string_lossy(), "originalSize": bytes.len()}});
+    output.details = json!({"type": "pdf", "file": {"filePath": path.to_string_lossy(), "originalSize": whole.len()}});
     Ok(output)
 }
 

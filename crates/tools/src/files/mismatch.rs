@@ -6,6 +6,7 @@ use agent_core::Secrets;
 use memchr::{memchr, memmem, memmem::Finder, memrchr};
 
 use super::{
+    look_alike,
     notebook::is_notebook,
     text::{LfText, mask_and_truncate},
 };
@@ -45,8 +46,10 @@ pub(super) fn not_found(text: &LfText, wanted: &str, path: &Path, secrets: &Secr
         "\u{fffd} stands for bytes that are not UTF-8. Match only the text before or after it.".to_owned()
     } else if let Some(range) = find_ignoring_whitespace(&text.bytes, wanted) {
         format!("It differs only in whitespace (tabs, spaces or line breaks). {}", quote(range))
+    } else if let Some((range, codes)) = find_look_alike(&text.bytes, wanted) {
+        format!("The file's text only looks the same{codes}. Copy it exactly, or match around it. {}", quote(range))
     } else if is_notebook(path) {
-        "Edit sees a notebook's raw JSON. Use NotebookEdit.".to_owned()
+        "Edit sees a notebook's raw JSON, in which each line of a cell is a quoted string.".to_owned()
     } else if wanted.lines().all(is_numbered) {
         "Leave out the number and the tab that Read puts before each line.".to_owned()
     } else if let Some(range) = find_by_one_line(&text.bytes, wanted) {
@@ -73,6 +76,23 @@ fn find_ignoring_whitespace(text: &[u8], wanted: &str) -> Option<Range<usize>> {
     let found = memmem::find(&strip(text), &wanted)?;
     let mut places = (0..text.len()).filter(|&at| !text[at].is_ascii_whitespace()).skip(found).peekable();
     Some(*places.peek()?..places.nth(last)? + 1)
+}
+
+/// Where the text differs from `wanted` only in look-alike characters and whitespace, and which those are.
+fn find_look_alike(text: &[u8], wanted: &str) -> Option<(Range<usize>, String)> {
+    fn plain(text: &str) -> impl Iterator<Item = (usize, char)> {
+        let parts = text.char_indices().flat_map(|(at, whole)| look_alike::plain(whole).map(move |part| (at, part)));
+        parts.filter(|(_, part)| !part.is_whitespace())
+    }
+    let text = str::from_utf8(text).ok().filter(|text| !(text.is_ascii() && wanted.is_ascii()))?;
+    let [plain_text, plain_wanted]: [String; 2] =
+        [text, wanted].map(|text| plain(text).map(|(_, part)| part).collect());
+    let skipped = plain_text[..plain_text.find(&plain_wanted)?].chars().count();
+    let mut places = plain(text).map(|(at, _)| at).skip(skipped).peekable();
+    let (start, last) = (*places.peek()?, places.nth(plain_wanted.chars().count().checked_sub(1)?)?);
+    // Up to the next character that counts, so that an accent on the last one is named too.
+    let end = places.find(|at| *at > last).unwrap_or(text.len());
+    Some((start..last, look_alike::name_differences(&text[start..end], wanted)))
 }
 
 /// Where `wanted` would lie, going by one of its first lines that the file holds exactly once.

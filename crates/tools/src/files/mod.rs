@@ -7,12 +7,16 @@ mod edit;
 #[cfg(feature = "images")]
 mod image;
 mod lines;
+mod look_alike;
 mod media;
 mod mismatch;
+mod missing;
 mod nofollow;
 mod notebook;
 mod notebook_edit;
 mod operation;
+#[cfg(feature = "pdf")]
+mod pdf_pages;
 mod read;
 mod replace;
 mod safeguards;

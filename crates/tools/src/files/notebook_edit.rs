@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
 use super::{
-    change::{LockedFile, detail},
+    change::{Evidence, LockedFile, detail},
     notebook::{cell_id, is_notebook},
     operation::{FileContext, FileOperation},
 };
@@ -80,7 +80,7 @@ impl FileOperation for NotebookEdit {
     }
 
     fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
-        let target = LockedFile::open(context, &self.notebook_path)?;
+        let target = LockedFile::open(context, &self.notebook_path, Evidence::Read)?;
         target.require_existing()?;
         let old = target.text()?;
         let invalid = |error: &dyn std::error::Error| format!("{} is not a valid notebook: {error}.", target.name());

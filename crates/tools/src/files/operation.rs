@@ -12,13 +12,13 @@ use agent_core::{
     Access, CancellationToken, Decision, PartError, Secrets, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse,
     async_trait, off_thread,
     permission::ReadFilter,
-    tool::{CallEffects, Concurrency},
+    tool::{CallEffects, Concurrency, names},
 };
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::FileTools;
+use super::{FileTools, missing};
 use crate::{TypedTool, path::absolute};
 
 /// Bounds the wait for a file system that no longer answers.
@@ -65,6 +65,22 @@ impl FileContext {
             Some(Decision::Deny(denial)) => Err(io::Error::other(denial.reason.trim_end_matches('.'))),
             _ => Ok(()),
         }
+    }
+
+    /// Whether the model could read this file without anybody's approval.
+    pub(super) fn may_read(&self, path: &Path) -> bool {
+        let call = ToolUse::new(&self.call.id, names::READ, json!({"file_path": path.to_string_lossy()}));
+        let access = Access::Read(path.to_path_buf());
+        self.tools.policy.as_ref().is_none_or(|policy| policy.judge(&call, &access, self.cwd()) == Decision::Allow)
+    }
+
+    /// Says why a file could not be used.
+    pub(super) fn explain(&self, verb: &str, path: &Path, error: &io::Error) -> String {
+        if error.kind() != io::ErrorKind::NotFound {
+            return format!("Cannot {verb} {}: {error}.", path.display());
+        }
+        let near = missing::suggestion(path, self);
+        format!("{} does not exist.{near} The working folder is {}.", path.display(), self.cwd().display())
     }
 
     pub(super) fn read_filter(&self) -> Option<ReadFilter> {

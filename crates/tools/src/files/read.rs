@@ -23,8 +23,10 @@ use crate::path::absolute;
 const DEFAULT_LINES: usize = 2_000;
 const MAX_BYTES: usize = 100_000;
 const MAX_BYTES_LARGE: usize = 250_000;
+/// A longer line is most likely minified code or data.
+const MAX_LINE_BYTES: usize = 5_000;
 /// Bytes reserved for the last line's number and the note on how to continue.
-const NOTE_BYTES: usize = 300;
+const NOTE_BYTES: usize = 400;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Read {
@@ -33,7 +35,7 @@ pub(super) struct Read {
     offset: Option<usize>,
     /// Number of lines
     limit: Option<usize>,
-    /// PDF pages of interest; the whole PDF is sent regardless
+    /// Of a PDF: 1-5,8
     pages: Option<String>,
     /// Up to 250 KB of text, or a 20 MB PDF
     allow_large: Option<bool>,
@@ -41,10 +43,9 @@ pub(super) struct Read {
 
 impl FileOperation for Read {
     const NAME: &str = names::READ;
-    const DESCRIPTION: &str = "Reads a file. Text comes as lines, each after its number and a tab: up to 2,000 \
-        lines or 100 KB, then a note on how to go on. Also shows images, PDFs and Jupyter notebooks. In all file tools \
-        a path is absolute or relative to the working folder. Ask for several files in one reply to read them at \
-        once.";
+    const DESCRIPTION: &str = "Reads a file: text as numbered lines, up to 2,000 or 100 KB, and also images, PDFs and \
+        Jupyter notebooks. In all file tools a path is absolute or relative to the working folder. Ask for several \
+        files in one reply.";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         if self.limit == Some(0) {
@@ -55,7 +56,7 @@ impl FileOperation for Read {
 
     fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
         let path = context.resolve(&self.file_path)?;
-        self.read(&path, context).map_err(|error| disk::explain("read", &path, context.cwd(), &error))
+        self.read(&path, context).map_err(|error| context.explain("read", &path, &error))
     }
 }
 
@@ -106,6 +107,7 @@ impl Read {
             first: self.offset.unwrap_or(1).max(1),
             max_lines: self.limit.unwrap_or(if large { usize::MAX } else { DEFAULT_LINES }),
             max_bytes: if large { MAX_BYTES_LARGE } else { MAX_BYTES } - NOTE_BYTES,
+            max_line_bytes: if large { MAX_BYTES_LARGE - NOTE_BYTES } else { MAX_LINE_BYTES },
         };
         let page = lines::page(source, range, count_all, context.secrets())?;
         if let Some(total) = page.total.filter(|&total| total > 0 && page.lines == 0) {
@@ -114,8 +116,14 @@ impl Read {
         }
 
         let (mut text, last) = (page.numbered, range.first - 1 + page.lines);
-        if page.cut {
-            text += &format!("[Line {last} is too long and was cut. See more of it with Grep -o or `cut -b`.]\n");
+        if let Some(line) = page.first_cut {
+            let larger =
+                if large { String::new() } else { format!("offset={line}, limit=1 and allow_large, or with ") };
+            let limit = range.max_line_bytes;
+            text += &format!(
+                "[Line {line} is too long: a line is cut at {limit} bytes. See more with {larger}a command such as \
+                 `cut -b`.]\n"
+            );
         }
         if page.lines == 0 {
             text += "[The file is empty.]\n";

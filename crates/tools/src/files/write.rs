@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    change::{LockedFile, detail},
+    change::{Evidence, LockedFile, detail},
     operation::{FileContext, FileOperation},
     safeguards,
     text::counted,
@@ -20,15 +20,14 @@ pub(super) struct Write {
 
 impl FileOperation for Write {
     const NAME: &str = names::WRITE;
-    const DESCRIPTION: &str = "Creates a file and any missing folders, or replaces all of a file that you have \
-        read. Use Edit to change part of a file.";
+    const DESCRIPTION: &str = "Creates a file and any missing folders, or replaces all of a file that you have read.";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
         absolute(cwd, &self.file_path).map(Access::Write)
     }
 
     fn run(self, context: &FileContext) -> Result<ToolOutput, String> {
-        let target = LockedFile::open(context, &self.file_path)?;
+        let target = LockedFile::open(context, &self.file_path, Evidence::Read)?;
         let old = target.text()?;
         if !old.is_unicode() {
             let cause = "Replacing it would lose the text that Read could not show.";

@@ -6,30 +6,40 @@ use std::{
 
 use agent_core::{
     Access, CancellationToken, CommandAnalysis, OutputKind, OutputStore, PartError, StateChange, ToolContext,
-    ToolOutput, ToolSpec, ToolUse, async_trait,
-    event::BackgroundTask,
-    off_thread,
+    ToolOutput, ToolSpec, ToolUse, async_trait, off_thread,
     tool::{CallEffects, Concurrency, names},
 };
-use agent_process::{Capture, Error, Exit, Launcher, Progress, Standby};
+use agent_process::{Capture, Command, Error, Exit, Launcher, Progress, Running};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{background, log::Log, output::Collector, sandbox_notes, script, standby::StandbyShell};
+use super::{
+    background::{Background, Followed},
+    last_states,
+    log::Log,
+    output::Collector,
+    posix, sandbox_notes, script,
+    standby::StandbyShell,
+};
 use crate::{
-    tasks::{Tasks, new_id},
+    tasks::Tasks,
     typed::{TypedTool, impl_tool},
 };
 
-const DESCRIPTION: &str = "Runs a bash command and returns stdout and stderr together. The working folder carries over \
-    between calls; variables do not. There is no terminal or input, so use non-interactive flags. Long output is cut \
-    and saved to a file. Prefer Read, Edit, Write, Glob and Grep for files.";
+const DESCRIPTION: &str = "command and returns stdout and stderr together. The working folder carries over; variables \
+    do not. There is no terminal or input. Long output is cut and saved to a file. Where there are file tools, prefer \
+    them.";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long a shell may take to start, which on a dead mount is for ever.
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_COMMAND_BYTES: usize = 4 << 20;
 /// How much of the shell's working folder reports is kept. The tail half has room for the longest path.
 const REPORT_BYTES: usize = 16 << 10;
+
+/// Says whether a command, run in this folder, must do without the secret variables. It may block.
+type SecretsTest = Arc<dyn Fn(&str, &Path) -> bool + Send + Sync>;
 
 /// Runs shell commands, each in a new bash that starts in the folder where the last one ended.
 ///
@@ -46,6 +56,8 @@ pub struct Bash {
     analysis: Option<Arc<dyn CommandAnalysis>>,
     default_timeout: Duration,
     max_timeout: Duration,
+    is_posix: bool,
+    secrets: Option<(Vec<String>, SecretsTest)>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -54,7 +66,7 @@ pub struct Input {
     timeout: Option<f64>,
     /// A few words for the log
     description: Option<String>,
-    /// For servers and long jobs: returns a task id and an output file at once. Killed when the run ends, never awaited
+    /// For servers: returns a task id at once
     run_in_background: Option<bool>,
 }
 
@@ -81,6 +93,8 @@ impl Bash {
             analysis: None,
             default_timeout: DEFAULT_TIMEOUT,
             max_timeout: MAX_TIMEOUT,
+            is_posix: false,
+            secrets: None,
         }
     }
 
@@ -90,7 +104,21 @@ impl Bash {
         Self { analysis: Some(analysis), ..self }
     }
 
-    /// Sets the timeout of a call that names none; 2 minutes by default. The longest is raised to it if need be.
+    /// Runs commands with `sh`, for a host without bash. The permission policy must be told so too.
+    #[must_use]
+    pub fn posix_shell(self, is_posix: bool) -> Self {
+        Self { spec: OnceLock::new(), is_posix, ..self }
+    }
+
+    /// Keeps these variables from each command for which `test` holds, given its text and its folder.
+    #[must_use]
+    pub fn withhold(self, mut names: Vec<String>, test: impl Fn(&str, &Path) -> bool + Send + Sync + 'static) -> Self {
+        names.retain(|name| self.launcher.variable(name).is_some());
+        Self { secrets: (!names.is_empty()).then(|| (names, Arc::new(test) as SecretsTest)), ..self }
+    }
+
+    /// Sets when a call that names no timeout moves to the background; after 2 minutes by default. The longest timeout
+    /// is raised to it if need be.
     #[must_use]
     pub fn default_timeout(self, timeout: Duration) -> Self {
         Self { spec: OnceLock::new(), default_timeout: timeout, max_timeout: self.max_timeout.max(timeout), ..self }
@@ -102,31 +130,90 @@ impl Bash {
         Self { spec: OnceLock::new(), default_timeout: self.default_timeout.min(timeout), max_timeout: timeout, ..self }
     }
 
-    /// Returns whether the call is read-only, and the standby shell if a usable one is waiting.
-    async fn prepare(&self, input: &Input, context: &ToolContext) -> (bool, Option<Standby>) {
-        let (analysis, standby, input) = (self.analysis.clone(), self.standby.clone(), input.clone());
-        let (cwd, session) = (context.cwd().to_path_buf(), context.scope.session_id);
-        off_thread(move || (is_read_only(analysis.as_deref(), &input, &cwd), standby.take(&cwd, session))).await
+    /// Starts a command that `cancel` or the call's own timeout ends. Also returns whether it is read-only.
+    async fn start(
+        &self,
+        input: &Input,
+        context: &ToolContext,
+        cancel: &CancellationToken,
+    ) -> Result<(Running, bool), Error> {
+        let (analysis, standby, own) = (self.analysis.clone(), self.standby.clone(), input.clone());
+        let (cwd, session, secrets) = (context.cwd().to_path_buf(), context.scope.session_id, self.secrets.clone());
+        let (read_only, withheld, waiting) = off_thread(move || {
+            let withheld = secrets.filter(|(_, test)| test(&own.command, &cwd)).map(|(names, _)| names);
+            // The standby shell already has every variable.
+            let waiting = withheld.is_none().then(|| standby.take(&cwd, session)).flatten();
+            (is_read_only(analysis.as_deref(), &own, &cwd), withheld, waiting)
+        })
+        .await;
+        let build = if self.is_posix { posix::command } else { script::command };
+        let command = build(&input.command, read_only, context.cwd(), &context.scope)
+            .timeout(self.own_timeout(input).unwrap_or(Duration::MAX))
+            .cancel_on(cancel.clone());
+        let command = withheld.into_iter().flatten().fold(command, Command::env_remove);
+        if let Some(running) = waiting.and_then(|shell| shell.start(&command)) {
+            return Ok((running, read_only));
+        }
+        let started = tokio::time::timeout(START_TIMEOUT, self.launcher.start(command)).await;
+        let late =
+            |elapsed: tokio::time::error::Elapsed| Error::Start { program: self.shell().into(), cause: elapsed.into() };
+        Ok((started.map_err(late)??, read_only))
     }
 
-    async fn run_in_foreground(&self, input: &Input, context: &ToolContext) -> Result<ToolOutput, Error> {
-        let timeout = input.timeout().unwrap_or(self.default_timeout).min(self.max_timeout);
-        let (read_only, waiting) = self.prepare(input, context).await;
-        let command = script::command(&input.command, read_only, context.cwd(), &context.scope)
-            .timeout(timeout)
-            .cancel_on(context.scope.cancel.clone());
+    fn shell(&self) -> &'static str {
+        if self.is_posix { "sh" } else { "bash" }
+    }
 
-        let mut running = match waiting.and_then(|shell| shell.start(&command)) {
-            Some(running) => running,
-            None => self.launcher.start(command).await?,
-        };
+    fn own_timeout(&self, input: &Input) -> Option<Duration> {
+        input.timeout().map(|timeout| if input.in_background() { timeout } else { timeout.min(self.max_timeout) })
+    }
+
+    fn background<'a>(&'a self, input: &'a Input) -> Background<'a> {
+        let description = input.description.as_deref().unwrap_or(&input.command);
+        Background { tasks: &self.tasks, launcher: &self.launcher, store: self.store.as_ref(), description }
+    }
+
+    async fn run_in_foreground(
+        &self,
+        input: &Input,
+        call: &ToolUse,
+        context: &ToolContext,
+    ) -> Result<ToolOutput, Error> {
+        // Not the turn's token, since the command may move to the background and outlast the turn.
+        let cancel = CancellationToken::new();
+        let (mut running, read_only) = self.start(input, context, &cancel).await?;
         let mut collector = Collector::new(self.store.as_ref(), &context.scope.secrets);
         let mut reports = Capture::new(REPORT_BYTES);
+        let mut patience = std::pin::pin!(tokio::time::sleep(self.default_timeout));
+        let mut is_overdue = false;
         let exit = loop {
-            match running.next().await? {
-                Progress::Stdout(bytes) => collector.push(bytes).await,
-                Progress::Stderr(bytes) => reports.push(bytes),
-                Progress::Finished(exit) => break exit,
+            let progress = tokio::select! {
+                biased;
+                () = context.scope.cancel.cancelled(), if !cancel.is_cancelled() => None,
+                () = &mut patience, if input.timeout().is_none() && !cancel.is_cancelled() => {
+                    is_overdue = true;
+                    None
+                }
+                progress = running.next() => Some(progress?),
+            };
+            match progress {
+                Some(Progress::Stdout(bytes)) => collector.push(bytes).await,
+                Some(Progress::Stderr(bytes)) => reports.push(bytes),
+                Some(Progress::Finished(Exit::Cancelled)) if is_overdue => break Exit::TimedOut,
+                Some(Progress::Finished(exit)) => break exit,
+                None if is_overdue
+                    && collector.save().await
+                    && let Ok(slot) = self.background(input).reserve(call, &context.scope, cancel.clone()) =>
+                {
+                    let (shown, masker, log) = collector.into_saved().expect("the output is being saved");
+                    let opening =
+                        format!("Still running after {} ms, so it goes on as", self.default_timeout.as_millis());
+                    let command = Followed { running, masker, log };
+                    let mut output = self.background(input).start(slot, command, &opening, &last_states(&shown)).await;
+                    output.kind = OutputKind::Command;
+                    return Ok(output);
+                }
+                None => cancel.cancel(),
             }
         };
         let collected = collector.finish().await;
@@ -142,9 +229,15 @@ impl Bash {
                 notes.push(format!("The working folder was deleted. The shell is now in {}", folder.display()));
             }
         }
-        self.standby.prepare(&self.launcher, &folder, &context.scope);
+        if !read_only && !interrupted {
+            notes.extend(self.background(input).adopt_leftovers(running).await);
+        }
+        if !self.is_posix {
+            self.standby.prepare(&self.launcher, &folder, &context.scope);
+        }
 
-        let mut output = ToolOutput::text(result_text(self.headline(exit, timeout), &collected.text, notes));
+        let headline = self.headline(exit, self.own_timeout(input).unwrap_or(self.default_timeout));
+        let mut output = ToolOutput::text(result_text(headline, &last_states(&collected.text), notes));
         output.is_error = !exit.success();
         output.kind = OutputKind::Command;
         output.saved_at = collected.saved_at;
@@ -172,30 +265,17 @@ impl Bash {
         call: &ToolUse,
         context: &ToolContext,
     ) -> Result<ToolOutput, PartError> {
-        let id = new_id('b');
-        let description = input.description.as_deref().unwrap_or(&input.command).to_owned();
-        let task = BackgroundTask::new(id.clone(), call.id.clone(), description, None);
         // Not the turn's token: a server started in one turn is there for the next.
-        let cancel = CancellationToken::new();
-        let slot = self.tasks.reserve(task, &context.scope, cancel.clone())?;
-        let log = Log::create(self.store.as_ref(), &id).await;
+        let (background, cancel) = (self.background(&input), CancellationToken::new());
+        let slot = background.reserve(call, &context.scope, cancel.clone())?;
+        let log = Log::create(self.store.as_ref(), slot.id()).await;
         let log = log.map_err(|error| format!("The command did not run: no file for its output: {error}."))?;
-        let command = script::command(&input.command, false, context.cwd(), &context.scope)
-            .timeout(input.timeout().unwrap_or(Duration::MAX))
-            .cancel_on(cancel);
-        let running = match self.launcher.start(command).await {
-            Ok(running) => running,
+        let running = match self.start(&input, context, &cancel).await {
+            Ok((running, _)) => running,
             Err(error) => return Ok(not_run(error).await),
         };
-
-        let mut output = ToolOutput::text(format!(
-            "Started background task {id}. You will be told if it ends while you work. Read its output in {}",
-            log.path.display()
-        ));
-        output.details = json!({ "stdout": "", "stderr": "", "interrupted": false, "backgroundTaskId": id });
-        let work = background::follow(running, context.scope.secrets.stream(), log);
-        output.changes.push(slot.run_in_background(Box::pin(work)).await);
-        Ok(output)
+        let command = Followed { running, masker: context.scope.secrets.stream(), log };
+        Ok(background.start(slot, command, "Started", "").await)
     }
 }
 
@@ -210,9 +290,11 @@ impl TypedTool for Bash {
 
     fn describe(&self, mut schema: Value) -> ToolSpec {
         let (default, max) = (self.default_timeout.as_millis(), self.max_timeout.as_millis());
-        schema["properties"]["timeout"]["description"] = format!("In ms. Default {default}, max {max}").into();
+        schema["properties"]["timeout"]["description"] =
+            format!("Ends it after so many ms, max {max}. If unset, it moves to the background after {default}").into();
         let sandbox = self.launcher.sandbox().map_or("", |_| " It runs in a sandbox: use $TMPDIR, not /tmp.");
-        ToolSpec::new(names::BASH, format!("{DESCRIPTION}{sandbox}"), schema)
+        let shell = if self.is_posix { "POSIX sh" } else { "bash" };
+        ToolSpec::new(names::BASH, format!("Runs a {shell} {DESCRIPTION}{sandbox}"), schema)
     }
 
     fn validate(&self, input: &Input, _: &ToolContext) -> Result<(), PartError> {
@@ -248,7 +330,7 @@ impl TypedTool for Bash {
         if input.in_background() {
             return self.run_in_background(input, call, context).await;
         }
-        match self.run_in_foreground(&input, context).await {
+        match self.run_in_foreground(&input, call, context).await {
             Ok(output) => Ok(output),
             Err(error) => Ok(not_run(error).await),
         }

@@ -45,6 +45,16 @@ impl Log {
         }
     }
 
+    /// How many bytes of output the file holds.
+    pub(super) fn length(&self) -> u64 {
+        (MAX_BYTES - CUT_MARK.len() - self.room) as u64
+    }
+
+    /// A second handle on the file, for a process that goes on writing it.
+    pub(super) fn share(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
     /// A sentence that tells the model where the output is saved.
     pub(super) fn location_note(&self) -> String {
         let path = self.path.display();

@@ -53,13 +53,25 @@ impl<'a> Collector<'a> {
         Collected { text, saved_at, note }
     }
 
-    async fn keep(&mut self, bytes: &[u8]) {
-        if let Buffer::Whole(whole) = &self.buffer
-            && whole.len() + bytes.len() > WHOLE_BYTES
-        {
+    /// Saves the output from here on, however short it is. Returns whether there is a file for it.
+    pub(super) async fn save(&mut self) -> bool {
+        if let Buffer::Whole(whole) = &self.buffer {
             let mut excerpt = Buffer::Excerpt(Capture::new(EXCERPT_BYTES), Log::create(self.store, &new_id('o')).await);
             excerpt.append(whole).await;
             self.buffer = excerpt;
+        }
+        matches!(self.buffer, Buffer::Excerpt(_, Ok(_)))
+    }
+
+    /// The output so far, and what is needed to go on saving it. `None` unless it is being saved.
+    pub(super) fn into_saved(self) -> Option<(String, MaskedStream, Log)> {
+        let Buffer::Excerpt(excerpt, Ok(log)) = self.buffer else { return None };
+        Some((excerpt.text(), self.masker, log))
+    }
+
+    async fn keep(&mut self, bytes: &[u8]) {
+        if matches!(&self.buffer, Buffer::Whole(whole) if whole.len() + bytes.len() > WHOLE_BYTES) {
+            self.save().await;
         }
         self.buffer.append(bytes).await;
     }

@@ -41,8 +41,12 @@ pub(super) fn command(text: &str, read_only: bool, cwd: &Path, scope: &Scope) ->
 
 /// A bash that waits for its command.
 pub(super) fn shell(cwd: &Path, scope: &Scope) -> Command {
-    Command::new("bash")
-        .args(["--norc", "-c", WRAPPER])
+    unattended(Command::new("bash").args(["--norc", "-c", WRAPPER]), cwd, scope)
+}
+
+/// Gives a shell its folder and variables.
+pub(super) fn unattended(shell: Command, cwd: &Path, scope: &Scope) -> Command {
+    shell
         .current_dir(cwd)
         .envs(UNATTENDED)
         .envs(scope.child_variables())

@@ -111,7 +111,7 @@ impl TypedTool for AgentTool {
                 "Started background task {id}. Its report will come to you. Go on with other work, \
                  or end your reply to wait for it."
             ));
-            output.changes.push(slot.run_in_background(work).await);
+            output.changes.push(slot.run_in_background(work, None).await);
             return Ok(output);
         }
         let outcome = slot.run(work).await;

@@ -1,4 +1,4 @@
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use agent_core::{
     Attachment, AttachmentSource, CancellationToken, CheckOutcome, RoundContext, Scope, StateChange, StopCheck,
@@ -7,19 +7,26 @@ use agent_core::{
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::slot::{STOP_WAIT, TaskSlot};
+use super::{
+    Service,
+    slot::{STOP_WAIT, TaskSlot},
+};
 
 const MAX_SUBAGENTS: usize = 20;
 const MAX_COMMANDS: usize = 50;
+/// How many ended tasks, and how many commands that left processes, are remembered.
+const MAX_REMEMBERED: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 200;
 const LOST_TASKS: &str = "These background tasks ended with the earlier run of this conversation. No report will come from \
     them, and their work may be incomplete. Check what they did, and start again any that you still need:";
+const STILL_RUNNING: &str = "These background commands still run, and nothing waits for them. If your answer depends on \
+    one, wait for it. Then give your whole final answer again.";
 
 /// The background commands and subagents of a conversation and of its subagents. Cheap to clone.
 ///
 /// Give it to the engine as an [`AttachmentSource`], which tells the model once of each background task that has ended,
-/// also with an earlier process. Give it as a [`StopCheck`] too, which holds a turn open for background subagents but
-/// not for commands. A subagent may share its parent's registry: each is notified only of the tasks that it started,
+/// also with an earlier process. Give it as a [`StopCheck`] too, which holds a turn open for background subagents, and
+/// tells a model that stops, once for each command, that it still runs. A subagent may share its parent's registry: each is notified only of the tasks that it started,
 /// and these end with it. Dropping the last clone stops every task.
 #[derive(Clone, Default, derive_more::Debug)]
 #[debug("Tasks")]
@@ -39,6 +46,8 @@ impl Drop for CancelOnDrop {
 pub(super) struct Registry {
     state: Mutex<RegistryState>,
     changed: Notify,
+    /// Cancelled at shutdown, before the tasks are.
+    run_ended: CancellationToken,
 }
 
 #[derive(Default)]
@@ -49,6 +58,22 @@ struct RegistryState {
     /// Tasks that the stop check has reported. A check cannot change the work state, so the next round marks them
     /// ended.
     reported: HashSet<String>,
+    followed: Vec<FollowedTask>,
+    services: Vec<Service>,
+    notices: Vec<String>,
+}
+
+/// A background task, running or ended, that `TaskOutput` can ask about.
+#[derive(Clone)]
+pub(super) struct FollowedTask {
+    id: String,
+    owner: Option<String>,
+    /// A command's output file, and how much of it the model has seen.
+    pub(super) log: Option<(PathBuf, u64)>,
+    /// How the task ended, once it has.
+    pub(super) ending: Option<String>,
+    /// Whether the stop check has told the model that the command still runs.
+    is_warned_of: bool,
 }
 
 pub(super) struct RunningTask {
@@ -82,12 +107,68 @@ impl Tasks {
     /// Stops every task, waits 3 seconds at most until they have ended, and refuses new ones.
     pub async fn shutdown(&self) {
         self.registry().state.lock().shut_down = true;
+        self.note_services().await;
+        self.registry().run_ended.cancel();
         self.stop_all().await;
     }
 
     /// Stops every task and waits, 3 seconds at most, until they have ended.
     pub async fn stop_all(&self) {
+        self.note_services().await;
         self.registry().stop(|_| true).await;
+    }
+
+    /// Sentences for the user on the commands that still had processes at a shutdown or at [`stop_all`](Self::stop_all).
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut self.registry().state.lock().notices)
+    }
+
+    async fn note_services(&self) {
+        let services = std::mem::take(&mut self.registry().state.lock().services);
+        for service in services {
+            let notice = service.notice().await;
+            self.registry().state.lock().notices.extend(notice);
+        }
+    }
+
+    pub(crate) fn add_service(&self, service: Service) {
+        let services = &mut self.registry().state.lock().services;
+        if services.len() == MAX_REMEMBERED {
+            services.remove(0);
+        }
+        services.push(service);
+    }
+
+    pub(crate) fn run_ended(&self) -> CancellationToken {
+        self.registry().run_ended.clone()
+    }
+
+    /// Waits at most this long for a background task of this conversation to end, which is then not notified. The error
+    /// lists the tasks that it could ask about.
+    pub(super) async fn wait_for_own(
+        &self,
+        id: &str,
+        scope: &Scope,
+        wait: Duration,
+    ) -> Result<FollowedTask, Vec<String>> {
+        let registry = self.registry();
+        let ended = registry.until_none(|live| live.task.id == id && live.owner.as_deref() == subagent_id(scope));
+        let _ = tokio::time::timeout(wait, scope.cancel.run_until_cancelled(ended)).await;
+        let mut state = registry.state.lock();
+        let own = || state.followed.iter().filter(|task| task.owner.as_deref() == subagent_id(scope));
+        let task = own().find(|task| task.id == id).cloned();
+        let task = task.ok_or_else(|| own().map(|task| task.id.clone()).collect::<Vec<_>>())?;
+        state.undelivered.retain(|it| it.task.id != id);
+        Ok(task)
+    }
+
+    pub(super) fn mark_shown(&self, id: &str, length: u64) {
+        let mut state = self.registry().state.lock();
+        if let Some((_, shown)) =
+            state.followed.iter_mut().find(|task| task.id == id).and_then(|task| task.log.as_mut())
+        {
+            *shown = length;
+        }
     }
 
     /// Reserves a slot for a task that `cancel` stops. The error goes to the model.
@@ -104,7 +185,7 @@ impl Tasks {
         let is_subagent = task.subagent.is_some();
         let (limit, kind) = if is_subagent { (MAX_SUBAGENTS, "subagents") } else { (MAX_COMMANDS, "commands") };
         if state.live.iter().filter(|live| live.task.subagent.is_some() == is_subagent).count() >= limit {
-            return Err(format!("{limit} {kind} are running, which is the limit. Let one end, or use TaskStop."));
+            return Err(format!("{limit} {kind} are running, which is the limit. Let one end, or stop one."));
         }
         task.description = task.description.chars().take(MAX_DESCRIPTION_CHARS).collect();
         let owner = subagent_id(scope).map(str::to_owned);
@@ -158,12 +239,26 @@ impl Registry {
         }
     }
 
+    pub(super) fn follow(&self, id: &str, log: Option<(PathBuf, u64)>) {
+        let mut state = self.state.lock();
+        let owner = state.live.iter().find(|live| live.task.id == id).and_then(|live| live.owner.clone());
+        if state.followed.len() >= MAX_REMEMBERED
+            && let Some(oldest) = state.followed.iter().position(|task| task.ending.is_some())
+        {
+            state.followed.remove(oldest);
+        }
+        state.followed.push(FollowedTask { id: id.to_owned(), owner, log, ending: None, is_warned_of: false });
+    }
+
     /// Frees a task's slot, and queues its `notification` for its owner. Those queued for the task itself are dropped.
     pub(super) fn release(&self, id: &str, notification: Option<String>) {
         let mut state = self.state.lock();
         let Some(place) = state.live.iter().position(|live| live.task.id == id) else { return };
         let RunningTask { task, owner, .. } = state.live.remove(place);
         state.undelivered.retain(|it| it.owner.as_deref() != Some(id));
+        if let Some(followed) = state.followed.iter_mut().find(|task| task.id == id) {
+            followed.ending.clone_from(&notification);
+        }
         state.undelivered.extend(notification.map(|text| Notification { task, owner, text }));
         self.changed.notify_waiters();
     }
@@ -173,6 +268,18 @@ impl RegistryState {
     fn take_notifications(&mut self, scope: &Scope, filter: impl Fn(&BackgroundTask) -> bool) -> Vec<Notification> {
         let is_due = |it: &mut Notification| it.owner.as_deref() == subagent_id(scope) && filter(&it.task);
         self.undelivered.extract_if(.., is_due).collect()
+    }
+
+    /// Tells a model that stops of its commands that still run, each once.
+    fn warn_of_commands(&mut self, scope: &Scope) -> Option<String> {
+        let mut list = String::new();
+        for task in self.followed.iter_mut().filter(|task| task.owner.as_deref() == subagent_id(scope)) {
+            let live = self.live.iter().find(|live| live.task.id == task.id);
+            if let Some(live) = live.filter(|_| !std::mem::replace(&mut task.is_warned_of, true)) {
+                list += &format!("\n- {} ({})", task.id, live.task.description);
+            }
+        }
+        (!list.is_empty()).then(|| format!("{STILL_RUNNING}{list}"))
     }
 
     /// Reports the tasks that the work state lists as running but that this process does not have, as after a resume.
@@ -215,9 +322,13 @@ impl StopCheck for Tasks {
             return CheckOutcome::Pass;
         }
         let mut state = registry.state.lock();
-        let due = state.take_notifications(scope, |task| task.subagent.is_some());
-        let (ids, reports): (Vec<_>, Vec<_>) = due.into_iter().map(|it| (it.task.id, it.text)).unzip();
+        // A command may have ended since the last request. If the model chose not to wait for it, that is no news.
+        let warned_of: HashSet<_> =
+            state.followed.iter().filter(|it| it.is_warned_of).map(|it| it.id.clone()).collect();
+        let due = state.take_notifications(scope, |task| !warned_of.contains(&task.id));
+        let (ids, mut reports): (Vec<_>, Vec<_>) = due.into_iter().map(|it| (it.task.id, it.text)).unzip();
         state.reported.extend(ids);
+        reports.extend(state.warn_of_commands(scope));
         if reports.is_empty() { CheckOutcome::Pass } else { CheckOutcome::Inform(reports.join("\n\n")) }
     }
 }

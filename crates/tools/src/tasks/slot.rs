@@ -56,9 +56,15 @@ pub(crate) struct TaskSlot {
 }
 
 impl TaskSlot {
+    pub(crate) fn id(&self) -> &str {
+        &self.task.id
+    }
+
     /// Starts the work, and notifies the model when it ends. The call's result must carry the returned change, from
-    /// which a resumed session learns that the task was lost.
-    pub(crate) async fn run_in_background(self, work: TaskFuture) -> StateChange {
+    /// which a resumed session learns that the task was lost. `log` is a command's output file, and how much of it the model
+    /// has seen.
+    pub(crate) async fn run_in_background(self, work: TaskFuture, log: Option<(PathBuf, u64)>) -> StateChange {
+        self.registry.follow(&self.task.id, log);
         let kind = if self.task.subagent.is_some() { "subagent" } else { "command" };
         let (id, description) = (self.task.id.clone(), format!("{kind}: {}", self.task.description));
         self.start(work, true).await;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use agent_core::{PartError, Scope, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, async_trait};
+use agent_core::{
+    PartError, Scope, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, async_trait, tool::TurnEffect,
+};
 use agent_testkit::FixedPolicy;
 use agent_tools::{Executor, TypedTool};
 use schemars::JsonSchema;
@@ -76,10 +78,37 @@ async fn arguments_are_parsed_and_validated_and_unknown_ones_are_named() {
         (json!({"title": "door", "finish": "Matt", "coats": null, "spots": [{"size": 2}]}), "door Some(Matt) 2"),
         (json!({"title": "door", "spots": [{"size": 2, "depth": 1}]}), "has no argument `spots.depth`"),
         (json!({"title": "door", "coats": 0}), "No coats."),
+        (json!({"title": 7, "coats": "2", "spots": "[{\"size\": \"2\"}, {\"size\": 3.0}]"}), "7 None 5"),
+        (json!({"title": "door", "spots": [{"size": 2.5}]}), "Invalid argument `spots[0].size`"),
         (json!({}), "missing field `title`"),
     ] {
         let context = ToolContext::new(Scope::new("/"), Arc::default());
         let text = executor.run_all(vec![ToolUse::new("1", "Paint", input)], context).await[0].output.to_text();
         assert!(text.contains(expected), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_value_takes_the_type_that_its_schema_means_and_a_valid_one_stays() {
+    let number = json!({"$ref": "#/$defs/number"});
+    for (schema, sent, taken) in [
+        (json!({"type": "boolean"}), json!("True"), Some(json!(true))),
+        (json!({"type": "array", "items": number}), json!("[\"1.5\"]"), Some(json!([1.5]))),
+        (json!({"anyOf": [number, {"type": "null"}]}), json!("2"), Some(json!(2))),
+        (json!({"type": "object", "additionalProperties": number}), json!({"a": "2"}), Some(json!({"a": 2}))),
+        (json!({"anyOf": [number, {"type": "string"}]}), json!("2"), Some(json!("2"))),
+        (json!({"type": ["array", "string"]}), json!("[1]"), Some(json!("[1]"))),
+        (json!({}), json!("2"), Some(json!("2"))),
+        (json!({"type": "integer"}), json!("2.5"), None),
+        (json!({"type": "integer"}), json!("123456789012345678901234"), None),
+        (json!({"type": "string"}), json!(2), None),
+    ] {
+        let whole = json!({"type": "object", "properties": {"v": schema}, "$defs": {"number": {"type": "number"}}});
+        let tool = Arc::new(agent_tools::StructuredOutput::new(&whole).unwrap());
+        let executor = Executor::builder(Arc::new(FixedPolicy::allow_all())).tool(tool).build();
+        let call = ToolUse::new("1", "StructuredOutput", json!({"v": sent}));
+        let outcomes = executor.run_all(vec![call], ToolContext::new(Scope::new("/"), Arc::default())).await;
+        let expected = taken.map_or(TurnEffect::WrongAnswer, |taken| TurnEffect::Answer(json!({"v": taken})));
+        assert_eq!(outcomes[0].output.verdict, Some(expected), "{schema} {sent}");
     }
 }

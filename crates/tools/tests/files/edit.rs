@@ -92,17 +92,62 @@ fn a_miss_says_what_to_try_next() {
 }
 
 #[test]
-fn an_edit_needs_a_read_of_the_file_as_it_now_is() {
+fn an_edit_needs_only_a_match_and_does_not_count_as_a_read() {
     let mut bench = Bench::new();
     assert_fails(bench.edit("one", "two"), "does not exist");
     bench.put("f", "one");
-    assert_fails(bench.edit("one", "two"), "have not read it");
-    text(bench.read("f"));
-    bench.put("f", "One");
-    assert_fails(bench.edit("ne", "n"), "has changed since");
-    bench.put("f", "one");
     text(bench.edit("one", "two"));
+    assert_fails(bench.write("f", "all new"), "have not read it");
+    text(bench.read("f"));
+    bench.put("f", "two, formatted");
     text(bench.edit("two", "three\nfour"));
-    assert_eq!(bench.bytes("f"), b"three\nfour");
+    assert_fails(bench.write("f", "all new"), "has changed since");
+    assert_eq!(bench.bytes("f"), b"three\nfour, formatted");
     assert_eq!((bench.state.lines_added, bench.state.lines_removed), (3, 2));
+}
+
+#[test]
+fn a_file_that_may_not_be_read_is_not_shown_by_a_miss_or_named_as_a_near_one() {
+    let mut bench = Bench::new();
+    bench.tools = bench.tools.clone().policy(std::sync::Arc::new(agent_testkit::FixedPolicy::allow_all().deny("Read")));
+    bench.put("f", "password = hunter2");
+    assert_fails(bench.edit("password =  ", "x"), "have not read it");
+    assert!(
+        !bench
+            .call("Edit", json!({"file_path": "f.txt", "old_string": "a", "new_string": "b"}))
+            .to_text()
+            .contains("mean")
+    );
+}
+
+#[test]
+fn a_miss_on_look_alike_characters_shows_the_real_line() {
+    for (real, typed, code) in [
+        ("a\u{a0}b", "a b", "U+00A0"),
+        ("It\u{2019}s \u{201c}fine\u{201d}", "It's \"fine\"", "U+2019, U+201C, U+201D"),
+        ("cafe\u{301}", "caf\u{e9}", "U+0301"),
+        ("zero\u{200b}width", "zerowidth", "U+200B"),
+    ] {
+        let mut bench = Bench::having_read(format!("first\n{real} end\n"));
+        assert_fails(bench.edit(typed, "new"), &format!("(it has {code})"));
+        assert_fails(bench.edit(typed, "new"), &format!("From line 2 the file has:\n{real} end"));
+    }
+}
+
+#[test]
+fn a_missing_file_names_a_near_one() {
+    let mut bench = Bench::new();
+    ["src/parser.rs", "re\u{301}sume\u{301}.txt", "app.tsx", "node_modules/far.js"]
+        .iter()
+        .for_each(|file| drop(bench.put(file, "")));
+    for (typed, near) in [
+        ("src/praser.rs", "src/parser.rs?"),
+        ("Src/parser.rs", "src/parser.rs?"),
+        ("lib/parser.rs", "src/parser.rs?"),
+        ("app.ts", "app.tsx?"),
+        ("r\u{e9}sum\u{e9}.txt", "re\u{301}sume\u{301}.txt (it has U+0301)?"),
+    ] {
+        assert_fails(bench.read(typed), &format!("Did you mean {near}"));
+    }
+    assert_fails(bench.read("far.js"), "does not exist. The working folder");
 }

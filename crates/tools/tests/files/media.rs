@@ -61,3 +61,32 @@ fn a_pdf_is_sent_whole_unless_the_api_would_reject_it() {
     }
     assert_eq!(attached(&bench.call("Read", json!({"file_path": "f", "allow_large": true}))).0, "application/pdf");
 }
+
+#[test]
+fn only_the_chosen_pages_of_a_pdf_are_sent() {
+    use hayro_write::{
+        hayro_syntax,
+        pdf_writer::{Pdf, Rect, Ref},
+    };
+
+    let (mut pdf, tree, pages) = (Pdf::new(), Ref::new(2), 1..=150);
+    pdf.catalog(Ref::new(1)).pages(tree);
+    pdf.pages(tree).kids(pages.clone().map(|page| Ref::new(2 * page + 1))).count(150);
+    for page in pages {
+        let content = Ref::new(2 * page + 2);
+        pdf.page(Ref::new(2 * page + 1)).parent(tree).media_box(Rect::new(0.0, 0.0, 99.0, 99.0)).contents(content);
+        pdf.stream(content, format!("({page}) Tj").as_bytes());
+    }
+    let mut bench = Bench::new();
+    bench.put("f", pdf.finish());
+    let output = bench.call("Read", json!({"file_path": "f", "pages": "2, 149-200"}));
+    assert!(output.to_text().starts_with("Pages 2,149-150 of 150"));
+    let sent = hayro_syntax::Pdf::new(attached(&output).1).unwrap();
+    let contents: Vec<_> = sent.pages().iter().map(|page| page.page_stream().unwrap().trim_ascii()).collect();
+    assert_eq!(contents, [&b"(2) Tj"[..], b"(149) Tj", b"(150) Tj"]);
+    for (pages, cause) in
+        [("0", "has 150"), ("151", "has 150"), ("3-2", "has 150"), ("two", "1-5,8"), ("1-", "100 pages")]
+    {
+        assert_fails(bench.call("Read", json!({"file_path": "f", "pages": pages})), cause);
+    }
+}

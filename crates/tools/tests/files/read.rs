@@ -26,7 +26,7 @@ fn text_reads_the_same_however_it_was_saved() {
 #[test]
 fn following_the_notes_gives_every_line_once() {
     // Limited by lines, by bytes, and too large to be held whole.
-    for (count, width) in [(4_500, 1), (700, 400), (90, 99_000)] {
+    for (count, width) in [(4_500, 1), (700, 400), (1_800, 4_900)] {
         let mut bench = Bench::new();
         let line = "x".repeat(width);
         bench.put("f", format!("{line}\n").repeat(count));
@@ -40,7 +40,7 @@ fn following_the_notes_gives_every_line_once() {
             }
             assert_eq!(page.ends_with(&format!("offset={next}.]")), next <= count);
             // Each page of a large file costs a pass over all before it.
-            next += if width > 1_000 && next == 3 { 85 } else { 0 };
+            next += if width > 1_000 && next == 41 { 1_720 } else { 0 };
         }
     }
 }
@@ -53,7 +53,7 @@ fn offset_and_limit_pick_lines() {
     assert_fails(bench.call("Read", json!({"file_path": "f", "offset": 4})), "it has 3 lines");
     assert_fails(bench.call("Read", json!({"file_path": "f", "offset": u64::MAX})), "it has 3 lines");
     assert_fails(bench.call("Read", json!({"file_path": "f", "limit": 0})), "at least 1");
-    assert_fails(bench.call("Read", json!({"file_path": "f", "offset": -1})), "Invalid arguments");
+    assert_fails(bench.call("Read", json!({"file_path": "f", "offset": -1})), "Invalid argument `offset`");
 }
 
 #[test]
@@ -61,8 +61,10 @@ fn an_endless_line_is_cut_between_characters() {
     let mut bench = Bench::new();
     bench.put("f", "€".repeat(100_000) + "\nnext\n");
     let page = text(bench.read("f"));
-    assert!(page.len() <= 100_000 && !page.contains('\u{fffd}'));
-    assert!(page.contains("Line 1 is too long") && page.ends_with("Go on with offset=2.]"));
+    assert!(page.len() <= 6_000 && !page.contains('\u{fffd}'));
+    assert!(page.contains("€…[cut]\n2\tnext\n[Line 1 is too long"), "{page}");
+    let page = text(bench.call("Read", json!({"file_path": "f", "allow_large": true})));
+    assert!((240_000..=250_000).contains(&page.len()) && page.contains("Line 1 is too long"));
 }
 
 #[test]
@@ -82,7 +84,7 @@ fn what_is_not_a_regular_file_is_refused_by_every_tool() {
     assert_fails(bench.read("folder"), "is a folder");
     assert_fails(bench.read("/"), "is a folder");
     assert_fails(bench.write("folder", "x"), "is a folder");
-    assert_eq!(text(bench.call("Grep", json!({"pattern": "x"}))), "No matches found.");
+    assert!(text(bench.call("Grep", json!({"pattern": "x"}))).starts_with("No matches found"));
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn glob_lists_newest_first_with_ignored_files() {
         (json!({"pattern": "*", "path": "src/deep"}), "src/deep/b.py"),
         (json!({"pattern": "*/b.py", "path": "src/"}), "src/deep/b.py"),
         (json!({"pattern": "*/b.py", "path": "src/deep/.."}), "src/deep/../deep/b.py"),
-        (json!({"pattern": "config"}), "No files found."),
+        (json!({"pattern": "config"}), &format!("No files found in {}.", bench.root.display())),
     ] {
         assert_eq!(text(bench.call("Glob", input.clone())), expected, "{input}");
     }
@@ -88,4 +88,32 @@ fn large_results_are_bounded_and_say_so() {
     assert!(text(bench.call("Glob", json!({"pattern": "*"}))).contains("The newest 100 of 501 files"));
     let lines = text(bench.call("Grep", json!({"pattern": "needle", "output_mode": "content"})));
     assert!(lines.len() < 30_000 && lines.contains("needle") && lines.contains("There is more"));
+}
+
+#[test]
+fn glob_shows_only_a_few_ignored_files_after_the_others() {
+    let mut bench = Bench::new();
+    bench.put("own.js", "");
+    (0..30).for_each(|number| drop(bench.put(format!("node_modules/{number}.js"), "")));
+    let found = text(bench.call("Glob", json!({"pattern": "*.js"})));
+    assert!(found.starts_with("own.js\nnode_modules/") && found.contains("10 of 30 ignored files"), "{found}");
+    assert_eq!(text(bench.call("Glob", json!({"pattern": "node_modules/*.js"}))).lines().count(), 30);
+}
+
+#[test]
+fn a_search_that_finds_nothing_says_what_it_skipped() {
+    let mut bench = Bench::new();
+    bench.put("shared/guide.md", "needle");
+    bench.put("pkg/[id]/page.tsx", "");
+    std::os::unix::fs::symlink("../shared", bench.root.join("pkg/docs")).unwrap();
+    for (tool, input, said) in [
+        ("Glob", json!({"pattern": "*.md", "path": "pkg"}), "These were met: pkg/docs]"),
+        ("Grep", json!({"pattern": "needle", "path": "pkg", "glob": "*.md"}), "These were met: pkg/docs]"),
+        ("Grep", json!({"pattern": "needle", "path": "pkg", "glob": "*.md"}), "/pkg, among *.md files. Git-ignored"),
+        ("Glob", json!({"pattern": "pkg/[id]/*"}), r"write `\[id\]`"),
+        ("Glob", json!({"pattern": r"pkg/\[id\]/*"}), "pkg/[id]/page.tsx"),
+    ] {
+        let found = text(bench.call(tool, input));
+        assert!(found.contains(said), "{found}");
+    }
 }

@@ -21,6 +21,8 @@ async fn results_read_as_a_terminal_would_show_them() {
         ("echo $# $0 $CLAUDECODE $GIT_PAGER", "0 bash 1 cat", false),
         ("cat <<'E'\n  'é' \"$x\" \\\nE", "  'é' \"$x\" \\", false),
         ("set -x; echo a # comment", "++ echo a\na", false),
+        (r"printf 'a\n 5%%\r50%%\r100%%\r\nb'", "a\n100% [after 2 earlier states, each ended by \\r]\nb", false),
+        (r"printf 'one\rtwo\rthree\rfour\r\nfive'", "one\rtwo\rthree\rfour\r\nfive", false),
         ("exec echo replaced", "replaced", false),
     ];
     let mut bench = Bench::new();
@@ -72,7 +74,7 @@ async fn a_deleted_folder_moves_the_shell_up_and_runs_nothing_in_the_wrong_place
 async fn a_process_left_behind_lives_on_without_holding_the_call() {
     let mut bench = Bench::new();
     let output = bench.sh("sleep 600 & echo $! > pid; echo ok").await;
-    assert_eq!(output.to_text(), "ok");
+    assert!(output.to_text().starts_with("ok\n[What this command left running is ended"));
     let pid = pid_in(&bench.root.join("pid")).await;
     assert!(is_alive(&pid));
     bench.launcher.shutdown().await;
@@ -183,4 +185,28 @@ async fn a_read_only_call_runs_beside_others_and_changes_no_state() {
     assert_eq!(inspect(json!({ "command": "make" })).concurrency, Concurrency::Exclusive);
     assert_eq!(inspect(json!({ "command": "cd /", "run_in_background": true })).concurrency, Concurrency::Exclusive);
     assert_eq!(bench.call(&bash, json!({ "command": "cd /" })).await.changes, []);
+}
+
+#[tokio::test]
+async fn sh_runs_commands_as_bash_does() {
+    let mut bench = Bench::new();
+    let sh = bench.bash().posix_shell(true);
+    for (command, text) in [
+        ("echo 1; echo 2 >&2; cat; exit 3", "Exit code 3\n1\n2"),
+        ("cat <<'E'\n  a \\\n.\n\n> b\nE", "  a \\\n.\n\n> b"),
+        ("mkdir 'a b'; cd 'a b'; echo $CLAUDECODE", "1"),
+    ] {
+        assert_eq!(bench.call(&sh, json!({ "command": command })).await.to_text(), text);
+    }
+    assert_eq!(bench.context.cwd(), bench.root.join("a b"));
+}
+
+#[tokio::test]
+async fn variables_are_withheld_from_the_commands_that_the_test_picks() {
+    let mut bench = Bench::new();
+    bench.launcher = Launcher::new([("PATH", "/usr/bin:/bin"), ("TOKEN", "there")]);
+    let bash = bench.bash().withhold(vec!["TOKEN".to_owned()], |command, _| command.ends_with("# without"));
+    for (command, text) in [("echo ${TOKEN-gone}", "there"), ("echo ${TOKEN-gone} # without", "gone")].repeat(2) {
+        assert_eq!(bench.call(&bash, json!({ "command": command })).await.to_text(), text);
+    }
 }

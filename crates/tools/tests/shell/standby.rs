@@ -47,6 +47,8 @@ async fn a_shell_whose_folder_was_replaced_is_ended_and_not_used() {
     fs::create_dir(&bench.root).unwrap();
     fs::write(bench.root.join("new.txt"), "").unwrap();
     assert_eq!(run(&mut bench, &bash, "ls").await, "new.txt");
+    // The old shell may have been seen here before the tool had it.
+    run(&mut bench, &bash, "true").await;
     eventually(|| !is_alive(&waiting)).await;
 }
 

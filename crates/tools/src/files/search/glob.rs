@@ -1,5 +1,6 @@
 use std::{
     cmp::Reverse,
+    collections::HashSet,
     ffi::OsStr,
     fs,
     os::unix::ffi::OsStrExt,
@@ -8,14 +9,20 @@ use std::{
 
 use agent_core::{Access, ToolOutput, tool::names};
 use globset::GlobBuilder;
-use ignore::DirEntry;
+use ignore::{DirEntry, WalkBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{listing::Listing, walk};
+use super::{
+    listing::Listing,
+    walk::{self, WalkResult},
+};
 use crate::{
-    files::operation::{FileContext, FileOperation},
+    files::{
+        operation::{FileContext, FileOperation},
+        text::counted,
+    },
     path::absolute,
 };
 
@@ -23,6 +30,8 @@ use crate::{
 const MAX_WHOLE: usize = 500;
 /// How many are shown of a larger result, which calls for a narrower pattern anyway.
 const SAMPLE: usize = 100;
+/// How many ignored files are shown after others.
+const IGNORED_SAMPLE: usize = 10;
 /// Looking up the times of more files than this would take longer than the walk.
 const MAX_SORTED_BY_TIME: usize = 10_000;
 
@@ -35,7 +44,7 @@ pub(in crate::files) struct Glob {
 
 impl FileOperation for Glob {
     const NAME: &str = names::GLOB;
-    const DESCRIPTION: &str = "Finds files by name, newest first, hidden and git-ignored ones too. A pattern \
+    const DESCRIPTION: &str = "Finds files by name, newest first and git-ignored ones last. A pattern \
         without a slash (*.rs) matches at any depth; one with a slash (src/**/*.{ts,tsx}, ./*) starts at path.";
     const PATH_ARGUMENT: &str = "path";
 
@@ -51,27 +60,35 @@ impl FileOperation for Glob {
         if !walk::root_is_folder(&root, context)? {
             return Err(format!("{} is a file. Glob searches a folder.", root.display()));
         }
-        let mut walker = walk::walker(&root, |_| true);
-        walker.standard_filters(false).max_depth((!pattern.contains("**")).then(|| pattern.split('/').count()));
+        let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
         let is_match = |entry: &DirEntry| below(&root, entry.path()).is_some_and(|path| glob.is_match(path));
-        let mut found =
-            walk::find(&walker, MAX_SORTED_BY_TIME, context, || |entry: &DirEntry| Ok(u64::from(is_match(entry))));
+        let find = |walker: &mut WalkBuilder| {
+            let leads_to_folder = |entry: &DirEntry| entry.path_is_symlink() && entry.path().is_dir();
+            walk::find(walker.max_depth(depth), MAX_SORTED_BY_TIME, context, leads_to_folder, || {
+                |entry: &DirEntry| Ok(u64::from(is_match(entry)))
+            })
+        };
+        let found = find(walk::walker(&root, |_| true).standard_filters(false));
+        let own = if found.files > 0 { find(&mut walk::project_walker(&root)) } else { WalkResult::default() };
 
-        let is_by_time = found.files <= MAX_SORTED_BY_TIME;
-        if is_by_time {
-            found
-                .first
-                .sort_by_cached_key(|(path, _)| Reverse(fs::symlink_metadata(path).and_then(|m| m.modified()).ok()));
+        let mut listing = Listing::new(0, MAX_WHOLE);
+        let mut notes =
+            list(own.first.iter().map(|(path, _)| path), own.files, "file", &mut listing, MAX_WHOLE, context);
+        let ignored = found.files.saturating_sub(own.files);
+        if notes.is_empty() && ignored > 0 {
+            let shown: HashSet<_> = own.first.iter().map(|(path, _)| path).collect();
+            let rest = found.first.iter().map(|(path, _)| path).filter(|path| !shown.contains(path));
+            let room = if own.files > 0 { IGNORED_SAMPLE } else { MAX_WHOLE };
+            notes = list(rest, ignored, "ignored file", &mut listing, room, context);
+        } else if ignored > 0 {
+            notes += &format!("\n[Left out: {}.]", counted(ignored, "ignored file"));
         }
-        let mut listing = Listing::new(0, if found.files <= MAX_WHOLE { MAX_WHOLE } else { SAMPLE });
-        found.first.iter().all(|(path, _)| listing.push(|| context.display_path(path)));
-        let mut text = if found.files == 0 { "No files found.".to_owned() } else { listing.lines.join("\n") };
-        if listing.overflowed {
-            let (which, shown) = (if is_by_time { "newest" } else { "first" }, listing.lines.len());
-            text += &format!("\n[The {which} {shown} of {} files. Narrow the pattern or the path.]", found.files);
-        }
+        let text = match found.files {
+            0 => format!("No files found in {}.{}", root.display(), found.hints(&self.pattern, context)),
+            _ => listing.lines.join("\n") + &notes,
+        };
         let mut output = ToolOutput::text(text + &found.caveats());
-        output.details = json!({"filenames": listing.lines, "numFiles": found.files, "truncated": listing.overflowed});
+        output.details = json!({"filenames": listing.lines, "numFiles": found.files, "truncated": !notes.is_empty()});
         Ok(output)
     }
 }
@@ -93,6 +110,28 @@ impl Glob {
         let (folders, rest) = pattern.split_at(slash + 1);
         Ok((absolute(&base, folders)?, if rest.is_empty() { "**" } else { rest }.to_owned()))
     }
+}
+
+/// Lists some of `total` files, all if they are `room` at most. Returns a note if any are left out.
+fn list<'a>(
+    paths: impl Iterator<Item = &'a PathBuf>,
+    total: usize,
+    noun: &str,
+    listing: &mut Listing,
+    room: usize,
+    context: &FileContext,
+) -> String {
+    let (mut paths, is_by_time) = (paths.collect::<Vec<_>>(), total <= MAX_SORTED_BY_TIME);
+    if is_by_time {
+        paths.sort_by_cached_key(|path| Reverse(fs::symlink_metadata(path).and_then(|file| file.modified()).ok()));
+    }
+    paths.truncate(if total <= room { room } else { room.min(SAMPLE) });
+    let shown = paths.iter().take_while(|path| listing.push(|| context.display_path(path))).count();
+    if shown == total {
+        return String::new();
+    }
+    let which = if is_by_time { "newest" } else { "first" };
+    format!("\n[The {which} {shown} of {}. Narrow the pattern or the path.]", counted(total, noun))
 }
 
 /// The rest of a path that a walk from `root` gave. `Path::strip_prefix` parses both, for a tenth of a walk's time.

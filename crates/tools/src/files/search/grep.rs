@@ -79,8 +79,8 @@ enum OutputMode {
 impl FileOperation for Grep {
     const NAME: &str = names::GREP;
     const DESCRIPTION: &str = "Searches file contents with a ripgrep regular expression (escape literal ( [ { and \
-        dots; no look-around). Skips git-ignored and binary files, unless path names an ignored one. Lists the \
-        matching files by default; output_mode content gives path:line:text. Results are in path order.";
+        dots; no look-around). Skips git-ignored files, unless path names them. Lists the matching files by default; \
+        output_mode content gives path:line:text.";
     const PATH_ARGUMENT: &str = "path";
 
     fn access(&self, cwd: &Path) -> Result<Access, String> {
@@ -102,27 +102,28 @@ impl FileOperation for Grep {
 
         // All threads find the files; then the few on this page are searched again, in order, for their lines.
         // Each file gives a line at least, so no later one can be on the page.
-        let mut found = walk::find(&self.walker(&root)?, offset + limit + 1, context, || {
-            let (mut searcher, matcher) = (self.searcher().line_number(false).build(), matcher.clone());
-            let may_read = may_read.as_ref();
-            move |entry: &DirEntry| {
-                if entry.depth() > 0 && !entry.file_type().is_some_and(|kind| kind.is_file()) {
-                    return Ok(0);
+        let mut found =
+            walk::find(&self.walker(&root)?, offset + limit + 1, context, DirEntry::path_is_symlink, || {
+                let (mut searcher, matcher) = (self.searcher().line_number(false).build(), matcher.clone());
+                let may_read = may_read.as_ref();
+                move |entry: &DirEntry| {
+                    if entry.depth() > 0 && !entry.file_type().is_some_and(|kind| kind.is_file()) {
+                        return Ok(0);
+                    }
+                    let mut count = |may_read| {
+                        let mut counter = Counter { matches: 0, one_is_enough: mode != OutputMode::Count };
+                        search(&mut searcher, &matcher, entry.path(), may_read, &mut counter, context)
+                            .map(|()| counter.matches)
+                    };
+                    // Opening through the read filter is slower, so it is done only for the few files that match.
+                    match count(None)? {
+                        1.. if may_read.is_some() => count(may_read),
+                        matches => Ok(matches),
+                    }
                 }
-                let mut count = |may_read| {
-                    let mut counter = Counter { matches: 0, one_is_enough: mode != OutputMode::Count };
-                    search(&mut searcher, &matcher, entry.path(), may_read, &mut counter, context)
-                        .map(|()| counter.matches)
-                };
-                // Opening through the read filter is slower, so it is done only for the few files that match.
-                match count(None)? {
-                    1.. if may_read.is_some() => count(may_read),
-                    matches => Ok(matches),
-                }
-            }
-        });
+            });
         if !in_folder && found.unreadable > 0 {
-            disk::open_unchecked(&root).map_err(|error| disk::explain("search", &root, context.cwd(), &error))?;
+            disk::open_unchecked(&root).map_err(|error| context.explain("search", &root, &error))?;
         }
         let mut listing = Listing::new(offset, limit);
         if mode == OutputMode::Content {
@@ -131,13 +132,22 @@ impl FileOperation for Grep {
             let count = |matches| if mode == OutputMode::Count { format!(":{matches}") } else { String::new() };
             found.first.iter().all(|(path, matches)| listing.push(|| context.display_path(path) + &count(matches)));
         }
-        Ok(report(mode, &found, listing, offset))
+        let nothing =
+            || self.nothing_found(&root, in_folder) + &found.hints(given(&self.glob).unwrap_or_default(), context);
+        Ok(report(mode, &found, listing, offset, nothing))
     }
 }
 
 impl Grep {
     fn root(&self, cwd: &Path) -> Result<PathBuf, String> {
         absolute(cwd, given(&self.path).unwrap_or("."))
+    }
+
+    fn nothing_found(&self, root: &Path, in_folder: bool) -> String {
+        let filters: Vec<_> = given(&self.glob).into_iter().chain(given(&self.file_type)).collect();
+        let among = if filters.is_empty() { String::new() } else { format!(", among {} files", filters.join(" and ")) };
+        let skipped = if in_folder { "Git-ignored and binary files are" } else { "A binary file is" };
+        format!("No matches found in {}{among}. {skipped} not searched.", root.display())
     }
 
     fn matcher(&self) -> Result<RegexMatcher, String> {
@@ -167,8 +177,11 @@ impl Grep {
         }
         let globs = globs.build().map_err(invalid)?;
         // As a filter the globs only narrow the search; as the walker's overrides they would bring ignored files back.
-        let mut walker =
-            walk::walker(root, move |entry| !globs.matched(entry.path(), walk::is_folder(entry)).is_ignore());
+        let mut walker = walk::walker(root, move |entry| {
+            // A link to a folder counts as one, so that it is named if nothing is found.
+            let is_folder = walk::is_folder(entry) || (entry.path_is_symlink() && entry.path().is_dir());
+            !globs.matched(entry.path(), is_folder).is_ignore()
+        });
         if let Some(name) = given(&self.file_type) {
             let types = TypesBuilder::new().add_defaults().select(name).build();
             walker.types(types.map_err(|_| format!("There is no file type `{name}`. Use glob instead."))?);
@@ -204,10 +217,16 @@ impl Grep {
     }
 }
 
-fn report(mode: OutputMode, found: &WalkResult, listing: Listing, offset: usize) -> ToolOutput {
+fn report(
+    mode: OutputMode,
+    found: &WalkResult,
+    listing: Listing,
+    offset: usize,
+    nothing: impl Fn() -> String,
+) -> ToolOutput {
     let (files, shown, content) = (counted(found.files, "file"), listing.lines.len(), listing.lines.join("\n"));
     let mut text = match (found.files, shown) {
-        (0, _) => "No matches found.".to_owned(),
+        (0, _) => nothing(),
         (_, 0) => format!("Nothing is left after offset {offset}; there are matches in {files}."),
         _ => content.clone(),
     };

@@ -8,3 +8,4 @@ mod walk;
 
 pub(super) use glob::Glob;
 pub(super) use grep::Grep;
+pub(super) use walk::project_walker;

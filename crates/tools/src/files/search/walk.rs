@@ -1,7 +1,7 @@
 //! Walks a tree on several threads, with a result that does not depend on their timing.
 
 use std::{
-    collections::BinaryHeap,
+    collections::{BTreeSet, BinaryHeap},
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
@@ -15,6 +15,9 @@ use crate::files::{disk, operation::FileContext, text::counted};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
+/// Folders that hold no source of the project's own, even where no ignore file says so.
+const GENERATED: [&str; 4] = ["node_modules", ".venv", "venv", "__pycache__"];
+const LINKS_NAMED: usize = 5;
 
 /// A walk that shows hidden files, follows no links, and stays out of version control's own folders.
 pub(super) fn walker(root: &Path, wanted: impl Fn(&DirEntry) -> bool + Send + Sync + 'static) -> WalkBuilder {
@@ -24,6 +27,13 @@ pub(super) fn walker(root: &Path, wanted: impl Fn(&DirEntry) -> bool + Send + Sy
     builder.filter_entry(move |entry| {
         !(is_folder(entry) && VERSION_CONTROL.iter().any(|name| entry.file_name() == *name)) && wanted(entry)
     });
+    builder
+}
+
+/// A walk of the project's own files, which leaves out what is ignored or generated.
+pub(in crate::files) fn project_walker(root: &Path) -> WalkBuilder {
+    let mut builder = walker(root, |entry| !GENERATED.iter().any(|name| entry.file_name() == *name));
+    builder.require_git(false);
     builder
 }
 
@@ -37,7 +47,7 @@ pub(super) fn root_is_folder(root: &Path, context: &FileContext) -> Result<bool,
         true => fs::read_dir(root).map(|_| true),
         false => disk::require_regular(&metadata).map(|()| false),
     });
-    kind.map_err(|error| disk::explain("search", root, context.cwd(), &error))
+    kind.map_err(|error| context.explain("search", root, &error))
 }
 
 /// What a walk found.
@@ -48,10 +58,27 @@ pub(super) struct WalkResult {
     pub(super) files: usize,
     pub(super) matches: u64,
     pub(super) unreadable: usize,
+    /// The first links by path that the walk did not follow.
+    links: BTreeSet<PathBuf>,
     timed_out: bool,
 }
 
 impl WalkResult {
+    /// What may explain that nothing was found: links that were not followed, and brackets in the `glob`.
+    pub(super) fn hints(&self, glob: &str, context: &FileContext) -> String {
+        let mut notes = String::new();
+        if !self.links.is_empty() {
+            let names: Vec<_> = self.links.iter().map(|link| context.display_path(link)).collect();
+            notes += &format!("\n[Links are not followed unless path names one. These were met: {}]", names.join(", "));
+        }
+        let unescaped = glob.split_once('[').filter(|(before, _)| !before.ends_with('\\'));
+        if let Some((class, _)) = unescaped.and_then(|(_, rest)| rest.split_once(']')) {
+            notes +=
+                &format!("\n[`[{class}]` was read as a class of characters. For that name, write `\\[{class}\\]`.]");
+        }
+        notes
+    }
+
     /// What the model must know before it trusts the result to be complete.
     pub(super) fn caveats(&self) -> String {
         let mut notes = String::new();
@@ -68,8 +95,14 @@ impl WalkResult {
 }
 
 /// Runs a test, which returns a number of matches, on every file, and keeps the first `keep` matching paths. Each
-/// thread makes its own test.
-pub(super) fn find<T>(walker: &WalkBuilder, keep: usize, context: &FileContext, new_test: impl Fn() -> T) -> WalkResult
+/// thread makes its own test. `is_missed_link` says which links could have led to a match.
+pub(super) fn find<T>(
+    walker: &WalkBuilder,
+    keep: usize,
+    context: &FileContext,
+    is_missed_link: fn(&DirEntry) -> bool,
+    new_test: impl Fn() -> T,
+) -> WalkResult
 where
     T: FnMut(&DirEntry) -> std::io::Result<u64> + Send,
 {
@@ -87,6 +120,13 @@ where
             match entry {
                 Ok(entry) if is_folder(&entry) => {}
                 Ok(entry) => match test(&entry) {
+                    Ok(0) if is_missed_link(&entry) && may_read.is_none_or(|may_read| may_read(entry.path())) => {
+                        let links = &mut shared.lock().0.links;
+                        links.insert(entry.into_path());
+                        if links.len() > LINKS_NAMED {
+                            links.pop_last();
+                        }
+                    }
                     Ok(0) => {}
                     // The filter may follow links, so only matching files go through it. Forbidden ones are not even
                     // counted.
