@@ -1,5 +1,5 @@
 use crate::{
-    Error, Exit,
+    Descendants, Error, Exit,
     registry::{self, ProcessRegistry, Tag},
 };
 use rustix::process::{Pid, Signal};
@@ -44,6 +44,9 @@ impl Child {
             .and_then(|id| Pid::from_raw(id.cast_signed()))
             .expect("a child has an id until it is waited for");
         tag.mark(group);
+        if registry.keeps {
+            crate::guard::exempt(group);
+        }
         registry.add(group);
         Self { process, group, tag, registry, exit: None }
     }
@@ -58,6 +61,19 @@ impl Child {
         let _ = self.process.start_kill();
         self.exit = Some(Exit::Signal(Signal::KILL.as_raw()));
         self.registry.leader_exited(self.group, self.tag);
+    }
+
+    pub(crate) fn descendants(&self) -> Descendants {
+        Descendants { registry: self.registry.clone(), group: self.group, tag: self.tag }
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        self.registry.keeps
+    }
+
+    /// Lets the process go on when this is dropped.
+    pub(crate) fn disown(&mut self) {
+        self.exit.get_or_insert(Exit::Code(0));
     }
 
     /// The process id.

@@ -17,6 +17,18 @@ pub(crate) fn tell_watchdog(line: &str) {
     }
 }
 
+/// Takes the guard's mark off a child that has not started any of its own, so that the watchdog spares them all.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn exempt(child: rustix::process::Pid) {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+        let maximum = getrlimit(Resource::Locks).maximum;
+        // Failure means that the child is gone.
+        let _ = prlimit(Some(child), Resource::Locks, Rlimit { current: maximum, maximum });
+    }
+}
+
 /// Protects a whole program: its secrets from its children, and the host from children that it leaves behind.
 /// For a binary to install, never a library. It does nothing on systems other than Linux.
 ///

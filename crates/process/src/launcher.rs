@@ -37,7 +37,9 @@ struct ShutdownOnDrop(Arc<ProcessRegistry>);
 
 impl Drop for ShutdownOnDrop {
     fn drop(&mut self) {
-        self.0.shut_down();
+        if !self.0.keeps {
+            self.0.shut_down();
+        }
     }
 }
 
@@ -59,6 +61,42 @@ impl Launcher {
         let mut environment = BTreeMap::clone(&self.environment);
         environment.retain(|name, _| !sandbox.withheld().iter().any(|withheld| name == withheld.as_str()));
         Self { sandbox: Some(sandbox), environment: Arc::new(environment), owner: self.owner.clone() }
+    }
+
+    /// A launcher with the same variables and no sandbox, whose processes outlive it, this launcher and the
+    /// [`Guard`](crate::Guard). A command that is dropped while it runs is still killed, unless it was
+    /// [released](Self::release).
+    #[must_use]
+    pub fn keeping_processes(&self) -> Self {
+        let owner = Arc::new(ShutdownOnDrop(Arc::new(ProcessRegistry::keeping())));
+        Self { environment: self.environment.clone(), sandbox: None, owner }
+    }
+
+    /// Whether this came from [`keeping_processes`](Self::keeping_processes).
+    pub fn keeps_processes(&self) -> bool {
+        self.owner.0.keeps
+    }
+
+    /// Lets a command, or what it left running, go on unwatched. A `cat` copies its further standard output to `log`,
+    /// since a pipe without a reader would kill it.
+    pub async fn release(&self, running: Running, log: std::fs::File) -> io::Result<()> {
+        let Some(output) = running.disown() else { return Ok(()) };
+        let (launcher, output) = (self.clone(), output.into_owned_fd()?);
+        let start = move || {
+            let mut cat = std::process::Command::new(launcher.locate(&Command::new("cat")).map_err(io::Error::other)?);
+            detach(cat.env_clear().current_dir("/").stdin(output).stdout(log).stderr(Stdio::null()));
+            let id = tokio::process::Command::from(cat).spawn()?.id();
+            id.and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()))
+                .into_iter()
+                .for_each(crate::guard::exempt);
+            Ok(())
+        };
+        tokio::task::spawn_blocking(start).await?
+    }
+
+    /// Whether children can be started with this program name. Blocks.
+    pub fn has_program(&self, name: &str) -> bool {
+        self.locate(&Command::new(name)).is_ok()
     }
 
     /// The sandbox that children run in, if there is one.

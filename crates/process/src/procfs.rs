@@ -82,6 +82,13 @@ pub(crate) fn kill_all(origin: &Process, chosen: impl Fn(&Process) -> bool) {
     }
 }
 
+/// Whether a chosen process runs. A zombie, which has no command line, does not.
+pub(crate) fn any_alive(origin: &Process, chosen: impl Fn(&Process) -> bool) -> bool {
+    all().any(|process| {
+        process.started >= origin.started && chosen(&process) && !process.read_file("cmdline").is_empty()
+    })
+}
+
 fn all() -> impl Iterator<Item = Process> {
     let names =
         fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());

@@ -41,6 +41,8 @@ impl Tag {
 pub(crate) struct ProcessRegistry {
     /// The high bits of each of its commands' tags.
     id: u64,
+    /// Whether its processes may outlive it and this program.
+    pub(crate) keeps: bool,
     state: Mutex<RegistryState>,
 }
 
@@ -59,7 +61,20 @@ struct RegistryState {
 
 impl ProcessRegistry {
     pub(crate) fn new() -> Self {
-        Self { id: random() >> (NUMBER_BITS + 3) | 1 << 29, state: Mutex::default() }
+        Self { id: random() >> (NUMBER_BITS + 3) | 1 << 29, keeps: false, state: Mutex::default() }
+    }
+
+    pub(crate) fn keeping() -> Self {
+        Self { keeps: true, ..Self::new() }
+    }
+
+    /// Whether a command still has a process. Blocks.
+    pub(crate) fn has_processes(&self, group: Pid, tag: Tag) -> bool {
+        let is_known = self.state.lock().groups().any(|known| known == group);
+        let Some(own) = Process::own() else { return is_known };
+        procfs::any_alive(&own, |other| {
+            (is_known && other.group == group.as_raw_pid()) || self.tag_of(other) == Some(tag)
+        })
     }
 
     /// The tag for a new command; `None` after shutdown.

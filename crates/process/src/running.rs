@@ -1,4 +1,4 @@
-use crate::{Child, Command, Error, Exit};
+use crate::{Child, Command, Descendants, Error, Exit};
 use std::{os::fd::AsFd, time::Duration};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
@@ -73,6 +73,17 @@ impl Running {
         self.child.id()
     }
 
+    /// A way to tell, also later, whether the command or anything that it started still runs.
+    pub fn descendants(&self) -> Descendants {
+        self.child.descendants()
+    }
+
+    /// Lets the command go on, and gives its standard output if that is still open.
+    pub(crate) fn disown(mut self) -> Option<ChildStdout> {
+        self.child.disown();
+        self.stdout.reader.take().or(self.stdout.unread.take())
+    }
+
     /// Waits for the next piece of output or for the end. The timeout and the cancellation
     /// take effect during this call. Cancel safe.
     pub async fn next(&mut self) -> Result<Progress<'_>, Error> {
@@ -93,7 +104,7 @@ impl Running {
                 }
                 Phase::Draining(exit) => self.drain(exit).await,
                 Phase::Done(exit) => {
-                    if !self.stdout.read_last() && !self.stderr.read_last() {
+                    if !self.stdout.read_last(self.child.is_kept()) && !self.stderr.read_last(false) {
                         return Ok(Progress::Finished(exit));
                     }
                 }
@@ -143,11 +154,13 @@ struct Pipe<R> {
     /// `None` once closed.
     reader: Option<R>,
     buffer: Vec<u8>,
+    /// The pipe of a finished command, if it is to be handed on.
+    unread: Option<R>,
 }
 
 impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
     fn new(reader: Option<R>) -> Self {
-        Self { reader, buffer: Vec::with_capacity(READ_SIZE) }
+        Self { reader, buffer: Vec::with_capacity(READ_SIZE), unread: None }
     }
 
     /// Fills the buffer or notes the end. Never returns once closed.
@@ -162,7 +175,7 @@ impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
 
     /// Reads what is in the pipe now, so that a slow caller loses nothing to the drain's deadline. Later output is read
     /// and discarded, so that its writers neither block nor get SIGPIPE.
-    fn read_last(&mut self) -> bool {
+    fn read_last(&mut self, keeps_pipe: bool) -> bool {
         let Some(reader) = self.reader.take() else {
             return false;
         };
@@ -170,7 +183,11 @@ impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
         self.buffer.resize(waiting as usize, 0);
         let count = rustix::io::read(&reader, &mut self.buffer[..]).unwrap_or(0);
         self.buffer.truncate(count);
-        tokio::spawn(discard(reader));
+        if keeps_pipe {
+            self.unread = Some(reader);
+        } else {
+            tokio::spawn(discard(reader));
+        }
         count > 0
     }
 }

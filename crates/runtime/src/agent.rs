@@ -27,6 +27,7 @@ pub struct Agent {
     pub(crate) recording: RecordReplay,
     /// The text that the main agent's definition puts before the first prompt.
     pub(crate) initial_prompt: Option<String>,
+    pub(crate) home: Option<std::path::PathBuf>,
 }
 
 /// Sees every event on its way to the caller.
@@ -141,7 +142,11 @@ impl Agent {
             return Some(call);
         };
         // A path that cannot be resolved fails its call, so there is nothing to ask.
-        off_thread(move || resolve_path_argument(&*tool, &mut call.input, &cwd).is_ok().then_some(call)).await
+        let home = self.home.clone();
+        off_thread(move || {
+            resolve_path_argument(&*tool, &mut call.input, &cwd, home.as_deref()).is_ok().then_some(call)
+        })
+        .await
     }
 
     /// Measures how full the context window is for the next prompt. During a turn, use [`Controls`] instead.
@@ -175,7 +180,7 @@ impl Agent {
         };
         tokio::join!(self.controls.hooks.finish(ASYNC_HOOK_GRACE), closing_servers);
         self.launcher.shutdown().await;
-        for notice in self.launcher.shutdown_notices() {
+        for notice in self.controls.tasks.take_notices().into_iter().chain(self.launcher.shutdown_notices()) {
             on_event(Event::now(EventKind::Notice(notice)));
         }
         #[cfg(feature = "telemetry")]

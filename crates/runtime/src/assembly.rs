@@ -91,6 +91,7 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
     };
     let inventory = Inventory::new(&project, &models.catalog, models.credential_source, config.compaction.automatic);
     let secrets = config.engine.secrets.clone();
+    let home = config.engine.home.clone();
     let factory = EngineFactory {
         toolbox: config.tools.build(&dependencies, caller.tools),
         context: config.context.build(sandboxed.clone(), policy.read_filter()),
@@ -133,6 +134,7 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
         },
         after_turn: config.after_turn.build(side_model, limits),
         initial_prompt: project.main_agent.as_ref().and_then(|agent| agent.initial_prompt.clone()),
+        home,
         engine,
         launcher,
         recording,

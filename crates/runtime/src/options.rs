@@ -76,6 +76,8 @@ pub struct Options {
     pub sandbox_network: bool,
     /// Secret variables to pass to child processes that would not get them otherwise.
     pub pass_env: Vec<String>,
+    /// Lets the processes that the model's commands started outlive the run.
+    pub keep_processes: bool,
 
     /// Settings, as a file's path or as JSON.
     pub settings: Option<String>,
@@ -240,7 +242,7 @@ impl Options {
                 model_price, thinking_display, allow_bypass, resume, fork_session, resume_session_at,
                 resume_drops_turn, session_id, name, session_dir, no_session_persistence, max_turns, max_budget,
                 timeout, until_timeout, patch, own_files, record, replay, replay_exact, track_changes,
-                prompt_suggestions, partial_events
+                prompt_suggestions, partial_events, keep_processes
             ],
         }
         inputs

@@ -151,6 +151,9 @@ struct ToolArgs {
     /// Pass these secret variables on to commands, hooks and MCP servers
     #[arg(long, value_name = "NAME,NAME")]
     pass_env: Vec<String>,
+    /// Leave the services that the model started running after the run, with their output in files
+    #[arg(long)]
+    keep_processes: bool,
 }
 
 #[derive(Args)]
@@ -337,6 +340,7 @@ impl ToolArgs {
         options.sandbox = self.sandbox;
         options.sandbox_network = self.sandbox_network;
         options.pass_env = split_all(&self.pass_env);
+        options.keep_processes = self.keep_processes;
     }
 }
 

@@ -1,5 +1,6 @@
 //! The traits of tools and their executor, and what a tool call returns.
 
+mod changes;
 mod deferred;
 pub mod names;
 
@@ -18,6 +19,7 @@ use crate::{
     journal::FileStamp, permission::Denial, text_of,
 };
 
+use changes::ChangeLog;
 pub use names::{current_tool_name, former_tool_name};
 
 /// A tool that a model can call.
@@ -108,37 +110,28 @@ pub struct ToolContext {
     pub scope: Scope,
     state: Arc<WorkState>,
     // Earlier calls' changes, kept apart from `state` so that no call has to copy it.
-    changes: Vec<StateChange>,
+    changes: ChangeLog,
 }
 
 impl ToolContext {
     /// The context of a batch's first call.
     pub fn new(scope: Scope, state: Arc<WorkState>) -> Self {
-        Self { scope, state, changes: Vec::new() }
+        Self { scope, state, changes: ChangeLog::default() }
     }
 
     /// Applies a call's changes, for the calls after it.
     pub fn apply(&mut self, changes: &[StateChange]) {
-        self.changes.extend_from_slice(changes);
+        self.changes.extend(changes);
     }
 
     /// The folder against which relative paths are resolved.
     pub fn cwd(&self) -> &Path {
-        let moved = self.changes.iter().rev().find_map(|change| match change {
-            StateChange::Cwd(folder) => Some(folder),
-            _ => None,
-        });
-        moved.or(self.state.cwd.as_ref()).unwrap_or(&self.scope.root)
+        self.changes.cwd().or(self.state.cwd.as_deref()).unwrap_or(&self.scope.root)
     }
 
     /// The stamp that this file had when the model last read or wrote it, if it has.
     pub fn last_seen(&self, file: &Path) -> Option<FileStamp> {
-        let changed = self.changes.iter().rev().find_map(|change| match change {
-            StateChange::FileRead(path, stamp) if path == file => Some(Some(*stamp)),
-            StateChange::FileForgotten(path) if path == file => Some(None),
-            _ => None,
-        });
-        changed.unwrap_or_else(|| self.state.files_read.get(file).copied())
+        self.changes.last_seen(file).unwrap_or_else(|| self.state.files_read.get(file).copied())
     }
 }
 

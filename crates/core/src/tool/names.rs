@@ -13,6 +13,7 @@ pub const NOTEBOOK_EDIT: &str = "NotebookEdit";
 pub const READ: &str = "Read";
 pub const SKILL: &str = "Skill";
 pub const STRUCTURED_OUTPUT: &str = "StructuredOutput";
+pub const TASK_OUTPUT: &str = "TaskOutput";
 pub const TASK_STOP: &str = "TaskStop";
 pub const TODO_WRITE: &str = "TodoWrite";
 pub const TOOL_SEARCH: &str = "ToolSearch";

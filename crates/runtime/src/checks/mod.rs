@@ -35,6 +35,8 @@ pub(crate) struct CheckConfig {
     protect: Option<Patterns>,
     /// Whether an option needs the run's change. Tracking costs several git commands at the start, so it is off otherwise.
     needs_tracker: bool,
+    /// Whether the model's processes still run during the checks.
+    keeps_processes: bool,
     tracker: TrackerConfig,
     root: PathBuf,
     /// The files and folders that the run itself writes, which are no part of the model's work.
@@ -73,6 +75,7 @@ impl CheckConfig {
             until_timeout: options.until_timeout,
             protect: (!options.protect.is_empty()).then(|| Patterns::new(&paths.root, &options.protect)).transpose()?,
             needs_tracker: options.track_changes || options.patch.is_some() || is_checked || is_saved_by_name,
+            keeps_processes: options.keep_processes,
             tracker: TrackerConfig::resolve(sources, mode),
             root: paths.root.clone(),
             own_files: named.cloned().chain(kept).map(|path| paths.absolute(path)).chain(sessions).collect(),
@@ -103,7 +106,7 @@ impl CheckConfig {
             Some(patterns) => Protect::new(patterns, walk.clone(), tracker.clone()).around(until),
             None => Vec::from_iter(until),
         };
-        let must_be_final = writes_patch || !final_checks.is_empty();
+        let must_be_final = !self.keeps_processes && (writes_patch || !final_checks.is_empty());
         let tree = LocalTree { walk, must_be_final, tasks, hooks, launcher: sandboxed.clone() };
         Ok(Checks { final_checks, tracker, tree, writes_patch, attempts: None })
     }

@@ -32,7 +32,7 @@ use crate::{
     secrets,
     sessions::SessionConfig,
     sources::{Ignored, Sources},
-    tools::ToolConfig,
+    tools::{ShellConfig, ToolConfig},
 };
 
 /// All that configures a run, with absolute paths and checked values. Resolving it writes no file and starts no process.
@@ -86,7 +86,9 @@ impl Config {
         let models = ModelConfig::resolve(sources, selection, &launcher)?;
         let (memory, mcp_prefixes) = (MemoryConfig::resolve(sources), McpPrefixes::default());
         let sandbox = SandboxConfig::resolve(sources)?;
+        let shell = ShellConfig::resolve(sources, &launcher, sandbox.is_some())?;
         let permissions = PermissionConfig::resolve(sources, &project, &memory, sandbox.is_some(), &mcp_prefixes)?;
+        let permissions = permissions.for_shell(&shell);
 
         let ignored = sources.ignored.iter();
         #[cfg(feature = "mcp")]
@@ -104,7 +106,7 @@ impl Config {
             engine: EngineConfig::resolve(sources, main_agent, &models, &memory)?,
             context: ContextConfig::resolve(sources, layout, &project, &memory)?,
             compaction: CompactionConfig::resolve(sources)?,
-            tools: ToolConfig::resolve(sources, main_agent, &models, &mcp_prefixes)?,
+            tools: ToolConfig::resolve(sources, main_agent, &models, &mcp_prefixes, shell)?,
             hooks: Arc::new(HookSettings::resolve(sources)),
             checks: CheckConfig::resolve(sources, permissions.mode)?,
             session: SessionConfig::resolve(sources)?,

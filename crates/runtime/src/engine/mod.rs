@@ -183,6 +183,7 @@ impl EngineFactory {
     fn executor(&self, conversation: &Conversation, policy: &Arc<dyn PermissionPolicy>) -> ExecutorBuilder {
         let tools = self.toolbox.tools(&conversation.tools, policy.clone(), conversation.depth == 0);
         let mut executor = Executor::builder(policy.clone()).tools(tools).hooks(conversation.hooks.clone());
+        executor = self.config.home.iter().fold(executor, ExecutorBuilder::home);
         if let Some(servers) = &conversation.own_servers {
             executor = executor.source(servers.clone());
         }

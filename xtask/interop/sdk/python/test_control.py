@@ -65,7 +65,7 @@ async def test_an_interrupt_ends_the_turn_and_not_the_session() -> None:
 
 
 async def test_a_task_is_stopped() -> None:
-    case = Case(call("Bash", command="sleep 600", run_in_background=True), say("Started."))
+    case = Case(call("Bash", command="sleep 600", run_in_background=True), say("Started."), say("Started."))
     async with case.client(permission_mode="bypassPermissions") as client:
         (task,) = of_type(TaskStartedMessage, await turn(client, "Go"))
         await client.stop_task(task.task_id)

@@ -59,7 +59,7 @@ fn checks_see_what_stop_hooks_did_and_cannot_be_waved_through() {
 fn background_commands_end_before_the_check() {
     let background = call("Bash", json!({"command": "echo $$ > pid; sleep 600", "run_in_background": true}));
     let started = call("Bash", json!({"command": "until test -s pid; do sleep 0.01; done"}));
-    let server = Server::start([background, started, say("Done.")]);
+    let server = Server::start([background, started, say("Done."), say("Done.")]);
     let project = Project::new();
     project.agent(&server).prompt("Go").allow_all().args(["--until", "! kill -0 $(cat pid)"]).run().assert_success();
 }

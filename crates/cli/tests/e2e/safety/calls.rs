@@ -43,9 +43,9 @@ pub(crate) enum Outcome<'a> {
 pub(crate) struct Cases<'a>(pub(crate) Vec<(Call, Outcome<'a>)>);
 
 impl Cases<'_> {
-    /// Makes all the calls in one reply, then ends the turn.
+    /// Makes all the calls in one reply, then ends the turn, twice if a background command makes the model go on.
     pub(crate) fn server(&self) -> Server {
-        Server::start([reply(self.0.iter().map(|(call, _)| call.clone())), say("Done.")])
+        Server::start([reply(self.0.iter().map(|(call, _)| call.clone())), say("Done."), say("Done.")])
     }
 
     #[track_caller]

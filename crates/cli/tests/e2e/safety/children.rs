@@ -28,7 +28,7 @@ fn every_descendant_ends_with_the_run() {
                 ("Bash", json!({"command": "./stay task", "run_in_background": true})),
             ];
             let last = if matches!(ending, Ending::ApiError) { error(400, "No.") } else { say("Done.") };
-            let server = Server::start([reply(calls), last.hold(&gate)]);
+            let server = Server::start([reply(calls), last.hold(&gate), say("Done.")]);
             let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "setsid ./stay of-hook &"}]}]}});
             let mut running = project
                 .agent_hearing_hangups(&server)

@@ -3,10 +3,7 @@
 use agent_testkit::{Answer, Server, call, say};
 use serde_json::json;
 
-use crate::{
-    setup::{assert_has, from_windows},
-    support::Project,
-};
+use crate::{setup::from_windows, support::Project};
 
 fn edit() -> Answer {
     call("Edit", json!({"file_path": "src/a.txt", "old_string": "old", "new_string": "new"}))
@@ -29,12 +26,12 @@ fn an_attached_file_can_be_edited_at_once_and_brings_its_folders_rules() {
 }
 
 #[test]
-fn an_attached_file_that_has_changed_since_must_be_read() {
+fn an_attached_file_that_has_changed_since_can_still_be_edited() {
     let project = Project::new();
     project.write("src/a.txt", "old");
     let server = Server::start([say("Seen."), edit(), say("Done.")]);
     project.agent(&server).prompt("See @src/a.txt").run().assert_success();
     project.write("src/a.txt", "old, and more");
     project.agent(&server).prompt("Mend it").arg("--continue").allow_all().run().assert_success();
-    assert_has(&server.request(2).result_texts()[0], "has changed since you read it");
+    assert_eq!(project.read("src/a.txt"), "new, and more");
 }

@@ -9,11 +9,13 @@ mod memory;
 mod mentions;
 mod refusals;
 mod restrictions;
+mod services;
 mod settings;
 mod structured_output;
 mod subagents;
 mod subfolder;
 mod switching;
+mod tool_texts;
 mod tools;
 mod trust;
 

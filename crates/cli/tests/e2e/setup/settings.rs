@@ -87,7 +87,7 @@ fn bare_discovers_nothing_but_honours_flags() {
     assert!(request.contains("NAMED") && request.model().contains("haiku"));
     let mut tools = request.tool_names();
     tools.sort_unstable();
-    assert_eq!(tools, ["Bash", "Edit", "GiveUp", "Glob", "Grep", "Read"]);
+    assert_eq!(tools, ["Bash", "Edit", "GiveUp", "Glob", "Grep", "Read", "TaskOutput"]);
 }
 
 #[test]

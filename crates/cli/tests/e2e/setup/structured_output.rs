@@ -18,7 +18,7 @@ fn asking<'a>(project: &Project, server: &'a Server, schema: &str) -> Agent<'a> 
 
 #[test]
 fn prose_and_wrong_shapes_are_sent_back_until_the_value_fits() {
-    let (project, server) = (Project::new(), Server::start([say("Three."), answer(json!("3")), answer(json!(3))]));
+    let (project, server) = (Project::new(), Server::start([say("Three."), answer(json!("three")), answer(json!(3))]));
     let result = asking(&project, &server, SCHEMA).json().run().assert_success().result();
     assert_eq!((&result["structured_output"], &result["result"]), (&json!({"count": 3}), &json!(r#"{"count":3}"#)));
     assert_has(server.request(1).last_user_text(), "StructuredOutput");

@@ -41,7 +41,7 @@ fn all_default_tools_and_the_system_prompt_take_under_4000_tokens() {
     names.sort_unstable();
     assert_eq!(
         names.join(" "),
-        "Agent Bash Edit GiveUp Glob Grep NotebookEdit Read TaskStop TodoWrite WebFetch WebSearch Write"
+        "Agent Bash Edit GiveUp Glob Grep NotebookEdit Read TaskOutput TaskStop TodoWrite WebFetch WebSearch Write"
     );
     assert!(request.bytes().len() / 4 < 4_000, "{} bytes", request.bytes().len());
 }
@@ -91,7 +91,8 @@ fn a_background_command_ends_when_it_is_stopped_or_the_run_ends() {
     let failed: Vec<_> = server.last_request().tool_results().iter().map(|result| result.is_error).collect();
     assert_eq!(failed, [false, true]);
 
-    let (project, server) = (Project::new(), Server::start([in_background(SLEEPER), awaited(), say("Done.")]));
+    let (project, server) =
+        (Project::new(), Server::start([in_background(SLEEPER), awaited(), say("Done."), say("Done.")]));
     project.agent(&server).prompt("Go").allow_all().run().assert_success();
     wait_until_dead(project.wait_for_pid("pid"));
 }
