@@ -7,7 +7,7 @@ use agent_core::{
     tool::names::{EDIT, READ},
 };
 
-use super::{Findings, folders::PossibleFolders, suggestion};
+use super::{Findings, folders::PossibleFolders, loops::LoopVariables, suggestion};
 use crate::{
     analysis::{has_harmless_assignments, is_stream, may_be_socket},
     programs::{self, Effects, NameList, PathAccess, ProgramKind, wrappers},
@@ -36,6 +36,7 @@ pub(super) struct CommandJudge<'a> {
     /// Whether the current steps come from the fallback parser.
     pub(super) is_guessing: bool,
     pub(super) walked_left: usize,
+    pub(super) loops: LoopVariables,
     /// The simple command that is being judged, as it was typed.
     pub(super) typed: String,
     tool: &'a str,
@@ -87,6 +88,7 @@ impl<'a> CommandJudge<'a> {
             scripts_left,
             is_guessing: false,
             walked_left: MAX_WALKED,
+            loops: LoopVariables::default(),
             typed: String::new(),
             tool,
         }
@@ -119,6 +121,7 @@ impl<'a> CommandJudge<'a> {
             }
             shell::guess_steps(source)
         });
+        let outer_loops = mem::replace(&mut self.loops, LoopVariables::of(&steps));
         for step in steps {
             let previous_output = printed.take();
             match step {
@@ -135,7 +138,7 @@ impl<'a> CommandJudge<'a> {
                 }
             }
         }
-        self.folders = outer.swap_remove(0);
+        (self.folders, self.loops) = (outer.swap_remove(0), outer_loops);
         if mem::replace(&mut self.is_guessing, was_guessing) { Parts::default() } else { parts }
     }
 
@@ -154,7 +157,9 @@ impl<'a> CommandJudge<'a> {
                 _ => programs::effects(words),
             };
             self.require_program(command, &layers, &effects, input.as_ref());
-            command.reads.iter().for_each(|path| self.require_redirection(path, false));
+            for word in &command.reads {
+                self.redirected_files(word).iter().for_each(|path| self.require_redirection(path, false));
+            }
             command.writes.iter().for_each(|path| self.require_redirection(path, true));
             if destination.is_some() && command.in_loop {
                 self.need_whole_tool(
@@ -212,6 +217,7 @@ impl<'a> CommandJudge<'a> {
         let accepts_edits = self.policy.mode() == PermissionMode::AcceptEdits;
         let problem = match effects.kind {
             _ if !is_harmless => Some(", which sets a variable that can change what programs do".to_owned()),
+            _ if self.reads_loop_values(&command.words) || self.reads_substituted_names(&command.words) => None,
             _ if let Some((names, reader)) = programs::reader_of_names(&command.words, input) => {
                 self.check_names(&names).or_else(|| self.check_paths(&reader))
             }
@@ -264,7 +270,7 @@ impl<'a> CommandJudge<'a> {
 }
 
 /// The folder to which this command moves the shell, if it is one that does.
-fn destination(words: &[Word]) -> Option<Word> {
+pub(super) fn destination(words: &[Word]) -> Option<Word> {
     let (program, arguments) = words.split_first()?;
     let arguments = arguments.split_first().filter(|(first, _)| first.text == "--").map_or(arguments, |(_, rest)| rest);
     Some(match (program.text.as_str(), arguments) {

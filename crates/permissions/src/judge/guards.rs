@@ -24,7 +24,7 @@ impl CommandJudge<'_> {
         self.guard_words(&command.words, command.input.as_deref(), 0);
     }
 
-    fn guard_words(&mut self, words: &[Word], input: Option<&str>, depth: usize) {
+    pub(super) fn guard_words(&mut self, words: &[Word], input: Option<&str>, depth: usize) {
         let Some((program, arguments)) = words.split_first() else { return };
         if depth > MAX_LAYERS {
             return self.guard_dynamic(None);
@@ -94,7 +94,7 @@ impl CommandJudge<'_> {
         }
     }
 
-    fn guard_path(&mut self, word: &Word, access: PathAccess) {
+    pub(super) fn guard_path(&mut self, word: &Word, access: PathAccess) {
         let policy = self.policy;
         let writes = matches!(access, PathAccess::Write | PathAccess::Remove);
         let shows_content =

@@ -5,6 +5,7 @@ mod files;
 mod findings;
 mod folders;
 mod guards;
+mod loops;
 mod paths;
 mod reach;
 mod suggestion;

@@ -42,7 +42,8 @@ impl CommandJudge<'_> {
         // xargs splits names at white space, and reads quotes in them.
         let is_split = |text: &str| {
             let is_special = |ch: char| ch.is_whitespace() || ch.is_control() || "'\"\\\u{fffd}".contains(ch);
-            !names.is_null_separated && text.contains(is_special)
+            (!names.is_null_separated && text.contains(is_special))
+                || (names.is_expanded && text.contains(['*', '?', '[']))
         };
         for word in &names.roots {
             let roots = match self.known_paths(word) {
@@ -78,7 +79,10 @@ impl CommandJudge<'_> {
         let paths = self.paths(word);
         match (paths.is_complete, self.typed.contains(&word.raw)) {
             (true, _) => Ok(paths.known),
-            (false, true) => Err(format!(", since the files that {} stands for are not known", shown(&word.raw))),
+            (false, true) => Err(format!(
+                ", since the files that {} stands for are not known; a path or a pattern would be",
+                shown(&word.raw)
+            )),
             (false, false) => Err(", since the paths that it would use are not known".to_owned()),
         }
     }

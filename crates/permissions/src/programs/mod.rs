@@ -13,7 +13,7 @@ mod versions;
 pub(crate) mod wrappers;
 
 pub(crate) use git::subcommand as git_subcommand;
-pub(crate) use names::{NameList, reader_of_names};
+pub(crate) use names::{NameList, reader_of_names, reader_of_word};
 pub(crate) use variables::{is_harmless_alone, is_harmless_prefix, secret_in};
 
 use crate::shell::{Word, WordKind};

@@ -3,7 +3,7 @@
 use agent_core::permission::wildcard;
 
 use super::{Effects, PathAccess, ProgramKind, effects, filters, listed, options::Options, readers::GREP_VALUED};
-use crate::shell::{Word, WordKind};
+use crate::shell::{self, Dialect, Step, Word, WordKind};
 
 const FIND_TESTS_WITH_VALUE: &str = "-name -iname -path -ipath -regex -type -size -mtime -mmin -maxdepth -mindepth";
 
@@ -14,6 +14,8 @@ pub(crate) struct NameList {
     /// Whether each name ends with a NUL or is an argument already, so that none is split at its spaces.
     pub(crate) is_null_separated: bool,
     pub(crate) has_links: bool,
+    /// Whether the shell takes each name for a pattern.
+    pub(crate) is_expanded: bool,
     /// A pattern that each file's name matches.
     pattern: Option<String>,
 }
@@ -24,11 +26,25 @@ impl NameList {
         if roots.is_empty() {
             roots.push(Word::new(".", WordKind::Plain));
         }
-        Self { roots, is_null_separated, has_links, pattern: None }
+        Self { roots, is_null_separated, has_links, is_expanded: false, pattern: None }
     }
 
     pub(crate) fn may_hold(&self, file_name: &str) -> bool {
         self.pattern.as_ref().is_none_or(|pattern| wildcard(pattern, file_name))
+    }
+
+    /// The names that a word such as `$(git ls-files | sort)` becomes.
+    pub(crate) fn substituted_for(word: &Word) -> Option<Self> {
+        let script =
+            word.raw.strip_prefix("$(")?.strip_suffix(')').filter(|script| !script.contains(['&', '(', ')']))?;
+        let (mut names, mut is_first) = (None, true);
+        for step in shell::parse(script, Dialect::Bash).ok()? {
+            let Step::Run(command) = step else { continue };
+            let is_plain = command.assignments.is_empty() && command.writes.iter().all(|to| to.text == "/dev/null");
+            (is_plain && (std::mem::take(&mut is_first) || command.reads_previous)).then_some(())?;
+            names = Some(Self::printed_by(&command.words, names)?);
+        }
+        names.filter(|names| !names.is_null_separated).map(|names| Self { is_expanded: true, ..names })
     }
 
     /// The names that this command prints, if it prints nothing else. `input` is what is piped to it.
@@ -140,6 +156,13 @@ pub(crate) fn reader_of_names(words: &[Word], input: Option<&NameList>) -> Optio
         _ => return None,
     };
     Some((names, with_names(command, placeholder.as_deref())?))
+}
+
+/// What a reader does besides reading the files that `names`, one of its words, stands for.
+pub(crate) fn reader_of_word(words: &[Word], names: &Word) -> Option<Effects> {
+    // No command holds a NUL.
+    let mark = |word: &Word| if word.raw == names.raw { Word::new("\0", WordKind::Plain) } else { word.clone() };
+    with_names(&words.iter().map(mark).collect::<Vec<_>>(), Some("\0"))
 }
 
 /// The effects of a command that gets any number of names, if all that it does with them is to read or list them.

@@ -118,3 +118,39 @@ fn the_search_filter_hides_what_any_kind_of_pattern_denies() {
         assert_eq!(answers, [false, false, true], "{rule}");
     }
 }
+
+#[test]
+#[rustfmt::skip]
+fn a_loop_variable_stands_for_the_words_of_its_loop() {
+    let world = World::new();
+    let policy = world.with(PermissionMode::Default, &["Bash(read *)"], &["Read(.env)"]);
+    world.commands(&policy, Allow, &[
+        r#"for f in src/*.rs a.txt; do echo "== $f"; cat "$f"; done"#, "for f in d/src/*; do wc -l $f; done",
+        r#"for f in *.txt; do printf '%s\n' "$(wc -l < "$f")"; sed -n 1p "${f}"; done"#,
+    ]);
+    world.commands(&policy, Deny, &[r#"for f in .e*; do cat "$f"; done"#, r#"for f in .env; do cat < "$f"; done"#]);
+    world.commands(&policy, Ask, &[
+        r#"for f in a.txt out/*; do cat "$f"; done"#, r#"for f in $(ls); do cat "$f"; done"#, r#"for f in a; do rm "$f"; done"#,
+        r#"for f in a; do f=/a; cat "$f"; done"#, r#"for f in a; do read f; cat "$f"; done"#, "for f in 'a /a'; do cat $f; done",
+        r#"for f in p 'w m'; do sed "$f" a.txt; done"#, "false && for f in p; do :; done; sed $f 'w m'",
+        r#"for f in a*; do :; done; cd d && cat "$f""#, r#"for f in out/*; do cat < "$f"; done"#, r#"for f in a; do cat "$f/b"; done"#,
+    ]);
+    fs::write(world.root.join("b c.txt"), "").unwrap();
+    world.commands(&policy, Ask, &["for f in *.txt; do cat $f; done"]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_substitution_may_list_the_files_to_read() {
+    let world = World::new();
+    world.commands(&world.builder(), Allow, &[
+        "wc -l $(find d -type f | sort)", r#"for f in $(find . -name "*.rs"); do echo "== $f"; cat "$f"; done"#,
+    ]);
+    world.commands(&world.builder(), Ask, &[
+        "cat $(find .)", "cat $(echo /a; find d)", "cat $(find d; echo /a)", "cat $(find d)$(echo /a)", "cat $(find d 2>&1)",
+        "cat $(find d) out/secret", "cat $(find d) $X", "rm $(find d)", "sed $(find d) a.txt", "cat $(find d)/../../out/secret",
+        r#"for f in $(find d) /a; do cat "$f"; done"#, r#"for f in $(find d); do cd d; done; cat "$f""#,
+    ]);
+    fs::write(world.root.join("d/*"), "").unwrap();
+    world.commands(&world.builder(), Ask, &["wc -l $(find d -type f)"]);
+}
