@@ -4,10 +4,20 @@ description: Gives a task to a headless coding agent. Pass the provider's key in
 inputs:
   prompt:
     description: The task
-    required: true
+  prompt-file:
+    description: A file that holds the task, or more of it. Unlike prompt, it may be over 128 KiB
   sandbox:
     description: workspace, read-only, or empty for none
     default: workspace
+  sandbox-allow:
+    description: Hosts that sandboxed commands may reach, one a line
+  user-namespaces:
+    description: With true, lets the sandbox use namespaces on a GitHub-hosted runner, by changing a kernel setting
+    default: "true"
+  setup:
+    description: A shell script that prepares the checkout, such as by installing dependencies. It never gets the key
+  attempts:
+    description: How many attempts to make, or a model for each, such as haiku,sonnet,opus. It needs until
   until:
     description: Commands that must pass when the model stops, one a line
   protect:
@@ -35,7 +45,10 @@ inputs:
     description: The folder to work in
     default: .
   binary:
-    description: An installed agent, by its absolute path or its name on PATH. Without one, it is built from source
+    description: An installed agent, by its absolute path or its name on PATH. Without one, the action installs it
+  install-only:
+    description: With true, puts agent on PATH for later steps and runs no task
+    default: "false"
 
 outputs:
   result:
@@ -72,23 +85,46 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Build the agent
+    - name: Install the agent
       if: inputs.binary == ''
       shell: bash
-      run: |
-        # From the action's own folder, so that the checkout's toolchain and cargo settings do not apply.
-        cd "$GITHUB_ACTION_PATH"
-        test -x "$RUNNER_TEMP/agent/bin/agent" || cargo install --locked --path crates/cli --root "$RUNNER_TEMP/agent"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+      # This step inherits the caller's key, and a build runs every dependency's build script. So the installer gets
+      # only these variables, and it replaces this shell, whose own variables it could otherwise read in /proc.
+      run: | # zizmor: ignore[github-env] The path is the runner's own.
+        kept=()
+        for name in PATH HOME CARGO_HOME RUSTUP_HOME SSL_CERT_FILE SSL_CERT_DIR \
+          HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy; do
+          if [[ -n "${!name:-}" ]]; then kept+=("$name=${!name}"); fi
+        done
         echo "$RUNNER_TEMP/agent/bin" >>"$GITHUB_PATH"
+        exec env -i "${kept[@]}" bash "$GITHUB_ACTION_PATH/deploy/install.sh" \
+          "$RUNNER_TEMP/agent" "$GITHUB_SERVER_URL/$ACTION_REPOSITORY" "$ACTION_REF"
+
+    - name: Allow user namespaces
+      if: inputs.user-namespaces == 'true' && inputs.sandbox != '' && runner.environment == 'github-hosted'
+      shell: bash
+      run: |
+        setting=kernel.apparmor_restrict_unprivileged_userns
+        if [[ "$(sysctl -n "$setting" 2>/dev/null)" == 1 ]]; then
+          sudo -n sysctl -q "$setting=0" || echo "User namespaces stay restricted, so the sandbox works without them."
+        fi
 
     - name: Run the agent
+      if: inputs.install-only != 'true'
       id: agent
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       # Inputs reach the script as variables and the agent as whole arguments, so none is ever read as shell text.
       env:
         INPUT_PROMPT: ${{ inputs.prompt }}
+        INPUT_PROMPT_FILE: ${{ inputs.prompt-file }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
+        INPUT_SANDBOX_ALLOW: ${{ inputs.sandbox-allow }}
+        INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_ATTEMPTS: ${{ inputs.attempts }}
         INPUT_UNTIL: ${{ inputs.until }}
         INPUT_PROTECT: ${{ inputs.protect }}
         INPUT_ALLOWED_TOOLS: ${{ inputs.allowed-tools }}
@@ -106,6 +142,9 @@ runs:
         add() { if [[ "$2" =~ [^[:space:]] ]]; then flags+=("$1$2"); fi; }
         add_lines() { while IFS= read -r line; do add "$1" "${line%$'\r'}"; done <<<"$2"; }
         add --sandbox= "$INPUT_SANDBOX"
+        add_lines --sandbox-allow= "$INPUT_SANDBOX_ALLOW"
+        add --setup= "$INPUT_SETUP"
+        add --attempts= "$INPUT_ATTEMPTS"
         add_lines --until= "$INPUT_UNTIL"
         add_lines --protect= "$INPUT_PROTECT"
         add_lines --allowedTools= "$INPUT_ALLOWED_TOOLS"
@@ -121,5 +160,13 @@ runs:
         add --max-turns= "$INPUT_MAX_TURNS"
         add --timeout= "$INPUT_TIMEOUT"
         add_lines "" "$INPUT_ARGS"
+        prompt=$INPUT_PROMPT
+        if [[ -n "$INPUT_PROMPT_FILE" ]]; then
+          prompt+="${prompt:+$'\n'}$(cat -- "$INPUT_PROMPT_FILE")"
+        fi
+        if [[ "$INPUT_SANDBOX" =~ [^[:space:]] ]]; then
+          if unshare --user --map-root-user --mount --net true 2>/dev/null; then kind=with; else kind=without; fi
+          echo "The sandbox runs $kind namespaces on this runner."
+        fi
         # The runner obeys commands that it finds in the log, so the model's words go to the outputs and the summary alone.
-        exec "${INPUT_BINARY:-$RUNNER_TEMP/agent/bin/agent}" "${flags[@]}" <<<"$INPUT_PROMPT" >/dev/null
+        exec "${INPUT_BINARY:-$RUNNER_TEMP/agent/bin/agent}" "${flags[@]}" <<<"$prompt" >/dev/null

@@ -2,6 +2,8 @@
 #   ANTHROPIC_API_KEY, masked
 #   AGENT_IMAGE: an image built from deploy/Dockerfile, with your project's tools added
 # A retried job skips the tasks that are finished and resumes the others, if its runner can reach the same cache.
+# If your pipeline has no stage "test", add this beside the include, and the same for batch-results:
+#   batch: { stage: YOUR_STAGE }
 variables:
   TASKS:
     description: The tasks file, in this repository
@@ -13,6 +15,7 @@ variables:
     expand: false
 
 batch:
+  stage: test
   image: $AGENT_IMAGE
   rules:
     - if: $CI_PIPELINE_SOURCE == "web"
@@ -24,6 +27,8 @@ batch:
   variables:
     # Without this, the runner may report every failure as exit code 1.
     FF_USE_NEW_BASH_EVAL_STRATEGY: "true"
+    # Less than the job's timeout, which leaves time to save the cache.
+    TIME_LIMIT: 50m
   script:
     # GitLab keeps only what lies in the checkout, and the sandbox wants the sessions outside it while tasks run.
     - out="${TMPDIR:-/tmp}/batch-$CI_PIPELINE_ID-$CI_NODE_INDEX"
@@ -31,7 +36,10 @@ batch:
     - code=0
     - >-
       agent batch --shard="$CI_NODE_INDEX/$CI_NODE_TOTAL" --max-budget-usd="$BUDGET" --out="$out"
-      --sandbox=workspace --timeout=50m -- "$TASKS" >/dev/null || code=$?
+      --sandbox=workspace --timeout="$TIME_LIMIT" -- "$TASKS" >/dev/null || code=$?
+    # Exit code 3 stands for the time or the budget. A retry has new time, but no new money.
+    - >-
+      if [ "$code" = 3 ] && grep -qs '"terminal_reason":"batch_timeout"' "$out"/*/results.jsonl; then code=75; fi
     - rm -rf .batch && mv "$out" .batch
     - exit "$code"
   cache:
@@ -44,6 +52,7 @@ batch:
     exclude: [.batch/*/sessions/**/*, .batch/*/worktrees/**/*]
 
 batch-results:
+  stage: test
   image: $AGENT_IMAGE
   rules:
     - if: $CI_PIPELINE_SOURCE == "web"

@@ -1,10 +1,16 @@
 //! `action.yml` and `deploy/`: real validators read them, and their commands run against a scripted API.
 
 mod action;
+mod code_host;
+mod expression;
 mod fixture;
 mod github;
 mod gitlab;
+mod installer;
 mod kubernetes;
+mod linters;
+mod pull_requests;
+mod runner;
 
 use std::{
     fs,
@@ -15,40 +21,38 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use yaml_rust2::{Yaml, YamlLoader};
 
-use crate::{exec, install, workspace::Workspace};
+use crate::{install, workspace::Workspace};
 
-const PROGRAMS: [&str; 5] =
-    ["actionlint=1.7.12", "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3", "shellcheck=0.11.0"];
+const CLUSTER_PROGRAMS: [&str; 3] = ["etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3"];
+const RUNNER_PROGRAMS: [&str; 4] = ["actionlint=1.7.12", "gh=2.102.0", "jq=1.8.2", "shellcheck=0.11.0"];
 
 /// What every part of this check needs.
 struct CheckEnv<'a> {
     workspace: &'a Workspace,
     agent: &'a Path,
-    /// The folder of [`PROGRAMS`].
+    /// The folder of the programs that the check installed.
     programs: PathBuf,
 }
 
+/// The files that run a batch.
 pub(super) fn run(workspace: &Workspace, agent: &Path) -> Result<()> {
-    let check = CheckEnv { workspace, agent, programs: install::conda(workspace, "deploy", &PROGRAMS)? };
-    validate(&check)?;
-    action::run(&check).context("action.yml")?;
+    let check = CheckEnv { workspace, agent, programs: install::conda(workspace, "deploy", &CLUSTER_PROGRAMS)? };
+    check_dockerfile(&check)?;
     github::run(&check).context("the GitHub workflow")?;
     gitlab::run(&check).context("the GitLab job")?;
     kubernetes::run(&check).context("the Kubernetes job")
 }
 
-fn validate(check: &CheckEnv) -> Result<()> {
-    let workflows = check.workspace.files(&[".github/workflows/*", "deploy/github-*"])?;
-    let mut actionlint = check.workspace.command(check.programs.join("actionlint"));
-    exec::run(actionlint.arg("-shellcheck").arg(check.programs.join("shellcheck")).args(&workflows))?;
-    println!("actionlint passes {workflows:?}");
+/// The action, and the files that work on pull requests and issues.
+pub(super) fn run_pull_requests(workspace: &Workspace, agent: &Path) -> Result<()> {
+    let check = CheckEnv { workspace, agent, programs: install::conda(workspace, "runner", &RUNNER_PROGRAMS)? };
+    linters::run(&check)?;
+    action::run(&check).context("action.yml")?;
+    installer::run(&check).context("the action's installer")?;
+    pull_requests::run(&check)
+}
 
-    let checker = install::pip(check.workspace, "check-jsonschema", &["check-jsonschema==0.39.0"])?;
-    for (schema, file) in [("vendor.github-actions", "action.yml"), ("vendor.gitlab-ci", "deploy/gitlab-batch.yml")] {
-        exec::run(check.workspace.command(checker.join("check-jsonschema")).args(["--builtin-schema", schema, file]))?;
-        println!("{file} fits the schema {schema}");
-    }
-
+fn check_dockerfile(check: &CheckEnv) -> Result<()> {
     let toolchain = check.read("rust-toolchain.toml")?;
     let version = toolchain.split('"').nth(1).context("rust-toolchain.toml names no version")?;
     ensure!(

@@ -1,27 +1,30 @@
 //! Runs the steps of `action.yml`, with inputs that would do harm as shell text.
 
-use std::{collections::HashMap, fs};
+use std::fs;
 
 use agent_testkit::{call, say};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{CheckEnv, entries, fixture::Fixture, github::Runner, items, text};
-use crate::exec;
+use super::{
+    CheckEnv,
+    fixture::Fixture,
+    runner::{KEY, Runner, THIS_ACTION},
+};
 
 const PROMPT: &str = "--help \"; touch injected; \" '$(touch injected)' `touch injected`\n${HOME} and a second line";
 const ANSWER: &str = "Done.\n::error::A model wrote this.";
 
 pub(super) fn run(check: &CheckEnv) -> Result<()> {
-    let action = check.yaml("action.yml")?;
-    shellcheck(check, &action)?;
     let fix = call("Bash", json!({"command": "echo fixed > 'a file'"}));
     let denied = call("Bash", json!({"command": "touch other"}));
     let script = [say("Done."), fix, say(ANSWER), denied, say("I could not.")];
-    let fixture = Fixture::new(check, &[("sub folder/kept", "")], script)?;
+    let long_prompt = "A line of a long prompt.\n".repeat(8000);
+    let fixture = Fixture::new(check, &[("sub folder/long prompt", &long_prompt)], script)?;
 
     let inputs = [
         ("prompt", PROMPT),
+        ("prompt-file", "long prompt"),
         ("until", "grep -q fixed 'a file'\r\n\r\ntrue\r\n"),
         ("patch", "../my change.patch"),
         ("model", "haiku"),
@@ -31,7 +34,7 @@ pub(super) fn run(check: &CheckEnv) -> Result<()> {
         ("args", "--append-system-prompt\nSay $(touch injected) \"twice\".\n"),
         ("working-directory", "sub folder"),
     ];
-    let (runner, code, outputs) = play(check, &fixture, &action, &inputs)?;
+    let (runner, code, outputs) = play(check, &fixture, json!({"runner": {"environment": "github-hosted"}}), &inputs)?;
     ensure!(code == 0 && outputs["result"] == ANSWER && outputs["turns"] == "3", "exit {code} with {outputs:?}");
     let request = fixture.api.request(0);
     ensure!(request.contains(PROMPT) && request.model().contains("haiku"), "the inputs changed on their way");
@@ -39,15 +42,20 @@ pub(super) fn run(check: &CheckEnv) -> Result<()> {
     ensure!(!runner.workspace.join("sub folder/injected").exists(), "an input ran as a command");
     ensure!(fs::read_to_string(runner.workspace.join("my change.patch"))?.contains("+fixed"), "the wrong patch");
     ensure!(fs::read_to_string(runner.temp.join("summary"))?.contains("+fixed"), "the summary lacks the change");
+    ensure!(request.contains(long_prompt.trim()), "the prompt's file did not arrive whole");
+    let variables = String::from_utf8_lossy(&fs::read(runner.temp.join("agent/build-variables"))?).into_owned();
+    ensure!(variables.contains("PATH=") && !variables.contains(KEY), "a build script could read the key");
+    ensure!(runner.log.contains("restrict_unprivileged_userns=0"), "a hosted runner keeps its restriction");
 
+    let binary = check.agent.to_string_lossy();
     let inputs = [
         ("prompt", "demo"),
-        ("binary", "agent"),
+        ("binary", &*binary),
         ("sandbox", ""),
         ("allowed-tools", "Edit\nBash(git log *)"),
         ("fail-on-denial", "true"),
     ];
-    let (runner, code, outputs) = play(check, &fixture, &action, &inputs)?;
+    let (runner, code, outputs) = play(check, &fixture, json!({"runner": {"environment": "github-hosted"}}), &inputs)?;
     ensure!(code == 1 && outputs["terminal_reason"] == "permission_denied", "exit {code} with {outputs:?}");
     ensure!(!runner.temp.join("agent").exists(), "it was built although a binary was named");
     println!("action.yml: inputs arrive unchanged, and outputs are set on success and on failure");
@@ -55,49 +63,18 @@ pub(super) fn run(check: &CheckEnv) -> Result<()> {
 }
 
 /// Gives the exit code and the action's outputs.
-fn play<'a>(
-    check: &CheckEnv,
+pub(super) fn play<'a>(
+    check: &'a CheckEnv,
     fixture: &'a Fixture,
-    action: &Value,
-    given: &[(&str, &str)],
-) -> Result<(Runner<'a>, i32, HashMap<String, String>)> {
-    let mut runner = Runner::new(fixture)?;
-    fixture.check_out(&runner.workspace)?;
-    let defaults = entries(&action["inputs"]).map(|(name, input)| (name.as_str(), text(&input["default"])));
-    let inputs = defaults.chain(given.iter().copied());
-    runner.context.extend(inputs.map(|(name, value)| (format!("inputs.{name}"), value.to_owned())));
-    let files = [
-        ("GITHUB_ACTION_PATH", check.workspace.root.clone()),
-        ("GITHUB_OUTPUT", runner.temp.join("outputs")),
-        ("GITHUB_PATH", runner.temp.join("path")),
-        ("GITHUB_STEP_SUMMARY", runner.temp.join("summary")),
-    ];
-    runner.variables.extend(files.map(|(name, path)| (name.to_owned(), path.display().to_string())));
-
-    let (mut code, mut id) = (0, "");
-    for step in items(&action["runs"]["steps"]) {
-        let is_skipped = step["if"] == "inputs.binary == ''" && !runner.context["inputs.binary"].is_empty();
-        if code == 0 && !is_skipped {
-            (code, id) = (runner.script(step)?.status.code().context("a step was killed")?, text(&step["id"]));
-        }
-    }
-
-    let written = fs::read_to_string(runner.temp.join("outputs")).context("no output was set")?;
-    let mut lines = written.lines();
-    while let Some((name, delimiter)) = lines.find_map(|line| line.split_once("<<")) {
-        let value: Vec<_> = lines.by_ref().take_while(|line| *line != delimiter).collect();
-        runner.context.insert(format!("steps.{id}.outputs.{name}"), value.join("\n"));
-    }
-    let output = |(name, output): (&String, &Value)| Ok((name.clone(), runner.evaluate(&output["value"])?));
-    let outputs = entries(&action["outputs"]).map(output).collect::<Result<_>>()?;
+    context: Value,
+    inputs: &[(&str, &str)],
+) -> Result<(Runner<'a>, i32, Value)> {
+    let mut runner = Runner::new(check, fixture, context)?;
+    runner.context["given"] = inputs.iter().copied().collect();
+    // Through expressions, as an issue's title would come.
+    let with: Value = inputs.iter().map(|(name, _)| (*name, format!("${{{{ given.{name} }}}}"))).collect();
+    let step = json!({"id": "it", "uses": THIS_ACTION, "with": with, "env": {"ANTHROPIC_API_KEY": KEY}});
+    let code = runner.steps(&json!([{"uses": "actions/checkout"}, step]))?;
+    let outputs = runner.context["steps"]["it"]["outputs"].take();
     Ok((runner, code, outputs))
-}
-
-/// actionlint does not look into an action's own scripts.
-fn shellcheck(check: &CheckEnv, action: &Value) -> Result<()> {
-    let script = tempfile::NamedTempFile::new()?;
-    fs::write(&script, items(&action["runs"]["steps"]).map(|step| text(&step["run"])).collect::<String>())?;
-    // GitHub runs them with -e, so `cd` needs no check of its own.
-    let options = ["--shell=bash", "--exclude=SC2164"];
-    exec::run(check.workspace.command(check.programs.join("shellcheck")).args(options).arg(script.path()))
 }

@@ -2,7 +2,7 @@
 
 use std::{
     env, fs,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -20,17 +20,6 @@ pub(super) const AWKWARD_NAME: &str = "-my \"tasks\" $(false); `false`.jsonl";
 const IDS: [&str; 8] = ["a", "b", "c", "d", "e", "f", "flaky", "hopeless"];
 /// How the four shards end the first time, in ascending order.
 pub(super) const FIRST_CODES: [i32; 4] = [0, 0, 1, 75];
-
-/// Stands in for a release build: it checks that the package is named, and installs the binary under test.
-const CARGO: &str = r#"#!/bin/sh -eu
-test "$1 $2" = "install --locked"
-case "$3" in
-  --path) grep -q '^name = "agent-cli"' "$4/Cargo.toml"; root=$6 ;;
-  --git) test "$5 $9" = "--rev agent-cli"; root=$8 ;;
-esac
-mkdir -p "$root/bin"
-ln -s "$(command -v agent)" "$root/bin/agent"
-"#;
 
 pub(super) struct Fixture {
     pub scratch: Scratch,
@@ -55,8 +44,6 @@ impl Fixture {
         let fixture = Self { scratch: Scratch::new(files)?, api: Server::start(script) };
         let programs = fixture.folder("programs")?;
         symlink(check.agent, programs.join("agent"))?;
-        fs::write(programs.join("cargo"), CARGO)?;
-        fs::set_permissions(programs.join("cargo"), fs::Permissions::from_mode(0o755))?;
         Ok(fixture)
     }
 

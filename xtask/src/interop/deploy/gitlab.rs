@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use agent_testkit::{Script, hang};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{
-    CheckEnv,
+    CheckEnv, entries,
     fixture::{AWKWARD_NAME, FIRST_CODES, Fixture, copy},
     items, text,
 };
@@ -29,7 +30,17 @@ pub(super) fn run(check: &CheckEnv) -> Result<()> {
     let junit = fixture.folder("artifacts")?.join(text(&merge["artifacts"]["reports"]["junit"]));
     ensure!(junit.exists(), "the report is not where the job says");
     fixture.check_results(junit.parent().context("the report has no folder")?)?;
-    println!("GitLab: four shards, a retry on exit 75 from the cache, and the merge");
+
+    let task = r#"{"id": "a", "prompt": "Wait."}"#;
+    for (time, budget, expected) in [("1s", "40", 75), ("50m", "0.0001", 3)] {
+        let (fixture, mut pipeline) =
+            (Fixture::new(check, &[(AWKWARD_NAME, task)], Script::always(hang()))?, pipeline.clone());
+        (pipeline["batch"]["parallel"], pipeline["batch"]["variables"]["TIME_LIMIT"]) = ("1".into(), time.into());
+        pipeline["variables"]["BUDGET"]["value"] = budget.into();
+        let code = play(&fixture, &pipeline, &pipeline["batch"], 1)?;
+        ensure!(code == expected, "with {time} and ${budget}, the job ended with {code}");
+    }
+    println!("GitLab: four shards, a retry on exit 75 or a timeout from the cache, and the merge");
     Ok(())
 }
 
@@ -45,6 +56,7 @@ fn play(fixture: &Fixture, pipeline: &Value, job: &Value, index: u32) -> Result<
     let script = items(&job["script"]).map(text).collect::<Vec<_>>().join("\n");
     let mut bash = fixture.command("bash")?;
     bash.args(["-eo", "pipefail", "-c", &script]).current_dir(&checkout).env("TMPDIR", fixture.folder("runner/tmp")?);
+    bash.envs(entries(&job["variables"]).map(|(name, value)| (name, text(value))));
     bash.env("CI_PIPELINE_ID", "7")
         .env("CI_NODE_INDEX", index.to_string())
         .env("CI_NODE_TOTAL", text(&job["parallel"]));

@@ -125,6 +125,7 @@ impl<'a> Cluster<'a> {
     fn apply(&self, manifest: &str) -> Result<exec::Output> {
         let repository = self.fixture.scratch.project.display().to_string();
         let filled = manifest.replace("REPLACE_IMAGE", "agent").replace("REPLACE_REPOSITORY_URL", &repository);
+        let filled = filled.replace("REPLACE_STORAGE_CLASS", "shared");
         fs::write(self.folder.join("manifest.yaml"), filled)?;
         exec::capture(self.kubectl().args(["apply", "--validate=strict", "--filename=manifest.yaml"]))
     }
@@ -158,9 +159,15 @@ impl<'a> Cluster<'a> {
         Ok((ended.with_context(|| format!("{name} did not end:\n{}", self.services[0].log()))?, ran))
     }
 
-    /// A scratch folder takes the place of the volume, and the dummy key that of the secret.
     fn run_pod(&self, pod: &Value) -> Result<i32> {
-        let container = &pod["spec"]["containers"][0];
+        for container in items(&pod["spec"]["initContainers"]) {
+            ensure!(self.run_container(pod, container)? == 0, "the container {} failed", container["name"]);
+        }
+        self.run_container(pod, &pod["spec"]["containers"][0])
+    }
+
+    /// A scratch folder takes the place of the volume, and the dummy key that of the secret.
+    fn run_container(&self, pod: &Value, container: &Value) -> Result<i32> {
         let mut words = items(&container["args"]).map(text);
         let mut command = self.fixture.command(words.next().context("the container has no command")?)?;
         for variable in items(&container["env"]) {
