@@ -12,6 +12,7 @@ mod inspect;
 mod logging;
 mod progress;
 mod prompt;
+mod review;
 mod run;
 mod shutdown;
 mod stderr;
@@ -55,6 +56,7 @@ async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
         Some(Command::Verify(args)) => verify::run(*args).await,
         Some(Command::Report(args)) => inspect::report(args).await,
         Some(Command::Batch(args)) => batch::dispatch(*args).await,
+        Some(Command::Review(args)) => review::run(*args).await,
         Some(Command::Demo) => demo::run().await,
         Some(Command::Config(args)) => inspect::config(args.into_options()?).await,
         None if cli.io.host.input_format == InputFormat::StreamJson => {

@@ -11,7 +11,7 @@ use crate::{
     args::{IoArgs, OutputFormat},
     exit, github, logging,
     progress::{self, Progress},
-    prompt,
+    prompt, review,
     shutdown::{Cause, Shutdown},
     stderr,
 };
@@ -26,7 +26,7 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
     io.fill(&mut options);
     options.track_changes = github::wants_summary(&environment);
 
-    let building = Builder::new(".", environment).options(options).build();
+    let building = Builder::new(".", environment).options(options.clone()).build();
     let running = async {
         let (agent, prompt) = tokio::select! {
             ready = async { tokio::try_join!(building, prompt::read(argument, io.stdin)) } => match ready {
@@ -47,6 +47,9 @@ pub(crate) async fn run(argument: Option<String>, io: &IoArgs, mut options: Opti
         };
         let mut output = Output::new(io, agent.session_id(), in_ci);
         log_secrets.get_or_init(|| agent.controls().secrets().clone());
+        if let Some(command) = review::SlashCommand::find(&prompt, &agent).await {
+            return command.run(agent, options, &mut output, &shutdown).await;
+        }
         Ok(run_turn(agent, prompt, &mut output, &shutdown).await)
     };
     tokio::select! {
@@ -114,11 +117,11 @@ fn result_before_start(session: Id, end: End, error: &str) -> Event {
 }
 
 /// Everywhere that an event goes.
-struct Output {
+pub(crate) struct Output {
     printer: Printer<Stdout>,
     progress: Progress,
     /// The error that made stdout unusable.
-    failure: Option<io::Error>,
+    pub failure: Option<io::Error>,
 }
 
 impl Output {
@@ -134,7 +137,7 @@ impl Output {
         Self { printer, progress: Progress::new(io.progress, in_ci), failure: None }
     }
 
-    async fn show(&mut self, event: &Event, controls: Option<&Controls>) {
+    pub(crate) async fn show(&mut self, event: &Event, controls: Option<&Controls>) {
         logging::log_event(event);
         self.progress.show(event);
         if let (EventKind::TurnStarted(_), Some(controls)) = (&event.kind, controls) {

@@ -31,6 +31,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("otlp", otlp::run),
     ("packages", packages::run),
     ("proxy", proxy::run),
+    ("pull-requests", deploy::run_pull_requests),
     ("sdk", sdk::run),
 ];
 

@@ -6,6 +6,7 @@ mod host;
 mod lost_prompt;
 mod mistyped;
 mod refused;
+mod review;
 mod values;
 
 use std::{ffi::OsString, path::PathBuf};
@@ -15,13 +16,14 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use engine::EngineArgs;
 use host::HostArgs;
 pub(crate) use host::{InputFormat, PermissionPrompts};
+pub(crate) use review::ReviewArgs;
 
 use crate::generate::Generated;
 
 const EXAMPLES: &str = "\
 Examples:
   agent -p \"fix the failing test\" --sandbox workspace
-  git diff | agent -p \"review this change\" --output-format json
+  agent review --base origin/main --max-budget-usd 2
   agent -p \"add a --json flag\" --allowedTools Edit 'Bash(cargo test *)' --max-budget-usd 2
   agent -p \"upgrade the dependencies\" --sandbox workspace --until 'make test' --patch upgrade.patch
   agent -p \"now update the changelog\" --continue --allowedTools Edit
@@ -61,6 +63,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Review a change, and print findings for its lines
+    Review(Box<ReviewArgs>),
     /// Run a file of tasks side by side, under one budget
     Batch(Box<BatchArgs>),
     /// Apply a patch to a clean tree and run the checks, with no model and no key

@@ -21,6 +21,8 @@ use crate::{
 
 /// How long stopped tasks have to save their patches. Kubernetes waits 30 s before it kills.
 const GRACE: Duration = Duration::from_secs(25);
+/// The same after a signal under GitHub Actions, whose runner kills a cancelled step after 10 s.
+const GITHUB_GRACE: Duration = Duration::from_secs(9);
 /// How many bad lines, or ids of one kind, are named.
 const MAX_NAMED: usize = 50;
 
@@ -60,7 +62,7 @@ async fn run(file: &Path, args: BatchArgs) -> Result<u8, Error> {
     });
     let (summary, printed) = tokio::select! {
         both = async { tokio::join!(running, print(unprinted)) } => both,
-        cause = shutdown.grace_expired_after(GRACE) => return Ok(cause.exit_code()),
+        cause = grace_expired(&shutdown) => return Ok(cause.exit_code()),
     };
     let code = print_summary(&summary?, &out);
     if let Err(error) = printed {
@@ -68,6 +70,12 @@ async fn run(file: &Path, args: BatchArgs) -> Result<u8, Error> {
     }
     let signal = shutdown.cause().filter(|cause| *cause != Cause::Timeout && code != exit::SUCCESS);
     Ok(signal.map_or(code, Cause::exit_code))
+}
+
+async fn grace_expired(shutdown: &Shutdown) -> Cause {
+    let is_cancelled_step =
+        shutdown.requested().await != Cause::Timeout && Environment::of_process().is_on("GITHUB_ACTIONS");
+    shutdown.grace_expired_after(if is_cancelled_step { GITHUB_GRACE } else { GRACE }).await
 }
 
 async fn print(mut lines: mpsc::UnboundedReceiver<String>) -> std::io::Result<()> {

@@ -8,6 +8,7 @@ mod mcp;
 mod pipelines;
 mod providers;
 mod replay;
+mod review;
 mod safety;
 mod setup;
 mod support;
