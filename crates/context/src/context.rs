@@ -19,6 +19,12 @@ pub const SYSTEM_PROMPT: &str = include_str!("prompts/system.md").trim_ascii_end
 /// The system prompt of a general-purpose subagent.
 pub const SUBAGENT_PROMPT: &str = include_str!("prompts/subagent.md").trim_ascii_end();
 
+/// The system prompt of the `Explore` subagent, which searches and only reads.
+pub const EXPLORE_PROMPT: &str = include_str!("prompts/explore.md").trim_ascii_end();
+
+/// The system prompt of the `Plan` subagent, which designs a change and only reads.
+pub const PLAN_PROMPT: &str = include_str!("prompts/plan.md").trim_ascii_end();
+
 const GIT_DEADLINE: Duration = Duration::from_secs(1);
 
 /// What the model is told about its project. Cheap to clone; clones share what has been read.
@@ -102,6 +108,19 @@ impl Context {
     pub fn for_subagent(&self, prompt: impl Into<String>) -> Self {
         let prompt = Some(prompt.into());
         Self { prompt, appended: None, output_style: None, memory_folder: None, is_subagent: true, ..self.clone() }
+    }
+
+    /// This context in a worktree of the same repository, whose own instruction files apply. A command may have
+    /// committed those, so they are not trusted.
+    pub fn in_worktree(self, root: impl Into<PathBuf>) -> Self {
+        let mut layout = self.layout.trusted(false);
+        layout.root = root.into();
+        Self {
+            instructions: Arc::new(Instructions::new(layout.clone())),
+            layout,
+            first_git_snapshot: Arc::default(),
+            ..self
+        }
     }
 
     fn prompt(&self) -> SystemPrompt {

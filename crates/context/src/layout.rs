@@ -7,7 +7,7 @@ use agent_core::permission::ReadFilter;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
-use crate::{Error, files::ReadBoundary};
+use crate::{Error, InstalledPlugin, files::ReadBoundary, git::common_folder};
 
 const MAX_GLOBS: usize = 1_000;
 const MAX_GLOB_BYTES: usize = 1_024;
@@ -40,6 +40,8 @@ pub struct Layout {
     pub(crate) managed_folder: Option<PathBuf>,
     pub(crate) extra_folders: Vec<PathBuf>,
     pub(crate) plugin_folders: Vec<PathBuf>,
+    pub(crate) installed_plugins: Vec<InstalledPlugin>,
+    original: Option<PathBuf>,
     pub(crate) model_skills: Option<Vec<String>>,
     pub(crate) skill_overrides: BTreeMap<String, SkillOverride>,
     pub(crate) inline_commands: bool,
@@ -63,6 +65,8 @@ impl Layout {
             managed_folder: None,
             extra_folders: Vec::new(),
             plugin_folders: Vec::new(),
+            installed_plugins: Vec::new(),
+            original: None,
             model_skills: None,
             skill_overrides: BTreeMap::new(),
             inline_commands: true,
@@ -100,6 +104,18 @@ impl Layout {
     /// Plugins. The caller named them, so they are trusted and apply whatever the sources.
     pub fn plugin_folders(self, folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self { plugin_folders: folders.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Plugins from [`Marketplaces`](crate::Marketplaces). They are trusted too, but one that cannot be used is only
+    /// a notice, and one of [`plugin_folders`](Self::plugin_folders) with the same name takes its place.
+    pub fn installed_plugins(self, plugins: impl IntoIterator<Item = InstalledPlugin>) -> Self {
+        Self { installed_plugins: plugins.into_iter().collect(), ..self }
+    }
+
+    /// Says that the checkout is a clone of this repository. If it lies inside, the repository's instruction files do
+    /// not apply on top of its own.
+    pub fn clone_of(self, repository: impl Into<PathBuf>) -> Self {
+        Self { original: Some(repository.into()), ..self }
     }
 
     /// Lets the model use only the skills of these names. A plugin's skill is also known by its name alone.
@@ -199,6 +215,13 @@ impl ResolvedLayout {
         let config = folder.join(".claude");
         let real = config.canonicalize().ok()?;
         (Some(&real) != self.layout.user_folder.as_ref()).then_some(config)
+    }
+
+    /// Whether this folder above the checkout belongs to another working tree of the same repository.
+    pub(crate) fn is_in_other_tree(&self, folder: &Path) -> bool {
+        let mut own = std::iter::once(&self.checkout).chain(&self.layout.original);
+        !folder.starts_with(&self.checkout)
+            && common_folder(folder).is_some_and(|theirs| own.any(|top| common_folder(top).as_ref() == Some(&theirs)))
     }
 
     /// The user folder, if its files apply.

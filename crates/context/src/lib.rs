@@ -14,14 +14,15 @@ mod memory;
 mod mentions;
 mod recall;
 mod skills;
+mod visited;
 mod yaml;
 
-pub use context::{Context, SUBAGENT_PROMPT, SYSTEM_PROMPT};
+pub use context::{Context, EXPLORE_PROMPT, PLAN_PROMPT, SUBAGENT_PROMPT, SYSTEM_PROMPT};
 pub use error::Error;
 pub use git::current_branch;
 pub use jobs::{consolidate_memories, extract_memories, suggest_prompt};
 pub use layout::{Layout, SkillOverride, repository_top};
-pub use library::{Library, Plugin};
+pub use library::{InstalledPlugin, Library, Marketplaces, Plugin};
 pub use mentions::FileMentions;
 pub use recall::Recall;
 pub use skills::{SkillHooks, Skills};

@@ -15,6 +15,11 @@ use crate::{
 /// The most hooks in one configuration. There is a limit because all that match run at once.
 const MAX_HOOKS: usize = 1_000;
 
+/// Events that only an interactive session, a team of agents or a flag that this program lacks would send. A hook for
+/// one would not have run here anyway, so it needs no notice.
+const QUIET_EVENTS: [&str; 6] =
+    ["ConfigChange", "Interrupt", "MessageDisplay", "Notification", "Setup", "TeammateIdle"];
+
 /// The hooks in a settings file are malformed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {cause}")]
@@ -75,9 +80,7 @@ impl HookConfig {
         let events = JsonObject::new("hooks".to_owned(), hooks)?;
         for (event, groups) in events.fields.iter().filter(|(_, groups)| !groups.is_null()) {
             let Ok(point) = HookPoint::deserialize(Value::from(event.as_str())) else {
-                if event.replace(['_', '-', ' '], "").eq_ignore_ascii_case("PreToolUse") && groups.is_array() {
-                    config.notices.push(format!("hooks.{event} never runs: the event is spelt PreToolUse"));
-                }
+                config.notices.extend(unknown_event(event, groups));
                 continue;
             };
             for group in events.objects(event)? {
@@ -176,4 +179,14 @@ impl HookConfig {
         }
         Ok(())
     }
+}
+
+/// The notice for hooks under a key that names none of our events.
+fn unknown_event(event: &str, groups: &Value) -> Option<String> {
+    let groups = groups.as_array()?;
+    if event.replace(['_', '-', ' '], "").eq_ignore_ascii_case("PreToolUse") {
+        return Some(format!("hooks.{event} never runs: the event is spelt PreToolUse"));
+    }
+    (!groups.is_empty() && !QUIET_EVENTS.contains(&event))
+        .then(|| format!("hooks.{event} never runs: this program has no such event"))
 }

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -11,10 +11,11 @@ use agent_core::{
     event::{HookReport, HookRun},
 };
 use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
+use futures_util::future::join_all;
 use serde_json::Value;
 
 use crate::{
-    HookCallback,
+    EnvFiles, HookCallback,
     hook::{Action, Hook},
     response::HookResponse,
 };
@@ -28,12 +29,31 @@ const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 pub(crate) struct Invocation {
     pub(crate) launcher: Launcher,
     pub(crate) scope: Scope,
+    /// Where hooks start, unless they belong to another project.
+    pub(crate) root: PathBuf,
+    /// Set if the hooks may write variables to `CLAUDE_ENV_FILE`.
+    pub(crate) env_files: Option<EnvFiles>,
     pub(crate) name: String,
     pub(crate) input: Value,
 }
 
 impl Invocation {
-    pub(crate) async fn run(&self, hook: &Hook) -> HookResponse {
+    /// Runs these hooks together. Their variables are then exported in the hooks' order.
+    pub(crate) async fn run_all(&self, mut hooks: Vec<Hook>) -> Vec<HookResponse> {
+        let Some(env_files) = &self.env_files else { return join_all(hooks.iter().map(|hook| self.run(hook))).await };
+        let temp = self.launcher.variable("TMPDIR").map(Path::new).filter(|folder| folder.is_dir());
+        let mut files = Vec::new();
+        for hook in hooks.iter_mut().filter(|hook| matches!(hook.action, Action::Command { .. })) {
+            files.push(EnvFiles::open(hook, temp.unwrap_or(Path::new("/tmp"))).await);
+        }
+        let responses = join_all(hooks.iter().map(|hook| self.run(hook))).await;
+        for file in files {
+            env_files.close(file, &self.scope).await;
+        }
+        responses
+    }
+
+    async fn run(&self, hook: &Hook) -> HookResponse {
         let events = &self.scope.events;
         let run = HookRun::new(Id::random(), hook.point, self.name.clone());
         events.emit(EventKind::HookStarted(run.clone())).await;
@@ -52,7 +72,7 @@ impl Invocation {
 
     /// The folder in which a hook starts. It is not the shell's, so that a `cd` cannot swap or lose the hook's script.
     fn folder<'a>(&'a self, hook: &'a Hook) -> &'a Path {
-        hook.project.as_ref().map_or(&self.scope.root, |project| &project.folder)
+        hook.project.as_ref().map_or(&self.root, |project| &project.folder)
     }
 
     fn variables(&self, hook: &Hook) -> Vec<(String, OsString)> {

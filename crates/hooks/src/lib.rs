@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod config;
+mod env_file;
 mod execution;
 mod hook;
 mod input;
@@ -11,6 +12,7 @@ mod runner;
 mod until;
 
 pub use config::{ConfigError, HookConfig};
+pub use env_file::EnvFiles;
 pub use hook::{CallbackHook, HookCallback, OnFailure};
 pub use runner::HookRunner;
 pub use until::Until;

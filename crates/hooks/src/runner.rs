@@ -1,6 +1,7 @@
 //! Chooses the hooks for an event and runs them together.
 
 use std::{
+    path::PathBuf,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -10,12 +11,11 @@ use agent_core::{
     hook::{HookOutcome, HookPoint, HookedCall},
 };
 use agent_process::Launcher;
-use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::{
-    CallbackHook, HookConfig,
+    CallbackHook, EnvFiles, HookConfig,
     execution::Invocation,
     hook::{Hook, RuleMatcher},
     input::EventInfo,
@@ -34,6 +34,9 @@ pub struct HookRunner {
     launcher: Launcher,
     rule_matcher: Option<Arc<RuleMatcher>>,
     background: Arc<Mutex<JoinSet<()>>>,
+    env_files: Option<EnvFiles>,
+    /// The folder in which hooks start, if the conversation is in a worktree of it.
+    main_folder: Option<PathBuf>,
 }
 
 impl HookRunner {
@@ -45,6 +48,8 @@ impl HookRunner {
             launcher,
             rule_matcher: None,
             background: Arc::default(),
+            env_files: None,
+            main_folder: None,
         }
     }
 
@@ -53,6 +58,19 @@ impl HookRunner {
     #[must_use]
     pub fn rule_matcher(self, matches: impl Fn(&str, HookedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
         Self { rule_matcher: Some(Arc::new(matches)), ..self }
+    }
+
+    /// Gives each `SessionStart` command a `CLAUDE_ENV_FILE`.
+    #[must_use]
+    pub fn env_files(self, env_files: EnvFiles) -> Self {
+        Self { env_files: Some(env_files), ..self }
+    }
+
+    /// Says that the conversation runs in a worktree of this folder. Hooks still start in the folder, since the
+    /// worktree lacks scripts that are not committed. The `if` of another project's hook then always holds.
+    #[must_use]
+    pub fn in_worktree_of(self, folder: impl Into<PathBuf>) -> Self {
+        Self { main_folder: Some(folder.into()), ..self }
     }
 
     /// Adds commands, for the events from now on.
@@ -70,6 +88,8 @@ impl HookRunner {
             launcher: self.launcher.clone(),
             rule_matcher: self.rule_matcher.clone(),
             background: self.background.clone(),
+            env_files: None,
+            main_folder: self.main_folder.clone(),
         }
     }
 
@@ -110,7 +130,10 @@ impl HookRunner {
     }
 
     async fn condition_holds(&self, hook: &Hook, call: Option<HookedCall<'_>>) -> bool {
-        let matcher = hook.project.as_ref().map(|project| &project.rule_matcher).or(self.rule_matcher.as_ref());
+        let matcher = match &hook.project {
+            Some(project) => self.main_folder.is_none().then_some(&project.rule_matcher),
+            None => self.rule_matcher.as_ref(),
+        };
         let (Some(rule), Some(matches), Some(call)) = (hook.condition.clone(), matcher.cloned(), call) else {
             return true;
         };
@@ -127,7 +150,7 @@ impl HookRunner {
         let has_room = running.len() < MAX_ASYNC;
         if has_room {
             let (invocation, hook) = (invocation.clone(), hook.clone());
-            running.spawn(async move { drop(invocation.run(&hook).await) });
+            running.spawn(async move { drop(invocation.run_all(vec![hook]).await) });
         }
         has_room
     }
@@ -148,15 +171,17 @@ impl Hooks for HookRunner {
         let invocation = Arc::new(Invocation {
             launcher: self.launcher.clone(),
             scope: scope.clone(),
+            root: self.main_folder.as_ref().unwrap_or(&scope.root).clone(),
+            env_files: self.env_files.clone().filter(|_| info.point == HookPoint::SessionStart),
             name: info.name(),
             input: info.input(event, scope),
         });
-        let (unawaited, awaited): (Vec<_>, Vec<_>) = hooks.iter().partition(|hook| hook.is_async);
-        for hook in unawaited {
+        let (unawaited, awaited): (Vec<_>, Vec<_>) = hooks.into_iter().partition(|hook| hook.is_async);
+        for hook in &unawaited {
             if !self.start_in_background(&invocation, hook) {
                 scope.events.notice(format!("{hook} was skipped: {MAX_ASYNC} async hooks are still running")).await;
             }
         }
-        merge(join_all(awaited.into_iter().map(|hook| invocation.run(hook))).await)
+        merge(invocation.run_all(awaited).await)
     }
 }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use agent_context::SkillHooks;
+use agent_context::{Plugin, SkillHooks};
 use agent_core::{PartError, hook::HookedCall, subagent::AgentDefinition};
 use agent_hooks::{HookConfig, HookRunner};
 use agent_permissions::{Policy, RuleSource};
@@ -80,7 +80,7 @@ impl HookSettings {
             for json in &plugin.hooks {
                 let hooks =
                     self.parse_unmanaged(json, &format!("the plugin {}", plugin.name), true, policy, notices)?;
-                all.merge(hooks.variable(PLUGIN_ROOT, &plugin.path));
+                all.merge(with_variables(hooks, plugin));
             }
         }
         if let Some(agent) = &project.main_agent {
@@ -100,7 +100,7 @@ impl HookSettings {
         let Some(json) = &agent.hooks else { return Ok(HookConfig::default()) };
         let (owner, plugin) = (format!("the agent {}", agent.name), project.plugin_of(agent));
         let hooks = self.parse_unmanaged(json, &owner, plugin.is_some(), policy, notices)?;
-        Ok(plugin.into_iter().fold(hooks, |hooks, plugin| hooks.variable(PLUGIN_ROOT, &plugin.path)))
+        Ok(plugin.into_iter().fold(hooks, with_variables))
     }
 
     /// A callback that adds a skill's hooks to a conversation's runner on the skill's first use, and returns notices.
@@ -140,6 +140,10 @@ impl HookSettings {
     }
 }
 
+fn with_variables(hooks: HookConfig, plugin: &Plugin) -> HookConfig {
+    plugin.variables().fold(hooks, |hooks, (name, path)| hooks.variable(name, path))
+}
+
 fn parse(json: &Value, owner: &str, policy: &Policy, notices: &mut Vec<String>) -> Result<HookConfig, SetupError> {
     let hooks = HookConfig::parse(json).context(owner)?;
     hooks.conditions().try_for_each(|rule| policy.matcher(rule, CONDITION).map(drop)).context(owner)?;
@@ -148,7 +152,7 @@ fn parse(json: &Value, owner: &str, policy: &Policy, notices: &mut Vec<String>) 
 }
 
 /// Evaluates a hook's `if` rule, whose paths start at this folder.
-fn rule_matcher(policy: &Policy, folder: &Path) -> impl Fn(&str, HookedCall<'_>) -> bool + use<> {
+pub(crate) fn rule_matcher(policy: &Policy, folder: &Path) -> impl Fn(&str, HookedCall<'_>) -> bool + use<> {
     let (policy, source) = (policy.clone(), RuleSource::new(CONDITION).rooted_at(folder));
     move |rule, hooked| {
         policy.matcher_from(rule, &source).ok().is_none_or(|rule| rule.matches(hooked.call, hooked.access, hooked.cwd))

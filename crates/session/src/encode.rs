@@ -3,7 +3,7 @@
 use std::{collections::HashMap, io};
 
 use agent_core::{
-    Block, Entry, Id, Message, Record, Reply, Role, Usage, UserEntry,
+    Block, Entry, Id, ItemKind, Message, Record, Reply, Role, Usage, UserEntry,
     compaction::{CompactedHistory, CompactedItem, CompactionTrigger},
 };
 use serde::Serialize;
@@ -94,7 +94,7 @@ impl Encoder<'_> {
         if entry.hidden {
             self.field("isMeta", &true)?;
         }
-        self.message(&entry.message)?;
+        self.message(&entry.message, entry.kind == ItemKind::Prompt)?;
         if !entry.details.is_null() {
             self.field("toolUseResult", &entry.details)?;
         }
@@ -163,7 +163,7 @@ impl Encoder<'_> {
         }
         self.begin_line("user", summary, record)?;
         self.field("isCompactSummary", &true)?;
-        self.message(&Message::new(Role::User, content))?;
+        self.message(&Message::new(Role::User, content), true)?;
         self.end_line(&AgentRecord::Summary { id: record.id })
     }
 
@@ -191,9 +191,17 @@ impl Encoder<'_> {
         context.subagent.as_ref().map_or(Ok(()), |id| self.field("agentId", id))
     }
 
-    fn message(&mut self, message: &Message) -> io::Result<()> {
+    /// The SDKs' callers tell a prompt from a tool's result by its content being a string.
+    fn message(&mut self, message: &Message, prefers_string: bool) -> io::Result<()> {
         let role = serde_json::to_string(&message.role())?;
-        self.text.extend([r#","message":{"role":"#, &role, r#","content":"#, message.content_json(), "}"]);
+        let string = match message.content() {
+            [Block::Text(block)] if prefers_string && block.extra.is_empty() => {
+                Some(serde_json::to_string(&block.text)?)
+            }
+            _ => None,
+        };
+        let content = string.as_deref().unwrap_or_else(|| message.content_json());
+        self.text.extend([r#","message":{"role":"#, &role, r#","content":"#, content, "}"]);
         Ok(())
     }
 

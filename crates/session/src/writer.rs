@@ -119,6 +119,11 @@ impl Writer {
             return Err(Error::IdInUse(self.session));
         }
         self.write_meta()?;
+        // A mirror gets no `.meta.json`, so the SDKs look for its content in an entry of this type.
+        if let Some((mirror, mut meta)) = self.config.mirror.as_ref().zip(self.meta.clone()) {
+            meta["type"] = "agent_metadata".into();
+            mirror(&self.path, &format!("{meta}\n"));
+        }
         Ok(file)
     }
 

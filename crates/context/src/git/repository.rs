@@ -35,7 +35,7 @@ pub(super) struct Settings {
 impl Repository {
     pub(super) fn find(root: &Path, launcher: &Launcher) -> Option<Self> {
         let (top, own) = locate(root)?;
-        let common = own.join(pointer(&own.join("commondir"), "").unwrap_or_default());
+        let common = common_of(&own);
         let head = pointer(&own.join("HEAD"), "")?;
         let branch = match head.strip_prefix("ref: refs/heads/") {
             // The reftable format leaves this placeholder.
@@ -51,6 +51,15 @@ impl Repository {
 /// The branch that is checked out around `root`, if the repository's files name one. It blocks, and starts no git.
 pub fn current_branch(root: &Path) -> Option<String> {
     pointer(&locate(root)?.1.join("HEAD"), "ref: refs/heads/").filter(|branch| branch != ".invalid")
+}
+
+/// The git folder that the repository around `root` shares among its worktrees.
+pub(crate) fn common_folder(root: &Path) -> Option<PathBuf> {
+    common_of(&locate(root)?.1).canonicalize().ok()
+}
+
+fn common_of(git_folder: &Path) -> PathBuf {
+    git_folder.join(pointer(&git_folder.join("commondir"), "").unwrap_or_default())
 }
 
 /// The top of the checkout, and its git folder.

@@ -20,7 +20,8 @@ const MAX_IMPORT_HOPS: usize = 4;
 pub(super) const MAX_TOTAL_BYTES: usize = 512 * 1024;
 const MAX_LOOKUPS: usize = 2_000;
 
-const CLAUDE_FILES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
+const LOCAL_FILE: &str = "CLAUDE.local.md";
+const CLAUDE_FILES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", LOCAL_FILE];
 
 /// One instruction file, formatted for the model.
 pub(super) struct Instruction {
@@ -91,11 +92,15 @@ impl<'a> Loader<'a> {
         }
         let mut use_agents = false;
         if layout.project_source || layout.local_source {
-            let folders: Vec<_> = layout.root.ancestors().collect();
-            use_agents = !folders.iter().any(|folder| self.has_claude_file(folder));
-            for folder in folders.into_iter().rev() {
-                let origin = FileOrigin::new("the project", resolved.boundary(folder));
-                self.folder(folder, &origin, layout.project_source, use_agents);
+            let folders = layout.root.ancestors().map(|folder| (folder, resolved.is_in_other_tree(folder)));
+            let folders: Vec<_> = folders.collect();
+            use_agents = !folders.iter().any(|(folder, is_other)| !is_other && self.has_claude_file(folder));
+            for (folder, is_other) in folders.into_iter().rev() {
+                // A worktree has its own version of what is committed, and usually lacks the local file.
+                if !(is_other && resolved.checkout.join(LOCAL_FILE).exists()) {
+                    let origin = FileOrigin::new("the project", resolved.boundary(folder));
+                    self.folder(folder, &origin, layout.project_source && !is_other, use_agents);
+                }
             }
         }
         for folder in &layout.extra_folders {
@@ -125,7 +130,7 @@ impl<'a> Loader<'a> {
             }
         }
         if self.resolved.layout.local_source {
-            self.file(&folder.join("CLAUDE.local.md"), origin);
+            self.file(&folder.join(LOCAL_FILE), origin);
         }
     }
 

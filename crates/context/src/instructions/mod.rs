@@ -3,8 +3,8 @@
 mod load;
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    path::{Component, Path, PathBuf},
+    collections::{HashMap, HashSet},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -12,7 +12,7 @@ use agent_core::{Attachment, RoundContext, StateChange, event::EventSender, off_
 use tokio::sync::{Mutex, OnceCell};
 
 use self::load::{Instruction, Loader, MAX_TOTAL_BYTES};
-use crate::{Layout, files::report, layout::ResolvedLayout};
+use crate::{Layout, files::report, layout::ResolvedLayout, visited::Visited};
 
 /// Reads each folder's files once, for all the conversations of a run.
 pub(crate) struct Instructions {
@@ -39,21 +39,7 @@ impl Instructions {
     /// The instruction files that newly apply, given the files and folders that this round touched.
     pub(crate) async fn newly_applicable(&self, round: &RoundContext) -> Vec<Attachment> {
         let start = self.start(&round.scope.events).await;
-        let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
-        for change in &round.changes {
-            match change {
-                StateChange::FileRead(path, _) | StateChange::FileChanged { path, .. } => {
-                    let file = self.as_resolved(path, &start.resolved);
-                    folders
-                        .extend(file.parent().into_iter().flat_map(|folder| folders_down_to(folder, &start.resolved)));
-                    files.push(file);
-                }
-                StateChange::Cwd(folder) => {
-                    folders.extend(folders_down_to(&self.as_resolved(folder, &start.resolved), &start.resolved));
-                }
-                _ => {}
-            }
-        }
+        let Visited { files, folders } = Visited::by(&round.changes, &self.layout, &start.resolved);
         let mut entered = self.entered.lock().await;
         let new: Vec<_> = folders.iter().filter(|folder| !entered.contains_key(*folder)).cloned().collect();
         let mut notices = Vec::new();
@@ -100,29 +86,6 @@ impl Instructions {
         };
         self.start.get_or_init(load).await
     }
-
-    /// This path without `..`, and under the real name of its working folder. It touches no file.
-    fn as_resolved(&self, path: &Path, resolved: &ResolvedLayout) -> PathBuf {
-        let mut plain = PathBuf::new();
-        for part in path.components() {
-            match part {
-                Component::ParentDir => _ = plain.pop(),
-                _ => plain.push(part),
-            }
-        }
-        let mut names = working_folders(&self.layout).zip(working_folders(&resolved.layout));
-        names.find_map(|(given, real)| Some(real.join(plain.strip_prefix(given).ok()?))).unwrap_or(plain)
-    }
-}
-
-fn working_folders(layout: &Layout) -> impl Iterator<Item = &PathBuf> {
-    std::iter::once(&layout.root).chain(&layout.extra_folders)
-}
-
-/// The folders below a working folder that lead to this one, itself included.
-fn folders_down_to(folder: &Path, resolved: &ResolvedLayout) -> Vec<PathBuf> {
-    let Some(top) = working_folders(&resolved.layout).find(|top| folder.starts_with(top)) else { return Vec::new() };
-    folder.ancestors().take_while(|above| above != top).map(Path::to_path_buf).collect()
 }
 
 fn load_entered(

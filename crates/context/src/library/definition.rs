@@ -6,31 +6,44 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{PermissionMode, context::TurnOverrides, subagent::AgentDefinition};
+use agent_core::{Effort, PermissionMode, context::TurnOverrides, subagent::AgentDefinition, text::from_name};
 use serde_json::Value;
 
-use crate::{files::ReadBoundary, front_matter::FrontMatter, markdown::one_line};
+use super::Plugin;
+use crate::{Layout, SkillOverride, files::ReadBoundary, front_matter::FrontMatter, markdown::one_line};
 
 const MAX_DESCRIPTION_CHARACTERS: usize = 1_536;
 
 /// Where a folder of definitions comes from, and so how far it is trusted.
 #[derive(Clone)]
 pub(crate) struct Source {
-    pub(crate) trusted: bool,
+    /// Why its definitions may not run code or grant permissions, if that is so.
+    pub(crate) distrust: Option<&'static str>,
     pub(crate) boundary: ReadBoundary,
-    pub(super) plugin: Option<Arc<super::Plugin>>,
+    /// What comes before the names of its definitions: a plugin's name or a subfolder's path.
+    pub(super) prefix: Option<String>,
+    pub(super) plugin: Option<Arc<Plugin>>,
 }
 
 impl Source {
     pub(super) fn trusted() -> Self {
-        Self { trusted: true, boundary: ReadBoundary::anywhere(), plugin: None }
+        Self { distrust: None, boundary: ReadBoundary::anywhere(), prefix: None, plugin: None }
+    }
+
+    pub(super) fn of_plugin(plugin: &Plugin) -> Self {
+        Self { prefix: Some(plugin.name.clone()), plugin: Some(Arc::new(plugin.clone())), ..Self::trusted() }
     }
 
     pub(super) fn qualified(&self, name: &str) -> String {
-        self.plugin.as_ref().map_or_else(|| name.to_owned(), |plugin| format!("{}:{name}", plugin.name))
+        self.prefix.as_ref().map_or_else(|| name.to_owned(), |prefix| format!("{prefix}:{name}"))
+    }
+
+    fn variables(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.plugin.iter().flat_map(|plugin| plugin.variables()).map(|(name, path)| (name, path.display().to_string()))
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Skill {
     pub(crate) name: String,
     /// The `name` in the front matter, by which the skill can also be called.
@@ -47,11 +60,34 @@ pub(crate) struct Skill {
     pub(crate) forks: bool,
     pub(crate) agent: Option<String>,
     pub(crate) hooks: Option<Value>,
+    pub(crate) file: PathBuf,
     pub(crate) folder: PathBuf,
     /// The `${CLAUDE_…}` placeholders that are known from the start.
     pub(crate) variables: Vec<(&'static str, String)>,
     pub(crate) source: Source,
     pub(crate) body: String,
+}
+
+impl Skill {
+    /// Whether this is the skill's name or alias without the prefix of its plugin or subfolder.
+    pub(super) fn has_short_name(&self, name: &str) -> bool {
+        let qualified = self.source.qualified(name);
+        self.name == qualified || self.alias.as_ref() == Some(&qualified)
+    }
+
+    /// Applies the layout's limits on who can use the skill.
+    pub(super) fn restrict(&mut self, layout: &Layout) {
+        let name = self.name.as_str();
+        let is_named = |given: &String| given == name || name.ends_with(&format!(":{given}"));
+        self.for_model &= layout.model_skills.as_ref().is_none_or(|names| names.iter().any(is_named));
+        let names = [name, name.rsplit(':').next().unwrap_or(name)].into_iter().chain(self.alias.as_deref());
+        match names.filter_map(|name| layout.skill_overrides.get(name)).max() {
+            None | Some(SkillOverride::On) => {}
+            Some(SkillOverride::NameOnly) => self.description.clear(),
+            Some(SkillOverride::UserInvocableOnly) => self.for_model = false,
+            Some(SkillOverride::Off) => (self.for_model, self.for_user, self.is_off) = (false, false, true),
+        }
+    }
 }
 
 /// One file that is being made into a definition.
@@ -72,25 +108,19 @@ impl Definition<'_> {
             ("CLAUDE_SKILL_DIR", folder.display().to_string()),
             ("CLAUDE_PROJECT_DIR", root.display().to_string()),
         ];
-        variables
-            .extend(self.source.plugin.iter().map(|plugin| ("CLAUDE_PLUGIN_ROOT", plugin.path.display().to_string())));
-        let rules = |key| {
-            let fill = |rule| {
-                variables.iter().fold(rule, |rule: String, (name, value)| rule.replace(&format!("${{{name}}}"), value))
-            };
-            front.names(key).into_iter().flatten().map(fill).collect()
-        };
+        variables.extend(self.source.variables());
+        let rules = |key| front.names(key).into_iter().flatten().map(|rule| filled(rule, &variables)).collect();
 
         let mut overrides = TurnOverrides::default();
         overrides.model = self.model();
-        overrides.effort = self.parsed("effort");
+        overrides.effort = self.effort();
         overrides.disallowed_tools = rules("disallowed-tools");
-        if self.source.trusted {
+        if front.has("allowed-tools") && self.may_grant("allowed-tools") {
             overrides.allowed_tools = rules("allowed-tools");
-        } else if front.has("allowed-tools") {
-            self.ignore("allowed-tools", UNTRUSTED);
         }
-        self.unsupported("shell");
+        if front.word("shell").is_some_and(|shell| shell != "bash") {
+            self.ignore("shell", "inline commands always run in bash");
+        }
 
         let first_line = || self.body.lines().next().unwrap_or_default().trim_start_matches('#').to_owned();
         let mut description = front.prose("description").unwrap_or_else(first_line);
@@ -113,6 +143,7 @@ impl Definition<'_> {
             forks: front.word("context").is_some_and(|context| context.eq_ignore_ascii_case("fork")),
             agent: front.word("agent"),
             hooks: self.executable("hooks")?,
+            file: self.file.to_owned(),
             folder,
             variables,
             source: self.source.clone(),
@@ -124,44 +155,49 @@ impl Definition<'_> {
     pub(super) fn agent(mut self) -> Result<AgentDefinition, String> {
         let front = self.front;
         let mut agent = AgentDefinition::default();
-        agent.name = self.source.qualified(&front.word("name").ok_or("its front matter has no `name`")?);
+        let file_name = self.file.file_stem().filter(|_| self.source.plugin.is_some());
+        let name = front.word("name").or_else(|| Some(file_name?.to_string_lossy().into_owned()));
+        agent.name = self.source.qualified(&name.ok_or("its front matter has no `name`")?);
         let description = front.prose("description").ok_or("its front matter has no `description`")?;
         agent.description = one_line(&description, MAX_DESCRIPTION_CHARACTERS);
-        agent.prompt = self.body.to_owned();
-        if let Some(plugin) = &self.source.plugin {
-            agent.prompt = agent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", &plugin.path.to_string_lossy());
-        }
+        agent.prompt = filled(self.body.to_owned(), &Vec::from_iter(self.source.variables()));
         agent.tools = front.names("tools").filter(|tools| tools != &["*"]);
         agent.disallowed_tools = front.names("disallowedTools");
         agent.model = self.model();
-        agent.effort = self.parsed("effort");
+        agent.effort = self.effort();
         agent.max_turns = self.parsed::<std::num::NonZeroU32>("maxTurns").map(u32::from);
         agent.skills = front.names("skills");
         agent.background = self.boolean("background");
         agent.permission_mode = self.parsed("permissionMode");
         let grants = |mode| !matches!(mode, PermissionMode::Default | PermissionMode::Plan | PermissionMode::DontAsk);
-        if !self.source.trusted && agent.permission_mode.take_if(|mode| grants(*mode)).is_some() {
-            self.ignore("permissionMode", UNTRUSTED);
-        }
-        agent.memory = self.parse_with("memory", |word| serde_json::from_value(word.to_lowercase().into()).ok());
-        if !self.source.trusted && agent.memory.take().is_some() {
-            self.ignore("memory", UNTRUSTED);
-        }
+        agent.permission_mode.take_if(|mode| grants(*mode) && !self.may_grant("permissionMode"));
+        agent.memory = self.parse_with("memory", |word| from_name(&word.to_lowercase()).ok());
+        agent.memory.take_if(|_| !self.may_grant("memory"));
         agent.hooks = self.executable("hooks")?;
         agent.mcp_servers = self.executable("mcpServers")?;
         agent.initial_prompt = front.prose("initialPrompt");
-        self.unsupported("isolation");
+        agent.isolation = self.parse_with("isolation", |word| from_name(&word.to_lowercase()).ok());
         Ok(agent)
     }
 
     /// Reads a key that names programs to run. Invalid YAML is an error and not a notice, since the key may hold a
     /// guard.
     fn executable(&mut self, key: &str) -> Result<Option<Value>, String> {
-        if !self.source.trusted && self.front.has(key) {
-            self.ignore(key, "the project is not trusted, so it runs no code");
+        if let Some(why) = self.source.distrust.filter(|_| self.front.has(key)) {
+            self.ignore(key, &format!("{why}, so it runs no code"));
             return Ok(None);
         }
         self.front.nested(key)
+    }
+
+    /// Whether the source may grant a permission. If not, a notice says that the key is ignored.
+    fn may_grant(&mut self, key: &str) -> bool {
+        self.source.distrust.inspect(|why| self.ignore(key, &format!("{why}, so it grants no permission"))).is_none()
+    }
+
+    fn effort(&mut self) -> Option<Effort> {
+        self.front.word("effort").filter(|word| !["auto", "inherit"].contains(&word.as_str()))?;
+        self.parsed("effort")
     }
 
     fn model(&self) -> Option<String> {
@@ -189,15 +225,12 @@ impl Definition<'_> {
         value
     }
 
-    fn unsupported(&mut self, key: &str) {
-        if self.front.has(key) {
-            self.ignore(key, "it is not supported");
-        }
-    }
-
     fn ignore(&mut self, key: &str, cause: &str) {
         self.notices.push(format!("Ignored `{key}` in {}: {cause}.", self.file.display()));
     }
 }
 
-const UNTRUSTED: &str = "the project is not trusted, so it grants no permission";
+/// The text with each `${NAME}` of these variables replaced.
+fn filled(text: String, variables: &[(&str, String)]) -> String {
+    variables.iter().fold(text, |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
+}

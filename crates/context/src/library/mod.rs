@@ -1,16 +1,22 @@
 //! Skills, commands, agents and output styles, read once.
 
 mod definition;
+mod marketplace;
 mod plugin;
 mod scan;
+mod subfolders;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use agent_core::{off_thread, subagent::AgentDefinition};
 
 pub(crate) use self::definition::Skill;
-pub use self::plugin::Plugin;
-use crate::{Error, Layout, SkillOverride};
+use self::subfolders::Subfolders;
+pub use self::{
+    marketplace::{InstalledPlugin, Marketplaces},
+    plugin::Plugin,
+};
+use crate::{Error, Layout, skills::Listing};
 
 /// The skills, commands, agents and output styles of a project, as they were at the start. Cheap to clone.
 #[derive(Clone, Default, derive_more::Debug)]
@@ -26,26 +32,25 @@ struct Definitions {
     plugins: Vec<Plugin>,
     notices: Vec<String>,
     forbids_inline_commands: bool,
+    /// `None` if the project's skills do not apply.
+    subfolders: Option<Subfolders>,
 }
 
 impl Library {
     /// Reads every definition. Only a plugin that cannot be used is an error; for the rest see [`notices`](Self::notices).
     pub async fn discover(layout: &Layout) -> Result<Self, Error> {
         let scanned = layout.clone();
-        let mut definitions = off_thread(move || scan::scan(&scanned.resolve())).await?;
+        let (definitions, resolved) = off_thread(move || {
+            let resolved = scanned.resolve();
+            (scan::scan(&resolved), resolved)
+        })
+        .await;
+        let mut definitions = definitions?;
         definitions.forbids_inline_commands = !layout.inline_commands;
-        for (name, skill) in &mut definitions.skills {
-            let is_named = |given: &String| given == name || name.ends_with(&format!(":{given}"));
-            skill.for_model &= layout.model_skills.as_ref().is_none_or(|names| names.iter().any(is_named));
-            let names =
-                [name.as_str(), name.rsplit(':').next().unwrap_or(name)].into_iter().chain(skill.alias.as_deref());
-            match names.filter_map(|name| layout.skill_overrides.get(name)).max() {
-                None | Some(SkillOverride::On) => {}
-                Some(SkillOverride::NameOnly) => skill.description.clear(),
-                Some(SkillOverride::UserInvocableOnly) => skill.for_model = false,
-                Some(SkillOverride::Off) => (skill.for_model, skill.for_user, skill.is_off) = (false, false, true),
-            }
-        }
+        definitions.skills.values_mut().for_each(|skill| skill.restrict(layout));
+        definitions.notices.extend(Listing::of(definitions.skills.values()).notice);
+        definitions.subfolders =
+            (layout.project_source && layout.own_skills).then(|| Subfolders::new(layout, resolved));
         Ok(Self(Arc::new(definitions)))
     }
 
@@ -66,7 +71,7 @@ impl Library {
 
     /// A skill's text for a subagent that starts with it: no arguments, and no inline command is run.
     pub fn skill_text(&self, name: &str) -> Option<String> {
-        self.skill(name).filter(|skill| !skill.is_off).map(crate::skills::render_without_commands)
+        self.skill(name).filter(|skill| !skill.is_off).map(|skill| crate::skills::render_without_commands(&skill))
     }
 
     /// The names of the output styles, in order.
@@ -94,7 +99,19 @@ impl Library {
         self.0.skills.values()
     }
 
-    pub(crate) fn skill(&self, name: &str) -> Option<&Skill> {
-        self.0.skills.get(name).or_else(|| self.skills().find(|skill| skill.alias.as_deref() == Some(name)))
+    /// The skill of this name or alias. If only one fits, the name may lack the prefix of its plugin or subfolder.
+    pub(crate) fn skill(&self, name: &str) -> Option<Cow<'_, Skill>> {
+        let entered = self.subfolders().map(Subfolders::skills).unwrap_or_default();
+        let all = || self.skills().chain(entered.iter());
+        let mut fitting = all().filter(|skill| skill.has_short_name(name));
+        let skill = all()
+            .find(|skill| skill.name == name)
+            .or_else(|| all().find(|skill| skill.alias.as_deref() == Some(name)))
+            .or_else(|| fitting.next().filter(|_| fitting.next().is_none()))?;
+        Some(self.0.skills.get(&skill.name).map_or_else(|| Cow::Owned(skill.clone()), Cow::Borrowed))
+    }
+
+    pub(crate) fn subfolders(&self) -> Option<&Subfolders> {
+        self.0.subfolders.as_ref()
     }
 }

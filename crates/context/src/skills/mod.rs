@@ -1,15 +1,18 @@
 //! Runs skills and commands, for a user's `/name` and a model's `Skill` call alike.
 
+mod awk;
 mod inline;
+mod listing;
 mod script;
+mod subfolders;
 mod template;
 mod tool;
 
 use std::{path::Path, sync::Arc};
 
 use agent_core::{
-    Attachment, Behavior, Block, CommandInfo, Id, PartError, PermissionPolicy, PromptExpander, Scope, SubagentTask,
-    Tool, async_trait,
+    Attachment, AttachmentSource, Behavior, Block, CommandInfo, Id, PartError, PermissionPolicy, PromptExpander, Scope,
+    SubagentTask, Tool, async_trait,
     context::{Expansion, TurnOverrides, parse_slash_command},
     permission::PermissionUpdate,
     subagent::Spawner,
@@ -17,8 +20,10 @@ use agent_core::{
 use agent_process::Launcher;
 use serde_json::Value;
 
+pub(crate) use self::listing::Listing;
 use self::{
     script::InlineCommand,
+    subfolders::SubfolderSkills,
     template::{Segment, Substitutions, segments},
 };
 use crate::{FileMentions, Library, library::Skill, markdown::references};
@@ -28,7 +33,7 @@ const MAX_INLINE_COMMANDS: usize = 32;
 /// Runs the skills and commands of a [`Library`]: as a [`PromptExpander`] for `/name arguments`, and as a
 /// [`tool`](Self::tool).
 ///
-/// For inline commands and forks it adds a skill's rules to the policy itself, as [`PermissionUpdate::TurnRules`].
+/// It adds a skill's rules to the policy itself, as [`PermissionUpdate::TurnRules`].
 /// So end every turn with [`PermissionUpdate::EndTurn`], also one whose expansion failed.
 #[derive(Clone, derive_more::Debug)]
 #[debug("Skills({library:?})")]
@@ -93,6 +98,12 @@ impl Skills {
         tool::SkillTool::new(self.clone()).map(|tool| Arc::new(tool) as _)
     }
 
+    /// Tells one conversation of each subfolder's skills, once the model reads or changes a file there.
+    pub fn of_subfolders(&self) -> Arc<dyn AttachmentSource> {
+        let has_tool = self.library.skills().any(|skill| skill.for_model);
+        Arc::new(SubfolderSkills { library: self.library.clone(), has_tool, has_begun: false.into() })
+    }
+
     async fn apply(
         &self,
         skill: &Skill,
@@ -128,6 +139,8 @@ impl Skills {
     async fn render(&self, skill: &Skill, arguments: &str, cwd: &Path, scope: &Scope) -> Result<RenderedSkill, String> {
         let values = Substitutions::new(skill, arguments, Some(scope.session_id.to_string()));
         let segments = segments(&skill.body);
+        let mut overrides = skill.overrides.clone();
+        self.grant(&mut overrides.allowed_tools, skill, scope).await;
         let mut scripts = self.permitted_scripts(skill, &segments, &values, cwd, scope).await?.into_iter();
         // `prose` is the text less the commands' output, which must not be able to name files.
         let (mut text, mut prose, mut took_argument) = (heading(skill), String::new(), false);
@@ -154,7 +167,17 @@ impl Skills {
         let own: std::collections::HashSet<_> = references(arguments).into_iter().collect();
         let named = references(&prose).into_iter().filter(|path| !own.contains(path)).collect();
         let files = FileMentions::new(self.policy.clone()).attach(named, skill.source.boundary.clone(), scope).await;
-        Ok(RenderedSkill { text, files, overrides: skill.overrides.clone() })
+        Ok(RenderedSkill { text, files, overrides })
+    }
+
+    /// Adds a skill's allow rules to the policy. Those that it refuses are dropped with a notice, which only narrows.
+    async fn grant(&self, rules: &mut Vec<String>, skill: &Skill, scope: &Scope) {
+        let Err(cause) = self.add_turn_rules(Behavior::Allow, rules) else { return };
+        // An exception narrows the rules before it, so those must not be added alone.
+        let has_exception = rules.iter().any(|rule| rule.contains("(!"));
+        let is_taken = |rule: &String| self.add_turn_rules(Behavior::Allow, std::slice::from_ref(rule)).is_ok();
+        let dropped: Vec<_> = rules.extract_if(.., |rule| has_exception || !is_taken(rule)).collect();
+        scope.events.notice(format!("/{} runs without {}: {cause}.", skill.name, dropped.join(", "))).await;
     }
 
     /// All of the skill's inline commands, or none: each is judged before the first runs.
@@ -174,7 +197,7 @@ impl Skills {
             return Ok(Vec::new());
         }
         let forbidden = self.library.forbids_inline_commands().then_some("disableSkillShellExecution is set");
-        if let Some(cause) = forbidden.or((!skill.source.trusted).then_some("the project is not trusted")) {
+        if let Some(cause) = forbidden.or(skill.source.distrust) {
             scope.events.notice(format!("The inline commands of /{} were not run: {cause}.", skill.name)).await;
             return Ok(Vec::new());
         }
@@ -183,10 +206,8 @@ impl Skills {
         }
         let scripts =
             commands.iter().map(|command| InlineCommand::new(command, values)).collect::<Result<Vec<_>, _>>()?;
-        // A policy that takes no rules may allow the commands all the same.
-        let granted = self.add_turn_rules(Behavior::Allow, &skill.overrides.allowed_tools);
         for script in &scripts {
-            self.permit(script, cwd).await.map_err(|refusal| granted.clone().err().unwrap_or(refusal))?;
+            self.permit(script, cwd).await?;
         }
         Ok(scripts)
     }
@@ -201,7 +222,6 @@ impl Skills {
     ) -> Result<RenderedSkill, String> {
         let RenderedSkill { text, files, mut overrides } = rendered;
         self.add_turn_rules(Behavior::Deny, &overrides.disallowed_tools)?;
-        self.add_turn_rules(Behavior::Allow, &overrides.allowed_tools)?;
         let mut task = SubagentTask::default();
         task.id = Id::random().to_string();
         task.call_id = call_id.to_owned();
@@ -250,7 +270,7 @@ impl PromptExpander for Skills {
             return Err(format!("/{name} is for the model alone: its front matter says `user-invocable: false`").into());
         }
         // A forked skill's messages need a parent call id. This one is fixed, so that a replay matches.
-        let rendered = self.apply(skill, arguments, &format!("skill_{}", skill.name), &scope.root, scope).await?;
+        let rendered = self.apply(&skill, arguments, &format!("skill_{}", skill.name), &scope.root, scope).await?;
         let mut expansion = Expansion::default();
         expansion.replacement = Some(vec![Block::text(rendered.text)]);
         expansion.attachments = rendered.files;

@@ -1,5 +1,6 @@
 //! A skill's placeholders and inline commands. Only the skill's own text is scanned, never what is put into it.
 
+use super::awk;
 use crate::library::Skill;
 
 /// The cap on a filled-in skill. It is above the largest prompt, which may be the skill's argument.
@@ -10,9 +11,37 @@ pub(super) enum Segment<'a> {
     Command(&'a str),
 }
 
-/// Splits a body at each `` !`command` `` that begins a word and ends on its line.
+/// Splits a body at its inline commands: fenced blocks whose info string is `!`, and one-line commands between them.
 pub(super) fn segments(body: &str) -> Vec<Segment<'_>> {
-    let (mut segments, mut from) = (Vec::new(), 0);
+    let (mut segments, mut from, mut at) = (Vec::new(), 0, 0);
+    // The open block: where it starts, the length of its fence, and where its script starts if it holds one.
+    let mut open: Option<(usize, usize, Option<usize>)> = None;
+    for line in body.split_inclusive('\n') {
+        let info = line.trim().trim_start_matches('`');
+        let fence = line.trim().len() - info.len();
+        match open {
+            None if fence >= 3 && !info.contains('`') => {
+                open = Some((at, fence, (info.trim() == "!").then_some(at + line.len())));
+            }
+            Some((start, length, script)) if fence >= length && info.is_empty() => {
+                open = None;
+                if let Some(script) = script {
+                    split_lines(&body[from..start], &mut segments);
+                    segments.push(Segment::Command(body[script..at].trim()));
+                    from = at + line.trim_end().len();
+                }
+            }
+            _ => {}
+        }
+        at += line.len();
+    }
+    split_lines(&body[from..], &mut segments);
+    segments
+}
+
+/// Splits text at each `` !`command` `` that begins a word and ends on its line.
+fn split_lines<'a>(body: &'a str, segments: &mut Vec<Segment<'a>>) {
+    let mut from = 0;
     for (at, _) in body.match_indices("!`") {
         let begins_word = body[..at].chars().next_back().is_none_or(|before| before.is_whitespace() || before == '(');
         if at < from || !begins_word {
@@ -25,7 +54,6 @@ pub(super) fn segments(body: &str) -> Vec<Segment<'_>> {
         }
     }
     segments.push(Segment::Text(&body[from..]));
-    segments
 }
 
 /// What a placeholder stands for.
@@ -81,9 +109,10 @@ impl<'a> Substitutions<'a> {
 
     /// Adds the text to `filled` with its placeholders replaced. Tells whether any of them took an argument.
     pub(super) fn fill(&self, mut text: &str, filled: &mut String) -> Result<bool, String> {
-        let mut took_argument = false;
+        let (mut took_argument, length, programs) = (false, text.len(), awk::programs(text));
         while let Some(at) = text.find('$') {
             let (before, from_sign) = text.split_at(at);
+            let is_field = || programs.iter().any(|program| program.contains(&(length - from_sign.len())));
             let found = self.placeholder(from_sign);
             let escaped = before.strip_suffix('\\').filter(|_| found.is_some());
             filled.push_str(escaped.unwrap_or(before));
@@ -91,7 +120,7 @@ impl<'a> Substitutions<'a> {
                 let value = match placeholder {
                     Placeholder::Variable(value) => return Some((value, rest)),
                     Placeholder::All => self.all,
-                    Placeholder::Number(at) => self.words.get(at)?,
+                    Placeholder::Number(at) => self.words.get(at).filter(|_| !is_amount(rest) && !is_field())?,
                     Placeholder::Argument(at) => self.words.get(at).copied().unwrap_or_default(),
                 };
                 took_argument = true;
@@ -107,6 +136,11 @@ impl<'a> Substitutions<'a> {
         filled.push_str(text);
         Ok(took_argument)
     }
+}
+
+/// Whether the text after `$` and digits makes them an amount, as in `$0.10`, `$1,000` and `$2M`.
+fn is_amount(rest: &str) -> bool {
+    matches!(rest.as_bytes(), [b'.' | b',', b'0'..=b'9', ..] | [b'k' | b'K' | b'M' | b'B', ..])
 }
 
 fn number(text: &str) -> Option<(usize, &str)> {

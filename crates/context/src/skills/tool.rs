@@ -1,16 +1,13 @@
+use std::borrow::Cow;
+
 use agent_core::{
     Access, Block, OutputKind, PartError, StateChange, Tool, ToolContext, ToolOutput, ToolSpec, ToolUse, async_trait,
     tool::{CallEffects, Concurrency, names},
 };
 use serde_json::{Value, json};
 
-use super::{Skills, told_key};
+use super::{Listing, Skills, told_key};
 use crate::{library::Skill, markdown::one_line};
-
-/// The cap on the list of skills, which is sent with every request.
-const MAX_LISTING_BYTES: usize = 8_000;
-/// Lengths at which descriptions are tried until the list fits.
-const DESCRIPTION_LENGTHS: [usize; 4] = [1_024, 300, 120, 50];
 
 const DESCRIPTION: &str = "Loads a skill: instructions written for one kind of task. When a skill below fits the \
     task, load it before you start, and follow it.\n";
@@ -22,10 +19,7 @@ pub(super) struct SkillTool {
 
 impl SkillTool {
     pub(super) fn new(skills: Skills) -> Option<Self> {
-        let offered: Vec<_> = skills.library.skills().filter(|skill| skill.for_model).collect();
-        if offered.is_empty() {
-            return None;
-        }
+        let listing = Some(Listing::of(skills.library.skills()).text).filter(|text| !text.is_empty())?;
         let schema = json!({
             "type": "object",
             "properties": {
@@ -34,11 +28,11 @@ impl SkillTool {
             },
             "required": ["skill"],
         });
-        let spec = ToolSpec::new(names::SKILL, format!("{DESCRIPTION}{}", listing(&offered)), schema);
+        let spec = ToolSpec::new(names::SKILL, format!("{DESCRIPTION}{listing}"), schema);
         Some(Self { skills, spec })
     }
 
-    fn chosen<'a>(&self, input: &'a Value) -> Result<(&Skill, &'a str), String> {
+    fn chosen<'a>(&self, input: &'a Value) -> Result<(Cow<'_, Skill>, &'a str), String> {
         let name = input["skill"].as_str().ok_or("`skill` must be the name of a skill, as a string.")?;
         let name = name.trim().trim_start_matches('/');
         let arguments = if input["args"].is_null() { Some("") } else { input["args"].as_str() };
@@ -71,7 +65,7 @@ impl Tool for SkillTool {
     async fn run(&self, call: &ToolUse, context: &ToolContext) -> ToolOutput {
         let load = async {
             let (skill, arguments) = self.chosen(&call.input)?;
-            let rendered = self.skills.apply(skill, arguments, &call.id, context.cwd(), &context.scope).await?;
+            let rendered = self.skills.apply(&skill, arguments, &call.id, context.cwd(), &context.scope).await?;
             let reads: Vec<_> = rendered.files.iter().flat_map(|file| file.changes.clone()).collect();
             let texts = std::iter::once(rendered.text).chain(rendered.files.into_iter().map(|file| file.text));
             let mut output = ToolOutput::blocks(texts.map(Block::text).collect());
@@ -83,24 +77,4 @@ impl Tool for SkillTool {
         };
         load.await.unwrap_or_else(ToolOutput::error)
     }
-}
-
-fn listing(skills: &[&Skill]) -> String {
-    let described = |length| -> String {
-        let line = |skill: &&Skill| {
-            let usage = format!("{} {}", skill.name, one_line(&skill.argument_hint, 60));
-            format!("\n- {}: {}", usage.trim_end(), one_line(&skill.description, length))
-        };
-        skills.iter().map(line).collect()
-    };
-    DESCRIPTION_LENGTHS.into_iter().map(described).find(|list| list.len() <= MAX_LISTING_BYTES).unwrap_or_else(|| {
-        let mut list = String::new();
-        for (listed, skill) in skills.iter().enumerate() {
-            if list.len() + skill.name.len() > MAX_LISTING_BYTES {
-                return format!("{list}\n({} more are not listed.)", skills.len() - listed);
-            }
-            list += &format!("\n- {}", skill.name);
-        }
-        list
-    })
 }

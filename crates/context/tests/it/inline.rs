@@ -45,12 +45,17 @@ async fn commands_behave_as_their_authors_expect() {
     let cases = [
         ("!`printf '<%s>' $ARGUMENTS`", "a 'b c' *", "<a><b c><*>"),
         ("!`printf '<%s>' x $ARGUMENTS $3`", "", "<x>"),
+        ("A\n```!\n# don't split\nprintf '<%s>' $0\necho $((1 << 2))\n```\nB", "'a b'", "A\n<a b>4\nB"),
+        ("```!\ncat <<END\nit's $ARGUMENTS\nEND\necho $0\n```", "a\nEND\n$(id)", "it's a\nEND\n$(id)\na"),
+        ("````md\n```!\nfalse\n```\n````", "", "````md\n```!\nfalse\n```\n````"),
         ("!`echo p q | awk '{print $2}'`", "", "q"),
         ("!`echo out; echo err >&2; exit 3`", "", "out\nerr\n[The command exited with code 3.]"),
     ];
     for (body, arguments, expected) in cases {
         assert_eq!(run(body, arguments, true, anything()).await.1.unwrap(), expected);
     }
+    let quoted = run("```!\ncat <<'END'\n$ARGUMENTS\nEND\n```", "a", true, anything()).await.1;
+    assert_has(&quoted.unwrap_err(), &["quoted here-document"]);
     let long = run("!`seq 100000`", "", true, anything()).await.1.unwrap();
     assert!(long.len() < 31_000 && long.contains("left out"));
 }

@@ -22,6 +22,10 @@ async fn arguments_fill_placeholders_once() {
         ("$1, $0, $ARGUMENTS[2]", "don't \"two words\" c", "two words, don't, c"),
         ("---\narguments: [file, file-name]\n---\n$file ${file}s $file-name $files", "a", "a as  $files"),
         ("Costs $5 or \\$0", "x", "Costs $5 or $0\n\nArguments: x"),
+        ("$0.10, $1,000 or $1M for $0.", "a b", "$0.10, $1,000 or $1M for a."),
+        ("`awk -F';' '{print $1}' $0 | grep '$1'`", "a b", "`awk -F';' '{print $1}' a | grep 'b'`"),
+        ("```awk\n{print $0}\n```\nawk isn't $0's", "a", "```awk\n{print $0}\n```\nawk isn't a's"),
+        ("gawk '\n{print $0}'", "a", "gawk '\n{print $0}'\n\nArguments: a"),
         ("Nothing", "", "Nothing"),
         ("$0 $1", "$1 $ARGUMENTS", "$1 $ARGUMENTS"),
         ("---\nA rule\n---\nText", "", "---\nA rule\n---\nText"),
@@ -77,13 +81,21 @@ async fn the_tool_offers_only_what_a_model_may_use() {
 
 #[tokio::test]
 async fn the_listing_has_a_cap() {
-    for (count, expected) in [(40, "- skill-number-39: word word"), (600, "more are not listed")] {
+    let cases = [
+        (40, "-39: word word", false),
+        (150, "-149: word word", false),
+        (600, "-0: word", true),
+        (1_500, "more are not", true),
+    ];
+    for (count, expected, is_named) in cases {
         let world = World::new();
         (0..count)
             .for_each(|n| world.write(&format!("project/.claude/commands/skill-number-{n}.md"), "word ".repeat(300)));
         let tool = world.skills(world.layout(), Policy::default()).await.tool().unwrap();
-        assert!(tool.spec().description.len() < 8_300);
+        assert!(tool.spec().description.len() < if count == 40 { 8_300 } else { 24_300 });
         assert_has(&tool.spec().description, &[expected]);
+        let library = agent_context::Library::discover(&world.layout()).await.unwrap();
+        assert_eq!(library.notices().len(), usize::from(is_named));
     }
 }
 

@@ -4,7 +4,7 @@ use agent_core::{Event, EventKind};
 use agent_runtime::{Agent, Controls, Prompt};
 use tokio::time::Instant;
 
-use super::{HostEnding, HostOptions, handler::ControlHandler};
+use super::{HostEnding, HostOptions, handler::ControlHandler, rewind::RewindRequest};
 use crate::{Encoder, InitFacts, protocol::MessageKind};
 
 /// The optional parts of `interrupt` that we support, by the protocol's names.
@@ -57,6 +57,10 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
         let ControlHandler { connection, prompts, controls, context_queries, .. } = self.handler;
         loop {
             let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            if let Some(request) = self.handler.rewinds.pop().filter(|_| !connection.is_stopped()) {
+                self.rewind(agent, request).await;
+                continue;
+            }
             if connection.is_stopped()
                 || (prompts.has_ended() && controls.queue_length() == 0 && !connection.has_resumed_answer())
             {
@@ -83,6 +87,15 @@ impl<'a, W: FnMut(&Event, &Controls)> Conversation<'a, W> {
                 event = agent.next_event() => self.send_between_turns(&event).await,
             }
         }
+    }
+
+    async fn rewind(&mut self, agent: &mut Agent, request: RewindRequest) {
+        let mut events = Vec::new();
+        let answer = request.answer(agent, |event| events.push(event)).await;
+        for event in events {
+            self.send_between_turns(&event).await;
+        }
+        self.handler.connection.respond(request.id, answer).await;
     }
 
     async fn measure(&mut self, agent: &mut Agent) {

@@ -9,8 +9,13 @@ use serde_json::{Map, Value};
 use tokio::task::JoinSet;
 
 use super::{
-    callbacks::PERMISSION_ID_PREFIX, connection::Connection, context_queries::ContextQueries, initialize,
-    prompts::PromptQueue, status,
+    callbacks::PERMISSION_ID_PREFIX,
+    connection::Connection,
+    context_queries::ContextQueries,
+    initialize,
+    prompts::PromptQueue,
+    rewind::{RewindQueue, RewindRequest},
+    status,
 };
 use crate::protocol::{
     SystemEvent,
@@ -28,6 +33,7 @@ pub(super) struct ControlHandler {
     pub controls: Controls,
     pub prompts: PromptQueue,
     pub context_queries: ContextQueries,
+    pub rewinds: RewindQueue,
     commands: Vec<CommandInfo>,
     /// The `initialize` request that was applied.
     initialized: OnceLock<Value>,
@@ -42,6 +48,7 @@ impl ControlHandler {
             controls: agent.controls(),
             prompts,
             context_queries: ContextQueries::default(),
+            rewinds: RewindQueue::default(),
             commands,
             initialized,
         }
@@ -79,6 +86,15 @@ impl ControlHandler {
                     Ok(status::context_usage(&controls))
                 };
                 return self.spawn_answer(id, slow, work).await;
+            }
+            Ok(HostRequest::ApplyFlagSettings { settings }) => {
+                controls.apply_settings(settings).await.map(done).map_err(|error| error.to_string())
+            }
+            Ok(HostRequest::RewindFiles { user_message_id: prompt, dry_run }) => {
+                match self.rewinds.push(RewindRequest { id: id.clone(), prompt, dry_run: dry_run == Some(true) }) {
+                    Ok(()) => return self.prompts.wake(),
+                    Err(error) => Err(error),
+                }
             }
             Ok(HostRequest::McpStatus) => Ok(status::mcp(&controls)),
             Ok(HostRequest::SetModel { model }) => set_model(&controls, model).await,

@@ -10,6 +10,7 @@ mod input;
 mod lines;
 mod prompts;
 mod resume;
+mod rewind;
 mod status;
 mod truncate;
 

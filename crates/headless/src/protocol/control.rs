@@ -93,6 +93,10 @@ pub enum HostRequest {
     McpMessage { server_name: String, message: Value },
     /// Stops a background command or a subagent.
     StopTask { task_id: String },
+    /// Changes settings from the next request or tool call on.
+    ApplyFlagSettings { settings: Map<String, Value> },
+    /// Undoes the changes to files since a prompt.
+    RewindFiles { user_message_id: String, dry_run: Option<bool> },
     /// A request that this version does not support.
     #[serde(other)]
     Unknown,
@@ -222,8 +226,22 @@ pub enum ResponseBody {
     PermissionMode { mode: PermissionMode },
     /// Answers [`HostRequest::SetModel`].
     Model { model: String },
+    /// Answers [`HostRequest::RewindFiles`].
+    Rewind(RewindReport),
     /// The agent's empty answer to any other request, or an answer of the host's.
     Other(Map<String, Value>),
+}
+
+/// What a rewind changed, or would change. Only a dry run reports its failure here, in `error`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RewindReport {
+    pub can_rewind: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub files_changed: Vec<String>,
+    pub insertions: u64,
+    pub deletions: u64,
 }
 
 /// What the agent offers, and which parts of `initialize` it has applied.

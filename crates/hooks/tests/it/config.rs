@@ -28,13 +28,15 @@ fn an_error_names_its_place() {
 fn the_unknown_is_accepted_and_what_will_not_run_is_told() {
     let mut config = HookConfig::parse(&json!({
         "TeammateIdle": "anything",
+        "Notification": [{"hooks": [shell("say done")]}],
+        "PostCompact": [{"hooks": [shell("true")]}],
         "preToolUse": [],
         "Stop": [{"hooks": [{"type": "prompt"}, {"command": "x", "if": "Bash"}]}],
         "PreToolUse": [{"matcher": null, "hooks": [{"type": "http", "onFailure": "continue"}]}],
     }))
     .unwrap();
     assert!(config.is_empty());
-    assert_eq!(config.notices().len(), 4);
+    assert_eq!(config.notices().len(), 5);
 
     let more = json!({"PostToolUse": [{"note": 1, "hooks": [{"command": "x", "if": "Edit(*.rs)", "colour": 1}]}]});
     config.merge(HookConfig::parse(&more).unwrap());

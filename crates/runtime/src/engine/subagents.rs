@@ -4,13 +4,22 @@ use std::sync::Arc;
 
 use agent_context::Context;
 use agent_core::{
-    Id, Journal, PartError, Scope, SubagentIdentity, SubagentTask, TurnResult, async_trait,
+    Id, Journal, PartError, PermissionMode, PermissionPolicy, Scope, SubagentIdentity, SubagentTask, TurnResult,
+    async_trait,
     subagent::{AgentDefinition, Spawner},
+    tool::{
+        current_tool_name,
+        names::{AGENT, SKILL},
+    },
 };
 use agent_query_loop::{Prompt, QueryEngine};
 
-use super::{Conversation, EngineFactory};
-use crate::{SetupError, error::ResultExt};
+use super::{Conversation, EngineFactory, worktree::Worktree};
+use crate::{SetupError, error::ResultExt, hooks::rule_matcher};
+
+const IN_WORKTREE: &str = "You work in a git worktree of your own, made from the last commit, so it lacks uncommitted \
+    and ignored files. Take a path in the main checkout to mean the same file in your working folder. What you leave \
+    there is committed to a branch for you.";
 
 /// Starts the subagents of one conversation.
 pub(super) struct SubagentSpawner {
@@ -24,6 +33,7 @@ impl SubagentSpawner {
         &self,
         agent: &AgentDefinition,
         task: &SubagentTask,
+        worktree: Option<&Worktree>,
         notices: &mut Vec<String>,
     ) -> Result<Conversation, SetupError> {
         let (factory, parent) = (&self.factory, &self.parent);
@@ -40,9 +50,13 @@ impl SubagentSpawner {
         settings.structured_output_tries = None;
 
         let denied = agent.disallowed_tools.as_deref().unwrap_or_default();
-        let policy = parent.policy.narrowed(denied, agent.permission_mode, "its disallowedTools");
-        let policy = policy.context("disallowedTools")?;
-        let hooks = parent.hooks.branch();
+        let (mut policy, mut hooks) = (parent.policy.clone(), parent.hooks.branch());
+        if let Some(worktree) = worktree {
+            policy = worktree.policy(&policy).context("its worktree")?;
+            hooks = hooks.rule_matcher(rule_matcher(&policy, &worktree.root)).in_worktree_of(&factory.config.root);
+        }
+        let policy =
+            policy.narrowed(denied, agent.permission_mode, "its disallowedTools").context("disallowedTools")?;
         hooks.add(factory.hook_settings.of_agent(&factory.project, agent, &policy, notices)?.of_subagent(&agent.name));
         #[cfg(feature = "mcp")]
         let own_servers = factory.mcp.start_for_agent(&factory.project, agent).await?;
@@ -55,6 +69,7 @@ impl SubagentSpawner {
             tools: parent.tools.clone().narrowed(agent),
             hooks: Arc::new(hooks),
             own_servers,
+            root: worktree.map_or(&parent.root, |worktree| &worktree.root).clone(),
             depth: parent.depth + 1,
             handle: Arc::default(),
         })
@@ -62,7 +77,10 @@ impl SubagentSpawner {
 
     fn engine(&self, conversation: &Conversation, agent: &AgentDefinition, task: &SubagentTask, id: Id) -> QueryEngine {
         let factory = &self.factory;
-        let context = factory.context.for_subagent(factory.project.prompt_of(agent));
+        let mut context = factory.context.for_subagent(factory.project.prompt_of(agent));
+        if conversation.root != factory.config.root {
+            context = context.in_worktree(&conversation.root).append_system_prompt(IN_WORKTREE);
+        }
         let context = factory.config.memory.folder_of(agent).into_iter().fold(context, Context::memory_folder);
         let mut identity = SubagentIdentity::new(task.id.clone(), task.kind.clone());
         identity.main_transcript_path = factory.journal.as_ref().and_then(|journal| journal.path());
@@ -71,6 +89,38 @@ impl SubagentSpawner {
             engine = engine.journal(Arc::new(journal.subagent(task)));
         }
         conversation.finish(engine)
+    }
+
+    async fn run_in(
+        &self,
+        worktree: Option<&Worktree>,
+        agent: &AgentDefinition,
+        task: SubagentTask,
+        scope: &Scope,
+    ) -> Result<TurnResult, String> {
+        let mut notices = Vec::new();
+        let starting = scope.cancel.run_until_cancelled(self.conversation(agent, &task, worktree, &mut notices));
+        let conversation = starting.await.ok_or("It was interrupted.")?.map_err(|error| cannot_start(agent, error))?;
+        for notice in notices {
+            self.report(notice, scope).await;
+        }
+        let result = run_turn(self.engine(&conversation, agent, &task, scope.session_id), task, scope).await;
+        if let Some(servers) = conversation.own_servers {
+            servers.close().await;
+        }
+        result
+    }
+
+    async fn report(&self, notice: String, scope: &Scope) {
+        if self.factory.project.is_news(&notice) {
+            scope.events.notice(notice).await;
+        }
+    }
+
+    /// Tells the user too why a subagent cannot start, since the model may go on without it.
+    async fn refuse(&self, why: String, scope: &Scope) -> Result<TurnResult, PartError> {
+        self.report(why.clone(), scope).await;
+        Err(why.into())
     }
 }
 
@@ -81,21 +131,46 @@ impl Spawner for SubagentSpawner {
     }
 
     async fn run(&self, task: SubagentTask, scope: &Scope) -> Result<TurnResult, PartError> {
-        let agent = self.factory.project.agent(&task.kind);
+        let (factory, mode) = (&self.factory, self.parent.policy.mode());
+        let agent = AgentDefinition::find(&factory.project.agents, &task.kind);
         let agent = agent.ok_or_else(|| format!("There is no agent `{}`.", task.kind))?;
-        let mut notices = Vec::new();
-        let starting = scope.cancel.run_until_cancelled(self.conversation(&agent, &task, &mut notices));
-        let started = starting.await.ok_or("It was interrupted.")?;
-        let conversation = started.map_err(|error| format!("The agent `{}` cannot start: {error}", agent.name))?;
-        for notice in notices {
-            scope.events.notice(notice).await;
+        if let Some(why) = factory.unknown_tools(agent) {
+            return self.refuse(why, scope).await;
         }
-        let result = run_turn(self.engine(&conversation, &agent, &task, scope.session_id), task, scope).await;
-        if let Some(servers) = conversation.own_servers {
-            servers.close().await;
+        // In plan mode there are no changes to keep apart, and a worktree would itself be one.
+        if task.isolation.or(agent.isolation).is_none() || mode == PermissionMode::Plan {
+            return Ok(self.run_in(None, agent, task, scope).await?);
+        }
+        let trusts_filters = factory.project.is_trusted || mode == PermissionMode::BypassPermissions;
+        let worktree = match Worktree::create(&factory.launcher, &task.id, trusts_filters, scope).await {
+            Ok(worktree) => worktree,
+            Err(why) => return self.refuse(cannot_start(agent, format!("it needs a worktree: {why}")), scope).await,
+        };
+        let mut result = self.run_in(Some(&worktree), agent, task, scope).await;
+        if let Some(note) = worktree.close(&agent.name).await {
+            let (Ok(TurnResult { text, .. }) | Err(text)) = &mut result;
+            *text = format!("{text}\n\n[{note}]");
+            scope.events.notice(note).await;
         }
         Ok(result?)
     }
+}
+
+impl EngineFactory {
+    /// Says so if none of the agent's `tools` exists, as when it was written for another program.
+    pub(super) fn unknown_tools(&self, agent: &AgentDefinition) -> Option<String> {
+        let listed = agent.tools.as_ref().filter(|tools| !tools.is_empty() && agent.mcp_servers.is_none())?;
+        let is_known = |entry: &String| {
+            let name = current_tool_name(entry.split('(').next().unwrap_or(entry));
+            [AGENT, SKILL, "*", "none"].contains(&name) || name.starts_with("mcp__") || self.toolbox.has(name)
+        };
+        (!listed.iter().any(is_known))
+            .then(|| format!("The agent `{}` has no tools: none of {} exists here.", agent.name, listed.join(", ")))
+    }
+}
+
+fn cannot_start(agent: &AgentDefinition, why: impl std::fmt::Display) -> String {
+    format!("The agent `{}` cannot start: {why}", agent.name)
 }
 
 /// Runs the subagent's one turn, and passes its events on to the parent's scope.

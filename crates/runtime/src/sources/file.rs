@@ -44,7 +44,7 @@ impl TextFile {
         if value.trim().is_empty() {
             return Err(SetupError::new(flag, "its value is empty; give JSON or a file's path"));
         }
-        if !value.trim_start().starts_with('{') {
+        if !agent_core::json::to_strict(value).trim_start().starts_with('{') {
             return Self::open(&root.join(value)).context(flag);
         }
         if value.len() as u64 > MAX_BYTES {
@@ -69,9 +69,9 @@ impl TextFile {
         Ok(Self { name: path.display().to_string(), folder: path.parent().map(Path::to_owned), text })
     }
 
-    /// Parses the text as JSON. An error names the line and column. An empty file counts as `{}`.
+    /// Parses the text as JSON with comments. An error names the key, line and column. An empty file counts as `{}`.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, SetupError> {
-        serde_json::from_str(if self.text.trim().is_empty() { "{}" } else { &self.text }).context(&self.name)
+        agent_core::json::parse(if self.text.trim().is_empty() { "{}" } else { &self.text }).context(&self.name)
     }
 }
 

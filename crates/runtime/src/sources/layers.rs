@@ -5,21 +5,31 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{hook::HookPoint, message::ExtraFields};
+use agent_core::{hook::HookPoint, json, message::ExtraFields};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Ignored, Sources, TextFile,
     settings_file::{Mode, SettingsFile},
-    untrusted::keep_harmless,
+    untrusted::{drop_malformed, keep_harmless},
 };
 use crate::{SettingSource, SetupError, error::ResultExt};
 
 pub(crate) const MANAGED_FOLDER: &str = "/etc/claude-code";
 pub(crate) const UNTRUSTED: &str = "the checkout is not trusted; pass --trust-project to apply it";
-/// Keys that look like restrictions and have no effect, because they are unsupported or in the wrong section.
-const UNENFORCED_KEYS: [&str; 10] = [
+/// Keys that their author relies on and that have no effect, because they are unsupported or in the wrong section.
+const UNENFORCED_KEYS: [&str; 20] = [
+    "autoMemoryDirectory",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "language",
+    "mcpServers",
+    "modelOverrides",
+    "otelHeadersHelper",
+    "allow",
+    "allowedTools",
     "forceLoginMethod",
     "forceLoginOrgUUID",
     "requiredMinimumVersion",
@@ -55,9 +65,17 @@ pub(crate) struct Layer {
     pub written: ExtraFields,
 }
 
+impl Layer {
+    fn drop_customizations(&mut self) {
+        let settings = &mut self.settings;
+        (settings.hooks, settings.enabled_plugins, settings.output_style, settings.agent) = Default::default();
+        self.written.retain(|key, _| !["hooks", "enabledPlugins", "outputStyle", "agent"].contains(&key.as_str()));
+    }
+}
+
 impl Sources {
     /// Adds the layers, strongest first.
-    pub(super) fn load_layers(&mut self, original: Option<&Path>) -> Result<(), SetupError> {
+    pub(super) fn load_layers(&mut self) -> Result<(), SetupError> {
         let root = self.paths.root.clone();
         for file in managed_files(Path::new(MANAGED_FOLDER)) {
             if let Some(source) = TextFile::open_if_exists(&file, None)? {
@@ -74,9 +92,9 @@ impl Sources {
                 self.add_layer(&source, source.folder.as_ref().unwrap_or(&root), &root, trust)?;
             }
         }
+        let named = self.layers.len();
         let trust = if self.trusted { Trust::Trusted } else { Trust::Untrusted };
-        let original = original.map(|top| top.canonicalize().context(top.display())).transpose()?;
-        let of_original = original.map(|top| (SettingSource::Local, top, "settings.local.json"));
+        let of_original = self.original.clone().map(|top| (SettingSource::Local, top, "settings.local.json"));
         let in_checkout = [(SettingSource::Local, "settings.local.json"), (SettingSource::Project, "settings.json")];
         let in_checkout = in_checkout.map(|(source, name)| (source, self.paths.checkout.clone(), name));
         let files: Vec<_> =
@@ -96,6 +114,9 @@ impl Sources {
             && let Some(source) = TextFile::open_if_exists(&folder.join("settings.json"), None)?
         {
             self.add_layer(&source, &folder, &root, Trust::Trusted)?;
+        }
+        if self.options.safe_mode {
+            self.layers[named..].iter_mut().for_each(Layer::drop_customizations);
         }
         Ok(())
     }
@@ -143,11 +164,16 @@ impl Sources {
 
     fn add_layer(&mut self, source: &TextFile, anchor: &Path, folder: &Path, trust: Trust) -> Result<(), SetupError> {
         let mut written: ExtraFields = source.parse()?;
-        // Parsed from the text again, so that an error names its line.
-        let mut settings: SettingsFile = source.parse()?;
+        let mut dropped = if trust == Trust::Untrusted { drop_malformed(&mut written) } else { Vec::new() };
+        let mut settings: SettingsFile = if dropped.is_empty() {
+            // Parsed from the text again, so that an error names its line.
+            source.parse()?
+        } else {
+            json::deserialize(Value::Object(written.clone())).context(&source.name)?
+        };
         self.drop_unknown(source, &settings, &mut written);
         if trust == Trust::Untrusted {
-            let dropped = keep_harmless(&mut written, "");
+            dropped.extend(keep_harmless(&mut written));
             if !dropped.is_empty() {
                 self.ignored.push(Ignored::with_notice(&source.name, dropped.join(", "), UNTRUSTED));
             }

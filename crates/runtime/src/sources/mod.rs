@@ -4,6 +4,7 @@
 
 mod file;
 mod layers;
+mod plugins;
 mod precedence;
 mod restrictions;
 mod settings_file;
@@ -14,15 +15,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agent_context::InstalledPlugin;
 use agent_core::Secrets;
 pub(crate) use file::TextFile;
 #[cfg(feature = "mcp")]
 pub(crate) use layers::UNTRUSTED;
 pub(crate) use layers::{Layer, MANAGED_FOLDER, Trust};
 pub(crate) use precedence::Origin;
-pub(crate) use settings_file::{ModelMatch, SettingsFile};
+pub(crate) use settings_file::{EffortLevel, ModelMatch, SettingsFile};
 
-use crate::{Environment, Options, SettingSource, SetupError, paths::Paths, secrets};
+use crate::{Environment, Input, Options, Resume, SettingSource, SetupError, error::ResultExt, paths::Paths, secrets};
 
 pub(crate) struct Sources {
     pub options: Options,
@@ -31,6 +33,10 @@ pub(crate) struct Sources {
     /// The settings files, strongest first.
     pub layers: Vec<Layer>,
     pub paths: Paths,
+    /// The repository that the checkout is a clone of.
+    pub original: Option<PathBuf>,
+    /// The plugins of `enabledPlugins` that are on disk.
+    pub installed_plugins: Vec<InstalledPlugin>,
     /// Whether the checkout's files may run code and grant permissions.
     pub trusted: bool,
     /// The secret values among the variables. Clones share any credential that is added later.
@@ -52,16 +58,36 @@ impl Sources {
             trusted: options.trust_project || environment.is_on("AGENT_TRUST_PROJECT"),
             options,
             environment,
+            original: original.map(|top| top.canonicalize().context(top.display())).transpose()?,
+            installed_plugins: Vec::new(),
             layers: Vec::new(),
             secrets: Secrets::default(),
             ignored: Vec::new(),
         };
-        sources.load_layers(original)?;
+        sources.expand_home_in_options();
+        sources.load_layers()?;
         sources.check_policy_is_known()?;
         sources.note_ignored_allow_rules();
         sources.apply_env_settings()?;
+        sources.find_plugins();
         sources.secrets = secrets::find_all(&sources.environment);
         Ok(sources)
+    }
+
+    /// A shell leaves the `~` of `--settings=~/x` as it is, and so do the SDKs and CI systems.
+    fn expand_home_in_options(&mut self) {
+        for (_, input) in self.options.inputs() {
+            if let Input::FileOrJson(value) = input
+                && value.starts_with("~/")
+            {
+                *value = self.paths.absolute(&*value).display().to_string();
+            }
+        }
+        if let Some(Resume::Session(query)) = &mut self.options.resume
+            && query.starts_with("~/")
+        {
+            *query = self.paths.absolute(&*query).display().to_string();
+        }
     }
 
     fn apply_env_settings(&mut self) -> Result<(), SetupError> {
@@ -80,6 +106,11 @@ impl Sources {
     /// Whether this source's files are discovered.
     pub(crate) fn reads(&self, source: SettingSource) -> bool {
         !self.options.bare && self.options.setting_sources.as_ref().is_none_or(|sources| sources.contains(&source))
+    }
+
+    /// Whether this source's instruction files, skills, agents and MCP servers are discovered.
+    pub(crate) fn customizes(&self, source: SettingSource) -> bool {
+        self.reads(source) && !self.options.safe_mode
     }
 
     /// The settings of every layer, strongest first.

@@ -1,9 +1,9 @@
 //! The keys of a settings file.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, str::FromStr};
 
 use agent_context::SkillOverride;
-use agent_core::{Effort, ModelFacts, PermissionMode, message::ExtraFields};
+use agent_core::{Effort, ModelFacts, PermissionMode, message::ExtraFields, text::UnknownName};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -18,11 +18,15 @@ pub(crate) struct SettingsFile {
     pub model: Option<String>,
     pub fallback_model: Option<OneOrMany>,
     pub models: Vec<ModelFacts>,
-    pub effort_level: Option<Effort>,
+    pub effort_level: Option<EffortLevel>,
     pub always_thinking_enabled: Option<bool>,
     pub api_key_helper: Option<String>,
     pub output_style: Option<String>,
     pub agent: Option<String>,
+    pub enabled_plugins: Value,
+    pub extra_known_marketplaces: Value,
+    pub strict_known_marketplaces: Option<Vec<ExtraFields>>,
+    pub blocked_marketplaces: Option<Vec<ExtraFields>>,
     pub sandbox: Sandbox,
     pub claude_md_excludes: Vec<String>,
     pub auto_memory_enabled: Option<bool>,
@@ -67,6 +71,28 @@ pub(crate) struct Permissions {
     pub unknown: ExtraFields,
 }
 
+/// An effort as a file or a variable gives it. `None` is `auto`, the model's own default.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct EffortLevel(pub Option<Effort>);
+
+impl FromStr for EffortLevel {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        let name = name.to_lowercase();
+        (name != "auto").then(|| name.parse()).transpose().map(Self)
+    }
+}
+
+impl TryFrom<String> for EffortLevel {
+    type Error = UnknownName;
+
+    fn try_from(name: String) -> Result<Self, UnknownName> {
+        name.parse()
+    }
+}
+
 /// A permission mode as written in a file. Existing files may say `auto`, which this program does not have.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -85,7 +111,7 @@ impl From<Mode> for PermissionMode {
 }
 
 impl TryFrom<String> for Mode {
-    type Error = agent_core::text::UnknownName;
+    type Error = UnknownName;
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
         if name == "auto" { Ok(Self::Auto) } else { name.parse().map(Self::Known) }

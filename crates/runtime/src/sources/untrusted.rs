@@ -1,8 +1,10 @@
 //! The settings that an untrusted checkout may make: those that cannot run code, grant a permission or leak data.
 
 use agent_core::message::ExtraFields;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
+use super::SettingsFile;
 use crate::Provider;
 
 /// The keys that an untrusted checkout may set to any value.
@@ -34,19 +36,35 @@ const HARMLESS_KEYS: [&str; 24] = [
     "sandbox.filesystem.allowRead",
 ];
 
+/// The keys whose values hold further keys that an untrusted checkout may set.
+const SECTIONS: [&str; 3] = ["permissions", "sandbox", "sandbox.filesystem"];
+
 /// Removes what an untrusted checkout may not set, and returns the names of those keys.
-pub(super) fn keep_harmless(settings: &mut ExtraFields, prefix: &str) -> Vec<String> {
+pub(super) fn keep_harmless(settings: &mut ExtraFields) -> Vec<String> {
+    retain(settings, "", &is_harmless)
+}
+
+/// Removes the malformed values that would be ignored anyway, so that they cannot stop the run, and returns the names
+/// of their keys. A malformed restriction stays, and is an error.
+pub(super) fn drop_malformed(settings: &mut ExtraFields) -> Vec<String> {
+    retain(settings, "", &|path, value| {
+        let alone = || path.rsplit('.').fold(value.clone(), |value, key| json!({key: value}));
+        let may_restrict = SECTIONS.contains(&path) || path == "sandbox.enabled";
+        may_restrict || is_harmless(path, value) || SettingsFile::deserialize(alone()).is_ok()
+    })
+}
+
+fn retain(settings: &mut ExtraFields, prefix: &str, keep: &dyn Fn(&str, &Value) -> bool) -> Vec<String> {
     let mut dropped = Vec::new();
     settings.retain(|key, value| {
         let path = format!("{prefix}{key}");
-        if let ("permissions" | "sandbox" | "sandbox.filesystem", Value::Object(section)) = (path.as_str(), &mut *value)
-        {
-            dropped.extend(keep_harmless(section, &format!("{path}.")));
+        if let Some(section) = value.as_object_mut().filter(|_| SECTIONS.contains(&path.as_str())) {
+            dropped.extend(retain(section, &format!("{path}."), keep));
             return true;
         }
-        let harmless = is_harmless(&path, value);
-        dropped.extend((!harmless).then_some(path));
-        harmless
+        let is_kept = keep(&path, value);
+        dropped.extend((!is_kept).then_some(path));
+        is_kept
     });
     dropped
 }

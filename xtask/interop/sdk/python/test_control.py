@@ -26,7 +26,7 @@ async def test_many_turns_with_changes_of_model_and_mode() -> None:
         await client.set_permission_mode("acceptEdits")
         (init,) = system("init", await turn(client, "Second"))
         usage = await client.get_context_usage()
-        with pytest.raises(Exception, match="not supported"):
+        with pytest.raises(Exception, match="no user message"):
             await client.rewind_files(str(uuid.uuid4()))
     assert case.has("a") and "FIRST" in case.sent(2)
     assert init["model"] == usage["model"] == case.request(2)["model"] and "haiku" in init["model"]
@@ -86,3 +86,20 @@ async def test_an_external_server_is_listed_toggled_and_reconnected() -> None:
         assert (await client.get_mcp_status())["mcpServers"][0]["status"] == "disabled"
         await turn(client, "Second")
     assert "pong from sh" in case.sent(1) and "mcp__sh__ping" not in case.tools(2)
+
+
+async def test_files_are_rewound_to_a_prompt() -> None:
+    case = Case(call("Write", file_path="new.txt", content="x"), say("Written."))
+    replay = {"replay-user-messages": None}
+    async with case.client(enable_file_checkpointing=True, extra_args=replay, permission_mode="acceptEdits") as client:
+        prompt = of_type(UserMessage, await turn(client, "Write it"))[0]
+        assert case.has("new.txt") and prompt.uuid
+        await client.rewind_files(prompt.uuid)
+    assert not case.has("new.txt")
+
+
+async def test_init_names_the_output_style_of_the_settings() -> None:
+    case = Case(say("Done."))
+    case.write(".claude/settings.local.json", '{"outputStyle": "without-a-file"}')
+    (init,) = system("init", await case.run(setting_sources=["local"]))
+    assert init["output_style"] == "without-a-file"

@@ -1,6 +1,5 @@
 """The SDK's own functions list, read, change and copy our sessions."""
 
-import json
 import uuid
 from pathlib import Path
 
@@ -21,7 +20,8 @@ async def test_a_session_is_listed_read_renamed_and_resumed() -> None:
     assert (info.session_id, info.first_prompt, info.cwd) == (session, "The first prompt", folder)
     stored = sdk.get_session_messages(session, directory=folder)
     shown = [message.uuid for message in streamed if isinstance(message, sdk.AssistantMessage | sdk.UserMessage)]
-    assert [message.uuid for message in stored[1:]] == shown and "The first prompt" in json.dumps(stored[0].message)
+    assert [message.uuid for message in stored[1:]] == shown
+    assert stored[0].message["content"] == "The first prompt"
 
     sdk.rename_session(session, "My title", directory=folder)
     sdk.tag_session(session, "mine", directory=folder)
@@ -50,12 +50,14 @@ async def test_forks_by_the_sdk_and_by_the_flag_keep_history_and_thinking() -> N
 
 async def test_a_subagents_messages_are_read() -> None:
     case = Case(call("Agent", description="A job", prompt="THE JOB"), say("Its report."), say("Done."))
-    messages = await case.run()
+    store = sdk.InMemorySessionStore()
+    messages = await case.run(session_store=store)
     session, (task,) = result_of(messages).session_id, of_type(sdk.TaskStartedMessage, messages)
     assert sdk.list_subagents(session, directory=str(case.project)) == [task.task_id]
     stored = sdk.get_subagent_messages(session, task.task_id, directory=str(case.project))
-    assert [message.message["content"][-1]["text"] for message in stored[-2:]] == ["THE JOB", "Its report."]
-    assert stored[0].parent_tool_use_id == task.tool_use_id
+    assert stored[-2].message["content"] == "THE JOB" and stored[-1].message["content"][0]["text"] == "Its report."
+    mirrored = await sdk.get_subagent_messages_from_store(store, session, task.task_id, directory=str(case.project))
+    assert stored[0].parent_tool_use_id == mirrored[0].parent_tool_use_id == task.tool_use_id
 
 
 async def test_a_session_goes_on_from_a_store_alone() -> None:

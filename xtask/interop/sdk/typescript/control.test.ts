@@ -19,7 +19,7 @@ test("many turns, with changes of model, thinking and mode", async () => {
   await query.setModel("claude-haiku-4-5");
   await query.setMaxThinkingTokens(3000);
   await query.setPermissionMode("acceptEdits");
-  await assert.rejects(query.applyFlagSettings({ model: "opus" }), /not supported/);
+  await assert.rejects(query.applyFlagSettings({ model: "opus", hooks: {} }), /hooks/);
   assert.deepEqual(await query.reinitialize(), await query.initializationResult());
   assert.equal(success(await conversation.turn("Second")).result, "Written.");
   const usage = await query.getContextUsage();
@@ -91,4 +91,17 @@ test("an abort ends the agent and its command, and the session can be resumed", 
   await until(() => spawnSync("sh", ["-c", "kill -0 $(cat pid)"], { cwd: run.project }).status !== 0);
   success(await run.run({ continue: true, forkSession: true }));
   assert.match(run.sent(1), /THE TASK/);
+});
+
+test("flag settings allow a call, and its file is rewound", async () => {
+  const run = new Case(bash("echo x > made"), say("Done."));
+  const [conversation, uuid] = [run.converse({ enableFileCheckpointing: true }), randomUUID()];
+  await conversation.query.applyFlagSettings({ permissions: { allow: ["Bash", "Edit"] } });
+  conversation.send("Go", { uuid });
+  success(await conversation.readTo());
+  const preview = await conversation.query.rewindFiles(uuid, { dryRun: true });
+  assert.deepEqual([preview.canRewind, preview.deletions, run.has("made")], [true, 1, true]);
+  await conversation.query.rewindFiles(uuid);
+  await conversation.end();
+  assert.ok(!run.has("made"));
 });

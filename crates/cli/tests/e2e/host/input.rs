@@ -68,7 +68,7 @@ fn every_request_is_answered_during_a_turn() {
     let mut host = hosted(&project, &server).spawn();
     host.send_prompt("Go");
     server.wait_for_request(0);
-    assert_has(host.refusal("rewind_files", json!({"user_message_id": FIRST})), "not supported");
+    assert_has(host.refusal("seed_read_state", json!({"path": FIRST})), "not supported");
     assert_has(host.refusal("mcp_toggle", json!({"serverName": "a"})), "enabled");
     host.send(&json!({"type": "control_request", "request_id": 12}));
     let response = host.read_type("control_response")["response"].take();

@@ -7,5 +7,7 @@ mod input;
 mod library;
 mod permissions;
 mod requests;
+mod rewind;
+mod settings;
 mod setup;
 mod turns;

@@ -59,14 +59,14 @@ fn an_agents_hooks_hold_for_it_and_its_subagents_but_not_for_its_parent() {
 #[test]
 fn the_agents_flag_takes_hooks_too_and_bad_ones_keep_the_agent_from_starting() {
     let project = Project::new();
-    let agent = |hooks| json!({"description": "d", "prompt": "p", "hooks": hooks, "isolation": "worktree"});
+    let agent = |hooks| json!({"description": "d", "prompt": "p", "hooks": hooks});
     let agents = json!({
         "careful": agent(hook_settings(&[("PreToolUse", "exit 2")])["hooks"].take()),
         "broken": agent(json!({"PreToolUse": "guard.sh"})),
     });
     let server = Server::start([delegate("careful"), bash("touch m"), say("No."), delegate("broken"), say("Done.")]);
     let run = project.agent(&server).prompt("Go").allow_all().args(["--agents", &agents.to_string()]).run();
-    run.assert_success().assert_stderr_has("Ignored `isolation` of the agent careful");
+    run.assert_success();
     assert!(!project.exists("m"));
     assert_has(&server.request(4).result_texts()[0], "cannot start: the agent broken: hooks.PreToolUse");
 }

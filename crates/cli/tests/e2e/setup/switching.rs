@@ -25,7 +25,7 @@ fn listed(heading: &str, states: &[&str]) -> BTreeSet<String> {
 const PRESENT: [&str; 3] = ["Supported", "Different", "Added"];
 
 #[test]
-fn the_page_has_the_programs_flags_and_no_others() {
+fn the_pages_flags_are_the_programs_and_the_manual_has_the_rest() {
     let (project, server) = (Project::without_git(), Server::start([]));
     let help = project.agent(&server).arg("--help").run().stdout;
     // Descriptions are indented further than the flags that they describe.
@@ -36,7 +36,16 @@ fn the_page_has_the_programs_flags_and_no_others() {
     let aliases = help.split("[alias").skip(1).flat_map(|rest| rest.split(']').next()?.split_whitespace().nth(1));
     let in_program: BTreeSet<_> = names.chain(aliases).map(str::to_owned).collect();
     let on_page = listed("Flags", &PRESENT);
-    assert_eq!(in_program.symmetric_difference(&on_page).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(on_page.difference(&in_program).collect::<Vec<_>>(), [""; 0]);
+    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap();
+    let manual: String = pages.filter_map(|page| std::fs::read_to_string(page.ok()?.path()).ok()).collect();
+    let words: BTreeSet<_> = manual.split(|c: char| !c.is_alphanumeric() && c != '-').map(str::to_owned).collect();
+    assert_eq!(in_program.difference(&words).collect::<Vec<_>>(), [""; 0]);
+
+    for flag in listed("Flags", &["Ignored"]) {
+        let value = (flag == "--teammate-mode").then_some("auto");
+        project.agent(&server).args(["config", &flag]).args(value).run().assert_success();
+    }
 
     for flag in listed("Flags", &["Absent"]) {
         project
