@@ -73,7 +73,7 @@ impl BatchInputs {
                 Input::File(path) => content(path).into(),
                 Input::FileOrJson(given) => {
                     let text = if is_json(given) { given.clone() } else { content(Path::new(given)) };
-                    let parsed = serde_json::from_str(&text).unwrap_or(Value::String(text));
+                    let parsed = agent_core::json::parse(&text).unwrap_or(Value::String(text));
                     if name == "mcp_configs" { without_credentials(parsed) } else { parsed }
                 }
                 Input::Folder(path) => path.strip_prefix(base).unwrap_or(path).to_string_lossy().into(),

@@ -17,6 +17,7 @@ mod shard;
 mod spending;
 mod summary;
 mod task;
+mod task_file;
 mod tasks;
 mod verify;
 mod worktree;

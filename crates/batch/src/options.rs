@@ -31,7 +31,7 @@ pub(crate) fn for_all(mut options: Options, base: &Path) -> Result<Options, Setu
             Input::File(path) | Input::Folder(path) | Input::OtherPath(path) if !path.starts_with("~") => {
                 *path = reusable_path(base, path)?;
             }
-            Input::FileOrJson(value) if !is_json(value) => {
+            Input::FileOrJson(value) if !is_json(value) && !value.starts_with("~/") => {
                 *value = reusable_path(base, Path::new(value))?.display().to_string();
             }
             _ => {}
@@ -44,7 +44,7 @@ pub(crate) fn for_all(mut options: Options, base: &Path) -> Result<Options, Setu
 }
 
 pub(crate) fn is_json(value: &str) -> bool {
-    value.trim_start().starts_with('{')
+    agent_core::json::to_strict(value).trim_start().starts_with('{')
 }
 
 /// Makes a path absolute, and refuses a pipe: only the first task would get its content.

@@ -4,12 +4,16 @@ use std::{collections::HashMap, fs::File, io::Read, path::Path, str::FromStr};
 
 use agent_runtime::SetupError;
 
-use crate::{BadLine, Error, task::Task};
+use crate::{
+    BadLine, Error,
+    task::Task,
+    task_file::{entries, lines},
+};
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_TASKS: usize = 100_000;
 
-/// Well-formed tasks with distinct ids, from JSON lines.
+/// Well-formed tasks with distinct ids, from JSON lines or one JSON array.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tasks(pub(crate) Vec<Task>);
 
@@ -43,16 +47,17 @@ impl FromStr for Tasks {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let (mut tasks, mut bad, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
-        for (count, (number, line)) in lines(text).enumerate() {
+        for (count, (number, line)) in entries(text).map_err(|bad| Error::BadLines(vec![bad]))?.into_iter().enumerate()
+        {
             if count == MAX_TASKS {
                 bad.push(BadLine { number, problem: format!("past the limit of {MAX_TASKS} tasks") });
                 break;
             }
             // Ids name files, and some file systems ignore case.
-            let task = Task::parse(number, line).and_then(|task| {
-                match *seen.entry(task.id.to_ascii_lowercase()).or_insert(number) {
-                    first if first == number => Ok(task),
-                    first => Err(format!("`id`: line {first} already has {:?}", task.id)),
+            let task = Task::parse(number, &line).and_then(|task| {
+                match *seen.entry(task.id.to_ascii_lowercase()).or_insert((count, number)) {
+                    (first, _) if first == count => Ok(task),
+                    (_, first) => Err(format!("`id`: line {first} already has {:?}", task.id)),
                 }
             });
             match task {
@@ -66,10 +71,4 @@ impl FromStr for Tasks {
             (false, true) => Ok(Self(tasks)),
         }
     }
-}
-
-/// The lines that are not blank, with their numbers. Files that were joined may each have brought a byte order mark.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let all = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    (1..).zip(all.map(|line| line.trim_start_matches('\u{feff}').trim_end())).filter(|(_, line)| !line.is_empty())
 }

@@ -6,6 +6,7 @@ pub mod cost;
 pub mod event;
 pub mod hook;
 pub mod journal;
+pub mod json;
 pub mod message;
 pub mod model;
 pub mod permission;

@@ -52,6 +52,26 @@ pub struct AgentDefinition {
     pub memory: Option<MemoryScope>,
     /// Text that comes before the first prompt when this definition is used for the main conversation.
     pub initial_prompt: Option<String>,
+    /// Where the subagent works, if not in its parent's folder.
+    pub isolation: Option<Isolation>,
+}
+
+impl AgentDefinition {
+    /// The definition of this name. If only one fits, the name may be in another case or lack its plugin's prefix.
+    pub fn find<'a>(kinds: &'a [Self], name: &str) -> Option<&'a Self> {
+        let fits = |kind: &&Self| kind.name.rsplit(':').next().is_some_and(|short| short.eq_ignore_ascii_case(name));
+        let mut fitting = kinds.iter().filter(fits);
+        kinds.iter().find(|kind| kind.name == name).or_else(|| fitting.next().filter(|_| fitting.next().is_none()))
+    }
+}
+
+/// Keeps a subagent's changes apart from its parent's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// The subagent works in a git worktree of its own.
+    Worktree,
 }
 
 /// Who shares a subagent's notes.
@@ -82,4 +102,6 @@ pub struct SubagentTask {
     pub model: Option<String>,
     /// An effort in place of the definition's.
     pub effort: Option<Effort>,
+    /// An isolation in place of the definition's.
+    pub isolation: Option<Isolation>,
 }

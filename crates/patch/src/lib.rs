@@ -18,6 +18,7 @@ mod recover;
 mod repo_path;
 mod repository;
 mod resume;
+mod rewind;
 mod scan;
 mod settings;
 mod snapshots;

@@ -142,22 +142,8 @@ pub(crate) struct Recorded {
 
 impl Recorded {
     pub(crate) fn read(records: &[Arc<Value>]) -> Self {
-        let (mut recorded, mut text) = (Self::default(), String::new());
-        for record in records {
-            let checkpoint = match record["text"].as_str() {
-                None => Checkpoint::deserialize(&**record),
-                Some(part) => {
-                    // A checkpoint that a kill cut short has no last part, and is dropped here.
-                    if record["part"] == 0 {
-                        text.clear();
-                    }
-                    text.push_str(part);
-                    if record["last"] != true {
-                        continue;
-                    }
-                    serde_json::from_str(&std::mem::take(&mut text))
-                }
-            };
+        let mut recorded = Self::default();
+        for (_, checkpoint) in checkpoints(records) {
             match checkpoint {
                 Ok(checkpoint) => recorded.apply(checkpoint),
                 Err(_) => recorded.damaged += 1,
@@ -189,6 +175,20 @@ impl Recorded {
     pub(crate) fn move_deltas_to(&mut self, contents: &mut ContentStore) {
         self.deltas.drain(..).for_each(|delta| contents.add(delta));
     }
+}
+
+/// The checkpoints in these records, each with the index of its last record.
+pub(crate) fn checkpoints(records: &[Arc<Value>]) -> impl Iterator<Item = (usize, serde_json::Result<Checkpoint>)> {
+    let mut text = String::new();
+    records.iter().enumerate().filter_map(move |(index, record)| {
+        let Some(part) = record["text"].as_str() else { return Some((index, Checkpoint::deserialize(&**record))) };
+        // A checkpoint that a kill cut short has no last part, and is dropped here.
+        if record["part"] == 0 {
+            text.clear();
+        }
+        text.push_str(part);
+        (record["last"] == true).then(|| (index, serde_json::from_str(&std::mem::take(&mut text))))
+    })
 }
 
 pub(crate) fn set(changes: &mut BTreeMap<RepoPath, Change>, name: RepoPath, change: Change) {

@@ -155,7 +155,7 @@ impl TrackedTree {
         Ok(())
     }
 
-    fn write(
+    pub(crate) fn write(
         &self,
         name: &RepoPath,
         mode: Option<Mode>,

@@ -152,7 +152,10 @@ impl TrackedTree {
     }
 
     /// The bytes that each file had on the disk at the mark, for those where they can be had.
-    fn earlier_contents(&self, changes: &BTreeMap<RepoPath, Change>) -> Result<BTreeMap<RepoPath, Vec<u8>>, Error> {
+    pub(crate) fn earlier_contents(
+        &self,
+        changes: &BTreeMap<RepoPath, Change>,
+    ) -> Result<BTreeMap<RepoPath, Vec<u8>>, Error> {
         let versions = || changes.iter().filter_map(|(name, change)| Some((name, change.base.as_ref()?)));
         let is_converted =
             |name, then: &Version| then.cleaned && then.mode.is_regular() && self.base.may_convert(&self.git, name);

@@ -11,7 +11,7 @@ use agent_core::{
     CancellationToken, OutputStore, PartError, Scope, Secrets, WorkState, async_trait,
     attempts::{MAX_ATTEMPTS, patch_of_attempt},
     off_thread,
-    turn::{ChangeTracker, NextWriter, TreeChange},
+    turn::{ChangeTracker, NextWriter, Rewind, TreeChange},
 };
 use agent_process::{Launcher, Sandbox};
 use parking_lot::Mutex;
@@ -44,6 +44,7 @@ pub struct Tracker {
     store: Arc<dyn OutputStore>,
     patch_file: Option<PathBuf>,
     sandbox: Option<Sandbox>,
+    is_rewindable: bool,
     inner: Arc<TrackerInner>,
 }
 
@@ -84,7 +85,7 @@ impl Tracker {
             wants_patch: false,
             old_snapshots: Some(store.path_for("snapshots.git")),
         };
-        Self { options, store, patch_file: None, sandbox: None, inner: Arc::default() }
+        Self { options, store, patch_file: None, sandbox: None, is_rewindable: false, inner: Arc::default() }
     }
 
     /// Writes the whole change to this absolute path when each turn ends. While a turn runs, there is no such file.
@@ -124,6 +125,13 @@ impl Tracker {
         self
     }
 
+    /// Allows [`rewind`](ChangeTracker::rewind). The tracker then also works outside a repository, and looks at the
+    /// tree as each turn begins, to tell others' changes from the session's.
+    pub fn rewindable(mut self, is_rewindable: bool) -> Self {
+        self.is_rewindable = is_rewindable;
+        self
+    }
+
     /// Runs filters with this launcher, and puts work back only where its sandbox lets commands write.
     pub fn confined(mut self, launcher: Launcher) -> Self {
         self.sandbox = launcher.sandbox().cloned();
@@ -154,13 +162,14 @@ impl Tracker {
             options.excluded.extend([file.clone(), file.with_file_name(scope.session_id.to_string())]);
         }
         let (records, old_base, patch_file) = (earlier.work.clone(), earlier.baseline.clone(), self.patch_file.clone());
+        let is_rewindable = self.is_rewindable;
         self.step(move |phase, inner| {
             match phase {
                 Phase::NotBegun => {
                     let is_in_repository = || root.ancestors().any(|folder| folder.join(".git").exists());
                     if !options.wants_patch {
                         *phase = Phase::Off;
-                        if records.is_empty() && !is_in_repository() {
+                        if records.is_empty() && !is_rewindable && !is_in_repository() {
                             return Ok(());
                         }
                     }
@@ -174,7 +183,7 @@ impl Tracker {
                 Phase::Off => {}
                 Phase::On { tracked, is_final } => {
                     *is_final = false;
-                    if tracked.are_checks_running() {
+                    if tracked.are_checks_running() || is_rewindable {
                         tracked.checkpoint(NextWriter::Session)?;
                     }
                     tracked.set_writer(NextWriter::Session);
@@ -324,6 +333,19 @@ impl ChangeTracker for Tracker {
             ))
         });
         Ok(self.conclude(listing.await, scope).await?.unwrap_or_default())
+    }
+
+    async fn rewind(&self, kept: usize, dry_run: bool, scope: &Scope) -> Result<Rewind, PartError> {
+        let (root, sandbox, is_rewindable) = (scope.root.clone(), self.sandbox.clone(), self.is_rewindable);
+        let rewinding = self.step(move |phase, inner| match phase {
+            Phase::On { tracked, .. } if is_rewindable => {
+                let (records, may_write) =
+                    (inner.records.lock().clone(), |path: &Path| may_replace(sandbox.as_ref(), path));
+                tracked.rewind(&records, kept, dry_run, &WriteAccess { may_write: &may_write, folder: &root })
+            }
+            _ => Err("file checkpointing is not enabled, or could not start".to_owned()),
+        });
+        Ok(rewinding.await?)
     }
 
     fn records(&self, held: usize) -> Vec<Arc<Value>> {

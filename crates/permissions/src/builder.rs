@@ -182,8 +182,18 @@ impl PolicyBuilder {
         state.folders.extend(self.working.iter().map(|path| config.folder(path)));
         let mut notices = Vec::new();
         for (behavior, texts, source) in &self.lists {
-            let rules =
-                source.with_anchors(&config, |anchors| Rule::parse_list(texts, *behavior, anchors, &source.place))?;
+            let rules = source.with_anchors(&config, |anchors| {
+                let mut texts = texts.clone();
+                // Skipping an allow rule only narrows. Skipping an exception to one would widen.
+                texts.retain(|text| {
+                    let may_skip = *behavior == Behavior::Allow && !text.contains("(!");
+                    let problem = may_skip.then(|| Rule::parse(text, *behavior, anchors).err()).flatten();
+                    let skipped = problem
+                        .map(|why| format!("the allow rule `{text:.200}` in {} is skipped: {why}", source.place));
+                    skipped.map(|notice| notices.push(notice)).is_none()
+                });
+                Rule::parse_list(&texts, *behavior, anchors, &source.place)
+            })?;
             for (text, why) in rules.iter().filter_map(|rule| Some((&rule.text, rule.why_ineffective()?))) {
                 notices.push(format!("the permission rule `{text}` in {} has no effect: {why}", source.place));
             }

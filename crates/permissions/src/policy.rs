@@ -11,7 +11,7 @@ use parking_lot::RwLock;
 
 use crate::{
     PolicyBuilder, RuleError, RuleMatcher, RuleSource, judge,
-    resolved_path::ResolvedPath,
+    resolved_path::{Folder, ResolvedPath},
     rule::Rule,
     search_filter::SearchFilter,
     state::{PolicyConfig, PolicySnapshot, PolicyState},
@@ -56,6 +56,17 @@ impl Policy {
         let initial = Rule::parse_list(&deny, Behavior::Deny, &self.0.config.anchors(), place)?;
         let state = PolicyState { mode, initial, ..PolicyState::default() };
         Ok(Self::new(Arc::clone(&self.0.config), Some(self.clone()), state, Vec::new()))
+    }
+
+    /// A policy for a subagent in a worktree at `to` of the repository at `from`. The root folder moves there, the
+    /// rules about the repository's files cover the worktree's too, and the former root stays readable.
+    pub fn in_worktree(&self, from: &Path, to: &Path) -> Self {
+        let (snapshot, from, mut config) = (self.snapshot(), Folder::new(from), PolicyConfig::clone(&self.0.config));
+        let root = Folder::new(&to.join(from.strip(&config.root.real).unwrap_or(Path::new(""))));
+        config.readable.push(std::mem::replace(&mut config.root, root));
+        let rules = snapshot.deny_and_ask_rules().chain(snapshot.rules(Behavior::Allow));
+        let initial = rules.filter_map(|rule| rule.moved(&from, to).map(Arc::new)).collect();
+        Self::new(Arc::new(config), Some(self.clone()), PolicyState { initial, ..PolicyState::default() }, Vec::new())
     }
 
     /// Reads one rule to test calls against, with this policy's folders. Errors say that it is in `place`.

@@ -28,6 +28,8 @@ const SANDBOX_SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
 #[debug("Launcher")]
 pub struct Launcher {
     environment: Arc<BTreeMap<OsString, OsString>>,
+    /// Variables that are set or unset in mid-run, on top of `environment`.
+    exports: Arc<parking_lot::Mutex<BTreeMap<OsString, Option<OsString>>>>,
     sandbox: Option<Sandbox>,
     owner: Arc<ShutdownOnDrop>,
 }
@@ -49,6 +51,7 @@ impl Launcher {
         let variables = environment.into_iter().map(|(name, value)| (name.into(), value.into()));
         Self {
             environment: Arc::new(variables.collect()),
+            exports: Arc::default(),
             sandbox: None,
             owner: Arc::new(ShutdownOnDrop(Arc::new(ProcessRegistry::new()))),
         }
@@ -60,7 +63,23 @@ impl Launcher {
         self.owner.0.add_sandbox(sandbox.clone());
         let mut environment = BTreeMap::clone(&self.environment);
         environment.retain(|name, _| !sandbox.withheld().iter().any(|withheld| name == withheld.as_str()));
-        Self { sandbox: Some(sandbox), environment: Arc::new(environment), owner: self.owner.clone() }
+        Self { sandbox: Some(sandbox), environment: Arc::new(environment), ..self.subshell() }
+    }
+
+    /// A clone whose [exports](Self::export) reach only it and its own clones.
+    #[must_use]
+    pub fn subshell(&self) -> Self {
+        Self { exports: Arc::default(), ..self.clone() }
+    }
+
+    /// Sets a variable for the children that start from now on, or with `None` unsets it.
+    pub fn export(&self, name: impl Into<OsString>, value: Option<OsString>) {
+        self.exports.lock().insert(name.into(), value);
+    }
+
+    /// Whether a variable has been [exported](Self::export).
+    pub fn has_exports(&self) -> bool {
+        !self.exports.lock().is_empty()
     }
 
     /// A launcher with the same variables and no sandbox, whose processes outlive it, this launcher and the
@@ -188,7 +207,7 @@ impl Launcher {
         let mut process = std::process::Command::new(self.locate(command)?);
         process.arg0(&command.program).args(&command.args);
         process.env_clear().envs(self.environment.iter());
-        for (name, value) in &command.env {
+        for (name, value) in self.exports.lock().clone().into_iter().chain(command.env.iter().cloned()) {
             match value {
                 Some(value) => process.env(name, value),
                 None => process.env_remove(name),

@@ -90,6 +90,17 @@ impl QueryEngine {
         self.driver.handle.context_usage()
     }
 
+    /// Has the change tracker undo the changes of its records after the first `kept`, and saves the session.
+    pub async fn rewind_files(
+        &mut self,
+        kept: usize,
+        dry_run: bool,
+        on_event: impl FnMut(Event),
+    ) -> Result<agent_core::turn::Rewind, agent_core::PartError> {
+        let secrets = self.driver.secrets().clone();
+        forward_events(self.driver.rewind_files(kept, dry_run), &mut self.receiver, &secrets, on_event).await
+    }
+
     /// The slash commands on offer.
     pub async fn commands(&self) -> Vec<CommandInfo> {
         self.driver.commands().await

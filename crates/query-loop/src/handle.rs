@@ -1,7 +1,8 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
-    CancellationToken, PartError, PermissionMode, PermissionPolicy, ThinkingChoice, permission::PermissionUpdate,
+    CancellationToken, Effort, PartError, PermissionMode, PermissionPolicy, ThinkingChoice,
+    permission::PermissionUpdate,
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -24,6 +25,8 @@ pub(crate) struct Steering {
     /// A pending change of model. `Some(None)` returns to the model that the engine was built with.
     pub model: Option<Option<String>>,
     pub thinking: Option<ThinkingChoice>,
+    /// A pending change of effort. `Some(None)` is the model's default.
+    pub effort: Option<Option<Effort>>,
     pub usage: ContextUsage,
     pub suspended: bool,
     /// Whether the running turn was interrupted. Its token is also cancelled when an attempt fails.
@@ -105,6 +108,11 @@ impl Handle {
     /// Changes how much the model thinks from the next request on.
     pub fn set_thinking(&self, thinking: ThinkingChoice) {
         self.steering().thinking = Some(thinking);
+    }
+
+    /// Changes the effort from the next request on. `None` is the model's default.
+    pub fn set_effort(&self, effort: Option<Effort>) {
+        self.steering().effort = Some(effort);
     }
 
     /// Changes the permission mode from the next tool call on.

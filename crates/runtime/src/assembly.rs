@@ -10,6 +10,7 @@ use crate::{
     agent::EventWatcher,
     config::Config,
     engine::EngineFactory,
+    flag_settings::FlagSettings,
     recording::{RecordReplay, RecordingConfig},
     sandbox,
     sessions::{ForkGuard, Mirror},
@@ -52,18 +53,21 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
 
     // What confines, permits and checks the model's work.
     let tasks = Tasks::new();
-    let (sandboxed, policy, hooks, checks, notices) = off_thread({
+    let (sandboxed, policy, hooks, checks, mut notices) = off_thread({
         let (project, launcher, outputs) = (project.clone(), launcher.clone(), outputs.clone());
-        let (hook_settings, tasks) = (config.hooks.clone(), tasks.clone());
+        let (hook_settings, env_file, tasks) = (config.hooks.clone(), config.env_file.clone(), tasks.clone());
         move || {
-            let sandboxed = sandbox::confine(&launcher, config.sandbox, outputs.folder(), &mut notices)?;
+            let sandboxed = sandbox::confine(&launcher.subshell(), config.sandbox, outputs.folder(), &mut notices)?;
             let policy = config.permissions.build(outputs.folder(), sandboxed.sandbox(), &mut notices)?;
-            let hooks = Arc::new(hook_settings.build(&project, &policy, launcher.clone(), &mut notices)?);
+            let hooks = hook_settings.build(&project, &policy, launcher.clone(), &mut notices)?;
+            let hooks = Arc::new(hooks.env_files(env_file.build(&sandboxed)));
+            project.create_data_folders(&mut notices);
             let checks = config.checks.build(&launcher, &sandboxed, outputs, was_tracked, tasks, hooks.clone())?;
             Ok::<_, SetupError>((sandboxed, policy, hooks, checks, notices))
         }
     })
     .await?;
+    notices.extend(config.env_file.load(&sandboxed).await);
 
     let checks = checks.with_attempts(attempts, models.share);
 
@@ -112,6 +116,7 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
         limits,
         trace,
     };
+    let flag_settings = Arc::new(FlagSettings::new(policy.clone(), config.managed_keys));
     let engine = factory.into_main_engine(policy, hooks.clone(), session, checks, notices);
 
     Ok(Agent {
@@ -123,6 +128,7 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
             #[cfg(feature = "mcp")]
             dynamic_mcp: mcp.dynamic,
             model: side_model.clone(),
+            flag_settings,
             tasks,
             hooks,
             secrets,

@@ -15,7 +15,7 @@ use agent_mcp::McpServers;
 use agent_query_loop::Handle;
 use agent_tools::Tasks;
 
-use crate::project::Project;
+use crate::{flag_settings::FlagSettings, project::Project};
 
 const PROBE_WAIT: Duration = Duration::from_secs(10);
 
@@ -34,6 +34,7 @@ pub struct Controls {
     pub(crate) dynamic_mcp: Arc<crate::mcp::DynamicServers>,
     pub(crate) secrets: Secrets,
     pub(crate) model: Arc<dyn Model>,
+    pub(crate) flag_settings: Arc<FlagSettings>,
 }
 
 /// What an agent found when it was set up.

@@ -46,8 +46,11 @@ impl Environment {
         names.iter().find_map(|name| self.get(name))
     }
 
+    /// A variable's value as a path, with a leading `~` expanded, which CI systems and settings files do not do.
     pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
-        self.0.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+        let written = |name: &str| self.0.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let path = written(name)?;
+        Some(path.strip_prefix("~").ok().zip(written("HOME")).map(|(rest, home)| home.join(rest)).unwrap_or(path))
     }
 
     pub(crate) fn parse<T>(&self, name: &str) -> Result<Option<T>, SetupError>

@@ -17,6 +17,7 @@ mod checks;
 mod compaction;
 mod context;
 mod engine;
+mod env_file;
 mod hooks;
 mod limits;
 #[cfg(feature = "mcp")]
@@ -39,7 +40,9 @@ mod assembly;
 mod config;
 mod controls;
 mod describe;
+mod flag_settings;
 mod report;
+mod rewind;
 
 #[cfg(feature = "mcp")]
 pub use crate::mcp::McpChanges;

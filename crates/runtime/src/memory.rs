@@ -17,6 +17,7 @@ pub(crate) struct MemoryConfig {
 impl MemoryConfig {
     pub(crate) fn resolve(sources: &Sources) -> Self {
         let is_off = sources.options.bare
+            || sources.options.safe_mode
             || sources.setting(|settings| settings.auto_memory_enabled) == Some(false)
             || sources.environment.is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY");
         let (root, user_folder) = (sources.paths.root.clone(), sources.paths.user_folder.clone().filter(|_| !is_off));

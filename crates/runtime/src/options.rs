@@ -89,6 +89,8 @@ pub struct Options {
     pub trust_project: bool,
     /// Discovers no settings, instruction files, skills, agents or MCP servers.
     pub bare: bool,
+    /// Discovers no instruction files, skills, agents, plugins, hooks or MCP servers. Other settings apply.
+    pub safe_mode: bool,
     /// MCP servers, each as a file's path or as JSON.
     pub mcp_configs: Vec<String>,
     /// Uses only the MCP servers of `mcp_configs`.
@@ -230,7 +232,7 @@ impl Options {
                 model, fallback_models, context_window, betas, system_prompt, append_system_prompt, no_system_context,
                 no_user_context, full_context, allowed_tools, disallowed_tools, permission_prompt_tool, fail_on_denial,
                 sandbox_network, pass_env, trust_project, bare, strict_mcp_config, agent, disable_slash_commands,
-                task_budget, token_budget, until, protect, hosted, tools, skills
+                task_budget, token_budget, until, protect, hosted, tools, skills, safe_mode
             ] => choice,
             [provider, effort, thinking, permission_mode, sandbox, setting_sources] => named_choice,
             [attempts] => choice,

@@ -18,6 +18,8 @@ pub(crate) struct Paths {
     /// The folders of `--add-dir`, each of which exists.
     pub added_folders: Vec<PathBuf>,
     pub plugin_folders: Vec<PathBuf>,
+    /// The folders of `enabledPlugins`, once the settings have been read.
+    pub installed_plugin_folders: Vec<PathBuf>,
 }
 
 impl Paths {
@@ -63,6 +65,7 @@ impl Paths {
 
     /// The user's skills and the plugins, which the model may read although they are outside the working folders.
     pub(crate) fn skill_folders(&self) -> impl Iterator<Item = PathBuf> {
-        self.user_folder.iter().map(|folder| folder.join("skills")).chain(self.plugin_folders.iter().cloned())
+        let plugins = self.plugin_folders.iter().chain(&self.installed_plugin_folders);
+        self.user_folder.iter().map(|folder| folder.join("skills")).chain(plugins.cloned())
     }
 }

@@ -93,6 +93,23 @@ fn what_is_not_one_task_a_line_is_refused() {
 }
 
 #[test]
+fn an_array_and_comments_are_read_and_a_table_is_named() {
+    let array = "[{\"id\": \"a\", \"prompt\": \"Grüße\",}, // the first\r\n {\"id\": \"b\",\n \"prompt\": \"Go\"},\n]";
+    for text in [array, &CLEAN.replace("}\n", ",} // done\n")] {
+        assert_eq!(read(text).unwrap(), CLEAN.parse().unwrap(), "{text}");
+    }
+    for (text, problem) in [
+        (r#"[{"id": "a", "prompt": "Go"}, {"id": "a", "prompt": "Go"}]"#, "line 1: `id`: line 1 already has"),
+        ("[\n\n{\"id\": \"a\", \"prompt\": 1}]", "line 3: `prompt`: invalid type"),
+        ("[\n{\"id\": \"a\"", "line 2: the array of tasks is not JSON"),
+        ("Tasks\nid;prompt\na;Go\n", "line 2: this looks like CSV"),
+    ] {
+        let error = read(text).unwrap_err().to_string();
+        assert!(error.starts_with(problem), "{text}: {error}");
+    }
+}
+
+#[test]
 fn an_id_is_a_plain_file_name() {
     let parse = |id: &str| serde_json::json!({"id": id, "prompt": "Go"}).to_string().parse::<Tasks>();
     for id in ["", "..", "../a", "a/b", "-rf", ".a", "a b", "é", &"a".repeat(101)] {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use agent_core::{
-    Effort, Id, Money, PermissionMode, ThinkingChoice,
+    Id, Money, PermissionMode, ThinkingChoice,
     model::Rates,
     permission::split_rule_list,
     text::{parse_dollars, parse_duration},
@@ -27,6 +27,8 @@ pub(crate) struct EngineArgs {
     session: SessionArgs,
     #[command(flatten)]
     setup: SetupArgs,
+    #[command(flatten)]
+    _ignored: super::ignored::IgnoredArgs,
 }
 
 #[derive(Args)]
@@ -42,8 +44,8 @@ struct ModelArgs {
     #[arg(long, value_parser = values::one_of::<Provider>(Provider::all().map(Provider::name)))]
     provider: Option<Provider>,
     /// The model's reasoning effort
-    #[arg(long, value_name = "LEVEL", value_parser = values::one_of::<Effort>(["low", "medium", "high", "xhigh", "max"]))]
-    effort: Option<Effort>,
+    #[arg(long, value_name = "LEVEL", value_parser = ["auto", "low", "medium", "high", "xhigh", "max", "ultracode"])]
+    effort: Option<String>,
     /// Whether the model thinks
     #[arg(long, value_name = "MODE")]
     thinking: Option<Thinking>,
@@ -241,6 +243,9 @@ struct SetupArgs {
     /// Discover nothing: use only what flags name
     #[arg(long)]
     bare: bool,
+    /// Discover no instruction files, skills, agents, plugins, hooks or MCP servers
+    #[arg(long)]
+    safe_mode: bool,
     /// Settings that beat the user's and the project's
     #[arg(long, value_name = "FILE|JSON")]
     settings: Option<String>,
@@ -295,7 +300,8 @@ impl ModelArgs {
         options.model = self.model;
         options.fallback_models = split_all(&self.fallback_model);
         options.provider = self.provider;
-        options.effort = self.effort;
+        // `auto` is no level, and leaves the choice to the settings and the model.
+        options.effort = self.effort.and_then(|level| level.parse().ok());
         options.thinking = match (self.thinking, self.max_thinking_tokens) {
             (Some(Thinking::Disabled), _) => Some(ThinkingChoice::Off),
             (_, Some(tokens)) => Some(ThinkingChoice::from_budget(tokens)),
@@ -380,6 +386,7 @@ impl SetupArgs {
             .map_err(|error| SetupError::caused_by("--setting-sources", error))?;
         options.trust_project = self.trust_project;
         options.bare = self.bare;
+        options.safe_mode = self.safe_mode;
         options.settings = self.settings;
         options.managed_settings = self.managed_settings;
         options.mcp_configs = self.mcp_config;

@@ -3,6 +3,7 @@
 mod batch;
 mod engine;
 mod host;
+mod ignored;
 mod lost_prompt;
 mod mistyped;
 mod refused;

@@ -11,8 +11,9 @@ const OTHER_ROOT: &str = "project files come from the working folder; name other
 
 fn reason(flag: &str) -> Option<&'static str> {
     match flag {
-        "--bg" | "--background" | "--chrome" | "--no-chrome" | "--ide" | "--tmux" => Some(TERMINAL),
+        "--bg" | "--background" | "--chrome" | "--ide" | "--tmux" => Some(TERMINAL),
         "--cloud" | "--from-pr" | "--sdk-url" | "--teleport" => Some(CLOUD),
+        "-w" | "--worktree" => Some("start the run in a folder that `git worktree add` has made"),
         "--project-config-root" => Some(OTHER_ROOT),
         _ => flag.starts_with("--remote").then_some(CLOUD),
     }

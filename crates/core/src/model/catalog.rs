@@ -186,7 +186,12 @@ impl Catalog {
     /// The model id for a family name, ignoring case and a `[1m]` suffix. Any other name is returned without the
     /// suffix.
     pub fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
-        let name = name.strip_suffix("[1m]").unwrap_or(name);
+        let name = match name.strip_suffix("[1m]").unwrap_or(name) {
+            // Claude Code's names for a choice among families. `opusplan` uses Opus only to plan.
+            "opusplan" => "sonnet",
+            "best" => "fable",
+            name => name,
+        };
         self.families.iter().find(|(family, _)| family.eq_ignore_ascii_case(name)).map_or(name, |(_, model)| model)
     }
 

@@ -142,6 +142,8 @@ pub enum Effort {
     Low,
     Medium,
     High,
+    // Claude Code's `ultracode` is this effort with workflows, which we lack.
+    #[serde(alias = "ultracode")]
     XHigh,
     Max,
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{CostReport, Id, ModelError, StopReason, Tokens, attempts::AttemptResult, permission::Denial};
 
-pub use record::{ChangeTracker, CheckRun, DenialRecord, FailedAttempt, NextWriter, TreeChange, TurnEnd};
+pub use record::{ChangeTracker, CheckRun, DenialRecord, FailedAttempt, NextWriter, Rewind, TreeChange, TurnEnd};
 pub use stop_check::{CheckOutcome, StopCheck, WorkingTree};
 
 /// The result of a turn.

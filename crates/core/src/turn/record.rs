@@ -154,6 +154,24 @@ pub trait ChangeTracker: Send + Sync {
     async fn take_back(&self, _scope: &Scope) -> Result<(), PartError> {
         Err(PartError::new("this tracker cannot take a change back"))
     }
+
+    /// Undoes the changes of the records after the first `kept`, all of them or none. With `dry_run` it writes nothing.
+    /// Called between [`begin`](Self::begin) and [`change`](Self::change), outside any turn.
+    async fn rewind(&self, _kept: usize, _dry_run: bool, _scope: &Scope) -> Result<Rewind, PartError> {
+        Err("this change tracker cannot rewind".into())
+    }
+}
+
+/// What a [rewind](ChangeTracker::rewind) changed, or would change.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rewind {
+    /// The files that it wrote or removed.
+    pub files: Vec<PathBuf>,
+    /// The lines that it added.
+    pub insertions: u64,
+    /// The lines that it removed.
+    pub deletions: u64,
 }
 
 /// Who may write to the working tree after a checkpoint.

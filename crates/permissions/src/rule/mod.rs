@@ -3,14 +3,14 @@
 mod path;
 mod text;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use agent_core::{
     Behavior, ToolUse,
     permission::{unescape_rule_content, wildcard},
     tool::{
         current_tool_name,
-        names::{AGENT, BASH, EDIT, GLOB, GREP, NOTEBOOK_EDIT, READ, SKILL, WEB_FETCH, WRITE},
+        names::{AGENT, BASH, EDIT, GLOB, GREP, NOTEBOOK_EDIT, READ, SKILL, WEB_FETCH, WEB_SEARCH, WRITE},
     },
 };
 use serde_json::Value;
@@ -146,12 +146,33 @@ impl Rule {
         match &self.content {
             _ if self.parameter.is_some() => None,
             _ if self.is_too_wide() => Some("an allow rule takes `*` in a tool's name only after `mcp__SERVER__`"),
+            _ if !self.is_for_our_tool() => None,
             Content::Path(_) if !matches!(&*self.tool, READ | EDIT) => {
                 Some("paths are matched only by `Read(…)` and `Edit(…)`, which cover all file tools")
             }
             Content::Other => Some("this tool takes nothing in parentheses"),
             _ => None,
         }
+    }
+
+    /// Settings are shared with other programs, so a rule for a tool that we lack, such as `PowerShell`, is no mistake.
+    fn is_for_our_tool(&self) -> bool {
+        let ours = [AGENT, BASH, EDIT, GLOB, GREP, NOTEBOOK_EDIT, READ, SKILL, WEB_FETCH, WEB_SEARCH, WRITE];
+        self.tool.starts_with("mcp__") || ours.iter().any(|tool| tool.eq_ignore_ascii_case(&self.tool))
+    }
+
+    /// The same rule for the files below `to`, if it is about files below `from`.
+    pub(crate) fn moved(&self, from: &Folder, to: &Path) -> Option<Self> {
+        let Content::Path(pattern) = &self.content else { return None };
+        let exception = |pattern: &Arc<PathPattern>| pattern.moved(from, to).map_or_else(|| pattern.clone(), Arc::new);
+        Some(Self {
+            text: self.text.clone(),
+            behavior: self.behavior,
+            tool: self.tool.clone(),
+            content: Content::Path(pattern.moved(from, to)?),
+            parameter: None,
+            exceptions: self.exceptions.iter().map(exception).collect(),
+        })
     }
 
     fn is_too_wide(&self) -> bool {

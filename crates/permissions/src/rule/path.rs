@@ -61,6 +61,12 @@ impl PathPattern {
         Ok(Self { base, globs, only_folders, refuses, compiled: OnceLock::new(), literals })
     }
 
+    pub(super) fn moved(&self, from: &Folder, to: &Path) -> Option<Self> {
+        let base = Folder::new(&to.join(from.strip(&self.base.named).or(from.strip(&self.base.real))?));
+        let literals = literals(self.globs.first().map_or("", Glob::glob), &base);
+        Some(Self { base, literals, globs: self.globs.clone(), compiled: OnceLock::new(), ..*self })
+    }
+
     /// An allow rule must match both a link and its target. A deny or ask rule may match either.
     pub(super) fn matches(&self, file: &ResolvedPath, exceptions: &[impl AsRef<Self>]) -> bool {
         let covers = |path: &Path| self.covers(path) && !exceptions.iter().any(|other| other.as_ref().covers(path));

@@ -4,11 +4,13 @@ use serde_json::json;
 use crate::world::{Outcome::*, World, call, outcome};
 
 #[test]
-fn a_malformed_rule_is_an_error_that_names_it_and_its_place() {
+fn a_malformed_rule_is_named_and_is_an_error_unless_it_allows() {
     let world = World::new();
     let malformed = ["Bash(ls", "Bash()", "(ls)", "", "Bash ls", "Bash(a) b", "Bash)", "Read([a)", "Read(*/../a)"];
     for rule in malformed.into_iter().chain(["WebFetch(a.com)", "WebFetch(domain:)", "WebFetch(https://a.com)"]) {
-        for behavior in [Behavior::Allow, Behavior::Deny] {
+        let skipping = world.allowing(&["Read", rule]).build().unwrap();
+        assert!(skipping.notices()[0].starts_with(&format!("the allow rule `{rule}`")));
+        for behavior in [Behavior::Ask, Behavior::Deny] {
             let error = world.builder().rules(behavior, ["Read", rule], "settings.json").build().unwrap_err();
             assert!(
                 error.to_string().starts_with(&format!("the permission rule `{rule}` in settings.json")),
@@ -16,12 +18,14 @@ fn a_malformed_rule_is_an_error_that_names_it_and_its_place() {
             );
         }
     }
+    // Without its exception, the first rule would allow more.
+    assert!(world.allowing(&["Edit(**)", "Edit(![a)"]).build().is_err());
 }
 
 #[test]
 fn unknown_tools_are_tolerated_and_rules_without_effect_are_reported() {
     let world = World::new();
-    let builder = world.allowing(&["LS", "NotebookRead", "Write(src/**)", "mcp__*"]);
+    let builder = world.allowing(&["LS", "NotebookRead", "PowerShell(ls *)", "Write(src/**)", "mcp__*"]);
     assert_eq!(builder.clone().build().unwrap().notices().len(), 2);
     world.writes(&builder, Ask, &["src/lib.rs"]);
     world.check(&builder, Ask, [("mcp__s__t", Access::Unknown)]);

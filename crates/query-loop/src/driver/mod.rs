@@ -9,6 +9,7 @@ mod initial_context;
 mod journal;
 mod model_call;
 mod queue;
+mod rewind;
 mod submit;
 mod tool_summary;
 mod tracking;
@@ -244,6 +245,9 @@ impl Driver {
         let mut steering = self.handle.steering();
         if let Some(model) = steering.model.take() {
             self.machine.settings.model = model.unwrap_or_else(|| self.default_model.clone());
+        }
+        if let Some(effort) = steering.effort.take() {
+            self.machine.settings.effort = effort;
         }
         if let Some(thinking) = steering.thinking.take() {
             self.machine.settings.thinking = thinking;

@@ -94,7 +94,7 @@ impl CheckConfig {
     ) -> Result<Checks, SetupError> {
         let writes_patch = self.tracker.prepare_patch_file(was_tracked)?;
         let own_files: Vec<_> = self.own_files.into_iter().flat_map(|path| [real_path(&path), path]).collect();
-        let tracker = (self.needs_tracker || was_tracked)
+        let tracker = (self.needs_tracker || was_tracked || self.tracker.is_rewindable)
             .then(|| Arc::new(self.tracker.build(launcher, sandboxed, outputs, &own_files)) as Arc<dyn ChangeTracker>);
 
         let until = (!self.until.is_empty()).then(|| {

@@ -24,6 +24,8 @@ pub(super) struct TrackerConfig {
     /// Whether git may run the filters that the checkout configures.
     trust_filters: bool,
     has_attempts: bool,
+    /// Whether a host may ask to rewind files.
+    pub is_rewindable: bool,
     secrets: Secrets,
 }
 
@@ -36,6 +38,7 @@ impl TrackerConfig {
             // Where every command may run, a filter can do nothing that the checkout's own scripts could not.
             trust_filters: sources.trusted || mode == PermissionMode::BypassPermissions,
             has_attempts: sources.options.attempts.is_some(),
+            is_rewindable: sources.environment.is_on("CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"),
             secrets: sources.secrets.clone(),
         }
     }
@@ -65,7 +68,7 @@ impl TrackerConfig {
             self.session_dir.as_deref().filter(|folder| agent_session::holds_other_files(folder)).map(real_path);
         let left_out = own_files.iter().filter(|path| mixed != Some(real_path(path))).cloned();
         let tracker = self.isolated_tracker(launcher, sandboxed, outputs).trust_filters(self.trust_filters);
-        let tracker = left_out.fold(tracker, Tracker::leave_out);
+        let tracker = left_out.fold(tracker.rewindable(self.is_rewindable), Tracker::leave_out);
         let tracker = if self.has_attempts { tracker.for_attempts() } else { tracker };
         self.patch.as_deref().map(real_path).into_iter().fold(tracker, Tracker::patch_file)
     }

@@ -8,7 +8,13 @@ use std::{
 use agent_core::{Secrets, ThinkingChoice, subagent::AgentDefinition};
 use agent_query_loop::Settings;
 
-use crate::{SetupError, error::reject_if, memory::MemoryConfig, models::ModelConfig, sources::Sources};
+use crate::{
+    SetupError,
+    error::reject_if,
+    memory::MemoryConfig,
+    models::ModelConfig,
+    sources::{EffortLevel, Sources},
+};
 
 const STRUCTURED_OUTPUT_TRIES: u32 = 5;
 const SMALLEST_TASK_BUDGET: u64 = 20_000;
@@ -62,11 +68,12 @@ fn loop_settings(sources: &Sources, main_agent: Option<&AgentDefinition>, model:
     settings.thinking_display.clone_from(&options.thinking_display);
     settings.effort = sources
         .pick()
-        .flag(options.effort)
-        .agent(main_agent.and_then(|agent| agent.effort))
-        .variable(environment.parse("CLAUDE_CODE_EFFORT_LEVEL")?)
-        .setting(|settings| settings.effort_level)
-        .value();
+        .flag(options.effort.map(Some))
+        .agent(main_agent.and_then(|agent| agent.effort).map(Some))
+        .variable(environment.parse::<EffortLevel>("CLAUDE_CODE_EFFORT_LEVEL")?.map(|level| level.0))
+        .setting(|settings| Some(settings.effort_level?.0))
+        .value()
+        .flatten();
     settings.max_rounds = sources
         .pick()
         .flag(options.max_turns)

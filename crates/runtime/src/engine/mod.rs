@@ -2,8 +2,12 @@
 
 mod config;
 mod subagents;
+mod worktree;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use agent_context::{Context, FileMentions, Recall, Skills};
 use agent_core::{
@@ -68,6 +72,8 @@ struct Conversation {
     hooks: Arc<HookRunner>,
     /// The MCP servers that only this conversation has.
     own_servers: Option<Arc<dyn ToolServers>>,
+    /// The working folder: the run's, or one in a subagent's worktree.
+    root: PathBuf,
     /// 0 for the main conversation.
     depth: u32,
     /// The engine's handle, once it is built. Subagents ask it for their parent's current model.
@@ -101,6 +107,7 @@ impl EngineFactory {
             tools: self.toolbox.main_selection(),
             hooks,
             own_servers: None,
+            root: self.config.root.clone(),
             depth: 0,
             handle: Arc::default(),
         };
@@ -129,7 +136,8 @@ impl EngineFactory {
             }
         }
         engine = config.summary_model.iter().fold(engine, EngineBuilder::tool_summaries);
-        engine = notices.into_iter().fold(engine, EngineBuilder::notice);
+        let toolless = factory.project.main_agent.as_ref().and_then(|agent| factory.unknown_tools(agent));
+        engine = notices.into_iter().chain(toolless).fold(engine, EngineBuilder::notice);
         main.finish(checks.add_to(engine))
     }
 
@@ -154,7 +162,7 @@ impl EngineFactory {
         }
 
         let context = Arc::new(context);
-        let mut engine = QueryEngine::builder(conversation.model.clone(), &config.root)
+        let mut engine = QueryEngine::builder(conversation.model.clone(), &conversation.root)
             .settings(conversation.settings.clone())
             .catalog(self.catalog.clone())
             .tools(Arc::new(executor.tools(skill_tool).build()))
@@ -170,6 +178,9 @@ impl EngineFactory {
             .attachments(Arc::new(recall))
             .stop_check(Arc::new(self.tasks.clone()))
             .expander(Arc::new(config.home.iter().fold(FileMentions::new(policy), FileMentions::home)));
+        if config.slash_commands && tools.has_built_in(SKILL) && !conversation.policy.hides(SKILL) {
+            engine = engine.attachments(skills.of_subfolders());
+        }
         if config.slash_commands {
             engine = engine.expander(Arc::new(skills));
         }

@@ -94,6 +94,7 @@ impl ServerParser {
             let variable = |name: &str| match (name, plugin) {
                 ("CLAUDE_PROJECT_DIR", _) => folder.to_str().map(str::to_owned),
                 ("CLAUDE_PLUGIN_ROOT", Some(plugin)) => plugin.path.to_str().map(str::to_owned),
+                ("CLAUDE_PLUGIN_DATA", Some(plugin)) => plugin.data_folder.as_ref()?.to_str().map(str::to_owned),
                 _ => self.launcher.variable(name)?.to_str().map(str::to_owned),
             };
             let mut config = ServerConfig::parse(&entry, variable).map(|server| server.in_folder(folder));

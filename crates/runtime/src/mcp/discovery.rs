@@ -58,7 +58,9 @@ pub(super) fn groups<'a>(
             let group = ServerGroup::new(format!("the plugin {}", plugin.name), entries);
             groups.push(ServerGroup { plugin: Some(plugin), ..group });
         }
-        groups.extend(file_groups(sources, ignored)?);
+        if !options.safe_mode {
+            groups.extend(file_groups(sources, ignored)?);
+        }
     }
     groups.extend(project.main_agent.iter().map(|agent| ServerGroup::of_agent(project, agent)));
     for value in &options.mcp_configs {

@@ -110,6 +110,12 @@ impl Toolbox {
         self.config.selection.clone()
     }
 
+    /// Whether a tool of this name exists, whichever conversations have it.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        let files = self.files.clone().all();
+        files.iter().chain(&self.built_in).chain(&self.caller_tools).any(|tool| tool.spec().name == name)
+    }
+
     /// One conversation's tools, except Agent and Skill, which need the conversation itself.
     pub(crate) fn tools(
         &self,

@@ -44,8 +44,8 @@ impl StandbyShell {
     }
 
     pub(super) fn prepare(&self, launcher: &Launcher, folder: &Path, scope: &Scope) {
-        // A sandbox's bounds and a start-up file are both fixed as the shell starts, and would be out of date.
-        if launcher.sandbox().is_some() || launcher.variable("BASH_ENV").is_some() {
+        // A sandbox's bounds, exports and a start-up file are all fixed as the shell starts, and would be out of date.
+        if launcher.sandbox().is_some() || launcher.has_exports() || launcher.variable("BASH_ENV").is_some() {
             return;
         }
         let (slot, launcher, shell) = (Arc::downgrade(&self.0), launcher.clone(), script::shell(folder, scope));

@@ -4,7 +4,7 @@ use agent_core::{
     Access, Effort, EndClass, PartError, SubagentTask, ToolContext, ToolOutput, ToolSpec, ToolUse, TurnResult,
     async_trait,
     event::{BackgroundTask, TaskStatus},
-    subagent::{AgentDefinition, Spawner},
+    subagent::{AgentDefinition, Isolation, Spawner},
     tool::{CallEffects, Concurrency, names},
 };
 use schemars::JsonSchema;
@@ -42,7 +42,7 @@ pub struct Input {
     /// Return now; the report comes later
     run_in_background: Option<bool>,
     #[schemars(skip)]
-    isolation: Option<String>,
+    isolation: Option<Isolation>,
 }
 
 impl AgentTool {
@@ -52,8 +52,8 @@ impl AgentTool {
     }
 
     fn kind(&self, input: &Input) -> Result<&AgentDefinition, String> {
-        let is_wanted = |kind: &&AgentDefinition| input.subagent_type.as_ref().is_none_or(|name| kind.name == *name);
-        self.kinds.iter().find(is_wanted).ok_or_else(|| {
+        let named = |name: &String| AgentDefinition::find(&self.kinds, name);
+        input.subagent_type.as_ref().map_or(self.kinds.first(), named).ok_or_else(|| {
             let names: Vec<_> = self.kinds.iter().map(|kind| kind.name.as_str()).collect();
             format!("There is no such subagent_type. The types are: {}.", names.join(", "))
         })
@@ -76,9 +76,6 @@ impl TypedTool for AgentTool {
     fn validate(&self, input: &Input, _: &ToolContext) -> Result<(), PartError> {
         if input.prompt.trim().is_empty() {
             return Err("The prompt is empty. Say what the subagent is to do.".into());
-        }
-        if input.isolation.is_some() {
-            return Err("isolation is not supported: a subagent works in your folder. Leave it out.".into());
         }
         Ok(())
     }
@@ -103,6 +100,7 @@ impl TypedTool for AgentTool {
         request.prompt = input.prompt;
         request.model = input.model;
         request.effort = input.effort;
+        request.isolation = input.isolation;
         let spawner = self.spawner.clone();
         let work = Box::pin(async move { outcome(spawner.run(request, &scope).await) });
 

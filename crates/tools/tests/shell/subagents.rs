@@ -94,7 +94,7 @@ async fn kinds_are_listed_and_checked() {
     assert!(
         inspect(json!({ "prompt": "go", "subagent_type": "x" })).unwrap_err().to_string().contains("general, scout")
     );
-    assert!(inspect(json!({ "prompt": "go", "isolation": "worktree" })).unwrap_err().to_string().contains("isolation"));
+    assert!(inspect(json!({ "prompt": "go", "isolation": "remote" })).unwrap_err().to_string().contains("isolation"));
     assert!(inspect(json!({ "prompt": " " })).unwrap_err().to_string().contains("empty"));
 }
 
