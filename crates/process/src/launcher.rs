@@ -88,7 +88,7 @@ impl Launcher {
     #[must_use]
     pub fn keeping_processes(&self) -> Self {
         let owner = Arc::new(ShutdownOnDrop(Arc::new(ProcessRegistry::keeping())));
-        Self { environment: self.environment.clone(), sandbox: None, owner }
+        Self { sandbox: None, owner, ..self.clone() }
     }
 
     /// Whether this came from [`keeping_processes`](Self::keeping_processes).
