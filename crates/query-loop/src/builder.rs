@@ -1,7 +1,7 @@
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
-    AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, End, History, Hooks, Id, Journal, Model,
+    AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, End, History, Hooks, Id, Journal, Model, Money,
     PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor, TraceContext,
     attempts::{Attempts, BudgetShare},
     event::EventSender,
@@ -141,6 +141,18 @@ impl EngineBuilder {
         self
     }
 
+    /// Adds a source of attachments that is asked once a turn, and whose attachments come before the prompt.
+    pub fn preamble(mut self, source: Arc<dyn AttachmentSource>) -> Self {
+        self.components.preambles.push(source);
+        self
+    }
+
+    /// Names a folder of throwaway files. Changes to them are not reported, and do not count as work.
+    pub fn scratch_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.components.scratch_folder = Some(folder.into());
+        self
+    }
+
     /// Adds a prompt expander. Expanders run in order, until one replaces the text.
     pub fn expander(mut self, expander: Arc<dyn PromptExpander>) -> Self {
         self.components.expanders.push(expander);
@@ -159,7 +171,15 @@ impl EngineBuilder {
         self
     }
 
-    /// Sets the time at which the running turn ends. Later turns end at once.
+    /// Tells the engine of the budget that its model enforces, so that it warns the model and keeps money for a report.
+    /// `left` gives what this conversation may still spend.
+    pub fn budget(mut self, left: impl Fn() -> Money + Send + Sync + 'static) -> Self {
+        self.components.money_left = Some(Box::new(left));
+        self
+    }
+
+    /// Sets the time at which the running turn ends. Later turns end at once. Slow work is stopped
+    /// [a little earlier](crate::machine::time_for_report), so that the model can report on it.
     pub fn deadline(mut self, deadline: Instant) -> Self {
         self.components.deadline = Some(deadline);
         self

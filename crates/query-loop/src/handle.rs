@@ -1,7 +1,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
-    CancellationToken, Effort, PartError, PermissionMode, PermissionPolicy, ThinkingChoice,
+    CancellationToken, Effort, Money, PartError, PermissionMode, PermissionPolicy, ThinkingChoice,
     permission::PermissionUpdate,
 };
 use parking_lot::{Mutex, MutexGuard};
@@ -28,6 +28,7 @@ pub(crate) struct Steering {
     /// A pending change of effort. `Some(None)` is the model's default.
     pub effort: Option<Option<Effort>>,
     pub usage: ContextUsage,
+    pub money_for_report: Money,
     pub suspended: bool,
     /// Whether the running turn was interrupted. Its token is also cancelled when an attempt fails.
     pub was_interrupted: bool,
@@ -128,6 +129,11 @@ impl Handle {
     /// How full the context window was at the loop's last step.
     pub fn context_usage(&self) -> ContextUsage {
         self.steering().usage.clone()
+    }
+
+    /// The part of the budget that this conversation needs for its last call, and that its subagents must leave.
+    pub fn money_for_report(&self) -> Money {
+        self.steering().money_for_report
     }
 
     pub(crate) fn update_policy(&self, update: &PermissionUpdate) -> Result<(), PartError> {

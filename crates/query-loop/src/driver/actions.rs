@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CallOutcome, CheckOutcome, HookEvent, HookedStop, RoundContext, Scope, Secrets, ToolContext,
-    ToolOutput,
+    Attachment, CallOutcome, CheckOutcome, HookEvent, HookedStop, RoundContext, Scope, Secrets, StateChange,
+    ToolContext, ToolOutput,
     compaction::CompactionJob,
     hook::{HookedCompaction, SessionStartSource},
     tool::TurnEffect,
@@ -12,7 +12,7 @@ use agent_core::{
 };
 use futures_util::future::join_all;
 
-use super::{ActiveTurn, Driver, model_call::SideRequestObserver};
+use super::{ActiveTurn, Driver, deadline, model_call::SideRequestObserver};
 use crate::machine::{Action, Check, Input, NewEntry};
 
 impl Driver {
@@ -26,7 +26,8 @@ impl Driver {
             Action::SyncJournal => return Input::JournalSynced(self.sync().await.map_err(|error| error.to_string())),
             Action::Finish(_) => unreachable!("the result has been returned"),
             Action::RunTools(calls) => {
-                let begin = || self.components.executor().begin(self.tool_context(scope));
+                turn.end_of_batch = self.end_of_work();
+                let begin = || self.components.executor().begin(self.tool_context(&self.scope(turn.work.clone())));
                 turn.batch.get_or_insert_with(begin).commit(calls);
                 Some(self.next_result(turn).await)
             }
@@ -66,9 +67,27 @@ impl Driver {
 
     async fn next_result(&mut self, turn: &mut ActiveTurn) -> Input {
         let outcome = match &mut turn.batch {
-            Some(batch) => self.journal_during(batch.next()).await,
+            Some(batch) => {
+                let stopping = async {
+                    deadline::reach(turn.end_of_batch).await;
+                    turn.work.cancel();
+                    std::future::pending().await
+                };
+                let next = async {
+                    tokio::select! {
+                        biased;
+                        outcome = batch.next() => outcome,
+                        never = stopping => never,
+                    }
+                };
+                self.journal_during(next).await
+            }
             None => None,
         };
+        if turn.work.is_cancelled() && !turn.cancel.is_cancelled() {
+            self.machine.stop_work();
+        }
+        self.update_allowances();
         let open = self.machine.history().open_calls();
         let unanswered = || CallOutcome::new(open[0].clone(), ToolOutput::error("The executor gave no result."));
         let mut outcome = outcome.filter(|outcome| outcome.call.id == open[0].id).unwrap_or_else(unanswered);
@@ -85,6 +104,10 @@ impl Driver {
         }
         if let Some(Err(error)) = outcome.output.overrides.as_ref().map(|overrides| self.add_turn_rules(overrides)) {
             outcome.output = ToolOutput::error(error);
+        }
+        if let Some(scratch) = &self.components.scratch_folder {
+            let is_scratch = |change: &StateChange| matches!(change, StateChange::FileChanged { path, .. } if path.starts_with(scratch));
+            outcome.output.changes.retain(|change| !is_scratch(change));
         }
         turn.new_changes.extend_from_slice(&outcome.output.changes);
         if self.components.summary_model.is_some() {

@@ -139,8 +139,9 @@ fn describe_context(usage: &ContextUsage) -> String {
 fn describe_cost(cost: &CostReport, state: &WorkState, since: Instant) -> String {
     let price = |cost: Option<Money>| cost.map_or("unknown".to_owned(), |cost| cost.to_string());
     let mut text = format!(
-        "Total cost: {}\nAPI time: {:.1} s\nWall time: {:.1} s\nLines changed: {} added, {} removed",
+        "Total cost: {}{}\nAPI time: {:.1} s\nWall time: {:.1} s\nLines changed: {} added, {} removed",
         price(cost.total()),
+        if cost.is_estimate() { " (partly estimated)" } else { "" },
         cost.api_time.as_secs_f64(),
         since.elapsed().as_secs_f64(),
         state.lines_added,

@@ -6,8 +6,9 @@ use std::{
 };
 
 use agent_core::{
-    AttachmentSource, CallOutcome, Compactor, ContextSource, CostMeter, End, Hooks, Journal, PromptExpander, Secrets,
-    StopCheck, SubagentIdentity, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, TraceContext, async_trait,
+    AttachmentSource, CallOutcome, Compactor, ContextSource, CostMeter, End, Hooks, Journal, Money, PromptExpander,
+    Secrets, StopCheck, SubagentIdentity, ToolContext, ToolExecutor, ToolOutput, ToolSpec, ToolUse, TraceContext,
+    async_trait,
     tool::ToolBatch,
     turn::{ChangeTracker, WorkingTree},
 };
@@ -31,9 +32,12 @@ pub(crate) struct Components {
     pub attempts: Option<super::AttemptPlan>,
     pub review: Option<Review>,
     pub attachments: Vec<Arc<dyn AttachmentSource>>,
+    pub preambles: Vec<Arc<dyn AttachmentSource>>,
     pub expanders: Vec<Arc<dyn PromptExpander>>,
     pub secrets: Secrets,
     pub trace: Option<TraceContext>,
+    pub scratch_folder: Option<PathBuf>,
+    pub money_left: Option<Box<dyn Fn() -> Money + Send + Sync>>,
     pub deadline: Option<Instant>,
     pub time_after_deadline: Duration,
     pub partial_events: bool,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CancellationToken, Entry, HookEvent, Prefix, Scope, StateChange, ToolSpec, context::InitialContext,
-    model::SystemPrompt,
+    Attachment, CancellationToken, Entry, HookEvent, Prefix, RoundContext, Scope, StateChange, ToolSpec,
+    context::InitialContext, model::SystemPrompt,
 };
+use futures_util::future::join_all;
 
 use super::Driver;
 use crate::machine::NewEntry;
@@ -20,11 +21,14 @@ impl Driver {
         // Start hooks may prepare the very files that the context is read from.
         let from_hooks = self.run_start_hooks(scope).await;
         let executor = self.components.executor();
-        let (tools, initial) = tokio::join!(executor.specs(), self.initial_context(scope));
+        let round = RoundContext::new(scope.clone(), self.machine.history().state().clone(), Vec::new());
+        let preambles = join_all(self.components.preambles.iter().map(|source| source.collect(&round)));
+        let (tools, initial, preambles) = tokio::join!(executor.specs(), self.initial_context(scope), preambles);
         let names = tools.iter().map(|tool| tool.name.clone()).chain(executor.deferred_names()).collect();
         let mut entries: Vec<NewEntry> = self.new_prefix(initial.system, tools).into_iter().collect();
         entries.extend(self.new_root());
-        entries.extend(initial.attachments.into_iter().chain(from_hooks).map(NewEntry::from));
+        let attachments = initial.attachments.into_iter().chain(preambles.into_iter().flatten());
+        entries.extend(attachments.chain(from_hooks).map(NewEntry::from));
         (names, entries)
     }
 

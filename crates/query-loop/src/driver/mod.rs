@@ -4,10 +4,12 @@ mod actions;
 mod attempts;
 mod commands;
 mod components;
+mod deadline;
 mod ending;
 mod initial_context;
 mod journal;
 mod model_call;
+mod partial_reply;
 mod queue;
 mod rewind;
 mod submit;
@@ -42,7 +44,7 @@ use tracing::{Instrument, Span, debug_span};
 
 use crate::{
     ContextUsage, Handle, Prompt,
-    machine::{Action, Halt, Input, Machine, NewEntry, TurnStats},
+    machine::{Action, Allowances, Halt, Input, Machine, NewEntry, TurnStats},
 };
 
 pub(crate) struct Driver {
@@ -78,6 +80,10 @@ pub(crate) struct Driver {
 /// The driver's state for the running turn. The turn's future owns it, so dropping the turn ends its tool calls.
 struct ActiveTurn {
     cancel: CancellationToken,
+    /// The token of tool calls. It follows `cancel`, and is also cancelled to leave time for a report.
+    work: CancellationToken,
+    /// When the running batch is stopped for that reason.
+    end_of_batch: Option<Instant>,
     cancelled_at: Arc<OnceLock<Instant>>,
     /// Notified whenever the turn is cancelled and none of its subagents still runs.
     subagents_ended: Arc<Notify>,
@@ -174,9 +180,12 @@ impl Driver {
         subagents_ended: Arc<Notify>,
     ) -> TurnResult {
         *self.stats.lock() = TurnStats::default();
+        self.machine.allowances = Allowances::default();
         let (deadline, cancelled_at) = (self.components.deadline, Arc::<OnceLock<Instant>>::default());
         let mut turn = ActiveTurn {
             cancel: cancel.clone(),
+            work: cancel.child_token(),
+            end_of_batch: None,
             cancelled_at: cancelled_at.clone(),
             subagents_ended,
             prompt_id: prompt.id,
@@ -211,6 +220,7 @@ impl Driver {
     async fn run_machine(&mut self, mut input: Input, turn: &mut ActiveTurn) -> TurnResult {
         loop {
             self.apply_steering();
+            self.update_allowances();
             let step = self.machine.step(input, Timestamp::now());
             if let Action::Finish(result) = step.action {
                 return *result;
@@ -256,6 +266,7 @@ impl Driver {
 
     fn publish_usage(&self) {
         self.publish_usage_of(self.machine.history());
+        self.handle.steering().money_for_report = self.machine.money_for_report();
     }
 
     fn publish_usage_of(&self, history: &History) {

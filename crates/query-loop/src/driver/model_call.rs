@@ -9,11 +9,11 @@ use agent_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{ActiveTurn, Driver};
-use crate::machine::Input;
+use super::{ActiveTurn, Driver, deadline, partial_reply::PartialReply};
+use crate::machine::{Halt, Input};
 
 impl Driver {
-    /// Calls the model. Returns `None` if the turn was cancelled first.
+    /// Calls the model. Returns `None` if the turn was interrupted first.
     pub(super) async fn call_model(
         &mut self,
         mut request: Request,
@@ -22,26 +22,49 @@ impl Driver {
     ) -> Option<Input> {
         turn.batch = None;
         turn.has_called_model = true;
-        request.partial_events = self.components.partial_events;
+        if turn.work.is_cancelled() {
+            turn.work = turn.cancel.child_token();
+        }
+        request.partial_events = self.components.partial_events || self.components.deadline.is_some();
         let observer = ReplyObserver {
             executor: self.components.executor(),
-            context: self.tool_context(scope),
+            context: self.tool_context(&self.scope(turn.work.clone())),
+            reports_partial_events: self.components.partial_events,
             state: Mutex::default(),
         };
-        let started = Instant::now();
-        let model = self.model.clone();
-        let outcome = self.journal_during(scope.cancel.run_until_cancelled(model.call(request, &observer))).await;
+        let (started, model, asked) = (Instant::now(), self.model.clone(), request.model.clone());
+        let end_of_work = self.end_of_work().filter(|_| !self.machine.is_last_call());
+        let too_slow = async {
+            deadline::reach(end_of_work).await;
+            // A reply that has begun may be the answer, so it gets all the time that there is.
+            if observer.state.lock().partial.has_output {
+                std::future::pending::<()>().await;
+            }
+        };
+        let reply = async {
+            tokio::select! {
+                biased;
+                outcome = scope.cancel.run_until_cancelled(model.call(request, &observer)) => outcome,
+                () = too_slow => None,
+            }
+        };
+        let outcome = self.journal_during(reply).await;
         turn.api_time += started.elapsed();
-        let StreamState { batch, fell_back_to, .. } = observer.state.into_inner();
-        let outcome = outcome?.map(Box::new);
+        let StreamState { batch, fell_back_to, partial, .. } = observer.state.into_inner();
+        let Some(outcome) = outcome else {
+            let is_late = !scope.cancel.is_cancelled() || self.halt_cause() == Halt::Timeout;
+            return is_late
+                .then(|| Input::ReplyStopped(partial.into_reply(fell_back_to.unwrap_or(asked)).map(Box::new)));
+        };
         turn.batch = batch;
-        Some(Input::Replied { outcome, fell_back_to })
+        Some(Input::Replied { outcome: outcome.map(Box::new), fell_back_to })
     }
 }
 
 struct ReplyObserver {
     executor: Arc<dyn ToolExecutor>,
     context: ToolContext,
+    reports_partial_events: bool,
     state: Mutex<StreamState>,
 }
 
@@ -51,6 +74,7 @@ struct StreamState {
     fell_back_to: Option<String>,
     /// Whether the current attempt's reply has begun to arrive.
     has_begun: bool,
+    partial: PartialReply,
 }
 
 #[async_trait]
@@ -66,7 +90,15 @@ impl Observer for ReplyObserver {
                 ModelEvent::Usage(_) if !state.has_begun => state.has_begun = true,
                 // The caller gets blocks and usage later, with the complete reply.
                 ModelEvent::Block(_) | ModelEvent::Usage(_) => return,
-                ModelEvent::Retrying(_) => (state.batch, state.has_begun) = (None, false),
+                ModelEvent::Partial(event) => {
+                    state.partial.add(event);
+                    if !self.reports_partial_events {
+                        return;
+                    }
+                }
+                ModelEvent::Retrying(_) => {
+                    *state = StreamState { fell_back_to: state.fell_back_to.take(), ..StreamState::default() }
+                }
                 ModelEvent::FellBack(FallbackNotice { to, .. }) => {
                     *state = StreamState { fell_back_to: Some(to.clone()), ..StreamState::default() }
                 }

@@ -5,7 +5,7 @@
 
 use agent_core::{CheckOutcome, End, EventKind, event::RoundReason};
 
-use super::{Action, Check, Machine, turn_state::Phase};
+use super::{Action, Check, Limit, Machine, turn_state::Phase};
 
 /// How often in a row a model may respond to a failed final check by stopping again without a tool call.
 const MAX_IDLE_STOPS: u32 = 2;
@@ -35,6 +35,9 @@ pub(super) struct CheckState {
 impl Machine {
     /// Starts the checks for a model that has stopped.
     pub(super) fn run_checks(&mut self) -> Action {
+        if self.is_due_to_time(&End::Completed) {
+            return self.fail_at(Limit::Time);
+        }
         let plain = (0..self.stop_checks).map(|index| Stage::Check(Check::BeforeHooks(index)));
         self.start_stages(plain.chain([Stage::Hooks]).collect(), false)
     }

@@ -6,7 +6,7 @@ use agent_core::{
     event::RoundReason,
 };
 
-use super::{Action, Machine, end_for_error};
+use super::{Action, Limit, Machine, end_for_error};
 
 const MAX_COMPACTIONS_WITHOUT_PROGRESS: u32 = 3;
 
@@ -54,6 +54,8 @@ impl Machine {
             CompactionDecision::WindowFull => Some(self.fail_window_full()),
             // A paused reply must be sent back as the last message, which a compaction would prevent.
             CompactionDecision::Compact(_) if self.turn.reason == Some(RoundReason::PauseTurn) => None,
+            // A summary would take the time that is kept for the report.
+            CompactionDecision::Compact(_) if self.exhausted_limit() == Some(Limit::Time) && self.fits_window() => None,
             CompactionDecision::Compact(_) if tokens < self.turn.compaction.declined_until => None,
             CompactionDecision::Compact(CompactionTrigger::Economy) if self.is_thrashing() => None,
             CompactionDecision::Compact(trigger) => Some(self.compact(trigger, None, self.usable_window())),
@@ -158,6 +160,7 @@ impl Machine {
             self.turn.compaction.is_manual = true;
             return self.collect_attachments(None);
         }
+        self.turn.limits.stated = false;
         self.turn.compaction.declined_until = 0;
         self.turn.compaction.without_progress += 1;
         self.turn.compaction.just_compacted = true;

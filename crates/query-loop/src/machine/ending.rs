@@ -88,11 +88,16 @@ impl Machine {
     pub(super) fn give_up(&mut self, reason: String) -> Action {
         let error = format!("The model gave up: {reason}");
         self.result.text = reason;
-        self.fail(End::GaveUp, error)
+        match self.limit_of_last_call() {
+            Some(limit) => self.fail_at(limit),
+            None => self.fail(End::GaveUp, error),
+        }
     }
 
     pub(super) fn fail(&mut self, end: End, error: impl Into<String>) -> Action {
-        self.end_turn(end, Some(error.into()))
+        let (end, error) =
+            if self.is_due_to_time(&end) { Halt::Timeout.end_and_error(false) } else { (end, error.into()) };
+        self.end_turn(end, Some(error))
     }
 
     pub(super) fn end_turn(&mut self, end: End, error: Option<String>) -> Action {
@@ -111,6 +116,7 @@ impl Machine {
         result.checks = report.stats.checks;
 
         let diff = self.apply_change(report.change);
+        self.report_progress_if_silent();
         self.fail_for_denials(did_work);
         if let Some((end, fault)) = report.review.filter(|(end, _)| end.class() != EndClass::Success) {
             self.apply_review(end, fault);

@@ -4,13 +4,17 @@
 //! [`Action`] and passes the outcome as the next input. Time and ids are inputs too, so the same inputs give the same
 //! steps. The [crate's front page](crate#the-state-machine) has a whole driver.
 
+mod allowance;
 mod api_error;
 pub(crate) mod attempts;
 mod checks;
 mod compaction;
 mod ending;
+mod forecast;
+mod limits;
 mod non_answer;
 mod output_limit;
+mod progress_report;
 mod protocol;
 mod reply;
 mod resume;
@@ -28,8 +32,10 @@ use agent_core::{
     RequestInfo, Secrets, StateChange, Timestamp, TurnResult, UserEntry, context::TurnOverrides, event::RoundReason,
     model::TaskBudget,
 };
+pub use allowance::{Allowance, Allowances, time_for_report};
 use api_error::end_for_error;
 pub use ending::{EarlyEnd, TurnReport};
+use limits::Limit;
 pub use protocol::{Action, Check, Halt, Input, NewEntry, Step};
 pub use stats::TurnStats;
 use turn_state::{Phase, TurnState};
@@ -52,6 +58,8 @@ pub struct Machine {
     pub final_checks: usize,
     /// Whether this is a subagent's conversation, whose cost, denials and turn ends its parent accounts for.
     pub is_subagent: bool,
+    /// The time and the money that are left.
+    pub allowances: Allowances,
     catalog: Arc<Catalog>,
     session_id: Id,
     history: History,
@@ -77,6 +85,7 @@ impl Machine {
             stop_checks: 0,
             final_checks: 0,
             is_subagent: false,
+            allowances: Allowances::default(),
             session_id,
             history,
             reported_windows: HashMap::new(),
@@ -148,6 +157,7 @@ impl Machine {
                     Err(error) => self.on_api_error(error),
                 }
             }
+            Input::ReplyStopped(arrived) => self.on_reply_stopped(arrived.map(|reply| *reply)),
             Input::ToolFinished(outcome) => self.on_tool_finished(*outcome),
             Input::Checked(outcome) => self.on_checked(outcome),
             Input::StopHooksRan { objection, stop } => self.on_stop_hooks(objection, stop),
@@ -247,16 +257,20 @@ impl Machine {
     }
 
     fn fail_if_out_of_rounds(&mut self) -> Option<Action> {
-        let rounds = self.result.rounds;
-        (!self.has_rounds_left()).then(|| self.fail(End::MaxRounds, format!("Reached the limit of {rounds} turns.")))
+        self.fail_if_reported().or_else(|| (!self.has_rounds_left()).then(|| self.fail_at(Limit::Rounds)))
     }
 
     fn call_model(&mut self) -> Action {
+        if let Some(failure) = self.apply_limits() {
+            return failure;
+        }
         self.turn.has_called_model = true;
+        let mut request = self.request();
+        request.max_tokens = request.max_tokens.min(self.turn.limits.max_tokens.unwrap_or(u64::MAX));
         let mut info = RequestInfo::new(self.model().to_owned(), self.turn.reason);
-        info.max_tokens = Some(self.max_tokens());
+        info.max_tokens = Some(request.max_tokens);
         self.emit(EventKind::RequestStarted(info));
-        Action::CallModel(self.request())
+        Action::CallModel(request)
     }
 
     fn halt(&mut self, cause: Halt) -> Action {

@@ -5,8 +5,8 @@ use agent_core::{Block, End, Reply, event::RoundReason, model::DEFAULT_MAX_TOKEN
 use super::{Action, Machine};
 
 const MAX_CUTS: u32 = 3;
-const CUT_NOTE: &str = "Your reply reached the output limit and was cut off; no tool call in it was run. \
-    Go on from exactly where it stops, without repeating yourself, and work in smaller pieces.";
+const CUT_NOTE: &str = "Your reply reached the output limit and was cut off. Any tool calls in it were dropped, complete \
+    ones too: none ran, so make them again, with less in each reply. Text before them is kept, so do not repeat it.";
 
 impl Machine {
     pub(super) fn max_tokens(&self) -> u64 {
@@ -16,12 +16,13 @@ impl Machine {
     }
 
     pub(super) fn on_output_cut(&mut self, reply: Reply) -> Action {
-        if reply.limited_by_budget {
+        let before = self.max_tokens();
+        let keeps_money = self.turn.limits.max_tokens.is_some_and(|tokens| tokens < before);
+        if reply.limited_by_budget || (keeps_money && self.turn.recovery.output_cuts >= MAX_CUTS) {
             self.store_text_only(reply);
             return self.fail(End::BudgetExhausted, "The budget ran out in the middle of a reply.");
         }
-        let before = self.max_tokens();
-        self.turn.recovery.output_limit_raised = true;
+        self.turn.recovery.output_limit_raised |= !keeps_money;
         if self.max_tokens() > before {
             return self.next_round(Some(RoundReason::MaxOutputTokensEscalate));
         }
@@ -34,12 +35,15 @@ impl Machine {
         self.next_round(Some(RoundReason::MaxOutputTokensRecovery))
     }
 
-    /// Stores the blocks before the first tool call, since any call in a cut reply may be incomplete.
-    fn store_text_only(&mut self, reply: Reply) {
+    /// Stores the blocks before the first tool call, since any call in a cut reply may be incomplete. Returns
+    /// whether there were any.
+    pub(super) fn store_text_only(&mut self, reply: Reply) -> bool {
         let is_text = |block: &&Block| block.is_thinking() || block.as_text().is_some();
         let words = reply.message.content().iter().take_while(is_text).cloned().collect();
-        if self.store_reply(reply, words).is_some() {
+        let is_stored = self.store_reply(reply, words).is_some();
+        if is_stored {
             self.turn.recovery.text_before_cut = self.result.text.clone();
         }
+        is_stored
     }
 }

@@ -39,6 +39,8 @@ pub enum Input {
         /// The fallback model that was tried last, if any. The rest of the turn uses it.
         fell_back_to: Option<String>,
     },
+    /// Answers [`Action::CallModel`] if the request was dropped for lack of time, with the text that had arrived.
+    ReplyStopped(Option<Box<Reply>>),
     /// Answers [`Action::RunTools`] and [`Action::NextToolResult`] with the next outcome in call order.
     ToolFinished(Box<CallOutcome>),
     /// Answers [`Action::RunCheck`].

@@ -8,10 +8,14 @@ use super::{Action, Machine, turn_state::RecoveryState};
 impl Machine {
     pub(super) fn on_model_stopped(&mut self) -> Action {
         self.turn.recovery = RecoveryState::default();
+        if let Some(failure) = self.fail_if_unfinished() {
+            return failure;
+        }
         let spent = self.result.tokens.output;
         if let Some(note) =
             self.settings.token_budget.and_then(|budget| self.turn.token_budget.next_note(spent, budget))
             && self.has_rounds_left()
+            && !self.is_last_call()
         {
             self.note(note);
             return self.collect_attachments(Some(RoundReason::TokenBudgetContinuation));

@@ -24,10 +24,12 @@ pub(super) struct BatchState {
 }
 
 impl Machine {
-    /// The most tokens that the next tool result should take. A whole batch gets a quarter of the usable window.
+    /// The most tokens that the next tool result should take. A whole batch gets a quarter of the usable window, and
+    /// no more than the budget can send back to the model.
     pub fn room_for_result(&self) -> u64 {
         let later_calls = self.history.open_calls().len().saturating_sub(1) as u64;
-        self.turn.batch.room.saturating_sub(later_calls * SMALLEST_ROOM).max(SMALLEST_ROOM)
+        let affordable = self.forecast().map_or(u64::MAX, |forecast| forecast.results_before_report());
+        self.turn.batch.room.min(affordable).saturating_sub(later_calls * SMALLEST_ROOM).max(SMALLEST_ROOM)
     }
 
     pub(super) fn run_tools(&mut self, calls: Vec<ToolUse>) -> Action {

@@ -1,8 +1,8 @@
 use agent_core::{Effort, Timestamp, context::TurnOverrides, event::RoundReason};
 
 use super::{
-    NewEntry, checks::CheckState, compaction::CompactionState, runaway::LoopDetector, token_budget::TokenBudgetState,
-    tools::BatchState,
+    NewEntry, checks::CheckState, compaction::CompactionState, limits::LimitState, runaway::LoopDetector,
+    token_budget::TokenBudgetState, tools::BatchState,
 };
 
 /// The machine's state for the running turn.
@@ -22,6 +22,7 @@ pub(super) struct TurnState {
     pub compaction: CompactionState,
     pub token_budget: TokenBudgetState,
     pub checks: CheckState,
+    pub limits: LimitState,
     pub invalid_outputs: u32,
     /// The turn's first messages, held back until the resumed tool calls have their results.
     pub deferred: Vec<NewEntry>,

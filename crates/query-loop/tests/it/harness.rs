@@ -12,7 +12,8 @@ use agent_testkit::{Answer, ScriptedModel, call};
 use futures_util::StreamExt;
 use serde_json::json;
 
-/// `Echo` gives its `text`, `Look` a new image, `Wait` ends only when the turn is cancelled, and `Answer` gives or fumbles the value.
+/// `Echo` gives its `text`, `Look` a new image, `Wait` ends only when the turn is cancelled, `GiveUp` (not on offer) gives up,
+/// and `Answer` gives or fumbles the value.
 struct Tools;
 
 struct Batch(VecDeque<ToolUse>, ToolContext);
@@ -51,6 +52,7 @@ impl ToolBatch for Batch {
                 output = ToolOutput::blocks(vec![Block::Image(image)]);
             }
             "Answer" if call.input["n"].is_number() => output.verdict = Some(TurnEffect::Answer(call.input.clone())),
+            "GiveUp" => output.verdict = Some(TurnEffect::GiveUp(output.to_text())),
             "Answer" => output.verdict = Some(TurnEffect::WrongAnswer),
             _ => {}
         }

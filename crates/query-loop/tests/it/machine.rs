@@ -3,6 +3,7 @@
 use std::{
     collections::{HashSet, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use agent_core::{
@@ -16,7 +17,7 @@ use agent_core::{
 };
 use agent_query_loop::{
     Settings,
-    machine::{Action, Check, EarlyEnd, Halt, Input, Machine, TurnReport},
+    machine::{Action, Allowance, Check, EarlyEnd, Halt, Input, Machine, TurnReport},
 };
 use agent_testkit::Rules;
 use proptest::{
@@ -42,6 +43,10 @@ struct Move {
     hook: (Option<String>, Option<String>),
     /// Decides the kind of a turn that begins with this move.
     kind: u8,
+    /// The hundredths of the time, and of the money, that pass with this move.
+    spent: (u32, u32),
+    /// Whether the driver stops a reply or a tool call to leave time for a report.
+    too_slow: bool,
 }
 
 fn image() -> Block {
@@ -53,7 +58,7 @@ fn any_move() -> impl Strategy<Value = Move> {
     use {ModelErrorKind::*, StopReason as Stop};
     let call = (select(vec!["a", "b", "c", "", "x.y"]), select(vec![json!({}), json!({"n": 1}), json!([])]));
     let block = prop_oneof![
-        select(vec!["words", "words", "", " \n", "<think>hm</think>"]).prop_map(Block::text),
+        select(vec!["words", "words", "", " \n", "<think>hm</think>", "UNFINISHED"]).prop_map(Block::text),
         Just(Block::thinking("thought", "")),
         call.prop_map(|(id, input)| Block::ToolUse(ToolUse::new(id, "Tool", input))),
     ];
@@ -92,11 +97,34 @@ fn any_move() -> impl Strategy<Value = Move> {
         output,
         checks,
         prop::option::of(0..5_usize),
-        (any::<bool>(), (hook(), hook()), 0..8_u8),
+        (any::<bool>(), (hook(), hook()), 0..8_u8, (0..6_u32, 0..6_u32), prop::bool::weighted(0.05)),
     )
-        .prop_map(|((halt, error), blocks, stop_reason, output, verdict, keep_newest, (attach, hook, kind))| {
-            Move { halt, error, blocks, stop_reason, output, verdict, keep_newest, attach, hook, kind }
-        })
+        .prop_map(
+            |(
+                (halt, error),
+                blocks,
+                stop_reason,
+                output,
+                verdict,
+                keep_newest,
+                (attach, hook, kind, spent, too_slow),
+            )| {
+                Move {
+                    halt,
+                    error,
+                    blocks,
+                    stop_reason,
+                    output,
+                    verdict,
+                    keep_newest,
+                    attach,
+                    hook,
+                    kind,
+                    spent,
+                    too_slow,
+                }
+            },
+        )
 }
 
 struct DueWhenLong;
@@ -143,9 +171,49 @@ struct World {
     is_busy: bool,
     /// The checks that have passed since anything but a final check could change the tree.
     passed: HashSet<Check>,
+    /// Whether the model was told in its latest request that it must stop, or a paused reply left no place to tell it.
+    was_told: bool,
+    /// The replies since work was stopped for lack of time.
+    replies_after_stop: Option<u32>,
 }
 
 impl World {
+    /// Lets time and money pass, and answers as a driver that keeps the deadline does.
+    fn drive(&mut self, machine: &mut Machine, action: Action, next: Move) -> Input {
+        if let Some(time) = &mut machine.allowances.time {
+            time.left = time.left.saturating_sub(time.total / 100 * next.spent.0);
+        }
+        if let Some(money) = &mut machine.allowances.money {
+            money.left = money.left - Money::from_picos(money.total.picos() / 100).times(next.spent.1.into());
+        }
+        let stops = next.too_slow && machine.allowances.time.is_some() && machine.may_stop_work();
+        match &action {
+            Action::CallModel(request) => {
+                assert!(request.max_tokens >= 256, "{} tokens hold no reply", request.max_tokens);
+                assert!(
+                    self.replies_after_stop.is_none_or(|replies| replies == 0),
+                    "work went on after it was stopped"
+                );
+                let mut since_reply = request.messages.iter().rev().take_while(|message| message.role() == Role::User);
+                let follows_pause = request.messages.last().is_some_and(|message| message.role() == Role::Assistant);
+                self.was_told = follows_pause || since_reply.any(|message| message.text().contains("your last reply,"));
+                if stops {
+                    self.replies_after_stop = Some(0);
+                    let texts = next.blocks.into_iter().filter(|block| block.as_text().is_some()).collect();
+                    return Input::ReplyStopped(Some(Box::new(Reply::new(&request.model, texts))));
+                }
+                self.replies_after_stop =
+                    self.replies_after_stop.map(|replies| replies + u32::from(next.error.is_none()));
+            }
+            Action::RunTools(_) if stops => {
+                self.replies_after_stop = Some(0);
+                machine.stop_work();
+            }
+            _ => {}
+        }
+        self.answer(action, next)
+    }
+
     fn answer(&mut self, action: Action, next: Move) -> Input {
         if matches!(action, Action::RunTools(_) | Action::NextToolResult | Action::RunStopHooks { .. }) {
             self.is_busy = true;
@@ -210,7 +278,10 @@ impl World {
 
     /// Plays moves until the turn ends, which it must do at once when they run out and it is halted.
     fn play_turn(&mut self, machine: &mut Machine, moves: &mut impl Iterator<Item = Move>) -> TurnResult {
-        let entries = vec![UserEntry::prompt(vec![Block::text("task")]).into()];
+        let tools = vec![ToolSpec::new("Tool", "A tool.", json!({"type": "object"}))];
+        let prefix = Entry::Prefix(Arc::new(Prefix::new(model::SystemPrompt::default(), tools)));
+        let mut entries = Vec::from_iter(machine.history().prefix().is_none().then(|| prefix.into()));
+        entries.push(UserEntry::prompt(vec![Block::text("task")]).into());
         let first = moves.next().expect("a turn begins only while moves are left");
         let mut input = match first.kind {
             0 => Input::Store(entries),
@@ -218,7 +289,7 @@ impl World {
             1 => Input::EndEarly(EarlyEnd::Answered("answer".to_owned())),
             _ => Input::Begin { entries, overrides: TurnOverrides::default() },
         };
-        (self.is_busy, self.passed) = (true, HashSet::new());
+        (self.is_busy, self.passed, self.replies_after_stop) = (true, HashSet::new(), None);
         loop {
             let halted = matches!(input, Input::Halt(_));
             let step = machine.step(input, Timestamp::UNIX_EPOCH);
@@ -227,7 +298,7 @@ impl World {
                 Action::Finish(result) => return *result,
                 action if !action.can_be_halted() => self.answer(action, moves.next().unwrap_or_else(|| first.clone())),
                 _ if halted => panic!("a halted turn went on"),
-                action => moves.next().map_or(Input::Halt(Halt::Timeout), |next| self.answer(action, next)),
+                action => moves.next().map_or(Input::Halt(Halt::Timeout), |next| self.drive(machine, action, next)),
             };
         }
     }
@@ -256,18 +327,26 @@ proptest! {
         max_rounds in prop::option::of(1..12_u32),
         structured_output_tries in prop::option::weighted(0.2, 1..4_u32),
         (before_hooks, finals) in (0..3_usize, 0..4_usize),
+        (has_deadline, has_budget, is_subagent) in any::<(bool, bool, bool)>(),
     ) {
         let mut settings = Settings::default();
         (settings.max_rounds, settings.structured_output_tries) = (max_rounds, structured_output_tries);
         let mut machine = Machine::new(settings, Arc::default(), Id::from_bits(1), History::default(), Id::from_bits(2));
         machine.compactor = Some(Arc::new(DueWhenLong));
         (machine.stop_checks, machine.final_checks) = (before_hooks, finals);
+        let (time, money) = (Duration::from_secs(600), Money::from_dollars(0.2).unwrap());
+        machine.allowances.time = has_deadline.then(|| Allowance::new(time, time));
+        machine.allowances.money = has_budget.then(|| Allowance::new(money, money));
+        machine.is_subagent = is_subagent;
         let (mut world, mut moves) = (World::default(), moves.into_iter().peekable());
         while moves.peek().is_some() {
             let result = world.play_turn(&mut machine, &mut moves);
             prop_assert_eq!(result.is_success(), result.error.is_none());
             prop_assert!(result.rounds <= max_rounds.unwrap_or(u32::MAX));
+            prop_assert!(result.end != End::MaxRounds || world.was_told);
+            prop_assert!(result.end.class() != EndClass::Limit || result.rounds == 0 || is_subagent || !result.text.is_empty());
             if result.is_success() {
+                prop_assert_eq!(world.replies_after_stop, None);
                 prop_assert!(structured_output_tries.is_none() || result.structured_output.is_some() || result.rounds == 0);
                 prop_assert!((0..finals).all(|index| world.passed.contains(&Check::Final(index))));
             }

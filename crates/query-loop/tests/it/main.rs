@@ -2,6 +2,7 @@
 
 mod conversation;
 mod harness;
+mod last_call;
 mod limits;
 mod machine;
 mod nothing_lost;

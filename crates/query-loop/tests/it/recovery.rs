@@ -16,6 +16,7 @@ async fn a_cut_reply_is_asked_for_again_and_then_continued() {
     assert_eq!(events.reasons(), [MaxOutputTokensEscalate, MaxOutputTokensRecovery, MaxOutputTokensRecovery]);
     assert_eq!(events.result().text, "one, two, three");
     assert_eq!([0, 1].map(|index| model.request(index).max_tokens()), [32_000, 128_000]);
+    assert!(model.request(2).last_user_text().contains("none ran, so make them again"));
     assert!(!model.last_request().contains("lost") && model.last_request().all_tool_results().is_empty());
 }
 

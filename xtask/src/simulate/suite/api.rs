@@ -72,6 +72,10 @@ impl WorldState {
             blocks.push(Block::text(" \n"));
             return blocks;
         }
+        if request.messages.last().is_some_and(|last| last.text().contains(requests::LAST_CALL)) && self.percent(60) {
+            blocks.push(Block::ToolUse(ToolUse::new(format!("call_{}", self.rng.u32(..)), "GiveUp", json!({}))));
+            return blocks;
+        }
         let calls = if request.purpose == RequestPurpose::Main { self.setup.call_rate } else { 10 };
         let makes_calls = self.percent(calls);
         if !makes_calls || self.percent(50) {
@@ -123,6 +127,11 @@ impl Model for World {
         };
         observer.observe(ModelEvent::Usage(Usage::from(prompt))).await;
         self.step().await;
+        let text = reply.message.text();
+        if request.partial_events && !text.is_empty() {
+            let start = json!({"type": "content_block_start", "content_block": {"type": "text", "text": text}});
+            observer.observe(ModelEvent::Partial(start)).await;
+        }
         let output = reply.usage.tokens.output / if breaks { 2 } else { 1 };
         sleep(Duration::from_millis(output * 1_000 / TOKENS_A_SECOND)).await;
         self.state().billed += invoice(&request.model, Tokens::new(0, output));

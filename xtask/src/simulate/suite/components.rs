@@ -5,7 +5,11 @@ use std::{collections::VecDeque, sync::Arc};
 use agent_core::{
     Attachment, AttachmentSource, Block, CallOutcome, CheckOutcome, ContextSource, Message, Model, OutputKind, Request,
     RequestPurpose, RoundContext, Scope, StateChange, StopCheck, ToolContext, ToolExecutor, ToolOutput, ToolSpec,
-    ToolUse, Unobserved, async_trait, context::InitialContext, message::Media, model::SystemPrompt, tool::ToolBatch,
+    ToolUse, Unobserved, async_trait,
+    context::InitialContext,
+    message::Media,
+    model::SystemPrompt,
+    tool::{ToolBatch, TurnEffect},
 };
 use serde_json::json;
 
@@ -32,7 +36,7 @@ impl ToolExecutor for Tools {
     async fn specs(&self) -> Vec<ToolSpec> {
         self.world.step().await;
         let extra = self.world.state().percent(3).then_some("Newcomer");
-        let names = ["Delegate", "Poll", "Read", "Run", "Write"].into_iter().chain(extra);
+        let names = ["Delegate", "GiveUp", "Poll", "Read", "Run", "Write"].into_iter().chain(extra);
         names.map(|name| ToolSpec::new(name, "A tool.", json!({"type": "object"}))).collect()
     }
 
@@ -82,6 +86,7 @@ impl Tools {
             }
         };
         match call.name.as_str() {
+            "GiveUp" => output.verdict = Some(TurnEffect::GiveUp("Half is done.".to_owned())),
             "Read" => output.kind = OutputKind::File,
             "Run" => output.kind = OutputKind::Command,
             "Write" => {

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use agent_api_client::{Fallback, FallbackModels, Retry};
 use agent_compaction::Compaction;
 use agent_core::{
-    CancellationToken, CompactionReport, CostMeter, End, Event, EventKind, History, Message, Model, ModelEvent, Money,
-    RequestInfo, TurnResult,
+    CancellationToken, CompactionReport, CostMeter, End, EndClass, Event, EventKind, History, Message, Model,
+    ModelEvent, Money, RequestInfo, TurnResult,
 };
 use agent_cost_tracker::{Budget, Ledger, Metered};
 use agent_query_loop::{QueryEngine, Settings};
@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     components::Tools,
-    requests::SIDE_QUESTION,
+    requests::{LAST_CALL, SIDE_QUESTION},
     setup::{FALLBACK, MODEL},
     world::{Counters, World, WorldState},
 };
@@ -104,6 +104,13 @@ impl WorldState {
             EventKind::RequestStarted(RequestInfo { reason: Some(reason), .. }) => {
                 self.count(&format!("round: {reason:?}"))
             }
+            EventKind::Message(note) if note.message.text().contains(LAST_CALL) => {
+                let text = note.message.text();
+                let cause = ["was stopped", "time is almost", "budget is almost", "No turn"];
+                let cause = cause.into_iter().find(|cause| text.contains(cause)).expect("a last call names its cause");
+                self.work_was_stopped |= cause == "was stopped";
+                self.count(&format!("last call: {cause}"));
+            }
             EventKind::Model(ModelEvent::Retrying(_)) => self.count("retries"),
             EventKind::Model(ModelEvent::FellBack(_)) => self.count("fallbacks"),
             _ => {}
@@ -126,7 +133,8 @@ impl Process {
 
         let (catalog, ledger) = (state.setup.catalog(), Ledger::default());
         let fallbacks = FallbackModels::new(catalog.clone(), state.percent(50).then_some(FALLBACK));
-        let metered = Metered::new(world.clone(), catalog.clone(), ledger.clone()).budget(budget.map(Budget::new));
+        let account = budget.map(Budget::new);
+        let metered = Metered::new(world.clone(), catalog.clone(), ledger.clone()).budget(account.clone());
         let retry = Retry::new(metered).max_retries(3).fallbacks(fallbacks.clone());
         let model: Arc<dyn Model> = Arc::new(Fallback::new(retry, fallbacks));
         let (part, history) = (Arc::new(world.clone()), History::from_iter(&state.disk.records));
@@ -144,6 +152,9 @@ impl Process {
             .stop_check(part.clone())
             .journal(part)
             .resume(history);
+        if let Some(account) = account {
+            engine = engine.budget(move || account.remaining());
+        }
         if let Some(deadline) = deadline {
             engine = engine.deadline(deadline.into_std());
         }
@@ -162,6 +173,7 @@ impl Process {
             let mut state = world.state();
             let steps = 1 + (state.rng.f64().powi(2) * 100.0) as u32;
             (state.alarm, state.stop_passed) = (disruption.map(|_| (steps, alarm.clone())), false);
+            state.work_was_stopped = false;
             state.count("submits");
             state.trace(format_args!("  {} bytes: {:.12?}", prompt.len(), prompt.lines().next()));
         }
@@ -192,6 +204,9 @@ impl Process {
         state.trace(format_args!("  {:?}", result.error));
         assert_eq!(result.is_success(), result.error.is_none(), "a failure has a message, and a success has none");
         assert!(!result.is_success() || is_command || state.stop_passed, "success without the stop check");
+        assert!(!result.is_success() || !state.work_was_stopped, "success after work was stopped");
+        let is_silent = result.rounds > 0 && result.text.is_empty();
+        assert!(result.end.class() != EndClass::Limit || !is_silent, "a limit left no report");
         assert!(result.rounds <= self.max_rounds.unwrap_or(u32::MAX), "the limit on rounds was passed");
         let latest = self.deadline.map(|deadline| deadline.max(started) + Duration::from_millis(10));
         assert!(latest.is_none_or(|latest| Instant::now() <= latest), "the deadline was passed");

@@ -25,7 +25,7 @@ use crate::world::Counters;
 const SHORT_RUN: u64 = 200;
 
 /// A run in which one of these never happened has not tested what it claims to.
-const MUST_HAPPEN: [&str; 12] = [
+const MUST_HAPPEN: [&str; 16] = [
     "compaction: Economy",
     "compaction: Manual",
     "compaction: Pressure",
@@ -35,6 +35,10 @@ const MUST_HAPPEN: [&str; 12] = [
     "end: journal_failed",
     "end: timeout",
     "fallbacks",
+    "last call: No turn",
+    "last call: budget is almost",
+    "last call: time is almost",
+    "last call: was stopped",
     "user: Drop",
     "user: Interrupt",
     "user: Kill",

@@ -10,6 +10,7 @@ use agent_testkit::Rules;
 
 use crate::world::WorldState;
 
+pub(crate) const LAST_CALL: &str = "Make this your last reply";
 pub(crate) const SIDE_QUESTION: &str = "How far are you?";
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new().window(u64::MAX));

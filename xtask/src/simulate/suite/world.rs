@@ -54,6 +54,8 @@ pub(crate) struct WorldState {
     pub billed: Money,
     /// Whether the stop check has let this turn end.
     pub stop_passed: bool,
+    /// Whether work of this turn was stopped to leave time for a report.
+    pub work_was_stopped: bool,
     /// Once set, nothing fails any more, and the model answers at once.
     pub faults_off: bool,
     /// Fires after this many more steps, and the user then disrupts the turn.
@@ -106,6 +108,7 @@ impl World {
             counters: Counters::default(),
             billed: Money::ZERO,
             stop_passed: false,
+            work_was_stopped: false,
             faults_off: false,
             alarm: None,
             traced_since: traced.then(Instant::now),

@@ -6,6 +6,7 @@ mod commands;
 mod compaction;
 mod job;
 mod killed;
+mod last_call;
 mod limits;
 mod media;
 mod recovery;

@@ -32,7 +32,9 @@ fn a_file_that_an_editor_has_saved_resumes_the_same() {
     let (_, text) = finished(&project);
     let server = Server::start([say("Done."), say("Done.")]);
     for variant in [text.clone(), format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n\r\n"))] {
-        let run = agent(&project, &server, "More.").arg("-r").arg(project.write("copy.jsonl", variant)).run();
+        // Each run would be told of another scratch folder.
+        let agent = agent(&project, &server, "More.").arg("--no-system-context");
+        let run = agent.arg("-r").arg(project.write("copy.jsonl", variant)).run();
         assert!(run.assert_success().system("notice").is_empty(), "{run}");
     }
     assert_eq!(server.request(0).json()["messages"], server.request(1).json()["messages"]);
