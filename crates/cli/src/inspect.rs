@@ -22,10 +22,14 @@ pub(crate) async fn config(options: Options) -> Result<u8, SetupError> {
 pub(crate) async fn report(args: ReportArgs) -> Result<u8, SetupError> {
     let mut builder = Builder::new(".", Environment::of_process());
     builder.options_mut().session_dir = args.session_dir;
-    let report = builder.report(&args.session).await?;
     Ok(print(&match args.format {
-        ReportFormat::Markdown => report.markdown(),
-        ReportFormat::Html => report.html(),
+        ReportFormat::Markdown => builder.report(&args.session).await?.markdown(),
+        ReportFormat::Html => builder.report(&args.session).await?.html(),
+        ReportFormat::Atif => {
+            let document = builder.trajectory(&args.session).await?.into_json();
+            let document = document.ok_or_else(|| SetupError::new("the session", "it has no messages"))?;
+            defuse_json(&format!("{document:#}\n")).into_owned()
+        }
     }))
 }
 

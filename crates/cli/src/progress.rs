@@ -16,6 +16,7 @@ pub(crate) struct Progress {
     bar: Option<ProgressBar>,
     tokens: Tokens,
     cost: Option<Money>,
+    is_estimate: bool,
 }
 
 pub(crate) fn in_ci(environment: &Environment) -> bool {
@@ -45,7 +46,13 @@ pub(crate) fn style(chosen: Option<ProgressStyle>, in_ci: bool) -> ProgressStyle
 
 impl Progress {
     pub(crate) fn new(chosen: Option<ProgressStyle>, in_ci: bool) -> Self {
-        Self { style: style(chosen, in_ci), bar: None, tokens: Tokens::default(), cost: Some(Money::ZERO) }
+        Self {
+            style: style(chosen, in_ci),
+            bar: None,
+            tokens: Tokens::default(),
+            cost: Some(Money::ZERO),
+            is_estimate: false,
+        }
     }
 
     /// Progress is off by default for a host, which gets the events and may share our stderr with its own terminal.
@@ -67,6 +74,7 @@ impl Progress {
             _ if self.style == ProgressStyle::Off => {}
             EventKind::Model(ModelEvent::Charged(charge)) => {
                 self.tokens += charge.tokens;
+                self.is_estimate |= charge.estimated;
                 self.cost = self.cost.zip(charge.cost).map(|(before, more)| before + more);
             }
             EventKind::RequestStarted(RequestInfo { model, .. }) if self.style == ProgressStyle::Live => {
@@ -95,7 +103,8 @@ impl Progress {
 
     fn totals(&self) -> String {
         let cost = self.cost.map_or("cost unknown".to_owned(), |cost| cost.to_string());
-        format!("{} tokens in, {} out, {cost}", self.tokens.prompt(), self.tokens.output)
+        let mark = if self.is_estimate { " (partly estimated)" } else { "" };
+        format!("{} tokens in, {} out, {cost}{mark}", self.tokens.prompt(), self.tokens.output)
     }
 
     fn step(&mut self, doing: &str) {

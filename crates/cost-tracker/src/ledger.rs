@@ -13,7 +13,7 @@ impl Ledger {
     /// Adds a charge on the model with these facts.
     pub fn record(&self, charge: &Charge, facts: &ModelFacts) {
         let mut share = ModelTotals::default();
-        (share.tokens, share.cost) = (charge.tokens, charge.cost);
+        (share.tokens, share.cost, share.estimated) = (charge.tokens, charge.cost, charge.estimated);
         (share.context_window, share.max_output) = (facts.context_window, facts.max_output);
         add(&mut self.0.lock(), &charge.model, &share);
     }
@@ -45,6 +45,7 @@ fn add(report: &mut CostReport, model: &str, share: &ModelTotals) {
         return;
     };
     totals.tokens += share.tokens;
+    totals.estimated |= share.estimated;
     totals.cost = totals.cost.zip(share.cost).map(|(sum, more)| sum + more);
     (totals.context_window, totals.max_output) = (share.context_window, share.max_output);
 }

@@ -44,6 +44,7 @@ pub(crate) fn result(turn: &TurnResult) -> ResultMessage {
         duration_api_ms: millis(turn.api_time),
         num_turns: turn.rounds,
         total_cost_usd: turn.cost.total().map(Money::dollars),
+        cost_estimated: turn.cost.is_estimate(),
         usage: ApiUsage(turn.tokens),
         model_usage: turn.cost.models.iter().map(|(model, totals)| (model.clone(), model_usage(totals))).collect(),
         permission_denials: turn.denials.iter().map(denial).collect(),

@@ -108,6 +108,13 @@ impl PolicyBuilder {
         self
     }
 
+    /// Adds a [writable folder](Self::writable_folder) for throwaway files, which can be written in plan mode too.
+    pub fn scratch_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        let folder = self.root.join(folder.into());
+        self.config.scratch = Some(Folder::new(&folder));
+        self.writable_folder(folder)
+    }
+
     /// Adds a list of rules. A `!` pattern makes an exception only to the rules before it in the same list.
     pub fn rules(
         mut self,

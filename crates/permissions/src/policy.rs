@@ -91,6 +91,11 @@ impl Policy {
         judge::runs_without_rule(&self.snapshot(), command, cwd)
     }
 
+    /// The allow rules in force, as they were written.
+    pub fn allow_rules(&self) -> Vec<String> {
+        self.snapshot().rules(Behavior::Allow).map(|rule| rule.text.clone()).collect()
+    }
+
     /// A sentence for each of the builder's rules that is well formed but can match no call.
     pub fn notices(&self) -> &[String] {
         &self.0.notices

@@ -20,6 +20,8 @@ pub(crate) struct PolicyConfig {
     pub(crate) home: Option<Folder>,
     pub(crate) readable: Vec<Folder>,
     pub(crate) writable: Vec<Folder>,
+    /// The writable folder that plan mode leaves writable.
+    pub(crate) scratch: Option<Folder>,
     pub(crate) allows_bypass: bool,
     pub(crate) may_read: Option<PathPredicate>,
     pub(crate) may_write: Option<PathPredicate>,

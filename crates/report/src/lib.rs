@@ -7,5 +7,7 @@ mod overview;
 mod report;
 mod text;
 mod timeline;
+mod trajectory;
 
 pub use report::Report;
+pub use trajectory::Trajectory;

@@ -1,6 +1,6 @@
 //! The outcome and the statistics, which both formats show at the top.
 
-use agent_core::Tokens;
+use agent_core::{CostReport, Tokens};
 
 use crate::{
     Report,
@@ -68,7 +68,8 @@ impl Report {
         let (counts, diff) = (Counts::of(&self.steps), self.diff());
         let (added, removed) = diff.totals();
         let files = diff.files.len().max(self.end.as_ref().map_or(0, |end| end.files_changed.len()));
-        let usage = format!("{} in, {} out", text::tokens(tokens.prompt()), text::tokens(tokens.output));
+        let mark = if self.totals.as_ref().is_some_and(CostReport::is_estimate) { ", partly estimated" } else { "" };
+        let usage = format!("{} in, {} out{mark}", text::tokens(tokens.prompt()), text::tokens(tokens.output));
         let peak = self.all_turns().iter().map(|turn| turn.context).max().unwrap_or(0);
         [
             Stat("Cost", text::cost(self.cost()), usage),

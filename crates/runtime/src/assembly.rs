@@ -14,6 +14,7 @@ use crate::{
     recording::{RecordReplay, RecordingConfig},
     sandbox,
     sessions::{ForkGuard, Mirror},
+    situation::Situation,
     tools::ToolDependencies,
 };
 
@@ -53,17 +54,21 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
 
     // What confines, permits and checks the model's work.
     let tasks = Tasks::new();
-    let (sandboxed, policy, hooks, checks, mut notices) = off_thread({
+    let (sandboxed, situation, policy, hooks, checks, mut notices) = off_thread({
         let (project, launcher, outputs) = (project.clone(), launcher.clone(), outputs.clone());
         let (hook_settings, env_file, tasks) = (config.hooks.clone(), config.env_file.clone(), tasks.clone());
         move || {
             let sandboxed = sandbox::confine(&launcher.subshell(), config.sandbox, outputs.folder(), &mut notices)?;
-            let policy = config.permissions.build(outputs.folder(), sandboxed.sandbox(), &mut notices)?;
+            let situation = config.situation.map(|situation| situation.build(&sandboxed));
+            let scratch = situation.as_ref().and_then(Situation::scratch_folder);
+            let (permissions, checks) =
+                (config.permissions.with_scratch_folder(scratch.clone()), config.checks.leaving_out(scratch));
+            let policy = permissions.build(outputs.folder(), sandboxed.sandbox(), &mut notices)?;
             let hooks = hook_settings.build(&project, &policy, launcher.clone(), &mut notices)?;
             let hooks = Arc::new(hooks.env_files(env_file.build(&sandboxed)));
             project.create_data_folders(&mut notices);
-            let checks = config.checks.build(&launcher, &sandboxed, outputs, was_tracked, tasks, hooks.clone())?;
-            Ok::<_, SetupError>((sandboxed, policy, hooks, checks, notices))
+            let checks = checks.build(&launcher, &sandboxed, outputs, was_tracked, tasks, hooks.clone())?;
+            Ok::<_, SetupError>((sandboxed, situation, policy, hooks, checks, notices))
         }
     })
     .await?;
@@ -80,7 +85,9 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
     let (servers, approver) = (None, caller.approver);
 
     // This is the last step that can fail, because it replaces an earlier recording.
-    let recording = RecordReplay::open(config.recording, models.model, outputs.folder()).await?;
+    let scratch = situation.as_ref().and_then(Situation::scratch_folder);
+    let recording = config.recording.map(|recording| recording.with_scratch_folder(scratch));
+    let recording = RecordReplay::open(recording, models.model, outputs.folder()).await?;
     let side_model = recording.side_model();
     fork.keep();
 
@@ -104,6 +111,8 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
         hook_settings: config.hooks,
         catalog: models.catalog,
         ledger: models.ledger,
+        budget: models.budget,
+        situation,
         journal: session.journal.clone(),
         recording: recording.clone(),
         project: project.clone(),

@@ -2,7 +2,7 @@ use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{Approver, Model, Tool, TurnResult, off_thread};
 use agent_query_loop::Prompt;
-use agent_report::Report;
+use agent_report::{Report, Trajectory};
 use agent_session::SessionInfo;
 
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     error::ResultExt,
     report, sessions,
     sources::Sources,
+    trajectory,
 };
 #[cfg(feature = "mcp")]
 use crate::{Elicitor, McpHost};
@@ -134,12 +135,20 @@ impl Builder {
 
     /// A report on the session with this id, name or path. The session is not changed, and may still be running.
     pub async fn report(self, session: &str) -> Result<Report, SetupError> {
+        report::read(self.session_file(session).await?).await.context("the session")
+    }
+
+    /// The session with this id, name or path as an ATIF trajectory, with those of its subagents inside.
+    pub async fn trajectory(self, session: &str) -> Result<Trajectory, SetupError> {
+        trajectory::read(&self.session_file(session).await?).await.context("the session")
+    }
+
+    async fn session_file(self, session: &str) -> Result<PathBuf, SetupError> {
         let sources = self.load_sources().await?;
-        let file = match sessions::store(&sources.paths) {
-            Some(store) => store.find(session).await.context("the session")?,
-            None => sources.paths.root.join(session),
-        };
-        report::read(file).await.context("the session")
+        match sessions::store(&sources.paths) {
+            Some(store) => store.find(session).await.context("the session"),
+            None => Ok(sources.paths.root.join(session)),
+        }
     }
 
     async fn load_sources(self) -> Result<Arc<Sources>, SetupError> {

@@ -29,7 +29,9 @@ mod permissions;
 mod project;
 mod recording;
 mod sandbox;
+mod scratch;
 mod sessions;
+mod situation;
 #[cfg(feature = "telemetry")]
 mod telemetry;
 mod tools;
@@ -43,6 +45,7 @@ mod describe;
 mod flag_settings;
 mod report;
 mod rewind;
+mod trajectory;
 
 #[cfg(feature = "mcp")]
 pub use crate::mcp::McpChanges;
@@ -57,7 +60,7 @@ pub use agent_mcp::{
 };
 pub use agent_process::SandboxMode;
 pub use agent_query_loop::{ContextUsage, Handle, Prompt};
-pub use agent_report::Report;
+pub use agent_report::{Report, Trajectory};
 pub use agent_session::SessionInfo;
 pub use builder::{Builder, ask};
 pub use checks::{CheckFailure, CheckReport, Checker, PATCH_TIME};

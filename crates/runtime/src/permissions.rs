@@ -1,6 +1,6 @@
 //! The permission policy, from flags and settings.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use agent_core::{
     Behavior, PermissionMode,
@@ -64,6 +64,10 @@ impl PermissionConfig {
 
     pub(crate) fn for_shell(self, shell: &crate::tools::ShellConfig) -> Self {
         Self { builder: shell.add_to_policy(self.builder), ..self }
+    }
+
+    pub(crate) fn with_scratch_folder(self, folder: Option<PathBuf>) -> Self {
+        Self { builder: folder.into_iter().fold(self.builder, PolicyBuilder::scratch_folder), ..self }
     }
 
     /// `outputs` is the folder of the session's saved tool outputs, which the model may read.

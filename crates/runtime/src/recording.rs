@@ -52,6 +52,11 @@ impl RecordingConfig {
         Ok(Some(Self { file: paths.absolute(file), flag: format!("{flag} {}", file.display()), replay, surroundings }))
     }
 
+    pub(crate) fn with_scratch_folder(self, folder: Option<PathBuf>) -> Self {
+        let surroundings = folder.into_iter().fold(self.surroundings, |all, folder| all.folder("scratch", folder));
+        Self { surroundings, ..self }
+    }
+
     /// In a replay, the model that takes the providers' place, so that no credential is needed.
     pub(crate) fn offline_model(&self) -> Option<Arc<dyn Model>> {
         self.replay.is_some().then(|| Arc::new(Offline) as _)

@@ -16,6 +16,7 @@ mod opening;
 mod outputs;
 mod reading;
 mod store;
+mod subagents;
 mod writer;
 
 pub use error::{Damage, Error};
@@ -28,3 +29,4 @@ pub use opening::{Fork, Opened, Start};
 pub use outputs::SavedOutputs;
 pub use reading::{Sink, Transcript, read};
 pub use store::Store;
+pub use subagents::{SubagentFile, subagent_files};

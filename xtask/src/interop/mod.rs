@@ -4,6 +4,7 @@
 mod aws;
 mod ccusage;
 mod deploy;
+mod harbor;
 mod llama;
 mod mcp;
 mod otlp;
@@ -26,6 +27,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("aws", aws::run),
     ("ccusage", ccusage::run),
     ("deploy", deploy::run),
+    ("harbor", harbor::run),
     ("llama", llama::run),
     ("mcp", mcp::run),
     ("otlp", otlp::run),

@@ -91,7 +91,7 @@ pub(crate) enum Command {
 pub(crate) struct ReportArgs {
     /// The session's id, name or path
     pub session: String,
-    /// Markdown, or one self-contained page
+    /// Markdown, one self-contained page, or a trajectory for benchmark runners
     #[arg(long, default_value = "markdown")]
     pub format: ReportFormat,
     /// Where sessions are kept
@@ -103,6 +103,7 @@ pub(crate) struct ReportArgs {
 pub(crate) enum ReportFormat {
     Markdown,
     Html,
+    Atif,
 }
 
 #[derive(Args)]

@@ -60,6 +60,9 @@ pub struct ModelTotals {
     pub tokens: Tokens,
     /// The cost of the model's tokens; `None` if any of them had no price.
     pub cost: Option<Money>,
+    /// Whether any of the counts is a cautious estimate, so that the invoice may be lower.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
     /// The model's context window, in tokens.
     pub context_window: u64,
     /// The model's highest `max_tokens`.
@@ -67,6 +70,11 @@ pub struct ModelTotals {
 }
 
 impl CostReport {
+    /// Whether any model's share is [estimated](ModelTotals::estimated).
+    pub fn is_estimate(&self) -> bool {
+        self.models.values().any(|totals| totals.estimated)
+    }
+
     /// The cost over all models; `None` if any model's price is unknown.
     pub fn total(&self) -> Option<Money> {
         self.models.values().map(|totals| totals.cost).sum()

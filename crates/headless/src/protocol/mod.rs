@@ -337,6 +337,9 @@ pub struct ResultMessage {
     pub duration_api_ms: u64,
     pub num_turns: u32,
     pub total_cost_usd: Option<f64>,
+    /// Present only if a part of the total is an estimate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_estimated: bool,
     pub usage: ApiUsage,
     #[serde(rename = "modelUsage")]
     pub model_usage: BTreeMap<String, ModelUsage>,

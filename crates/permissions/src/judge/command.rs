@@ -170,6 +170,12 @@ impl<'a> CommandJudge<'a> {
         if let Some(folder) = destination {
             let paths = self.paths(&folder);
             self.folders.is_incomplete |= !paths.is_complete;
+            // A rule such as `Bash(make test)` would otherwise run a Makefile that the model wrote there.
+            let is_writable = |path: &Path| ResolvedPath::new(path).is_within(self.policy.config.writable.iter());
+            if !is_allowed && paths.known.iter().any(|path| is_writable(path) || is_writable(&normalize(path))) {
+                let folder = shown(&folder.raw);
+                self.need_whole_tool(format!("No rule allows entering {folder}. Name its files by their paths."));
+            }
             // Bash takes `..` off the path as typed, and follows links first only if that fails.
             let targets = paths.known.iter().flat_map(|path| [normalize(path), resolve(path)]);
             self.folders.change(targets, command.gates_next && layers.len() == 1 && paths.is_complete);

@@ -71,7 +71,7 @@ impl PolicySnapshot {
             findings.matched_rule(rule, &format!("Changing {}", shown(file)), path);
         }
         match (self.mode(), self.protected_name(file)) {
-            (PermissionMode::Plan, _) => {
+            (PermissionMode::Plan, _) if !file.is_within(self.config.scratch.iter()) => {
                 findings.deny(format!("Plan mode allows no edits, so {} cannot be changed.", shown(file)), path);
             }
             (PermissionMode::BypassPermissions, _) | (_, None) => {}

@@ -82,6 +82,12 @@ impl CheckConfig {
         })
     }
 
+    /// Leaves the scratch folder out of the work, for a `TMPDIR` that lies in the working tree.
+    pub(crate) fn leaving_out(mut self, scratch: Option<PathBuf>) -> Self {
+        self.own_files.extend(scratch);
+        self
+    }
+
     /// `was_tracked` says whether an earlier run of the session tracked its change. This blocks.
     pub(crate) fn build(
         self,

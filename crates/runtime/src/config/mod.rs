@@ -33,6 +33,7 @@ use crate::{
     sandbox::SandboxConfig,
     secrets,
     sessions::SessionConfig,
+    situation::SituationConfig,
     sources::{Ignored, Sources},
     tools::{ShellConfig, ToolConfig},
 };
@@ -45,6 +46,7 @@ pub(crate) struct Config {
     pub models: ModelConfig,
     pub engine: EngineConfig,
     pub context: ContextConfig,
+    pub situation: Option<SituationConfig>,
     pub compaction: CompactionConfig,
     pub tools: ToolConfig,
     pub permissions: PermissionConfig,
@@ -109,6 +111,7 @@ impl Config {
             network: NetworkConfig::resolve(sources),
             engine: EngineConfig::resolve(sources, main_agent, &models, &memory)?,
             context: ContextConfig::resolve(sources, layout, &project, &memory)?,
+            situation: SituationConfig::resolve(sources),
             compaction: CompactionConfig::resolve(sources)?,
             tools: ToolConfig::resolve(sources, main_agent, &models, &mcp_prefixes, shell)?,
             hooks: Arc::new(HookSettings::resolve(sources)),

@@ -14,7 +14,7 @@ use agent_core::{
     Approver, Catalog, Compactor, Model, PermissionPolicy, TraceContext,
     tool::names::{AGENT, SKILL},
 };
-use agent_cost_tracker::Ledger;
+use agent_cost_tracker::{Budget, Ledger};
 use agent_hooks::HookRunner;
 use agent_permissions::Policy;
 use agent_process::Launcher;
@@ -31,6 +31,7 @@ use crate::{
     project::Project,
     recording::RecordReplay,
     sessions::Session,
+    situation::Situation,
     tools::{ToolSelection, ToolServers, Toolbox},
 };
 
@@ -45,7 +46,9 @@ pub(crate) struct EngineFactory {
     pub recording: RecordReplay,
     pub catalog: Arc<Catalog>,
     pub ledger: Ledger,
+    pub budget: Option<Budget>,
     pub context: Context,
+    pub situation: Option<Situation>,
     pub compactor: Arc<dyn Compactor>,
     pub toolbox: Toolbox,
     /// The run's MCP servers, in a build that has that feature.
@@ -76,6 +79,8 @@ struct Conversation {
     root: PathBuf,
     /// 0 for the main conversation.
     depth: u32,
+    /// The conversations above this one, each of which keeps a part of the budget for its report.
+    ancestors: Vec<Handle>,
     /// The engine's handle, once it is built. Subagents ask it for their parent's current model.
     handle: Arc<OnceLock<Handle>>,
 }
@@ -109,6 +114,7 @@ impl EngineFactory {
             own_servers: None,
             root: self.config.root.clone(),
             depth: 0,
+            ancestors: Vec::new(),
             handle: Arc::default(),
         };
         let factory = Arc::new(self);
@@ -188,7 +194,17 @@ impl EngineFactory {
             engine = engine.attachments(servers.clone());
         }
         engine = self.trace.clone().into_iter().fold(engine, EngineBuilder::trace);
-        self.limits.deadline.into_iter().fold(engine, EngineBuilder::deadline)
+        if let Some(situation) = &self.situation {
+            engine = engine.preamble(situation.source(&conversation.policy, tools, self.approver.is_some()));
+            engine = situation.scratch_folder().into_iter().fold(engine, EngineBuilder::scratch_folder);
+        }
+        if let Some(budget) = self.budget.clone() {
+            let ancestors = conversation.ancestors.clone();
+            let kept = move || ancestors.iter().map(Handle::money_for_report).sum();
+            engine = engine.budget(move || budget.remaining() - kept());
+        }
+        let deadline = if *depth == 0 { self.limits.deadline } else { self.limits.subagent_deadline };
+        deadline.into_iter().fold(engine, EngineBuilder::deadline)
     }
 
     fn executor(&self, conversation: &Conversation, policy: &Arc<dyn PermissionPolicy>) -> ExecutorBuilder {

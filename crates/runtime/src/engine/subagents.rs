@@ -71,6 +71,7 @@ impl SubagentSpawner {
             own_servers,
             root: worktree.map_or(&parent.root, |worktree| &worktree.root).clone(),
             depth: parent.depth + 1,
+            ancestors: parent.ancestors.iter().chain(parent.handle.get()).cloned().collect(),
             handle: Arc::default(),
         })
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use agent_api_client::{FallbackModels, Retry, Router};
 use agent_core::{Catalog, Model, model::SMALL_MODEL};
-use agent_cost_tracker::{Ledger, Metered, Share, require_prices};
+use agent_cost_tracker::{Budget, Ledger, Metered, Share, require_prices};
 use agent_process::Launcher;
 use agent_transport::Client;
 use endpoints::{Connection, Endpoint, NO_CREDENTIAL};
@@ -35,6 +35,7 @@ pub(crate) struct ModelStack {
     pub model: Arc<dyn Model>,
     pub catalog: Arc<Catalog>,
     pub ledger: Ledger,
+    pub budget: Option<Budget>,
     pub credential_source: &'static str,
     /// The share of the run's own budget that the current attempt may spend.
     pub share: Option<Share>,
@@ -118,11 +119,11 @@ impl ModelConfig {
         let main = catalog.resolve(&selection.model);
         let others = selection.fallbacks.iter().filter(|name| catalog.resolve(name) != main);
         let (fallbacks, ledger) = (FallbackModels::new(catalog.clone(), others), Ledger::default());
-        let metered = Metered::new(providers, catalog.clone(), ledger.clone()).budget(budget);
+        let metered = Metered::new(providers, catalog.clone(), ledger.clone()).budget(budget.clone());
         let mut retry = Retry::new(metered).gate(shared.gate.clone());
         retry = self.max_retries.into_iter().fold(retry, Retry::max_retries);
         retry = limits.deadline.into_iter().fold(retry, Retry::deadline);
         let model = restrictions.enforce_on(Arc::new(retry.with_fallbacks(fallbacks)), catalog.clone());
-        Ok(ModelStack { model, catalog, ledger, credential_source, share, urls })
+        Ok(ModelStack { model, catalog, ledger, budget, credential_source, share, urls })
     }
 }

@@ -12,6 +12,7 @@ mod prompt;
 mod readme;
 mod recovery;
 mod shell;
+mod situation;
 mod task;
 mod unfinished;
 

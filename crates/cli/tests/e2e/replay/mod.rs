@@ -5,6 +5,7 @@ mod github;
 mod replays;
 mod reports;
 mod side_requests;
+mod trajectories;
 
 use std::path::{Path, PathBuf};
 
