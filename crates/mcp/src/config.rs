@@ -98,7 +98,10 @@ impl ServerConfig {
         let implied = if url.is_some() && command.is_none() { "http" } else { "stdio" };
         let endpoint = match kind.as_deref().unwrap_or(implied) {
             "stdio" => Endpoint::Stdio {
-                command: fill(&command.ok_or_else(|| invalid("it has no `command`"))?),
+                command: command
+                    .map(|command| fill(&command).trim().to_owned())
+                    .filter(|command| !command.is_empty())
+                    .ok_or_else(|| invalid("it has no `command`"))?,
                 args: args.iter().flatten().map(|arg| fill(&arg.0)).collect(),
                 env: env.into_iter().flatten().map(|(name, value)| (name, fill(&value.0))).collect(),
                 folder: None,

@@ -35,6 +35,7 @@ fn a_bad_entry_names_its_fault() {
     for (entry, fault) in [
         (json!("x"), "a JSON object with `command` or `url`"),
         (json!({"type": "http"}), "no `url`"),
+        (json!({"command": " "}), "no `command`"),
         (json!({"type": "sse", "url": "http://h"}), "HTTP+SSE"),
         (json!({"type": "ws", "url": "ws://h"}), "the type `ws`"),
         (json!({"url": "${NO}/mcp"}), "not an http:// or https:// address"),

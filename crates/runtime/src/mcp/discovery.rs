@@ -139,6 +139,11 @@ fn project_file(
     }
     let Some(file) = TextFile::open_if_exists(&path, None)? else { return Ok(None) };
     let entries = file.parse::<McpFile>()?.mcp_servers;
+    // Other programs keep their servers under `servers`, or at the top level.
+    let fields = file.parse::<ExtraFields>()?;
+    if !fields.contains_key("mcpServers") && fields.values().any(|value| value.is_object()) {
+        ignored.push(Ignored::with_notice(&file.name, "its MCP servers", "they must be under the key `mcpServers`"));
+    }
     Ok(Some(ServerGroup { folder: Some(folder.to_owned()), ..ServerGroup::new(file.name, entries) }))
 }
 

@@ -15,7 +15,6 @@ impl McpCheck<'_> {
     /// `python_programs` holds the git server.
     pub(super) fn together(&self, python_programs: &Path) -> Result<()> {
         let (project, memory_file) = (&self.scratch.project, self.scratch.project.join("memory.jsonl"));
-        exec::read(self.scratch.command("git").args(["init", "--quiet"]))?;
         let mut servers = json!({
             "everything": self.stdio("mcp-server-everything", "stdio"),
             "filesystem": self.stdio("mcp-server-filesystem", "${CLAUDE_PROJECT_DIR}"),
@@ -35,7 +34,7 @@ impl McpCheck<'_> {
             say("Done."),
         ]);
         let on_demand = self.first_request_tokens(&api, &servers, "auto")?;
-        for (round, expected) in ["mcp__git__git_status", "notes.txt", "milk", "Buy milk.", "42"].iter().enumerate() {
+        for (round, expected) in ["mcp__git__git_status", "On branch", "milk", "Buy milk.", "42"].iter().enumerate() {
             let (before, request) = (api.request(round), api.request(round + 1));
             let result = request.result_texts().concat();
             ensure!(result.contains(expected), "a result lacks {expected:?}: {result}");

@@ -106,3 +106,10 @@ fn config_shows_servers_without_their_secrets_and_starts_none() {
     assert_has(shown, ".mcp.json: its MCP servers");
     assert!(!shown.contains("hush") && !project.exists("user.pid"));
 }
+
+#[test]
+fn servers_under_another_key_are_not_left_out_in_silence() {
+    let (project, api) = (Project::new(), calling(&[]));
+    project.write(".mcp.json", json!({"servers": {"s": entry("s", "plain")}}).to_string());
+    project.agent(&api).arg("--trust-project").prompt("Go").run().assert_success().assert_stderr_has("`mcpServers`");
+}
