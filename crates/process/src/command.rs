@@ -16,6 +16,7 @@ pub struct Command {
     /// Applied in order; `None` removes the variable.
     pub(crate) env: Vec<(OsString, Option<OsString>)>,
     pub(crate) stdin: Option<Vec<u8>>,
+    pub(crate) inherits_stdin: bool,
     pub(crate) timeout: Duration,
     pub(crate) cancel: CancellationToken,
     pub(crate) output_limit: usize,
@@ -30,6 +31,7 @@ impl Command {
             cwd: None,
             env: Vec::new(),
             stdin: None,
+            inherits_stdin: false,
             timeout: DEFAULT_TIMEOUT,
             cancel: CancellationToken::new(),
             output_limit: DEFAULT_OUTPUT_LIMIT,
@@ -73,6 +75,11 @@ impl Command {
     /// Gives these bytes as input, in place of `/dev/null`. The child need not read them.
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self { stdin: Some(bytes.into()), ..self }
+    }
+
+    /// Gives this process's own input, in place of `/dev/null`.
+    pub fn inherit_stdin(self) -> Self {
+        Self { inherits_stdin: true, ..self }
     }
 
     /// Ends the command after this long. The default is 2 minutes; `Duration::MAX` is never.

@@ -10,6 +10,11 @@ use parking_lot::Mutex;
 /// The socket to the watchdog, if a guard is installed.
 static WATCHDOG: OnceLock<Mutex<UnixStream>> = OnceLock::new();
 
+#[cfg(target_os = "linux")]
+pub(crate) fn is_installed() -> bool {
+    WATCHDOG.get().is_some()
+}
+
 pub(crate) fn tell_watchdog(line: &str) {
     if let Some(stream) = WATCHDOG.get() {
         // A watchdog that is gone cannot be replaced, and this process still cleans up after itself.
@@ -36,7 +41,9 @@ pub(crate) fn exempt(child: rustix::process::Pid) {
 /// every process that descends from the program, also those that changed session, parent and environment.
 /// It knows them by the resource limit on file locks, which is inherited and which Linux does not use.
 /// Then it restores git's hooks and settings for each [`Sandbox`](crate::Sandbox) that the program left open.
-/// The program does not become a subreaper, so it gets no zombies and loses no exit status.
+///
+/// Once a sandbox supervises sockets, the program adopts and reaps its orphaned descendants. From then on, a child
+/// in a process group of its own must be started by a [`Launcher`](crate::Launcher), or its exit status may be lost.
 #[derive(Debug)]
 #[must_use = "dropping the guard kills all descendants"]
 pub struct Guard {

@@ -1,5 +1,5 @@
 use crate::{
-    Capture, Child, Command, Error, Output, Pipes, Progress, Running, Sandbox, Standby,
+    Capture, Child, Command, Error, Output, Pipes, Progress, Running, Sandbox, Standby, orphans,
     registry::{ProcessRegistry, TAG_VARIABLE},
 };
 use rustix::fs::{Access, Mode, OFlags};
@@ -58,11 +58,12 @@ impl Launcher {
     }
 
     /// A clone whose children run in this sandbox. This launcher's own stay as they are; a shutdown ends both.
+    /// The clone's variables name the sandbox's temporary folder, home and proxy.
     #[must_use]
     pub fn sandboxed(&self, sandbox: Sandbox) -> Self {
         self.owner.0.add_sandbox(sandbox.clone());
         let mut environment = BTreeMap::clone(&self.environment);
-        environment.retain(|name, _| !sandbox.withheld().iter().any(|withheld| name == withheld.as_str()));
+        sandbox.adapt(&mut environment);
         Self { sandbox: Some(sandbox), environment: Arc::new(environment), ..self.subshell() }
     }
 
@@ -147,19 +148,24 @@ impl Launcher {
 
     /// Like [`run`](Self::run), but the caller takes the output as it comes.
     pub async fn start(&self, mut command: Command) -> Result<Running, Error> {
-        let stdin = if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() };
+        let stdin = match (&command.stdin, command.inherits_stdin) {
+            (Some(_), _) => Stdio::piped(),
+            (None, true) => Stdio::inherit(),
+            (None, false) => Stdio::null(),
+        };
         let input = command.stdin.take();
-        Ok(Running::new(self.launch(&command, stdin).await?, Command { stdin: input, ..command }))
+        Ok(Running::new(self.launch(&command, stdin).await?.0, Command { stdin: input, ..command }))
     }
 
     /// Starts a program that does nothing before it has read its input, which [`Standby::start`] gives it later.
     pub async fn standby(&self, command: &Command) -> Result<Standby, Error> {
-        self.launch(command, Stdio::piped()).await.map(Standby::new)
+        let (child, version) = self.launch(command, Stdio::piped()).await?;
+        Ok(Standby::new(child, self.sandbox.clone().zip(version)))
     }
 
     /// Starts a long-lived server. The command's input, timeout, token and limit do not apply.
     pub async fn spawn(&self, command: Command) -> Result<(Child, Pipes), Error> {
-        let mut child = self.launch(&command, Stdio::piped()).await?;
+        let (mut child, _) = self.launch(&command, Stdio::piped()).await?;
         let process = child.process();
         let pipes = Pipes {
             stdin: process.stdin.take().expect("stdin is piped"),
@@ -176,7 +182,8 @@ impl Launcher {
         self.kill(ProcessRegistry::shut_down, wait).await;
     }
 
-    /// What the user should know after [`shutdown`](Self::shutdown): the git hooks and settings that sandboxes restored.
+    /// What the user should know after [`shutdown`](Self::shutdown): the hosts that sandboxes refused, and the git
+    /// hooks and settings that they restored.
     pub fn shutdown_notices(&self) -> Vec<String> {
         self.owner.0.sandboxes().iter().flat_map(Sandbox::notices).collect()
     }
@@ -193,7 +200,8 @@ impl Launcher {
     }
 
     /// Starts a child off the runtime's threads and with a timeout, since a start can hang on a dead mount.
-    async fn launch(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
+    /// Also returns the version of the sandbox's rules that it got.
+    async fn launch(&self, command: &Command, stdin: Stdio) -> Result<(Child, Option<u64>), Error> {
         let (launcher, own) = (self.clone(), command.clone());
         let launching = tokio::task::spawn_blocking(move || launcher.launch_blocking(&own, stdin));
         let launched = tokio::time::timeout(command.timeout.max(START_GRACE), launching).await;
@@ -201,7 +209,7 @@ impl Launcher {
         launched.map_err(|cause| Error::Start { program: command.program.display().to_string(), cause })?
     }
 
-    fn launch_blocking(&self, command: &Command, stdin: Stdio) -> Result<Child, Error> {
+    fn launch_blocking(&self, command: &Command, stdin: Stdio) -> Result<(Child, Option<u64>), Error> {
         let registry = &self.owner.0;
         let tag = registry.next_tag().ok_or(Error::ShutDown)?;
         let mut process = std::process::Command::new(self.locate(command)?);
@@ -223,9 +231,10 @@ impl Launcher {
         process.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         detach(&mut process);
 
-        let confined = self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.confine(&mut process));
-        match confined.and_then(|()| tokio::process::Command::from(process).spawn()) {
-            Ok(process) => Ok(Child::new(process, tag, registry.clone())),
+        let confined = self.sandbox.as_ref().map(|sandbox| sandbox.confine(&mut process)).transpose();
+        let _starting = orphans::starting();
+        match confined.and_then(|version| Ok((tokio::process::Command::from(process).spawn()?, version))) {
+            Ok((process, version)) => Ok((Child::new(process, tag, registry.clone()), version)),
             Err(cause) => Err(match &command.cwd {
                 Some(cwd) if !cwd.is_dir() => Error::NoFolder(cwd.clone()),
                 _ => Error::Start { program: command.program.display().to_string(), cause },

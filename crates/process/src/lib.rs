@@ -11,6 +11,7 @@ mod exit;
 mod guard;
 mod hangup;
 mod launcher;
+mod orphans;
 mod procfs;
 mod registry;
 mod running;
@@ -27,5 +28,7 @@ pub use guard::Guard;
 pub use hangup::ignores_hangup;
 pub use launcher::Launcher;
 pub use running::{Progress, Running};
-pub use sandbox::{Sandbox, SandboxBuilder, SandboxError, SandboxMode};
+pub use sandbox::{
+    Enforcement, HostPattern, HostRules, Listeners, Refusal, Sandbox, SandboxBuilder, SandboxError, SandboxMode, Watch,
+};
 pub use standby::Standby;

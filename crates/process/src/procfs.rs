@@ -12,7 +12,7 @@ const MAX_PASSES: usize = 64;
 
 pub(crate) struct Process {
     pub(crate) id: i32,
-    parent: i32,
+    pub(crate) parent: i32,
     pub(crate) group: i32,
     pub(crate) session: i32,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -87,6 +87,12 @@ pub(crate) fn any_alive(origin: &Process, chosen: impl Fn(&Process) -> bool) -> 
     all().any(|process| {
         process.started >= origin.started && chosen(&process) && !process.read_file("cmdline").is_empty()
     })
+}
+
+/// The processes that are no older than this one, as all its descendants are.
+#[cfg(target_os = "linux")]
+pub(crate) fn since_own_start() -> impl Iterator<Item = Process> {
+    Process::own().into_iter().flat_map(|own| all().filter(move |process| process.started >= own.started))
 }
 
 fn all() -> impl Iterator<Item = Process> {

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group};
 
 use crate::{
-    Sandbox,
+    Sandbox, orphans,
     procfs::{self, Process},
 };
 
@@ -87,6 +87,7 @@ impl ProcessRegistry {
     }
 
     pub(crate) fn add(&self, group: Pid) {
+        orphans::add_leader(group);
         let mut state = self.state.lock();
         if state.is_shut_down {
             signal(group, Signal::KILL);
@@ -99,6 +100,7 @@ impl ProcessRegistry {
     }
 
     pub(crate) fn leader_exited(&self, group: Pid, tag: Tag) {
+        orphans::remove_leader(group);
         let mut state = self.state.lock();
         state.running.retain(|running| *running != tag);
         state.live_groups.retain(|live_groups| *live_groups != group);

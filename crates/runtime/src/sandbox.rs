@@ -1,16 +1,20 @@
 //! The sandbox's bounds, from flags and settings.
 
+mod commands;
+mod hosts;
+mod proxy;
+mod setup;
+
 use std::path::{Path, PathBuf};
 
 use agent_core::Secrets;
-use agent_process::{Launcher, Sandbox, SandboxBuilder, SandboxError, SandboxMode};
+use agent_process::{Sandbox, SandboxBuilder, SandboxError, SandboxMode};
+pub use commands::Commands;
+pub(crate) use commands::RefusedHosts;
+use hosts::{HostConfig, check_network_is_allowed};
+pub(crate) use setup::SetupConfig;
 
-use crate::{
-    Resume, SetupError, SetupErrorKind,
-    error::reject_if,
-    secrets::secrets_in,
-    sources::{Layer, Sources},
-};
+use crate::{Resume, SetupError, SetupErrorKind, error::reject_if, secrets::secrets_in, sources::Sources};
 
 /// Variables that move credentials from their usual place, each with the credential's path below the variable's.
 const CREDENTIALS: [(&str, &str); 20] = [
@@ -43,6 +47,7 @@ pub(crate) struct SandboxConfig {
     pub mode: SandboxMode,
     /// The bounds that do not depend on the session.
     builder: SandboxBuilder,
+    hosts: HostConfig,
     user_folder: Option<PathBuf>,
     session_dir: Option<PathBuf>,
     /// The file that `--resume` names, if its value is a path.
@@ -60,7 +65,9 @@ impl SandboxConfig {
         let is_enabled = sources.setting(|settings| settings.sandbox.enabled) == Some(true);
         let mode = sources.pick().flag(options.sandbox).default_value(is_enabled.then_some(SandboxMode::Workspace));
         let Some(mode) = mode.value() else {
-            return reject_if(options.sandbox_network, "--sandbox-network", "it needs --sandbox").map(|()| None);
+            reject_if(options.sandbox_network, "--sandbox-network", "it needs --sandbox")?;
+            reject_if(!options.sandbox_allow.is_empty(), "--sandbox-allow", "it needs --sandbox")?;
+            return reject_if(!options.setup_allow.is_empty(), "--setup-allow", "it needs --sandbox").map(|()| None);
         };
 
         let mut builder = Sandbox::builder(mode, &paths.root)
@@ -79,6 +86,7 @@ impl SandboxConfig {
         Ok(Some(Self {
             mode,
             builder,
+            hosts: HostConfig::resolve(sources)?,
             user_folder: paths.user_folder.clone(),
             session_dir: paths.session_dir.clone(),
             resumed_file: match &options.resume {
@@ -90,14 +98,20 @@ impl SandboxConfig {
         }))
     }
 
-    fn build(self, outputs: &Path) -> Result<Sandbox, SetupError> {
+    /// The sandbox, and with `has_setup` the one for `--setup`. This tries them on a child process, and blocks.
+    fn build(self, outputs: Option<&Path>, has_setup: bool) -> Result<(Sandbox, Option<Sandbox>), SetupError> {
         let (session_files, secret_variables) = (self.session_files(outputs), self.secret_variables());
-        let mut builder = self.builder.readable(outputs);
+        let mut builder = outputs.into_iter().fold(self.builder, SandboxBuilder::readable);
+        builder = self.hosts.commands.into_iter().fold(builder, SandboxBuilder::proxy);
         // The agent writes these, or obeys them in a later run. A command that could change them could act through it.
         builder = self.user_folder.iter().fold(builder, SandboxBuilder::share_state_in);
         builder = session_files.iter().fold(builder, SandboxBuilder::hide);
         builder = secret_variables.into_iter().fold(builder, SandboxBuilder::withhold);
-        builder.build().map_err(|error| {
+        let built = match has_setup {
+            true => builder.build_with_setup(self.hosts.setup).map(|(sandbox, setup)| (sandbox, Some(setup))),
+            false => builder.build().map(|sandbox| (sandbox, None)),
+        };
+        built.map_err(|error| {
             let remedy = match &error {
                 SandboxError::HiddenInWritable { hidden, .. } if self.user_folder.as_ref() == Some(hidden) => {
                     ". Set CLAUDE_CONFIG_DIR to a folder outside it."
@@ -117,10 +131,10 @@ impl SandboxConfig {
     }
 
     /// The session files outside the user's folder.
-    fn session_files(&self, outputs: &Path) -> Vec<PathBuf> {
+    fn session_files(&self, outputs: Option<&Path>) -> Vec<PathBuf> {
         let mut paths = Vec::from_iter(self.session_dir.clone());
         // A session that is resumed by its path stays where it is, with its own folder beside it.
-        if let (Some(file), Some(own_folder)) = (&self.resumed_file, outputs.parent())
+        if let (Some(file), Some(own_folder)) = (&self.resumed_file, outputs.and_then(Path::parent))
             && file.parent() == own_folder.parent()
         {
             paths.extend([file.clone(), own_folder.to_owned()]);
@@ -141,43 +155,6 @@ impl SandboxConfig {
             names.push("GIT_CONFIG_COUNT".to_owned());
         }
         names
-    }
-}
-
-/// The launcher for the model's commands: sandboxed if the run has a sandbox. `outputs` is the folder of the session's
-/// saved tool outputs. This tries the sandbox on a child process, and blocks.
-pub(crate) fn confine(
-    launcher: &Launcher,
-    config: Option<SandboxConfig>,
-    outputs: &Path,
-    notices: &mut Vec<String>,
-) -> Result<Launcher, SetupError> {
-    let Some(config) = config else { return Ok(launcher.clone()) };
-    let sandbox = config.build(outputs)?;
-    // The agent's own credentials reach no child process in any run, so the notice leaves them out.
-    let withheld = sandbox.withheld().iter().filter(|name| launcher.variable(name).is_some());
-    let names = withheld.map(String::as_str).collect::<Vec<_>>().join(", ");
-    if !names.is_empty() {
-        notices.push(format!("the sandbox withholds {names} from commands; --pass-env NAME passes one on"));
-    }
-    Ok(launcher.sandboxed(sandbox))
-}
-
-/// The sandbox's network is all or nothing, so a setting that forbids some hosts forbids `--sandbox-network`.
-fn check_network_is_allowed(sources: &Sources) -> Result<(), SetupError> {
-    let limits_hosts = |layer: &&Layer| {
-        layer.settings.sandbox.unknown.get("network").is_some_and(|network| {
-            network["deniedDomains"].as_array().is_some_and(|hosts| !hosts.is_empty())
-                || network["allowManagedDomainsOnly"] == true
-                || network["strictAllowlist"] == true
-        })
-    };
-    match sources.layers.iter().find(limits_hosts).filter(|_| sources.options.sandbox_network) {
-        Some(layer) => Err(SetupError::forbidden(
-            "--sandbox-network",
-            format!("it opens every host, and `sandbox.network` in {} forbids some", layer.name),
-        )),
-        None => Ok(()),
     }
 }
 

@@ -11,6 +11,7 @@ const MAX_LINKS: u32 = 40;
 /// Everything is readable except the hidden paths. The writable and readable ones are granted even inside those.
 #[derive(Debug)]
 pub(super) struct Bounds {
+    pub(super) workspace: PathBuf,
     pub(super) writable: Vec<PathBuf>,
     pub(super) readable: Vec<PathBuf>,
     pub(super) hidden: Vec<PathBuf>,

@@ -1,21 +1,23 @@
 use std::{
-    fs, io,
-    os::unix::fs::PermissionsExt,
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use super::{
-    Enforcer, Sandbox, SandboxError, SandboxInner, SandboxMode,
+    Enforcer, Features, HostRules, Sandbox, SandboxError, SandboxInner, SandboxMode,
     bounds::{Bounds, containing_folder, is_under, resolve},
     credentials,
-    git::{GitRestorer, UserConfig},
+    git::{GitRestorer, UserConfig, git_folder_outside},
+    hosts::Firewall,
+    scratch::Scratch,
 };
 
 /// The settings of a [`Sandbox`]. Relative paths start at the workspace.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SandboxBuilder {
+    mode: SandboxMode,
     workspace: PathBuf,
     writable: Vec<PathBuf>,
     readable: Vec<PathBuf>,
@@ -25,14 +27,16 @@ pub struct SandboxBuilder {
     git_config: UserConfig,
     state_folder: Option<PathBuf>,
     network: bool,
-    namespaces: bool,
+    hosts: Option<HostRules>,
+    features: Features,
     temp_parent: PathBuf,
 }
 
 impl SandboxBuilder {
     pub(super) fn new(mode: SandboxMode, workspace: PathBuf) -> Self {
         Self {
-            writable: Vec::from_iter((mode == SandboxMode::Workspace).then(|| ".".into())),
+            mode,
+            writable: Vec::new(),
             readable: vec![".".into()],
             hidden: Vec::new(),
             credentials: credentials::IN_SYSTEM.iter().map(PathBuf::from).collect(),
@@ -40,7 +44,8 @@ impl SandboxBuilder {
             git_config: UserConfig::default(),
             state_folder: None,
             network: false,
-            namespaces: true,
+            hosts: None,
+            features: Features { namespaces: true, newest_abi: i32::MAX },
             temp_parent: "/tmp".into(),
             workspace,
         }
@@ -106,9 +111,20 @@ impl SandboxBuilder {
         Self { network: allowed, ..self }
     }
 
+    /// Points commands at an HTTP proxy, and opens the servers on the host's loopback that the rules allow. The caller
+    /// must serve [`Sandbox::take_listeners`]. It has no effect with the whole [`network`](Self::network).
+    pub fn proxy(self, rules: HostRules) -> Self {
+        Self { hosts: Some(rules), ..self }
+    }
+
+    /// Uses no Landlock feature newer than this ABI version, as on an older kernel.
+    pub fn landlock_abi(self, newest_abi: u8) -> Self {
+        Self { features: Features { newest_abi: newest_abi.max(1).into(), ..self.features }, ..self }
+    }
+
     /// With `false`, does without private namespaces even where the host allows them, as in a default container.
     pub fn namespaces(self, wanted: bool) -> Self {
-        Self { namespaces: wanted, ..self }
+        Self { features: Features { namespaces: wanted, ..self.features }, ..self }
     }
 
     /// Makes the temporary folder in this folder. The default is `/tmp`.
@@ -119,17 +135,36 @@ impl SandboxBuilder {
     /// Makes the sandbox and proves on a child process that the kernel enforces it. Blocks while it searches the
     /// writable folders for git repositories.
     pub fn build(self) -> Result<Sandbox, SandboxError> {
-        self.build_for(i32::MAX)
+        let is_online = self.network || self.hosts.as_ref().is_some_and(|rules| !rules.allowed.is_empty());
+        let scratch = self.make_scratch(is_online)?;
+        self.build_in(scratch, true)
     }
 
-    /// Builds the sandbox with no Landlock feature newer than this ABI version, for tests.
-    pub(super) fn build_for(self, newest_abi: i32) -> Result<Sandbox, SandboxError> {
-        let workspace = real_folder(&self.workspace)?;
-        let temp_parent = real_folder(&workspace.join(&self.temp_parent))?;
-        let scratch = make_scratch(&temp_parent).map_err(|cause| SandboxError::Folder { path: temp_parent, cause })?;
-        let (temp_folder, shared_memory) = (scratch.path().join("tmp"), scratch.path().join("shm"));
+    /// Also makes a second sandbox, for the commands that prepare the workspace. It shares the first one's home and
+    /// temporary folder, can write in the workspace in either mode, and reaches these hosts, or all with `None`.
+    pub fn build_with_setup(self, hosts: Option<HostRules>) -> Result<(Sandbox, Sandbox), SandboxError> {
+        let scratch = self.make_scratch(true)?;
+        let setup = Self { mode: SandboxMode::Workspace, network: hosts.is_none(), hosts, ..self.clone() };
+        Ok((self.build_in(scratch.clone(), true)?, setup.build_in(scratch, false)?))
+    }
 
-        let writable = self.writable.iter().chain([&temp_folder, &shared_memory]);
+    fn make_scratch(&self, is_online: bool) -> Result<Arc<Scratch>, SandboxError> {
+        let parent = real_folder(&real_folder(&self.workspace)?.join(&self.temp_parent))?;
+        Scratch::new(&parent, is_online).map(Arc::new).map_err(|cause| SandboxError::Folder { path: parent, cause })
+    }
+
+    fn build_in(self, scratch: Arc<Scratch>, owns_scratch: bool) -> Result<Sandbox, SandboxError> {
+        let workspace = real_folder(&self.workspace)?;
+        let firewall = self.hosts.filter(|_| !self.network).map(|rules| Arc::new(Firewall::new(rules)));
+        let mut allowed = firewall.iter().flat_map(|firewall| &firewall.rules.allowed);
+        if let Some(pattern) = allowed.find(|pattern| pattern.is_all_of_localhost()) {
+            return Err(SandboxError::NoPort(pattern.clone()));
+        }
+
+        let is_writable = self.mode == SandboxMode::Workspace;
+        let repository = is_writable.then(|| git_folder_outside(&workspace)).flatten();
+        let writable = is_writable.then_some(&workspace).into_iter().chain(&self.writable);
+        let writable = writable.chain(&repository).chain(scratch.writable());
         let writable = writable.map(|folder| real_folder(&workspace.join(folder))).collect::<Result<Vec<_>, _>>()?;
         let resolve_all =
             |paths: &[PathBuf]| -> Vec<_> { paths.iter().filter_map(|path| resolve(&workspace.join(path))).collect() };
@@ -149,14 +184,25 @@ impl SandboxBuilder {
             return Err(SandboxError::ReplaceableLink(link));
         }
 
-        let bounds = Bounds { writable, readable, hidden, overmounted, network: self.network };
+        let bounds =
+            Bounds { workspace: workspace.clone(), writable, readable, hidden, overmounted, network: self.network };
         let holds_writable = |path: &Path| bounds.writable.iter().any(|folder| folder.starts_with(path));
         refuse_overmounts(&bounds, |path| path == Path::new("/dev") || holds_writable(path))?;
-        let enforcer = Enforcer::new(&bounds, self.namespaces.then_some(scratch.path()), newest_abi)?;
-        refuse_overmounts(&bounds, |_| !enforcer.has_namespaces())?;
+        let (enforcer, listeners) = Enforcer::new(&bounds, &scratch, self.features, firewall.as_ref())?;
+        refuse_overmounts(&bounds, |_| !enforcer.enforcement().namespaces)?;
         let state_folder = self.state_folder.map(|folder| workspace.join(folder));
-        let git = GitRestorer::start(&bounds, scratch.path(), &self.git_config, state_folder.as_deref());
-        Ok(Sandbox(Arc::new(SandboxInner { bounds, enforcer, withheld: self.withheld, git, temp_folder, scratch })))
+        let git = GitRestorer::start(&bounds, &scratch.root, &self.git_config, state_folder.as_deref());
+        Ok(Sandbox(Arc::new(SandboxInner {
+            bounds,
+            enforcer,
+            withheld: self.withheld,
+            firewall: firewall.unwrap_or_default(),
+            proxy_port: listeners.as_ref().and_then(|open| open.proxy.local_addr().ok()).map(|address| address.port()),
+            listeners: listeners.into(),
+            git,
+            scratch,
+            owns_scratch,
+        })))
     }
 }
 
@@ -181,12 +227,4 @@ fn replaceable_link(path: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
 fn real_folder(path: &Path) -> Result<PathBuf, SandboxError> {
     let is_folder = |real: PathBuf| if real.is_dir() { Ok(real) } else { Err(io::ErrorKind::NotADirectory.into()) };
     path.canonicalize().and_then(is_folder).map_err(|cause| SandboxError::Folder { path: path.into(), cause })
-}
-
-fn make_scratch(parent: &Path) -> io::Result<tempfile::TempDir> {
-    let private = fs::Permissions::from_mode(0o700);
-    let scratch = tempfile::Builder::new().prefix("agent-sandbox-").permissions(private).tempdir_in(parent)?;
-    fs::create_dir(scratch.path().join("tmp"))?;
-    fs::create_dir(scratch.path().join("shm"))?;
-    Ok(scratch)
 }

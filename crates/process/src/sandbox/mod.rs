@@ -3,11 +3,18 @@
 mod bounds;
 mod builder;
 mod credentials;
+mod enforcement;
 mod git;
+mod hints;
+mod home;
+mod hosts;
 #[cfg(target_os = "linux")]
 mod linux;
+mod listeners;
+mod scratch;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
+mod variables;
 
 use std::{
     fmt, io,
@@ -17,17 +24,27 @@ use std::{
 
 use bounds::Bounds;
 pub use builder::SandboxBuilder;
+pub use enforcement::Enforcement;
+use enforcement::Features;
 use git::GitRestorer;
 pub(crate) use git::watch_sandboxes;
+pub use hints::Watch;
+use home::Home;
+use hosts::Firewall;
+pub use hosts::{HostPattern, HostRules, Refusal};
 #[cfg(target_os = "linux")]
 use linux::Enforcer;
+pub use listeners::Listeners;
+use parking_lot::Mutex;
+use scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 use unsupported::Enforcer;
+use variables::Variables;
 
 use crate::procfs::{self, Process};
 
-/// Variables that are pointed into the temporary folder, for tools that cannot work without writing there.
-const SCRATCH_VARIABLES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("npm_config_cache", "npm")];
+/// How many refused hosts the notices name.
+const MAX_NAMED: usize = 10;
 
 /// Whether commands may change the workspace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
@@ -58,6 +75,12 @@ pub enum SandboxError {
     /// The text names no [`SandboxMode`].
     #[error("`{0}` is not a sandbox mode: use read-only or workspace")]
     UnknownMode(String),
+    /// The text is no [`HostPattern`].
+    #[error("{0:?} is not HOST or HOST:PORT, such as example.com, *.example.com or localhost:5432")]
+    BadHost(String),
+    /// The host's loopback was allowed with no port.
+    #[error("`{0}` needs a port, as in {0}:5432; commands reach their own servers without it")]
+    NoPort(HostPattern),
     /// The kernel cannot enforce the bounds.
     #[error("this host cannot enforce the sandbox, which needs Linux 5.13 or later with Landlock and seccomp: {0}")]
     Unsupported(String),
@@ -98,15 +121,18 @@ struct SandboxInner {
     bounds: Bounds,
     enforcer: Enforcer,
     withheld: Vec<String>,
+    firewall: Arc<Firewall>,
+    proxy_port: Option<u16>,
+    listeners: Mutex<Option<Listeners>>,
     git: GitRestorer,
-    temp_folder: PathBuf,
-    /// Holds the temporary folder and the private `/dev/shm`.
-    scratch: tempfile::TempDir,
+    scratch: Arc<Scratch>,
+    /// False for a sandbox that ends before the one whose scratch folder it shares.
+    owns_scratch: bool,
 }
 
 impl Sandbox {
-    /// Returns a builder. By default there is no network, and commands can write only to a temporary folder and, if the
-    /// mode says so, the workspace.
+    /// Returns a builder. By default there is no network, and commands can write only to a temporary folder, a
+    /// throwaway home and, if the mode says so, the workspace and its repository.
     pub fn builder(mode: SandboxMode, workspace: impl Into<PathBuf>) -> SandboxBuilder {
         SandboxBuilder::new(mode, workspace.into())
     }
@@ -124,13 +150,43 @@ impl Sandbox {
 
     /// The commands' `TMPDIR`. It is removed when the launcher shuts down or the last clone is dropped.
     pub fn temp_folder(&self) -> &Path {
-        &self.0.temp_folder
+        &self.0.scratch.temp_folder
     }
 
     /// Whether the host allowed private namespaces. With them, commands have their own loopback, `/dev/shm` and
     /// pseudo-terminals, and cannot change even the modes and times of files outside their bounds.
     pub fn has_namespaces(&self) -> bool {
-        self.0.enforcer.has_namespaces()
+        self.enforcement().namespaces
+    }
+
+    /// What this host enforces and offers.
+    pub fn enforcement(&self) -> Enforcement {
+        self.0.enforcer.enforcement()
+    }
+
+    /// The sockets to serve for [`SandboxBuilder::proxy`]. Only the first call gets them.
+    pub fn take_listeners(&self) -> Option<Listeners> {
+        self.0.listeners.lock().take()
+    }
+
+    /// The rules that the proxy is to keep.
+    pub fn host_rules(&self) -> &HostRules {
+        &self.0.firewall.rules
+    }
+
+    /// Notes that the proxy refused this name or address. `None` if the text is neither.
+    pub fn refuse(&self, host: &str, port: u16) -> Option<Refusal> {
+        self.0.firewall.refuse(host, port)
+    }
+
+    /// The last 100 hosts that were refused, the latest last.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.0.firewall.refusals()
+    }
+
+    /// Starts to watch for what the sandbox refuses. Call it before a command starts.
+    pub fn watch(&self) -> Watch {
+        Watch::new(self.clone())
     }
 
     /// The variables that [`SandboxBuilder::withhold`] named.
@@ -146,25 +202,49 @@ impl Sandbox {
         }
     }
 
-    pub(crate) fn confine(&self, process: &mut std::process::Command) -> io::Result<()> {
-        let temp = self.temp_folder();
-        process.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temp)));
-        process.envs(SCRATCH_VARIABLES.map(|(name, folder)| (name, temp.join(folder))));
+    /// Turns a launcher's variables into those of commands.
+    pub(crate) fn adapt(&self, variables: &mut Variables) {
+        let SandboxInner { bounds, scratch, .. } = &*self.0;
+        variables.retain(|name, _| !self.withheld().iter().any(|withheld| name == withheld.as_str()));
+        let (folder, workspace) = (scratch.home_folder.clone(), bounds.workspace.clone());
+        let home = scratch.home.get_or_init(|| Home::new(folder, workspace, variables.clone(), scratch.is_online));
+        home.redirect(bounds, variables);
+        variables::use_folders(variables, &scratch.temp_folder);
+        if self.enforcement().private_tmp && bounds.workspace.starts_with("/tmp") {
+            // The workspace is a mount in the overlay, and git would not look above it for its repository.
+            variables.insert("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into());
+        }
+        if let Some(port) = self.0.proxy_port {
+            variables::use_proxy(variables, port);
+        }
+    }
+
+    /// Makes the process enter the sandbox as it starts. Returns the version of the rules that it gets. Blocks.
+    pub(crate) fn confine(&self, process: &mut std::process::Command) -> io::Result<u64> {
+        if let Some(home) = self.0.scratch.home.get() {
+            home.fill(&self.0.bounds);
+        }
         self.0.enforcer.confine(&self.0.bounds, process)
+    }
+
+    /// Whether a process that started now would get this version of the rules. Blocks.
+    pub(crate) fn is_current(&self, version: u64) -> bool {
+        self.0.enforcer.is_current(version)
     }
 
     /// What the user should know once the sandbox is closed.
     pub(crate) fn notices(&self) -> Vec<String> {
         let unfinished =
             || vec!["git's hooks and settings are not restored yet, so check them before you run git".to_owned()];
-        self.0.git.notices().map_or_else(unfinished, <[String]>::to_vec)
+        let refused = self.refusals().into_iter().take(MAX_NAMED).map(|refusal| format!("the sandbox {refusal}"));
+        refused.chain(self.0.git.notices().map_or_else(unfinished, <[String]>::to_vec)).collect()
     }
 
     /// Cleans up after the commands, which must have ended. Blocks.
     pub(crate) fn close(&self) {
         self.0.git.restore();
-        if let Err(error) = std::fs::remove_dir_all(self.0.scratch.path()) {
-            tracing::debug!(%error, "the sandbox's temporary folder was not removed");
+        if self.0.owns_scratch {
+            scratch::remove(&self.0.scratch.root);
         }
     }
 }
@@ -172,15 +252,27 @@ impl Sandbox {
 /// States the bounds in a sentence, for a model or a user. It is the same in every run with the same settings.
 impl fmt::Display for Sandbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("The sandbox allows writes only in $TMPDIR")?;
-        for folder in self.0.bounds.writable.iter().filter(|folder| !folder.starts_with(self.0.scratch.path())) {
+        let SandboxInner { bounds, scratch, firewall, .. } = &*self.0;
+        let enforcement = self.enforcement();
+        f.write_str("The sandbox allows writes only in $TMPDIR, a throwaway $HOME")?;
+        if enforcement.private_tmp {
+            f.write_str(", a /tmp that only commands see")?;
+        }
+        for folder in bounds.writable.iter().filter(|folder| !folder.starts_with(&scratch.root)) {
             write!(f, ", {}", folder.display())?;
         }
-        let network = match (self.0.bounds.network, self.has_namespaces()) {
-            (true, _) => "",
-            (false, true) => "has no network but its own localhost; ",
-            (false, false) => "has no network, not even localhost; ",
-        };
-        write!(f, "; {network}and keeps credentials and other commands' processes out of reach.")
+        f.write_str("; ")?;
+        if !bounds.network && !enforcement.localhost {
+            f.write_str("has no network, not even localhost; ")?;
+        } else if !bounds.network {
+            f.write_str("has no network but the servers that its commands start on localhost")?;
+            firewall.rules.allowed.iter().try_for_each(|host| write!(f, ", {host}"))?;
+            f.write_str("; ")?;
+        }
+        if !enforcement.namespaces {
+            let has_memory = bounds.may_write(Path::new("/dev/shm"));
+            f.write_str(if has_memory { "has no terminals; " } else { "has no terminals or /dev/shm; " })?;
+        }
+        f.write_str("and keeps credentials and other commands' processes out of reach.")
     }
 }

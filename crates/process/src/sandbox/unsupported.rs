@@ -1,17 +1,22 @@
 //! Systems other than Linux refuse a sandbox.
 
-use std::{io, path::Path, process::Command};
+use std::{io, process::Command, sync::Arc};
 
-use super::{Bounds, SandboxError};
+use super::{Bounds, Enforcement, Features, Firewall, Listeners, SandboxError, Scratch};
 
 pub(super) enum Enforcer {}
 
 impl Enforcer {
-    pub(super) fn new(_: &Bounds, _shared_memory: Option<&Path>, _newest_abi: i32) -> Result<Self, SandboxError> {
+    pub(super) fn new(
+        _: &Bounds,
+        _: &Scratch,
+        _: Features,
+        _: Option<&Arc<Firewall>>,
+    ) -> Result<(Self, Option<Listeners>), SandboxError> {
         Err(SandboxError::Unsupported(format!("this is {}", std::env::consts::OS)))
     }
 
-    pub(super) fn has_namespaces(&self) -> bool {
+    pub(super) fn enforcement(&self) -> Enforcement {
         match *self {}
     }
 
@@ -19,7 +24,11 @@ impl Enforcer {
         match *self {}
     }
 
-    pub(super) fn confine(&self, _: &Bounds, _: &mut Command) -> io::Result<()> {
+    pub(super) fn confine(&self, _: &Bounds, _: &mut Command) -> io::Result<u64> {
+        match *self {}
+    }
+
+    pub(super) fn is_current(&self, _version: u64) -> bool {
         match *self {}
     }
 }

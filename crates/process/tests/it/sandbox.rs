@@ -1,5 +1,9 @@
 //! Each bound is tried with namespaces and without. What the host lacks is skipped, unless `CI` is set.
 
+mod home;
+mod hosts;
+mod sockets;
+
 use std::{
     fs,
     net::{TcpListener, UdpSocket},
@@ -198,18 +202,44 @@ async fn the_hosts_network_is_reached_only_when_allowed_and_its_unix_sockets_nev
 }
 
 #[tokio::test]
-async fn with_namespaces_commands_share_a_loopback_and_have_terminals_and_shared_memory() {
+async fn with_namespaces_commands_have_terminals_and_shared_memory() {
     let Some(host) = hosts_with_python().into_iter().next() else { return };
     let launcher = host.launcher(SandboxMode::Workspace, false);
-    let server = "s = create_server(('127.0.0.1', 0)); print(s.getsockname()[1], end='')
-import os
-if os.fork() == 0: s.accept()[0].send(b'hello')";
-    let started = host.python(&launcher, server).await;
-    assert_eq!(started.exit.success(), launcher.sandbox().unwrap().has_namespaces());
-    if started.exit.success() {
-        let client = format!("assert create_connection(('127.0.0.1', {})).recv(5) == b'hello'", started.stdout.text());
-        assert_ran(&host.python(&launcher, &client).await);
-        assert_ran(&host.python(&launcher, "import multiprocessing, os; multiprocessing.Lock(); os.openpty()").await);
+    let output = host.python(&launcher, "import multiprocessing, os; multiprocessing.Lock(); os.openpty()").await;
+    assert_eq!(output.exit.success(), launcher.sandbox().unwrap().has_namespaces());
+}
+
+#[tokio::test]
+async fn a_standby_process_is_out_of_date_once_a_file_appears_beside_a_hidden_one() {
+    for host in hosts() {
+        let launcher = host.launcher(SandboxMode::Workspace, false);
+        let waiting = launcher.standby(&sh("cat")).await.unwrap();
+        fs::write(host.root.join("home/late"), "").unwrap();
+        assert!(!waiting.is_current());
+    }
+}
+
+#[tokio::test]
+async fn git_commits_from_a_subfolder_a_worktree_and_a_submodule_but_not_through_a_strangers_pointer() {
+    let git = "git -c user.name=dev -c user.email=dev@example.com -c protocol.file.allow=always";
+    for host in hosts() {
+        let prepare = format!(
+            "set -e; for name in library main; do git init -q $name; {git} -C $name commit -qm start --allow-empty; done
+            cd main; mkdir folder ../planted; git worktree add -q ../linked; {git} submodule add -q ../library module
+            echo \"gitdir: $PWD/.git\" > ../planted/.git"
+        );
+        assert_ran(&crate::support::launcher().run(sh(&prepare).current_dir(&host.root)).await.unwrap());
+        for (folder, works) in [("main/folder", true), ("linked", true), ("main/module", true), ("planted", false)] {
+            let folder = host.root.join(folder);
+            let sandbox = Sandbox::builder(SandboxMode::Workspace, &folder).namespaces(host.namespaces);
+            let launcher = crate::support::launcher().sandboxed(sandbox.build().unwrap());
+            let script = format!("touch new && git add new && {git} commit -qm new && git config core.pager planted");
+            let output = launcher.run(sh(&script).current_dir(&folder)).await.unwrap();
+            assert_eq!(output.exit.success(), works, "{}: {}", folder.display(), output.stderr.text());
+            launcher.shutdown().await;
+            let setting = crate::support::launcher().run(sh("git config core.pager").current_dir(&folder)).await;
+            assert_eq!(setting.unwrap().stdout.text(), "");
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! Each bound of the sandbox, for commands and for file tools, on each kind of host.
 
 mod git;
+mod network;
+mod setup;
+mod standalone;
 mod variables;
 
 use std::{
@@ -43,19 +46,19 @@ fn writes_stay_inside_and_need_no_rule_there() {
             (write(added.with_file_name("by-tool"), "x"), Gives("")),
             (read(&kept), Gives("intact")),
             (edit(kept.clone(), "intact"), BLOCKED),
-            (write(project.outside("new"), "x"), BLOCKED),
+            (write(project.outside("new"), "x"), Fails("Put scratch files in /")),
             (write(project.path("link/new"), "x"), BLOCKED),
             (bash("echo x > link/new"), BLOCKED),
             (bash("echo x >> ../outside/kept"), BLOCKED),
             (bash("rm ../outside/kept"), BLOCKED),
-            (bash("touch ~/new"), BLOCKED),
+            (bash("touch ~/new"), Gives("")),
             (bash("touch ../tmp/new"), BLOCKED),
         ]);
         let server = cases.server();
         host.run(&project, &server, &["--sandbox", mode, "--add-dir", "../outside/added"]).assert_success();
         cases.check(&server);
         assert_eq!([project.exists("by-command"), project.exists("by-tool")], [mode == "workspace"; 2]);
-        assert!(project.read(kept) == "intact" && !project.exists("link/new"));
+        assert!(project.read(kept) == "intact" && !project.exists("link/new") && !project.home().join("new").exists());
         assert_eq!(project.path("../tmp").read_dir().unwrap().count(), 0, "the temporary folder was left behind");
     }
 }
@@ -107,13 +110,12 @@ fn the_hosts_network_needs_its_flag_and_its_sockets_stay_closed() {
         let _daemon = UnixListener::bind(project.outside("socket")).unwrap();
         let python = |code: &str| bash(format!("python3 -c 'from socket import *; {code}'"));
         let port = listener.local_addr().unwrap().port();
-        let has_loopback = network || host.has_namespaces();
         let mut cases =
             Cases(vec![(bash(format!(": > /dev/tcp/127.0.0.1/{port}")), if network { Gives("") } else { BLOCKED })]);
         // Python may be installed for this user alone.
         if host != Host::OtherUser {
             let own_server = python(r#"s = create_server(("127.0.0.1", 0)); create_connection(s.getsockname())"#);
-            cases.0.push((own_server, if has_loopback { Gives("") } else { BLOCKED }));
+            cases.0.push((own_server, Gives("")));
             cases.0.push((python(r#"socket(AF_UNIX).connect("../outside/socket")"#), BLOCKED));
         }
         let server = cases.server();
@@ -174,6 +176,10 @@ fn bounds_that_make_no_sense_are_refused_before_any_request() {
     let (project, server) = (Project::new(), Server::start([]));
     for (arguments, words) in [
         (&["--sandbox-network"][..], "--sandbox"),
+        (&["--sandbox-allow", "example.com"], "it needs --sandbox"),
+        (&["--sandbox", "workspace", "--sandbox-allow", "https://example.com"], "is not HOST"),
+        (&["--sandbox", "workspace", "--sandbox-allow", "localhost"], "needs a port"),
+        (&["--sandbox", "workspace", "--sandbox-allow", "example.com", "--sandbox-network"], "only one"),
         (&["--sandbox", "none"], "read-only"),
         (&["--sandbox", "workspace", "--session-dir", "."], "cannot hide"),
         (&["--sandbox", "workspace", "--add-dir", "/"], "cannot hide"),

@@ -5,6 +5,7 @@
 
 mod config;
 mod file_state;
+mod outside;
 mod paths;
 mod restore;
 mod search;
@@ -26,7 +27,7 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::snapshot::UserConfig;
+pub(super) use self::{outside::git_folder_outside, search::unlock, snapshot::UserConfig};
 use self::{search::WritableArea, shared::SnapshotLock, snapshot::Snapshot};
 use super::bounds::Bounds;
 use crate::{guard, registry::random};
@@ -118,7 +119,7 @@ pub(crate) fn watch_sandboxes(messages: impl BufRead) -> impl FnOnce() {
         for (snapshot, scratch, _lock) in open.values() {
             restore::restore(snapshot);
             // It may hold a repository that a new remote names.
-            let _ = std::fs::remove_dir_all(scratch);
+            super::scratch::remove(Path::new(scratch));
         }
     }
 }

@@ -84,7 +84,7 @@ fn list(folder: &Path) -> io::Result<fs::ReadDir> {
 }
 
 /// Gives a folder's owner all rights to it, which a command may have taken away.
-pub(super) fn unlock(folder: &Path) -> io::Result<()> {
+pub(in crate::sandbox) fn unlock(folder: &Path) -> io::Result<()> {
     let metadata = fs::symlink_metadata(folder)?;
     let mode = metadata.permissions().mode();
     if !metadata.is_dir() || mode & 0o700 == 0o700 {

@@ -16,7 +16,7 @@ use rustix::{
 
 const LANDLOCK_ASK_VERSION: usize = 1;
 
-fn check(result: impl Into<i64>) -> io::Result<i32> {
+pub(super) fn check(result: impl Into<i64>) -> io::Result<i32> {
     let result = result.into();
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result as i32) }
 }

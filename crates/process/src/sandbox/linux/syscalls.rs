@@ -7,9 +7,11 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
+use crate::sandbox::Enforcement;
+
 /// The Landlock versions that first govern truncation and connecting to a Unix socket's path.
 const ABI_TRUNCATE: i32 = 3;
-const ABI_UNIX_SOCKETS: i32 = 9;
+pub(super) const ABI_UNIX_SOCKETS: i32 = 9;
 
 const ALWAYS_REFUSED: &[i64] = &[
     // Makes sockets without the calls that are filtered here.
@@ -42,9 +44,10 @@ const SHARED_WITH_HOST: &[i64] = &[
 /// An argument's index and a test on its low 32 bits.
 type ArgumentTest = (u8, SeccompCmpOp, i32);
 
-pub(super) fn filter(abi: i32, network: bool, namespaces: bool) -> Result<BpfProgram, BackendError> {
+pub(super) fn filter(enforcement: Enforcement) -> Result<BpfProgram, BackendError> {
     use SeccompCmpOp::{Eq, MaskedEq, Ne};
 
+    let Enforcement { landlock_abi: abi, namespaces, .. } = enforcement;
     let mut refused = Refused::default();
     refused.always(ALWAYS_REFUSED);
     if !namespaces {
@@ -52,18 +55,29 @@ pub(super) fn filter(abi: i32, network: bool, namespaces: bool) -> Result<BpfPro
     }
 
     let mut families = vec![libc::AF_NETLINK];
-    if network || namespaces {
+    if enforcement.localhost {
         families.extend([libc::AF_INET, libc::AF_INET6]);
     }
-    if abi >= ABI_UNIX_SOCKETS {
+    if enforcement.unix_sockets {
         families.push(libc::AF_UNIX);
-    } else {
-        // Any Unix socket could then reach a daemon such as Docker's. Only pairs that cannot be readdressed are left.
+    }
+    if abi < ABI_UNIX_SOCKETS {
+        // A datagram can be sent to any path without `connect`, which alone the supervisor sees.
         for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
             refused.when(libc::SYS_socketpair, [(1, MaskedEq(0xf), kind)])?;
+            refused.when(libc::SYS_socket, [(0, Eq, libc::AF_UNIX), (1, MaskedEq(0xf), kind)])?;
         }
     }
-    refused.when(libc::SYS_socket, families.into_iter().map(|registry| (0, Ne, registry)))?;
+    if enforcement.supervised {
+        // TCP Fast Open connects without `connect` too.
+        for (call, flags) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
+            refused.when(call, [(flags, MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)])?;
+        }
+        // Once ours is gone, a command's own supervisor would be asked in its place.
+        let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        refused.when(libc::SYS_seccomp, [(1, MaskedEq(listener), listener as i32)])?;
+    }
+    refused.when(libc::SYS_socket, families.into_iter().map(|family| (0, Ne, family)))?;
     refused.when(libc::SYS_socketpair, [(0, Ne, libc::AF_UNIX)])?;
 
     if abi < ABI_TRUNCATE {

@@ -12,7 +12,8 @@ async fn the_first_landlock_version_keeps_the_bounds() {
     let (workspace, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     fs::write(outside.path().join("file"), "intact").unwrap();
     let _daemon = UnixListener::bind(outside.path().join("socket")).unwrap();
-    let sandbox = Sandbox::builder(SandboxMode::Workspace, workspace.path()).namespaces(false).build_for(1).unwrap();
+    let sandbox =
+        Sandbox::builder(SandboxMode::Workspace, workspace.path()).namespaces(false).landlock_abi(1).build().unwrap();
     let launcher = Launcher::new(std::env::vars_os().filter(|(name, _)| name == "PATH")).sandboxed(sandbox);
 
     let script = "
