@@ -43,6 +43,7 @@ impl Fingerprint {
         let mut asked =
             vec![json!(task.prompt), json!(task.dir.to_string_lossy()), json!(task.worktree), json!(task.until)];
         asked.extend(task.protect.iter().map(|pattern| json!(pattern)));
+        asked.extend(task.setup.iter().map(|command| json!({"setup": command})));
         Self(format!("{:016x}-{:016x}", hash(&asked.into()), hash(&json!(task.model))))
     }
 

@@ -58,6 +58,7 @@ fn reusable_path(base: &Path, given: &Path) -> Result<PathBuf, SetupError> {
 
 pub(crate) fn for_task(shared: &Options, task: &Task) -> Options {
     let mut options = shared.clone();
+    options.setup.extend(task.setup.iter().cloned());
     options.until.extend(task.until.iter().cloned());
     options.protect.extend(task.protect.iter().cloned());
     options.model = task.model.clone().or(options.model);

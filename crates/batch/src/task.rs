@@ -22,6 +22,7 @@ pub(crate) struct Task {
     pub dir: PathBuf,
     /// The revision from which its own working tree is made, if it has one.
     pub worktree: Option<String>,
+    pub setup: Vec<String>,
     pub until: Vec<String>,
     pub protect: Vec<String>,
     pub model: Option<String>,
@@ -38,6 +39,7 @@ struct Fields {
     prompt: String,
     dir: Option<String>,
     worktree: Option<Value>,
+    setup: Option<Value>,
     until: Option<Value>,
     protect: Option<Value>,
     model: Option<String>,
@@ -64,6 +66,7 @@ impl Task {
             prompt: non_blank("prompt", fields.prompt)?,
             dir: fields.dir.map_or(Ok(".".to_owned()), |dir| non_blank("dir", dir))?.into(),
             worktree: fields.worktree.map(worktree).transpose()?.flatten(),
+            setup: one_or_many("setup", "command", fields.setup)?,
             until: one_or_many("until", "command", fields.until)?,
             protect: one_or_many("protect", "pattern", fields.protect)?,
             model: fields.model.map(|model| non_blank("model", model)).transpose()?,

@@ -14,6 +14,7 @@ mod progress;
 mod prompt;
 mod review;
 mod run;
+mod sandbox;
 mod shutdown;
 mod stderr;
 mod verify;
@@ -57,6 +58,7 @@ async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
         Some(Command::Report(args)) => inspect::report(args).await,
         Some(Command::Batch(args)) => batch::dispatch(*args).await,
         Some(Command::Review(args)) => review::run(*args).await,
+        Some(Command::Sandbox(args)) => sandbox::run(*args).await,
         Some(Command::Demo) => demo::run().await,
         Some(Command::Config(args)) => inspect::config(args.into_options()?).await,
         None if cli.io.host.input_format == InputFormat::StreamJson => {

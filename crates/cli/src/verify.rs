@@ -42,6 +42,12 @@ pub(crate) struct VerifyArgs {
     /// Let the checks use the network
     #[arg(long)]
     sandbox_network: bool,
+    /// Let the checks reach this host, such as localhost:5432. Repeatable
+    #[arg(long, value_name = "HOST[:PORT]")]
+    sandbox_allow: Vec<String>,
+    /// Limit --setup, which otherwise has the whole network, to this host and those of --sandbox-allow. Repeatable
+    #[arg(long, value_name = "HOST[:PORT]")]
+    setup_allow: Vec<String>,
     /// Run the patched code unconfined, as in a container that is thrown away
     #[arg(long, conflicts_with = "sandbox_network")]
     no_sandbox: bool,
@@ -63,6 +69,7 @@ pub(crate) async fn run(args: VerifyArgs) -> Result<u8, SetupError> {
     let mut options = Options::default();
     (options.until, options.until_timeout, options.protect) = (args.until, args.until_timeout, args.protect);
     (options.sandbox_network, options.pass_env) = (args.sandbox_network, args.pass_env);
+    (options.sandbox_allow, options.setup_allow) = (args.sandbox_allow, args.setup_allow);
     options.sandbox = (!args.no_sandbox).then_some(SandboxMode::Workspace);
     let shutdown = Shutdown::listen(&options)?;
     let verification = Verification::new(args.patch, ".", Environment::of_process()).options(options).setup(args.setup);

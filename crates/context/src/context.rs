@@ -124,7 +124,9 @@ impl Context {
     }
 
     fn prompt(&self) -> SystemPrompt {
-        let usage = self.memory_folder.as_deref().map(memory::usage);
+        let can_write =
+            |folder: &&std::path::Path| self.launcher.sandbox().is_none_or(|sandbox| sandbox.may_write(folder));
+        let usage = self.memory_folder.as_deref().filter(can_write).map(memory::usage);
         let parts = [&usage, &self.output_style, &self.appended].into_iter().flatten().map(String::as_str);
         SystemPrompt::new(self.prompt.as_deref().unwrap_or(SYSTEM_PROMPT).to_owned())
             .with_appended(parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n"))

@@ -48,6 +48,9 @@ pub(crate) fn result(turn: &TurnResult) -> ResultMessage {
         usage: ApiUsage(turn.tokens),
         model_usage: turn.cost.models.iter().map(|(model, totals)| (model.clone(), model_usage(totals))).collect(),
         permission_denials: turn.denials.iter().map(denial).collect(),
+        refused_hosts: (turn.refused_hosts.iter())
+            .map(|host| crate::protocol::RefusedHost { host: host.clone(), flag: format!("--sandbox-allow {host}") })
+            .collect(),
         files_changed: turn.files_changed.iter().map(|path| path.display().to_string()).collect(),
         checks: turn.checks.iter().map(check).collect(),
         attempts: turn.attempts.iter().map(attempt).collect(),

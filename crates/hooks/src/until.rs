@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use agent_core::{
     CheckOutcome, EventKind, PartError, Scope, StopCheck, Timestamp, async_trait, text::Limit, turn::CheckRun,
 };
-use agent_process::{Capture, Command, Error, Exit, Launcher, Progress};
+use agent_process::{Capture, Command, Error, Exit, Launcher, Progress, Sandbox};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// How much of a failed command's output the model gets: its start and its end.
@@ -69,6 +69,7 @@ impl StopCheck for Until {
     async fn check(&self, scope: &Scope) -> CheckOutcome {
         for script in &self.commands {
             let started = Instant::now();
+            let watch = self.launcher.sandbox().map(Sandbox::watch);
             let outcome = self.run(script, scope).await;
             let mut run = CheckRun::default();
             run.command = scope.secrets.mask(script).into_owned();
@@ -80,7 +81,10 @@ impl StopCheck for Until {
             scope.events.emit(EventKind::Checked(run)).await;
             let failure = match outcome {
                 Ok((exit, _)) if exit.success() => continue,
-                Ok((exit, output)) => format!("{exit}.\n{}", output.trim_end()),
+                Ok((exit, output)) => {
+                    let notes = watch.iter().flat_map(|watch| watch.notes(false, &output));
+                    notes.fold(format!("{exit}.\n{}", output.trim_end()), |text, note| format!("{text}\n[{note}]"))
+                }
                 Err(error) => format!("did not run: {error}"),
             };
             return CheckOutcome::Block(format!("The command `{script}` must pass, and it {}", failure.trim_end()));

@@ -23,6 +23,8 @@ pub struct Agent {
     pub(crate) controls: Controls,
     pub(crate) after_turn: AfterTurnJobs,
     pub(crate) launcher: Launcher,
+    /// Keeps the sandbox's proxy running.
+    pub(crate) _commands: crate::Commands,
     pub(crate) watcher: EventWatcher,
     pub(crate) recording: RecordReplay,
     /// The text that the main agent's definition puts before the first prompt.
@@ -36,10 +38,14 @@ pub(crate) struct EventWatcher {
     pub telemetry: Option<agent_telemetry::Telemetry>,
     /// Whether the last turn succeeded, and its after-turn jobs have not been started.
     pub jobs_due: bool,
+    pub refused_hosts: crate::sandbox::RefusedHosts,
 }
 
 impl EventWatcher {
-    fn observe(&mut self, event: Event) -> Event {
+    fn observe(&mut self, mut event: Event) -> Event {
+        if let (EventKind::Finished(result), None) = (&mut event.kind, &event.parent_call) {
+            result.refused_hosts = self.refused_hosts.take();
+        }
         #[cfg(feature = "telemetry")]
         if let Some(telemetry) = &mut self.telemetry {
             telemetry.see(&event);

@@ -12,7 +12,7 @@ use crate::{
     engine::EngineFactory,
     flag_settings::FlagSettings,
     recording::{RecordReplay, RecordingConfig},
-    sandbox,
+    sandbox::{Commands, RefusedHosts},
     sessions::{ForkGuard, Mirror},
     situation::Situation,
     tools::ToolDependencies,
@@ -52,13 +52,20 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
     let (outputs, was_tracked) = (session.outputs.clone(), session.has_tracked_changes());
     notices.append(&mut session.notices);
 
-    // What confines, permits and checks the model's work.
+    // Where commands run. `--setup` comes first, since what follows reads the tree that it leaves.
+    let saved_outputs = Some(outputs.folder().to_owned());
+    let mut commands =
+        Commands::start(&launcher.subshell(), config.sandbox, config.setup, saved_outputs, &client, limits).await?;
+    commands.set_up().await?;
+    notices.append(&mut commands.take_notices());
+    let sandboxed = commands.launcher().clone();
+
+    // What permits and checks the model's work.
     let tasks = Tasks::new();
     let (sandboxed, situation, policy, hooks, checks, mut notices) = off_thread({
         let (project, launcher, outputs) = (project.clone(), launcher.clone(), outputs.clone());
         let (hook_settings, env_file, tasks) = (config.hooks.clone(), config.env_file.clone(), tasks.clone());
         move || {
-            let sandboxed = sandbox::confine(&launcher.subshell(), config.sandbox, outputs.folder(), &mut notices)?;
             let situation = config.situation.map(|situation| situation.build(&sandboxed));
             let scratch = situation.as_ref().and_then(Situation::scratch_folder);
             let (permissions, checks) =
@@ -146,12 +153,14 @@ pub(crate) async fn assemble(config: Config, caller: CallerParts) -> Result<Agen
             #[cfg(feature = "telemetry")]
             telemetry,
             jobs_due: false,
+            refused_hosts: RefusedHosts::of(&commands),
         },
         after_turn: config.after_turn.build(side_model, limits),
         initial_prompt: project.main_agent.as_ref().and_then(|agent| agent.initial_prompt.clone()),
         home,
         engine,
         launcher,
+        _commands: commands,
         recording,
     })
 }

@@ -1,6 +1,7 @@
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{Approver, Model, Tool, TurnResult, off_thread};
+use agent_process::SandboxBuilder;
 use agent_query_loop::Prompt;
 use agent_report::{Report, Trajectory};
 use agent_session::SessionInfo;
@@ -116,14 +117,28 @@ impl Builder {
         assemble(config, parts).await
     }
 
+    /// The sandbox and the `setup` commands of these options, with no model, key or session.
+    pub async fn commands(self) -> Result<crate::Commands, SetupError> {
+        self.commands_with(|sandbox| sandbox).await
+    }
+
+    /// Like [`commands`](Self::commands), and `adjust` has the last word on the sandbox.
+    pub async fn commands_with(
+        self,
+        adjust: impl FnOnce(SandboxBuilder) -> SandboxBuilder,
+    ) -> Result<crate::Commands, SetupError> {
+        crate::Commands::without_agent(self.load_sources().await?, adjust).await
+    }
+
     /// The settings in force, where each came from, and what was ignored and why, with secrets masked.
     pub async fn describe(self) -> Result<String, SetupError> {
         describe(self.load_sources().await?).await
     }
 
     /// The set-up and the checks of these options, to run with no model and no credential.
-    pub async fn checker(self, setup: Vec<String>) -> Result<crate::Checker, SetupError> {
-        crate::Checker::new(self.load_sources().await?, setup).await
+    pub async fn checker(mut self, setup: Vec<String>) -> Result<crate::Checker, SetupError> {
+        self.options.setup.extend(setup);
+        crate::Checker::new(self.load_sources().await?).await
     }
 
     /// The sessions of this folder, newest first.

@@ -69,5 +69,6 @@ pub use environment::Environment;
 pub use error::{SetupError, SetupErrorKind};
 pub use options::{Input, Options, Resume, SettingSource};
 pub use provider::Provider;
+pub use sandbox::Commands;
 pub use secrets::holds_secret;
 pub use shared::Shared;

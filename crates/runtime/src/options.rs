@@ -74,6 +74,12 @@ pub struct Options {
     pub sandbox: Option<SandboxMode>,
     /// Lets sandboxed commands use the network.
     pub sandbox_network: bool,
+    /// The hosts that sandboxed commands may reach, each as `HOST[:PORT]`.
+    pub sandbox_allow: Vec<String>,
+    /// Shell commands that prepare the workspace, before the first request and before the change is tracked.
+    pub setup: Vec<String>,
+    /// In a sandbox, limits the `setup` commands to these hosts and those of `sandbox_allow`.
+    pub setup_allow: Vec<String>,
     /// Secret variables to pass to child processes that would not get them otherwise.
     pub pass_env: Vec<String>,
     /// Lets the processes that the model's commands started outlive the run.
@@ -234,6 +240,7 @@ impl Options {
                 sandbox_network, pass_env, trust_project, bare, strict_mcp_config, agent, disable_slash_commands,
                 task_budget, token_budget, until, protect, hosted, tools, skills, safe_mode
             ] => choice,
+            [sandbox_allow, setup, setup_allow] => choice,
             [provider, effort, thinking, permission_mode, sandbox, setting_sources] => named_choice,
             [attempts] => choice,
             [system_prompt_file, append_system_prompt_file] => each(Input::File),

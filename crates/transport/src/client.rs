@@ -6,6 +6,7 @@ use http::{Request, Response, Uri, header::PROXY_AUTHORIZATION};
 use http_body_util::Full;
 use hyper_util::client::legacy::{self, connect::capture_connection};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
 use crate::connector::Connector;
@@ -88,6 +89,17 @@ impl Client {
     pub fn proxy_for(&self, uri: &Uri) -> Option<String> {
         let proxy = self.connector.dialer.proxies.route(uri)?;
         Some(proxy.uri().to_string())
+    }
+
+    /// Opens a stream of bytes to the server of an `https` URL, through the proxy if there is one, and starts no TLS.
+    pub async fn tunnel(
+        &self,
+        uri: &Uri,
+        timeouts: Timeouts,
+    ) -> Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>, Error> {
+        check_url(uri)?;
+        let connected = timeout(timeouts.connect, self.connector.dialer.connect_plain(uri)).await;
+        Ok(connected.map_err(|_| connect_timeout(uri, timeouts.connect))??.into_io())
     }
 
     /// Sends `request` and returns once the response's headers are in, whatever its status.

@@ -42,7 +42,7 @@ impl Dialer {
     }
 
     /// Connects directly or through the proxy, up to the point where TLS or HTTP with `uri`'s server can start.
-    async fn connect_plain(&self, uri: &Uri) -> Result<Connection, Error> {
+    pub(crate) async fn connect_plain(&self, uri: &Uri) -> Result<Connection, Error> {
         let Some(proxy) = self.proxies.route(uri) else {
             let addresses = resolve(uri).await?;
             self.check_guard(uri, &addresses)?;

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod address;
 mod body;
 mod client;
 mod connection;
@@ -10,6 +11,7 @@ mod proxy;
 mod timeouts;
 mod tls;
 
+pub use address::is_public;
 pub use body::Body;
 pub use client::{Client, ClientBuilder};
 pub use error::{Error, ErrorKind};

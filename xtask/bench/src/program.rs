@@ -44,6 +44,10 @@ impl Program {
         Self { name: "agent".to_owned(), kind: Kind::Agent, path: path.to_owned() }
     }
 
+    pub(crate) fn is_agent(&self) -> bool {
+        matches!(self.kind, Kind::Agent)
+    }
+
     /// Those that npm has installed in this folder.
     pub(crate) fn peers(folder: &Path) -> Result<Vec<Self>> {
         let (modules, mut found) = (folder.join("node_modules"), Vec::new());

@@ -12,6 +12,7 @@ mod packages;
 mod proxy;
 mod sdk;
 mod service;
+mod toolchains;
 
 use std::path::{Path, PathBuf};
 
@@ -35,10 +36,11 @@ const CHECKS: &[(&str, Check)] = &[
     ("proxy", proxy::run),
     ("pull-requests", deploy::run_pull_requests),
     ("sdk", sdk::run),
+    ("toolchains", toolchains::run),
 ];
 
 /// These run only when named, since they download gigabytes.
-const HEAVY: &[&str] = &["llama"];
+const HEAVY: &[&str] = &["llama", "toolchains"];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

@@ -150,6 +150,15 @@ struct ToolArgs {
     /// Let sandboxed commands use the network
     #[arg(long)]
     sandbox_network: bool,
+    /// Let sandboxed commands reach this host, such as *.example.com or localhost:5432. Repeatable
+    #[arg(long, value_name = "HOST[:PORT]")]
+    sandbox_allow: Vec<String>,
+    /// A command that prepares the workspace before the first request, with the whole network. Repeatable
+    #[arg(long, value_name = "COMMAND")]
+    setup: Vec<String>,
+    /// In a sandbox, limit --setup to this host and those of --sandbox-allow. Repeatable
+    #[arg(long, value_name = "HOST[:PORT]")]
+    setup_allow: Vec<String>,
     /// Pass these secret variables on to commands, hooks and MCP servers
     #[arg(long, value_name = "NAME,NAME")]
     pass_env: Vec<String>,
@@ -345,6 +354,8 @@ impl ToolArgs {
         options.add_dirs = self.add_dir;
         options.sandbox = self.sandbox;
         options.sandbox_network = self.sandbox_network;
+        options.sandbox_allow = self.sandbox_allow;
+        (options.setup, options.setup_allow) = (self.setup, self.setup_allow);
         options.pass_env = split_all(&self.pass_env);
         options.keep_processes = self.keep_processes;
     }

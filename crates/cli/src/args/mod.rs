@@ -8,6 +8,7 @@ mod lost_prompt;
 mod mistyped;
 mod refused;
 mod review;
+mod sandbox;
 mod values;
 
 use std::{ffi::OsString, path::PathBuf};
@@ -18,6 +19,7 @@ pub(crate) use engine::EngineArgs;
 use host::HostArgs;
 pub(crate) use host::{InputFormat, PermissionPrompts};
 pub(crate) use review::ReviewArgs;
+pub(crate) use sandbox::SandboxArgs;
 
 use crate::generate::Generated;
 
@@ -83,6 +85,8 @@ pub(crate) enum Command {
     Config(Box<EngineArgs>),
     /// Print a session's outcome, diff, timeline and costs
     Report(ReportArgs),
+    /// Run one command in the sandbox, with no model, and say what this host enforces
+    Sandbox(Box<SandboxArgs>),
     /// Watch the real tools fix a failing test, with scripted replies and no key
     Demo,
 }

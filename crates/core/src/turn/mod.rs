@@ -41,6 +41,8 @@ pub struct TurnResult {
     pub cost: CostReport,
     /// The tool calls that were denied in this turn.
     pub denials: Vec<Denial>,
+    /// The hosts that the sandbox refused in this turn, each as the `HOST:PORT` that `--sandbox-allow` takes.
+    pub refused_hosts: Vec<String>,
     /// The ids of the prompts that the turn answers.
     pub prompt_ids: Vec<Id>,
     /// The files that the conversation has changed: all of them if changes are tracked, else those of its file tools.
@@ -69,6 +71,7 @@ impl TurnResult {
             tokens: Tokens::default(),
             cost: CostReport::default(),
             denials: Vec::new(),
+            refused_hosts: Vec::new(),
             prompt_ids: Vec::new(),
             files_changed: Vec::new(),
             patch_error: None,

@@ -344,6 +344,8 @@ pub struct ResultMessage {
     #[serde(rename = "modelUsage")]
     pub model_usage: BTreeMap<String, ModelUsage>,
     pub permission_denials: Vec<PermissionDenial>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_hosts: Vec<RefusedHost>,
     pub files_changed: Vec<String>,
     pub checks: Vec<CheckResult>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -364,6 +366,13 @@ pub struct AttemptOutcome {
     pub error: Option<String>,
     pub cost_usd: Option<f64>,
     pub patch: Option<String>,
+}
+
+/// A host that the sandbox refused, and the flag that allows it unless a setting denies it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RefusedHost {
+    pub host: String,
+    pub flag: String,
 }
 
 /// One model's share of a session's totals.

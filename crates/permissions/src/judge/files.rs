@@ -100,7 +100,10 @@ impl PolicySnapshot {
 
     pub(super) fn check_sandbox_write(&self, file: &ResolvedPath, findings: &mut Findings) {
         if self.config.may_write.as_ref().is_some_and(|may_write| !may_write(&file.target) || !may_write(&file.entry)) {
-            findings.deny(format!("The sandbox does not allow changing {}.", shown(file)), Some(&file.typed));
+            let mut reason = format!("The sandbox does not allow changing {}.", shown(file));
+            reason
+                .extend(self.config.scratch.iter().map(|it| format!(" Put scratch files in {}.", it.named.display())));
+            findings.deny(reason, Some(&file.typed));
         }
     }
 

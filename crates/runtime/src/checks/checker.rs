@@ -6,15 +6,12 @@ use agent_core::{
     CheckOutcome, EventKind, PartError, Scope, StopCheck, event::EventSender, off_thread, turn::CheckRun,
 };
 use agent_hooks::Until;
-use agent_process::Launcher;
 use parking_lot::Mutex;
 
 use super::{CheckConfig, protect::Protect, tree_walk::TreeWalk};
 use crate::{
-    Provider, SetupError,
+    Commands, SetupError,
     error::{ResultExt, reject_if},
-    sandbox::{self, SandboxConfig},
-    secrets,
     sources::Sources,
 };
 
@@ -22,10 +19,9 @@ use crate::{
 #[derive(derive_more::Debug)]
 #[debug("Checker {{ .. }}")]
 pub struct Checker {
-    setup: Until,
     until: Until,
     protect: Option<Arc<Protect>>,
-    launcher: Launcher,
+    commands: Commands,
     scope: Scope,
     report: Arc<Mutex<CheckReport>>,
 }
@@ -54,23 +50,19 @@ pub enum CheckFailure {
 }
 
 impl Checker {
-    pub(crate) async fn new(sources: Arc<Sources>, setup: Vec<String>) -> Result<Self, SetupError> {
-        let checker = off_thread(move || Self::resolve(&sources, setup)).await?;
+    pub(crate) async fn new(sources: Arc<Sources>) -> Result<Self, SetupError> {
+        let commands = Commands::without_agent(sources.clone(), |sandbox| sandbox).await?;
+        let checker = off_thread(move || Self::resolve(&sources, commands)).await?;
         if let Some(protect) = &checker.protect {
             protect.begin(&checker.scope).await.context("--protect")?;
         }
         Ok(checker)
     }
 
-    fn resolve(sources: &Sources, setup: Vec<String>) -> Result<Self, SetupError> {
+    fn resolve(sources: &Sources, mut commands: Commands) -> Result<Self, SetupError> {
         let config = CheckConfig::resolve(sources, Default::default())?;
         reject_if(config.until.is_empty(), "--until", "at least one command is needed")?;
-        let providers: Vec<_> = Provider::all().collect();
-        let launcher =
-            secrets::launcher_without_credentials(&sources.environment, &providers, &sources.options.pass_env);
-        let mut report = CheckReport::default();
-        let launcher =
-            sandbox::confine(&launcher, SandboxConfig::resolve(sources)?, &config.root, &mut report.notices)?;
+        let report = CheckReport { notices: commands.take_notices(), ..CheckReport::default() };
 
         let (mut scope, report) = (Scope::new(&config.root), Arc::new(Mutex::new(report)));
         scope.secrets = sources.secrets.clone();
@@ -84,33 +76,30 @@ impl Checker {
                 _ => {}
             }
         });
-        let commands = |list| config.until_timeout.into_iter().fold(Until::new(list, launcher.clone()), Until::timeout);
-        let (setup, until) = (commands(setup), commands(config.until));
+        let until = Until::new(config.until, commands.launcher().clone());
+        let until = config.until_timeout.into_iter().fold(until, Until::timeout);
         let protect =
             config.protect.map(|patterns| Protect::new(patterns, TreeWalk::new(config.root, Vec::new()), None));
-        Ok(Self { setup, until, protect, launcher, scope, report })
+        Ok(Self { until, protect, commands, scope, report })
     }
 
     /// Runs the set-up and then the commands, and ends every process that they started. `changed` are the absolute paths
     /// of the files that the caller has written since the checker was made. Fails if the protected files cannot be read.
-    pub async fn run(self, changed: &[PathBuf]) -> Result<CheckReport, SetupError> {
+    pub async fn run(mut self, changed: &[PathBuf]) -> Result<CheckReport, SetupError> {
         let failure = self.first_failure(changed).await;
-        self.launcher.shutdown().await;
         let mut report = std::mem::take(&mut *self.report.lock());
-        report.notices.extend(self.launcher.shutdown_notices());
+        report.notices.extend(self.commands.close().await);
         Ok(CheckReport { failure: failure.context("--protect")?, ..report })
     }
 
     /// The set-up and the commands may both run changed code, so the protected files are compared around each.
-    async fn first_failure(&self, changed: &[PathBuf]) -> Result<Option<CheckFailure>, PartError> {
+    async fn first_failure(&mut self, changed: &[PathBuf]) -> Result<Option<CheckFailure>, PartError> {
         let named = self.protect.iter().flat_map(|protect| protect.among(changed, &self.scope.root)).collect();
         if let Some(failure) = self.protected(self.protect.as_deref(), false, named).await? {
             return Ok(Some(failure));
         }
-        let prepared = self.failure_of(&self.setup).await;
-        self.report.lock().checks.clear();
-        if let Some(message) = prepared {
-            return Ok(Some(CheckFailure::Setup(message)));
+        if let Err(error) = self.commands.set_up().await {
+            return Ok(Some(CheckFailure::Setup(error.to_string())));
         }
         if let Some(failure) = self.protected(self.protect.as_deref(), true, Vec::new()).await? {
             return Ok(Some(failure));
@@ -130,7 +119,7 @@ impl Checker {
 
     async fn failure_of(&self, commands: &Until) -> Option<String> {
         let outcome = commands.check(&self.scope).await;
-        self.launcher.end_leftovers().await;
+        self.commands.launcher().end_leftovers().await;
         match outcome {
             CheckOutcome::Pass => None,
             CheckOutcome::Block(why) | CheckOutcome::Inform(why) | CheckOutcome::End(why) | CheckOutcome::Fail(why) => {

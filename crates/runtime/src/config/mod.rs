@@ -30,7 +30,7 @@ use crate::{
     permissions::PermissionConfig,
     project::{self, Project},
     recording::RecordingConfig,
-    sandbox::SandboxConfig,
+    sandbox::{SandboxConfig, SetupConfig},
     secrets,
     sessions::SessionConfig,
     situation::SituationConfig,
@@ -51,6 +51,7 @@ pub(crate) struct Config {
     pub tools: ToolConfig,
     pub permissions: PermissionConfig,
     pub sandbox: Option<SandboxConfig>,
+    pub setup: Option<SetupConfig>,
     pub hooks: Arc<HookSettings>,
     pub env_file: Arc<EnvFileConfig>,
     pub managed_keys: ManagedKeys,
@@ -89,6 +90,7 @@ impl Config {
             &selection.providers(),
             &sources.options.pass_env,
         );
+        let setup = SetupConfig::resolve(sources, &selection.providers())?;
         let models = ModelConfig::resolve(sources, selection, &launcher)?;
         let (memory, mcp_prefixes) = (MemoryConfig::resolve(sources), McpPrefixes::default());
         let sandbox = SandboxConfig::resolve(sources)?;
@@ -130,6 +132,7 @@ impl Config {
             models,
             permissions,
             sandbox,
+            setup,
             launcher,
         })
     }

@@ -144,11 +144,12 @@ impl Sources {
         let events = settings.hooks.iter().filter_map(Value::as_object).flat_map(ExtraFields::keys);
         let events = events.filter(|event| HookPoint::deserialize(Value::from(event.as_str())).is_err());
         let sandbox = &settings.sandbox;
-        let inner: [(_, Vec<_>, _); 4] = [
+        let inner: [(_, Vec<_>, _); 5] = [
             ("hooks", events.collect(), false),
             // An unknown key in these sections may have been meant to forbid something.
             ("permissions", settings.permissions.unknown.keys().collect(), true),
             ("sandbox", sandbox.unknown.keys().collect(), sandbox.enabled == Some(true)),
+            ("sandbox.network", sandbox.network.unknown.keys().collect(), sandbox.enabled == Some(true)),
             ("sandbox.filesystem", sandbox.filesystem.unknown.keys().collect(), sandbox.enabled == Some(true)),
         ];
         for (section, keys, is_notice) in inner {
@@ -177,10 +178,7 @@ impl Sources {
             if !dropped.is_empty() {
                 self.ignored.push(Ignored::with_notice(&source.name, dropped.join(", "), UNTRUSTED));
             }
-            // The sandbox's unknown keys are kept: their only effect is to forbid `--sandbox-network`.
-            let unknown = settings.sandbox.unknown;
             settings = SettingsFile::deserialize(&Value::Object(written.clone())).context(&source.name)?;
-            settings.sandbox.unknown = unknown;
         }
         if matches!(settings.permissions.default_mode, Some(Mode::Auto)) {
             let why = "the mode `auto` is not supported, so `default` applies";

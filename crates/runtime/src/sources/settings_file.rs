@@ -124,6 +124,18 @@ pub(crate) struct Sandbox {
     pub enabled: Option<bool>,
     pub auto_allow_bash_if_sandboxed: Option<bool>,
     pub filesystem: SandboxFiles,
+    pub network: SandboxNetwork,
+    #[serde(flatten)]
+    pub unknown: ExtraFields,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a JSON object of lists of hosts")]
+pub(crate) struct SandboxNetwork {
+    pub allowed_domains: Option<Vec<String>>,
+    pub denied_domains: Option<Vec<String>>,
+    pub allow_managed_domains_only: Option<bool>,
+    pub strict_allowlist: Option<bool>,
     #[serde(flatten)]
     pub unknown: ExtraFields,
 }

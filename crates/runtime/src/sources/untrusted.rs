@@ -8,7 +8,7 @@ use super::SettingsFile;
 use crate::Provider;
 
 /// The keys that an untrusted checkout may set to any value.
-const HARMLESS_KEYS: [&str; 24] = [
+const HARMLESS_KEYS: [&str; 27] = [
     "effortLevel",
     "outputStyle",
     "permissions.deny",
@@ -30,6 +30,9 @@ const HARMLESS_KEYS: [&str; 24] = [
     "allowedProviders",
     "maxEffortLevel",
     "sandbox.autoAllowBashIfSandboxed",
+    "sandbox.network.allowManagedDomainsOnly",
+    "sandbox.network.deniedDomains",
+    "sandbox.network.strictAllowlist",
     "sandbox.filesystem.denyRead",
     "sandbox.filesystem.denyWrite",
     // This key makes exceptions only to the `denyRead` of its own file.
@@ -37,7 +40,7 @@ const HARMLESS_KEYS: [&str; 24] = [
 ];
 
 /// The keys whose values hold further keys that an untrusted checkout may set.
-const SECTIONS: [&str; 3] = ["permissions", "sandbox", "sandbox.filesystem"];
+const SECTIONS: [&str; 4] = ["permissions", "sandbox", "sandbox.filesystem", "sandbox.network"];
 
 /// Removes what an untrusted checkout may not set, and returns the names of those keys.
 pub(super) fn keep_harmless(settings: &mut ExtraFields) -> Vec<String> {

@@ -9,7 +9,7 @@ use agent_core::{
     ToolOutput, ToolSpec, ToolUse, async_trait, off_thread,
     tool::{CallEffects, Concurrency, names},
 };
-use agent_process::{Capture, Command, Error, Exit, Launcher, Progress, Running};
+use agent_process::{Capture, Command, Error, Exit, Launcher, Progress, Running, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -181,6 +181,7 @@ impl Bash {
     ) -> Result<ToolOutput, Error> {
         // Not the turn's token, since the command may move to the background and outlast the turn.
         let cancel = CancellationToken::new();
+        let watch = self.launcher.sandbox().map(Sandbox::watch);
         let (mut running, read_only) = self.start(input, context, &cancel).await?;
         let mut collector = Collector::new(self.store.as_ref(), &context.scope.secrets);
         let mut reports = Capture::new(REPORT_BYTES);
@@ -219,7 +220,7 @@ impl Bash {
         let collected = collector.finish().await;
 
         let mut notes = Vec::from_iter(collected.note);
-        notes.extend(self.launcher.sandbox().and_then(|sandbox| sandbox_notes::note(sandbox, &collected.text)));
+        notes.extend(watch.iter().flat_map(|watch| watch.notes(exit.success(), &collected.text)));
         notes.extend(sandbox_notes::withheld_note(self.launcher.sandbox(), [&input.command, &collected.text]));
         let mut folder = context.cwd().to_path_buf();
         let interrupted = matches!(exit, Exit::TimedOut | Exit::Cancelled);

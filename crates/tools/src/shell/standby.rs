@@ -40,12 +40,12 @@ impl StandbyShell {
     /// Takes the standby shell, if it is equivalent to one started now. Blocks.
     pub(super) fn take(&self, folder: &Path, session: Id) -> Option<Standby> {
         let (key, shell) = self.0.lock().take()?;
-        (ShellKey::of(folder.to_path_buf(), session)? == key).then_some(shell)
+        (ShellKey::of(folder.to_path_buf(), session)? == key && shell.is_current()).then_some(shell)
     }
 
     pub(super) fn prepare(&self, launcher: &Launcher, folder: &Path, scope: &Scope) {
-        // A sandbox's bounds, exports and a start-up file are all fixed as the shell starts, and would be out of date.
-        if launcher.sandbox().is_some() || launcher.has_exports() || launcher.variable("BASH_ENV").is_some() {
+        // Exports and a start-up file are both fixed as the shell starts, and would be out of date.
+        if launcher.has_exports() || launcher.variable("BASH_ENV").is_some() {
             return;
         }
         let (slot, launcher, shell) = (Arc::downgrade(&self.0), launcher.clone(), script::shell(folder, scope));

@@ -1,4 +1,3 @@
-mod address;
 mod cache;
 mod download;
 mod page;
@@ -56,7 +55,7 @@ impl WebFetch {
         Self {
             spec: OnceLock::new(),
             unguarded: client.clone(),
-            guarded: client.with_address_guard(address::is_public),
+            guarded: client.with_address_guard(agent_transport::is_public),
             may_be_private: Box::new(|_| false),
             cache: Cache::default(),
         }
