@@ -1,4 +1,4 @@
-//! One attempt at one task.
+//! One run of one task.
 
 use std::{
     fs::{self, File},
@@ -6,13 +6,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{End, EndClass, Event, ItemKind, ModelErrorKind, Money, Secrets, TurnResult, off_thread};
+use agent_core::{
+    End, EndClass, Event, EventKind, ItemKind, ModelErrorKind, Money, Secrets, Tokens, TurnResult, off_thread,
+};
 use agent_runtime::{Agent, Builder, Resume, SetupError, SetupErrorKind};
 
 use crate::{
-    Check, Progress, Status, TaskResult, disk,
+    Check, Progress, Status, TaskAttempt, TaskResult, disk,
     fingerprint::Fingerprint,
-    folder::{TaskStart, patch_name, worktree_name},
+    folder::{TaskStart, attempt_patch_name, patch_name, worktree_name},
     options,
     plan::{PlannedTask, Workspace},
     result::{Abort, AbortCause},
@@ -21,7 +23,7 @@ use crate::{
     worktree::{self, WorktreeSource},
 };
 
-const RESUME_PROMPT: &str = "The last attempt at the task above ended before it was reported as done. Look at how things stand \
+const RESUME_PROMPT: &str = "The last run of the task above ended before it was reported as done. Look at how things stand \
                      now, finish whatever is left, and give the answer that the task asks for.";
 
 pub(crate) enum Outcome {
@@ -51,9 +53,10 @@ pub(crate) async fn run<'a>(run: &'a Run<'a>, PlannedTask { task, workspace }: &
     };
     run.state.record_setup();
     let (cost_before, secrets) = (agent.history().cost().total(), agent.controls().secrets().clone());
-    let (turn, abort) = attempt.run_turn(agent, cost_before).await;
+    let (turn, model, abort) = attempt.run_turn(agent, cost_before).await;
 
     let mut result = attempt.result_of(&turn, &secrets);
+    result.model = model.or(result.model);
     result.base_commit = start.base_commit;
     // Otherwise the tree may hold work that the patch does not.
     let is_done_with_tree = abort.is_none() && !matches!(turn.end, End::PatchFailed | End::JournalFailed);
@@ -106,7 +109,7 @@ impl Attempt<'_> {
         Ok((agent, start))
     }
 
-    /// The record of the task's first attempt, or a new one if there was none or the task has changed since.
+    /// The record of the task's first run, or a new one if there was none or the task has changed since.
     async fn start(&self) -> io::Result<TaskStart> {
         let commit = match self.workspace {
             Workspace::InPlace { .. } => None,
@@ -124,18 +127,26 @@ impl Attempt<'_> {
         .await
     }
 
-    async fn run_turn(&self, mut agent: Agent, cost_before: Option<Money>) -> (TurnResult, Option<Abort>) {
+    /// Also returns the model that got the last request.
+    async fn run_turn(
+        &self,
+        mut agent: Agent,
+        cost_before: Option<Money>,
+    ) -> (TurnResult, Option<String>, Option<Abort>) {
         let report = |event: &Event| (self.run.report)(Progress::Event(&self.task.id, event));
         let was_asked = agent.history().items().iter().any(|item| item.kind == ItemKind::Prompt);
         // A slash command sets the model and the tools for one turn only, so it is given again.
         let prompt = if was_asked && !self.task.prompt.starts_with('/') { RESUME_PROMPT } else { &self.task.prompt };
-        let (controls, mut is_interrupted) = (agent.controls(), false);
+        let (controls, mut is_interrupted, mut model) = (agent.controls(), false, None);
         let mut turn = agent.submit(prompt.to_owned());
         let result = loop {
             tokio::select! {
                 event = turn.next_event() => {
                     let event = event.expect("a turn's last event is its result");
                     report(&event);
+                    if let (EventKind::RequestStarted(request), None) = (&event.kind, &event.parent_call) {
+                        model = Some(request.model.clone());
+                    }
                     if let Some(result) = event.turn_result() {
                         break result.clone();
                     }
@@ -150,13 +161,13 @@ impl Attempt<'_> {
         let abort = self.abort_reason(&result, cost_before);
         // The turn has been saved; only the cost of work in the background can be missing.
         let _ = agent.close(|event| report(&event)).await;
-        (result, abort)
+        (result, model, abort)
     }
 
     /// Why the task is unfinished, if the turn ended for a reason that is not the task's fault.
     fn abort_reason(&self, turn: &TurnResult, cost_before: Option<Money>) -> Option<Abort> {
         use ModelErrorKind::{Authentication, Billing, Certificate, Permission, UnknownModel};
-        let has_flags_model = self.task.model.is_none() && self.run.options.model.is_some();
+        let has_flags_model = !self.task.names_model() && self.run.options.model.is_some();
         let cause = match &turn.end {
             end if end.class() == EndClass::Interrupted => return self.run.state.interruption(),
             end if end.class() == EndClass::Transient => AbortCause::ApiUnavailable,
@@ -164,7 +175,7 @@ impl Attempt<'_> {
             End::BudgetExhausted if self.is_total_exhausted(turn, cost_before) => AbortCause::BatchBudgetExhausted,
             End::ApiError(error) => match error.kind {
                 Authentication | Billing | Certificate => AbortCause::ApiRejected,
-                Permission if self.task.model.is_none() => AbortCause::ApiRejected,
+                Permission if !self.task.names_model() => AbortCause::ApiRejected,
                 UnknownModel if has_flags_model => AbortCause::ApiRejected,
                 _ => return None,
             },
@@ -195,6 +206,16 @@ impl Attempt<'_> {
         result.structured_output.clone_from(&turn.structured_output);
         result.structured_output.iter_mut().for_each(|value| secrets.mask_json(value));
         result.total_cost_usd = turn.cost.total().map(Money::dollars);
+        result.tokens = Tokens::default();
+        turn.cost.models.values().for_each(|totals| result.tokens += totals.tokens);
+        let attempts = turn.attempts.iter().zip(1..).map(|(attempt, number)| TaskAttempt {
+            model: attempt.model.clone(),
+            terminal_reason: attempt.reason.clone(),
+            error: attempt.error.clone(),
+            cost_usd: attempt.cost.map(Money::dollars),
+            patch: attempt.patch.as_ref().map(|_| attempt_patch_name(&self.task.id, number)),
+        });
+        result.attempts = attempts.collect();
         result.num_turns = turn.rounds;
         result.duration_ms = turn.duration.as_millis().try_into().unwrap_or(u64::MAX);
         result.denied_calls = turn.denials.len();

@@ -113,9 +113,9 @@ impl Batch {
         let (folder, stored) = off_thread(move || OutputFolder::open(&out, shard)).await?;
         let mut tasks = self.tasks.0;
         tasks.retain(|task| shard.is_none_or(|shard| shard.holds(&task.id)));
-        let order: HashMap<_, _> = tasks.iter().map(|task| (task.id.clone(), task.line)).collect();
+        let order: HashMap<_, _> = tasks.iter().map(|task| task.id.clone()).zip(0_usize..).collect();
         let mut backlog = Backlog::of(tasks, stored, &inputs, self.retry_failed);
-        let queues = plan::queues(std::mem::take(&mut backlog.pending), &base, &git).await?;
+        let queues = plan::queues(std::mem::take(&mut backlog.pending), &options, &base, &git).await?;
         let folder = Arc::new(folder);
         let opened = folder.clone();
         let storing = move || backlog.store(&opened).map(|()| backlog).map_err(|e| Error::at_path(&opened.path, e));

@@ -25,7 +25,7 @@ const VARIABLES: [&str; 7] = [
     "MAX_THINKING_TOKENS",
 ];
 
-/// Hashes, joined by `-`, of what the task asks, of the task's own model, and of the batch's options.
+/// Hashes, joined by `-`, of what the task asks, of the task's own model and attempts, and of the batch's options.
 ///
 /// Only the parts that both sides have are compared. A merge knows no options, and 0.1.0 stored the first part alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,12 +44,18 @@ impl Fingerprint {
             vec![json!(task.prompt), json!(task.dir.to_string_lossy()), json!(task.worktree), json!(task.until)];
         asked.extend(task.protect.iter().map(|pattern| json!(pattern)));
         asked.extend(task.setup.iter().map(|command| json!({"setup": command})));
-        Self(format!("{:016x}-{:016x}", hash(&asked.into()), hash(&json!(task.model))))
+        let model = task.attempts.as_ref().map_or_else(|| json!(task.model), |attempts| json!([task.model, attempts]));
+        Self(format!("{:016x}-{:016x}", hash(&asked.into()), hash(&model)))
     }
 
     pub(crate) fn with_inputs(task: &Task, inputs: &BatchInputs) -> Self {
         let model = task.model.as_ref().or(inputs.model.as_ref());
         Self(format!("{}-{:016x}", Self::of(task).0, hash(&json!([model, inputs.others]))))
+    }
+
+    /// The part for what the task asks.
+    pub(crate) fn of_question(&self) -> &str {
+        self.0.split('-').next().unwrap_or_default()
     }
 
     pub(crate) fn matches(&self, other: &Self) -> bool {

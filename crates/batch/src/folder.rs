@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{Id, Money};
+use agent_core::{
+    Id, Money,
+    attempts::{MAX_ATTEMPTS, patch_of_attempt},
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +22,10 @@ use crate::{
 };
 
 pub(crate) const SPENDING: &str = "batch.json";
-const RESULTS: &str = "results.jsonl";
+pub(crate) const RESULTS: &str = "results.jsonl";
 const JUNIT: &str = "junit.xml";
 pub(crate) const PATCHES: &str = "patches";
-const SESSIONS: &str = "sessions";
+pub(crate) const SESSIONS: &str = "sessions";
 const STARTED: &str = "started";
 const SUPERSEDED: &str = "superseded";
 const WORKTREES: &str = "worktrees";
@@ -42,7 +45,7 @@ pub(crate) struct OutputFolder {
     _lock: File,
 }
 
-/// What a task's first attempt recorded in `started/`, for later attempts to resume from.
+/// What a task's first run recorded in `started/`, for later runs to resume from.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TaskStart {
     format: u32,
@@ -132,7 +135,9 @@ impl OutputFolder {
         if [&name, &format!("{name}.patch")].iter().any(|name| self.path.join(SUPERSEDED).join(name).exists()) {
             name = format!("{name}-{}", Id::random());
         }
-        for (path, name) in [(patch, format!("{name}.patch")), (tree, name)] {
+        let kept = |number| (patch_of_attempt(&patch, number), patch_of_attempt(format!("{name}.patch"), number));
+        let moves = [(patch.clone(), format!("{name}.patch").into()), (tree, PathBuf::from(&name))];
+        for (path, name) in moves.into_iter().chain((1..=MAX_ATTEMPTS).map(kept)) {
             if path.exists() {
                 fs::rename(&path, self.superseded()?.join(name)).map_err(disk::with_path(&path))?;
             }
@@ -163,6 +168,10 @@ impl OutputFolder {
 
 pub(crate) fn patch_name(id: &str) -> String {
     format!("{PATCHES}/{id}.patch")
+}
+
+pub(crate) fn attempt_patch_name(id: &str, number: usize) -> String {
+    patch_of_attempt(patch_name(id), number).display().to_string()
 }
 
 pub(crate) fn worktree_name(id: &str) -> String {

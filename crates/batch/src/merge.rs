@@ -9,13 +9,13 @@ use std::{
 use crate::{
     Error, Shard, Summary, TaskResult, Tasks, disk,
     fingerprint::Fingerprint,
-    folder::{self, PATCHES, SPENDING, is_run_folder, patch_name},
+    folder::{self, PATCHES, SPENDING, attempt_patch_name, is_run_folder, patch_name},
     spending,
     task::Task,
 };
 
 /// How deep to look for shards. A CI system puts each artifact in a folder of its own, which holds the shard's folder.
-const SEARCH_DEPTH: usize = 2;
+pub(crate) const SEARCH_DEPTH: usize = 2;
 
 /// Every result of a task, with the folder that holds it.
 type Found<'a> = Vec<(&'a Path, TaskResult)>;
@@ -56,7 +56,7 @@ pub fn merge(tasks: &Tasks, folders: &[PathBuf], out: &Path) -> Result<Summary, 
     write().map_err(|error| Error::at_path(out, error))
 }
 
-fn search(folder: &Path, depth: usize, shards: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+pub(crate) fn search(folder: &Path, depth: usize, shards: &mut BTreeSet<PathBuf>) -> io::Result<()> {
     if is_run_folder(folder) {
         shards.insert(folder.canonicalize()?);
     } else if depth > 0 {
@@ -87,6 +87,10 @@ fn take_best(task: &Task, found: Found, shard_count: Option<u32>, out: &Path) ->
     if result.patch.is_some() {
         fs::copy(shard.join(&patch), out.join(&patch))?;
         result.patch = Some(patch);
+    }
+    for (attempt, number) in result.attempts.iter_mut().zip(1..).filter(|(attempt, _)| attempt.patch.is_some()) {
+        let name = attempt_patch_name(&task.id, number);
+        attempt.patch = disk::if_exists(fs::copy(shard.join(&name), out.join(&name)))?.map(|_| name);
     }
     Ok(result)
 }

@@ -62,6 +62,10 @@ pub(crate) fn for_task(shared: &Options, task: &Task) -> Options {
     options.until.extend(task.until.iter().cloned());
     options.protect.extend(task.protect.iter().cloned());
     options.model = task.model.clone().or(options.model);
+    // A task's own model beats the models of the flag.
+    let by_flag =
+        options.attempts.map(|attempts| if task.model.is_some() { attempts.without_models() } else { attempts });
+    options.attempts = task.attempts.clone().or(by_flag);
     options.max_turns = task.max_turns.or(options.max_turns);
     (options.max_budget, options.timeout) = (task.max_budget, task.timeout);
     options

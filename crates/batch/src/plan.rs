@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agent_runtime::Options;
+
 use crate::{
     BadLine, Error,
     task::Task,
@@ -29,14 +31,29 @@ pub(crate) struct PlannedTask {
 pub(crate) type TaskQueue = Vec<PlannedTask>;
 
 /// Sorts the tasks into queues that can run in parallel. Fails with every line whose folder or revision is missing.
-pub(crate) async fn queues(tasks: Vec<Task>, base: &Path, git: &Git) -> Result<Vec<TaskQueue>, Error> {
+pub(crate) async fn queues(
+    tasks: Vec<Task>,
+    options: &Options,
+    base: &Path,
+    git: &Git,
+) -> Result<Vec<TaskQueue>, Error> {
     let (mut planned, mut bad, mut sources) = (Vec::new(), Vec::new(), HashMap::new());
     for task in tasks {
         match workspace(&task, base, git, &mut sources).await {
+            Ok(_)
+                if task.attempts.as_ref().or(options.attempts.as_ref()).is_some()
+                    && task.until.is_empty()
+                    && options.until.is_empty() =>
+            {
+                bad.push(BadLine { number: task.line, problem: "attempts need `until`, which judges each".to_owned() });
+            }
             Ok(workspace) => planned.push(PlannedTask { task, workspace }),
             Err(problem) => bad.push(BadLine { number: task.line, problem }),
         }
     }
+    // The repeats of a task share its line.
+    bad.sort_by_key(|line| line.number);
+    bad.dedup();
     if bad.is_empty() { Ok(group(planned)) } else { Err(Error::BadLines(bad)) }
 }
 

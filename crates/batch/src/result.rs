@@ -1,6 +1,6 @@
 //! A task's result, as it is printed and stored.
 
-use agent_core::{EndClass, Id, turn::CheckRun};
+use agent_core::{EndClass, Id, Tokens, turn::CheckRun};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use strum::IntoStaticStr;
@@ -28,15 +28,24 @@ pub struct TaskResult {
     pub result: String,
     /// The value that fits the caller's schema.
     pub structured_output: Option<Value>,
-    /// The cost of all the task's attempts; `None` if a price is unknown.
+    /// The model that got the task's last request.
+    #[serde(default)]
+    pub model: Option<String>,
+    /// The tokens of all the task's runs and models.
+    #[serde(default)]
+    pub tokens: Tokens,
+    /// Each of the task's attempts, if it was given any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<TaskAttempt>,
+    /// The cost of all the task's runs; `None` if a price is unknown.
     pub total_cost_usd: Option<f64>,
-    /// The number of model calls in the last attempt.
+    /// The number of model calls in the last run.
     pub num_turns: u32,
-    /// The duration of the last attempt.
+    /// The duration of the last run.
     pub duration_ms: u64,
-    /// The number of tool calls that were denied in the last attempt.
+    /// The number of tool calls that were denied in the last run.
     pub denied_calls: usize,
-    /// Every run of a check in the last attempt.
+    /// Every run of a check in the last run.
     pub checks: Vec<Check>,
     /// The files that the task changed, relative to the top of its repository.
     pub files_changed: Vec<String>,
@@ -80,6 +89,22 @@ pub struct Check {
     pub exit_code: Option<i32>,
 }
 
+/// How one of a task's attempts ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskAttempt {
+    /// The attempt's model.
+    pub model: String,
+    /// The [name](agent_core::End::name) of the attempt's end.
+    pub terminal_reason: String,
+    /// What went wrong; `None` on success.
+    pub error: Option<String>,
+    /// The attempt's cost; `None` if a price is unknown.
+    pub cost_usd: Option<f64>,
+    /// The path of a failed attempt's patch, relative to the output folder; `None` if it changed nothing.
+    pub patch: Option<String>,
+}
+
 /// Why a task is unfinished. Its name is the result's `terminal_reason`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -119,6 +144,9 @@ impl TaskResult {
             error: Some(why),
             result: String::new(),
             structured_output: None,
+            model: None,
+            tokens: Tokens::default(),
+            attempts: Vec::new(),
             total_cost_usd: Some(0.0),
             num_turns: 0,
             duration_ms: 0,

@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use agent_core::{
     Money,
+    attempts::Attempts,
     text::{parse_dollars, parse_duration},
 };
 use serde::Deserialize;
@@ -26,6 +27,7 @@ pub(crate) struct Task {
     pub until: Vec<String>,
     pub protect: Vec<String>,
     pub model: Option<String>,
+    pub attempts: Option<Attempts>,
     pub max_turns: Option<u32>,
     pub max_budget: Option<Money>,
     pub timeout: Option<Duration>,
@@ -43,6 +45,7 @@ struct Fields {
     until: Option<Value>,
     protect: Option<Value>,
     model: Option<String>,
+    attempts: Option<Value>,
     max_turns: Option<Value>,
     max_budget_usd: Option<Value>,
     timeout: Option<Value>,
@@ -70,6 +73,7 @@ impl Task {
             until: one_or_many("until", "command", fields.until)?,
             protect: one_or_many("protect", "pattern", fields.protect)?,
             model: fields.model.map(|model| non_blank("model", model)).transpose()?,
+            attempts: fields.attempts.map(attempts).transpose()?,
             max_turns: fields.max_turns.map(turns).transpose()?,
             max_budget: fields
                 .max_budget_usd
@@ -77,6 +81,11 @@ impl Task {
                 .transpose()?,
             timeout: fields.timeout.map(|value| parse_like_flag("timeout", value, parse_duration)).transpose()?,
         })
+    }
+
+    /// Whether the task chooses a model, and does not leave that to the batch.
+    pub(crate) fn names_model(&self) -> bool {
+        self.model.is_some() || self.attempts.iter().flat_map(Attempts::models).any(Option::is_some)
     }
 }
 
@@ -132,6 +141,14 @@ fn one_or_many(field: &str, item: &str, value: Option<Value>) -> Result<Vec<Stri
         Some(Value::Array(list)) => list.into_iter().map(text).collect(),
         one => one.into_iter().map(text).collect(),
     }
+}
+
+fn attempts(value: Value) -> Result<Attempts, String> {
+    let text = match value {
+        Value::Number(count) => count.as_f64().unwrap_or_default().to_string(),
+        models => one_or_many("attempts", "model", Some(models))?.join(","),
+    };
+    text.parse().map_err(|expected| format!("`attempts`: {expected}"))
 }
 
 /// Tables that were converted to JSON have numbers as text, and whole numbers with a decimal point.

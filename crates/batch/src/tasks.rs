@@ -1,6 +1,6 @@
 //! The file of tasks.
 
-use std::{collections::HashMap, fs::File, io::Read, path::Path, str::FromStr};
+use std::{collections::HashMap, fs::File, io::Read, num::NonZeroUsize, path::Path, str::FromStr};
 
 use agent_runtime::SetupError;
 
@@ -12,6 +12,8 @@ use crate::{
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_TASKS: usize = 100_000;
+/// Stands between an id and the number of its repeat. No task's own id holds it.
+pub(crate) const REPEAT_MARK: char = '@';
 
 /// Well-formed tasks with distinct ids, from JSON lines or one JSON array.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +36,25 @@ impl Tasks {
             }
             None => text.parse(),
         }
+    }
+
+    /// Every task this many times, each time in a working tree of its own. The first run keeps the task's id, and the
+    /// later ones are `ID@2` and so on, so that a higher count adds to an earlier run's results.
+    pub fn repeat(self, count: NonZeroUsize) -> Result<Self, Error> {
+        let problem = "--repeat needs `worktree`, since a task in place would start from its own earlier work";
+        let in_place = self.0.iter().filter(|task| task.worktree.is_none() && count.get() > 1);
+        let bad: Vec<_> = in_place.map(|task| BadLine { number: task.line, problem: problem.to_owned() }).collect();
+        if !bad.is_empty() {
+            return Err(Error::BadLines(bad));
+        }
+        if self.0.len().saturating_mul(count.get()) > MAX_TASKS {
+            return Err(SetupError::new("--repeat", format!("that is past the limit of {MAX_TASKS} tasks")).into());
+        }
+        // Round by round, so that a batch that stops early has run every task about as often.
+        let repeats = (2..=count.get()).flat_map(|number| {
+            self.0.iter().map(move |task| Task { id: format!("{}{REPEAT_MARK}{number}", task.id), ..task.clone() })
+        });
+        Ok(Self(self.0.iter().cloned().chain(repeats).collect()))
     }
 
     /// The ids, in the order of the lines.

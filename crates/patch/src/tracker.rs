@@ -3,7 +3,7 @@ mod attempts;
 use std::{
     path::{Path, PathBuf},
     pin::pin,
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -58,6 +58,7 @@ struct TrackerInner {
     notices: Mutex<Notices>,
     /// The repository as the current attempt found it in this process. A commit between two runs is never undone.
     git_state: Mutex<Option<GitState>>,
+    has_begun_attempt: AtomicBool,
 }
 
 #[derive(Default)]
@@ -365,7 +366,7 @@ impl ChangeTracker for Tracker {
     }
 
     async fn take_back(&self, scope: &Scope) -> Result<(), PartError> {
-        let restored = self.restore_mark(scope.root.clone()).await;
+        let restored = self.restore_mark(scope).await;
         restored.map_err(|error| format!("The attempt's change cannot be taken back: {error}").into())
     }
 }

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+mod batch;
+mod comparison;
 mod diff;
 mod html;
 mod markdown;
@@ -9,5 +11,7 @@ mod text;
 mod timeline;
 mod trajectory;
 
+pub use batch::{BatchReport, TaskRun};
+pub use comparison::Comparison;
 pub use report::Report;
 pub use trajectory::Trajectory;

@@ -91,7 +91,7 @@ fn bar(value: u64, max: u64) -> String {
     "█".repeat((u128::from(value) * BAR_WIDTH).div_ceil(max.max(1).into()) as usize)
 }
 
-fn stats_table(stats: &[Stat]) -> String {
+pub(crate) fn stats_table(stats: &[Stat]) -> String {
     let row =
         |cell: fn(&Stat) -> String| stats.iter().map(|stat| format!("| {} ", cell(stat))).collect::<String>() + "|";
     let mut rows = vec![row(|stat| stat.0.to_owned()), row(|_| "---".to_owned())];
@@ -129,6 +129,7 @@ fn timeline(steps: &[Step], max: usize) -> Option<String> {
 fn describe(step: &Step) -> String {
     let what = match &step.kind {
         StepKind::Prompt(prompt) => format!("**Prompt** {}", code(prompt)),
+        StepKind::Attempt(number, model) => format!("**Attempt {number}** {}", code(model)),
         StepKind::Turn(turn) => {
             let calls = turn.calls.iter().map(|call| {
                 let remark = call.status.remark().map(|remark| format!(" **{remark}**")).unwrap_or_default();
@@ -150,7 +151,7 @@ fn describe(step: &Step) -> String {
     format!("{} {what}", step.at.strftime("%H:%M:%S"))
 }
 
-fn list(items: Vec<String>, max: usize) -> Option<String> {
+pub(crate) fn list(items: Vec<String>, max: usize) -> Option<String> {
     let mut lines: Vec<_> = items.iter().take(max).map(|item| format!("- {item}")).collect();
     lines.extend((items.len() > max).then(|| format!("- {} more", text::with_commas((items.len() - max) as u64))));
     (!lines.is_empty()).then(|| lines.join("\n"))
@@ -161,7 +162,7 @@ fn collapsible(title: &str, content: &str) -> String {
 }
 
 /// The start of a text as a code span.
-fn code(text: &str) -> String {
+pub(crate) fn code(text: &str) -> String {
     let line = text::line(text, LINE_BYTES);
     if line.is_empty() { line } else { serialize(&[Event::Code(line.into())]) }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use agent_core::{
     CostReport, Entry, Id, ItemKind, Money, Record, Reply, StateChange, Timestamp, TurnEnd, TurnResult, UserEntry,
-    text_of, turn::DenialRecord,
+    attempts::AttemptChange, text_of, turn::DenialRecord,
 };
 
 use crate::{
@@ -36,6 +36,8 @@ pub struct Report {
     whole_diff: Option<Diff>,
     edits: Diff,
     root: Option<PathBuf>,
+    /// The number of the attempt that began last.
+    attempt: usize,
     spent: Spent,
 }
 
@@ -63,7 +65,10 @@ impl Report {
         match &record.entry {
             Entry::User(entry) => self.add_message(record.at, entry),
             Entry::Reply(reply) => self.add_reply(record.at, reply),
-            Entry::State(changes) => self.follow_root(changes),
+            Entry::State(changes) => {
+                self.follow_root(changes);
+                self.follow_attempts(record.at, changes);
+            }
             Entry::Cost(totals) => self.add_totals(totals),
             Entry::TurnEnd(end) => self.add_end(record.at, end),
             Entry::Compaction(compaction) => {
@@ -79,7 +84,9 @@ impl Report {
     pub fn add_result(&mut self, result: &TurnResult) {
         self.set_session(result.session_id);
         let end = TurnEnd::of(result);
-        if self.end.as_ref().is_none_or(|stored| (&stored.reason, stored.rounds) != (&end.reason, end.rounds)) {
+        // A result counts the rounds of all its attempts, and a record those of one.
+        let has_rounds = |stored: &TurnEnd| stored.rounds == end.rounds || result.attempts.len() > 1;
+        if !self.end.as_ref().is_some_and(|stored| stored.reason == end.reason && has_rounds(stored)) {
             self.add_end(Timestamp::now(), &end);
         }
         self.turns = self.turns.max(result.rounds as usize);
@@ -125,6 +132,19 @@ impl Report {
         for change in changes {
             if let StateChange::Root(root) = change {
                 self.root = Some(root.clone());
+            }
+        }
+    }
+
+    fn follow_attempts(&mut self, at: Timestamp, changes: &[StateChange]) {
+        for change in changes {
+            if let StateChange::Attempt(AttemptChange::Started(start)) = change {
+                self.mark_in_progress(at);
+                if start.number > std::mem::replace(&mut self.attempt, start.number) && start.number > 1 {
+                    (self.edits, self.answer) = Default::default();
+                }
+                self.steps
+                    .push(Step { at, kind: StepKind::Attempt(start.number, text::line(&start.model, LINE_BYTES)) });
             }
         }
     }

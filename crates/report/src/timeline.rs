@@ -23,6 +23,8 @@ pub(crate) struct Step {
 #[derive(Clone, Debug)]
 pub(crate) enum StepKind {
     Prompt(String),
+    /// The attempt with this number begins, with this model.
+    Attempt(usize, String),
     Turn(Turn),
     Compaction {
         trigger: CompactionTrigger,
@@ -100,7 +102,7 @@ impl Step {
 
     pub(crate) fn is_problem(&self) -> bool {
         match &self.kind {
-            StepKind::Prompt(_) | StepKind::Compaction { .. } => false,
+            StepKind::Prompt(_) | StepKind::Attempt(..) | StepKind::Compaction { .. } => false,
             StepKind::Turn(turn) => turn.calls.iter().any(|call| call.status != CallStatus::Succeeded),
             StepKind::Check(run) => !run.passed(),
             StepKind::Retry(_) | StepKind::Failure(_) => true,

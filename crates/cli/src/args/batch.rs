@@ -6,14 +6,14 @@ use std::{
 };
 
 use agent_batch::Shard;
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::{EngineArgs, ProgressStyle};
 
 const NOTES: &str = "\
 A task is one line of JSON:
   {\"id\": \"api\", \"prompt\": \"fix the tests\", \"dir\": \"repos/api\", \"worktree\": true, \"until\": \"make test\"}
-It may also have model, max_turns, max_budget_usd and timeout.
+It may also have model, attempts, max_turns, max_budget_usd and timeout.
 
 Flags apply to each task, except two: --timeout bounds this run of the batch, and --max-budget-usd all
 its runs and shards together. Run it again to skip what is finished and resume what was interrupted.
@@ -64,6 +64,9 @@ pub(crate) struct BatchArgs {
     /// Run part I of N, counted from 1, with 1/N of the budget
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Run each task N times, as ID, ID@2 and so on, for a comparison
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub repeat: NonZeroUsize,
     /// Also resume the tasks that have failed
     #[arg(long)]
     pub retry_failed: bool,
@@ -85,7 +88,26 @@ pub(crate) enum BatchCommand {
         /// Where the joined results go [default: NAME.out, for NAME.jsonl]
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
+        /// The --repeat that the shards were given
+        #[arg(long, value_name = "N", default_value = "1")]
+        repeat: NonZeroUsize,
     },
+    /// Compare output folders task by task: tasks solved, cost per solved task and time
+    Compare {
+        /// The output folders. Each later one is compared with the first
+        #[arg(required = true, num_args = 2.., value_name = "FOLDER")]
+        folders: Vec<PathBuf>,
+        /// Text, JSON, or one self-contained page with a chart
+        #[arg(long, default_value = "text")]
+        format: ComparisonFormat,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ComparisonFormat {
+    Text,
+    Json,
+    Html,
 }
 
 pub(crate) fn output_folder(named: Option<PathBuf>, tasks: &Path) -> PathBuf {

@@ -1,8 +1,10 @@
-//! `agent batch` and `agent batch merge`.
+//! `agent batch` and its subcommands.
 
 mod progress;
+pub(crate) mod reports;
 
 use std::{
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -28,7 +30,10 @@ const MAX_NAMED: usize = 50;
 
 pub(crate) async fn dispatch(mut args: BatchArgs) -> Result<u8, SetupError> {
     let (file, outcome) = match args.command.take() {
-        Some(BatchCommand::Merge { tasks, folders, out }) => (tasks.clone(), merge(&tasks, folders, out)),
+        Some(BatchCommand::Merge { tasks, folders, out, repeat }) => {
+            (tasks.clone(), merge(&tasks, folders, out, repeat))
+        }
+        Some(BatchCommand::Compare { folders, format }) => return reports::compare(&folders, format),
         None => {
             let file = args.tasks.take().expect("the parser requires it");
             (file.clone(), run(&file, args).await)
@@ -38,7 +43,7 @@ pub(crate) async fn dispatch(mut args: BatchArgs) -> Result<u8, SetupError> {
 }
 
 async fn run(file: &Path, args: BatchArgs) -> Result<u8, Error> {
-    let tasks = Tasks::read(file)?;
+    let tasks = Tasks::read(file)?.repeat(args.repeat)?;
     let (environment, mut options) = (Environment::of_process(), args.engine.into_options()?);
     options.own_files = args::redirections().collect();
     let (shutdown, out) = (Shutdown::listen(&options)?, args::output_folder(args.out, file));
@@ -87,12 +92,12 @@ async fn print(mut lines: mpsc::UnboundedReceiver<String>) -> std::io::Result<()
     Ok(())
 }
 
-fn merge(file: &Path, mut folders: Vec<PathBuf>, out: Option<PathBuf>) -> Result<u8, Error> {
+fn merge(file: &Path, mut folders: Vec<PathBuf>, out: Option<PathBuf>, repeat: NonZeroUsize) -> Result<u8, Error> {
     let out = args::output_folder(out, file);
     if folders.is_empty() {
         folders.push(out.clone());
     }
-    Ok(print_summary(&agent_batch::merge(&Tasks::read(file)?, &folders, &out)?, &out))
+    Ok(print_summary(&agent_batch::merge(&Tasks::read(file)?.repeat(repeat)?, &folders, &out)?, &out))
 }
 
 /// Names the tasks that did not succeed, by their reason, and gives the exit code.

@@ -3,9 +3,10 @@
 use std::{
     io::Write,
     path::{Path, PathBuf},
+    sync::atomic::Ordering,
 };
 
-use agent_core::{attempts::patch_of_attempt, off_thread, turn::NextWriter};
+use agent_core::{Id, Scope, attempts::patch_of_attempt, off_thread};
 
 use super::{Phase, Tracker, may_replace};
 use crate::{
@@ -31,41 +32,56 @@ impl Tracker {
         self.step(move |phase, inner| {
             let tracked = phase.tracked()?;
             *inner.git_state.lock() = tracked.git_state()?;
+            inner.has_begun_attempt.store(true, Ordering::Relaxed);
             if is_new { tracked.mark() } else { Ok(()) }
         })
         .await
     }
 
-    /// Saves the patch beside the patch file, or else among the session's outputs, where secrets are masked.
+    /// Saves the patch beside the patch file, or else among the session's outputs.
     pub(super) async fn save_patch(&self, number: usize) -> Result<Option<PathBuf>, Error> {
-        let making = self.step(|phase, _| {
+        let patch = self.whole_patch().await?;
+        let Some(file) = self.patch_file.as_ref().map(|file| patch_of_attempt(file, number)) else {
+            return self.save_masked(&format!("attempt-{number}.patch"), patch).await;
+        };
+        off_thread(move || match patch.is_empty() {
+            true => retire_patch(&file, None).map(|_| None),
+            false => write_patch(&file, &patch).map(|()| Some(file)),
+        })
+        .await
+    }
+
+    async fn whole_patch(&self) -> Result<Vec<u8>, Error> {
+        self.step(|phase, _| {
             let tracked = phase.tracked()?;
-            tracked.checkpoint(NextWriter::Nobody)?;
+            tracked.checkpoint(tracked.writer)?;
             let changes = tracked.changes();
             let mut diff = (!changes.is_empty()).then(|| Diff::new(tracked, &changes)).transpose()?;
             tracked.patch(&changes, diff.as_mut(), false)
-        });
-        let patch = making.await?;
-        if let Some(file) = self.patch_file.as_ref().map(|file| patch_of_attempt(file, number)) {
-            return off_thread(move || match patch.is_empty() {
-                true => retire_patch(&file, None).map(|_| None),
-                false => write_patch(&file, &patch).map(|()| Some(file)),
-            })
-            .await;
-        }
+        })
+        .await
+    }
+
+    async fn save_masked(&self, name: &str, patch: Vec<u8>) -> Result<Option<PathBuf>, Error> {
         if patch.is_empty() {
             return Ok(None);
         }
-        let (name, mut masking) = (format!("attempt-{number}.patch"), self.options.secrets.stream());
-        let path = self.store.path_for(&name);
-        let mut file = self.store.create(&name, patch.len() as u64).await.map_err(Error::at(&path))?;
+        let (path, mut masking) = (self.store.path_for(name), self.options.secrets.stream());
+        let mut file = self.store.create(name, patch.len() as u64).await.map_err(Error::at(&path))?;
         let write = move || file.write_all(&masking.push(&patch)).and_then(|()| file.write_all(&masking.finish()));
         off_thread(write).await.map_err(Error::at(&path))?;
         Ok(Some(path))
     }
 
-    pub(super) async fn restore_mark(&self, folder: PathBuf) -> Result<(), Error> {
-        let sandbox = self.sandbox.clone();
+    pub(super) async fn restore_mark(&self, scope: &Scope) -> Result<(), Error> {
+        // The attempt failed in an earlier process, and its patch lacks whatever the resume has counted as work since.
+        if !self.inner.has_begun_attempt.load(Ordering::Relaxed) {
+            let name = format!("taken-back-{}.patch", Id::random());
+            if let Some(file) = self.save_masked(&name, self.whole_patch().await?).await? {
+                scope.events.notice(format!("What is taken back now is kept in {}.", file.display())).await;
+            }
+        }
+        let (sandbox, folder) = (self.sandbox.clone(), scope.root.clone());
         self.step(move |phase, inner| {
             let may_write = |path: &Path| may_replace(sandbox.as_ref(), path);
             let access = WriteAccess { may_write: &may_write, folder: &folder };

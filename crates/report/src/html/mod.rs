@@ -1,6 +1,8 @@
 //! The report as one page, with no script and nothing to fetch.
 
+mod batch;
 mod chart;
+mod comparison;
 mod timeline;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -30,45 +32,28 @@ impl Report {
             OutcomeKind::Failed => ("bad", "✕"),
             OutcomeKind::Unfinished => ("warn", "!"),
         };
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    link rel="icon" href="data:,";
-                    title { (outcome.headline) ": " (title) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+        let body = html! {
+            header {
+                p.verdict {
+                    span.badge.(tone) { span aria-hidden="true" { (sign) " " } (outcome.headline) }
+                    @if let Some(reason) = &outcome.reason { code { (reason) } }
                 }
-                body { main {
-                    header {
-                        p.verdict {
-                            span.badge.(tone) { span aria-hidden="true" { (sign) " " } (outcome.headline) }
-                            @if let Some(reason) = &outcome.reason { code { (reason) } }
-                        }
-                        h1 { (title) }
-                        (self.facts())
-                        @if let Some(error) = &outcome.error { p.callout.(tone) { (error) } }
-                        @for note in &self.notes { p.callout.warn { (note) } }
-                    }
-                    dl.figures {
-                        @for Stat(label, value, remark) in self.stats() {
-                            div { dt { (label) } dd.value { (value) } dd { (remark) } }
-                        }
-                    }
-                    @if !task.is_empty() && task != title { (prose("Task", task)) }
-                    @if !self.answer.is_empty() {
-                        (prose(if outcome.kind == OutcomeKind::Succeeded { "Answer" } else { "Last reply" }, &self.answer))
-                    }
-                    (self.denied_calls())
-                    (changes(self.diff()))
-                    (chart::section(&self.all_turns()))
-                    (timeline::section(&self.steps))
-                } }
+                h1 { (title) }
+                (self.facts())
+                @if let Some(error) = &outcome.error { p.callout.(tone) { (error) } }
+                @for note in &self.notes { p.callout.warn { (note) } }
             }
+            (figures(&self.stats()))
+            @if !task.is_empty() && task != title { (prose("Task", task)) }
+            @if !self.answer.is_empty() {
+                (prose(if outcome.kind == OutcomeKind::Succeeded { "Answer" } else { "Last reply" }, &self.answer))
+            }
+            (self.denied_calls())
+            (changes(self.diff()))
+            (chart::section(&self.all_turns()))
+            (timeline::section(&self.steps))
         };
-        page.into_string() + "\n"
+        page(&format!("{}: {title}", outcome.headline), &body)
     }
 
     fn facts(&self) -> Markup {
@@ -100,6 +85,32 @@ impl Report {
                     }
                 }
             }
+        }
+    }
+}
+
+fn page(title: &str, body: &Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                link rel="icon" href="data:,";
+                title { (title) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body { main { (body) } }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn figures(stats: &[Stat]) -> Markup {
+    html! {
+        dl.figures {
+            @for Stat(label, value, remark) in stats { div { dt { (label) } dd.value { (value) } dd { (remark) } } }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Every step, folded so that a long run still fits a few screens.
 
+use agent_core::turn::CheckRun;
 use maud::{Markup, html};
 
 use crate::{
@@ -76,6 +77,7 @@ fn what(kind: &StepKind) -> Markup {
     match kind {
         StepKind::Turn(turn) => reply(turn),
         StepKind::Prompt(prompt) => event("plain", "Prompt", html! { (text::line(prompt, DETAIL_BYTES / 4)) }),
+        StepKind::Attempt(number, model) => event("info", &format!("Attempt {number}"), html! { (model) }),
         StepKind::Compaction { trigger, before, after } => {
             event("info", "Compaction", html! { (describe_compaction(*trigger, *before, *after)) })
         }
@@ -88,12 +90,22 @@ fn what(kind: &StepKind) -> Markup {
                 None => event("warn", "Retry", html! { (error) }),
             }
         }
-        StepKind::Check(run) => {
-            let words =
-                html! { code { (text::line(&run.command, DETAIL_BYTES)) } " " span.muted { (describe_check(run)) } };
-            event(if run.passed() { "good" } else { "bad" }, "Check", words)
-        }
+        StepKind::Check(run) => check(run),
         StepKind::Failure(why) => event("bad", "Stopped", html! { (why) }),
+    }
+}
+
+fn check(run: &CheckRun) -> Markup {
+    html! {
+        details.call {
+            summary {
+                span.badge.(if run.passed() { "good" } else { "bad" }) { "Check" }
+                code.grow { (text::line(&run.command, LINE_BYTES)) }
+                span.muted { (describe_check(run)) }
+            }
+            pre { (text::excerpt(&run.command, DETAIL_BYTES)) }
+            @if !run.output.is_empty() { pre { (text::excerpt(&run.output, 2 * DETAIL_BYTES)) } }
+        }
     }
 }
 

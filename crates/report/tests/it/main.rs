@@ -1,5 +1,6 @@
 //! Reports on sessions that are made up record by record.
 
+mod batches;
 mod figures;
 mod inert;
 

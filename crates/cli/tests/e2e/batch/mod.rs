@@ -1,6 +1,7 @@
 //! `agent batch` and `agent batch merge`.
 
 mod budget;
+mod compare;
 mod fingerprint;
 mod fleet;
 mod input;
