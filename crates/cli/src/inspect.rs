@@ -22,11 +22,21 @@ pub(crate) async fn config(options: Options) -> Result<u8, SetupError> {
 pub(crate) async fn report(args: ReportArgs) -> Result<u8, SetupError> {
     let mut builder = Builder::new(".", Environment::of_process());
     builder.options_mut().session_dir = args.session_dir;
+    let session = match args.session {
+        Some(folder) if crate::batch::reports::names_batch(&folder, &builder).await => {
+            return crate::batch::reports::report(folder.as_ref(), args.format);
+        }
+        Some(session) => session,
+        None => {
+            let newest = builder.clone().sessions().await?.into_iter().next();
+            newest.ok_or_else(|| SetupError::new("the session", "this folder has none yet"))?.id.to_string()
+        }
+    };
     Ok(print(&match args.format {
-        ReportFormat::Markdown => builder.report(&args.session).await?.markdown(),
-        ReportFormat::Html => builder.report(&args.session).await?.html(),
+        ReportFormat::Markdown => builder.report(&session).await?.markdown(),
+        ReportFormat::Html => builder.report(&session).await?.html(),
         ReportFormat::Atif => {
-            let document = builder.trajectory(&args.session).await?.into_json();
+            let document = builder.trajectory(&session).await?.into_json();
             let document = document.ok_or_else(|| SetupError::new("the session", "it has no messages"))?;
             defuse_json(&format!("{document:#}\n")).into_owned()
         }
@@ -48,7 +58,12 @@ fn text_row(session: &SessionInfo) -> String {
     let cost = session.cost.map_or("unknown".to_owned(), |cost| cost.to_string());
     let name = session.name.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
     let title = stderr::sanitize(&(name + session.first_prompt.as_deref().unwrap_or_default()));
-    format!("{}  {}  {cost:>9}  {title:.80}", session.id, session.modified.strftime("%Y-%m-%d %H:%M UTC"))
+    let outcome = stderr::sanitize(session.outcome.as_deref().unwrap_or("no outcome"));
+    format!(
+        "{}  {}  {cost:>9}  {outcome:<17.40}  {title:.80}",
+        session.id,
+        session.modified.strftime("%Y-%m-%d %H:%M UTC")
+    )
 }
 
 fn json_row(session: &SessionInfo) -> String {
@@ -57,6 +72,7 @@ fn json_row(session: &SessionInfo) -> String {
         "name": session.name,
         "modified": session.modified,
         "total_cost_usd": session.cost.map(|cost| cost.dollars()),
+        "terminal_reason": session.outcome,
         "first_prompt": session.first_prompt,
         "path": session.path.to_string_lossy(),
     });

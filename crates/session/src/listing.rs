@@ -21,6 +21,8 @@ pub(crate) const LISTING_BYTES: u64 = 64 * 1024;
 /// How far the first prompt is looked for, past the system prompt, the tools and the rules.
 const MAX_HEAD: u64 = 16 << 20;
 const TAIL: u64 = 4 * LISTING_BYTES;
+/// The record of a turn's end holds a diff, and so may begin this far from the end of the file.
+const LONG_TAIL: u64 = 8 << 20;
 /// Every writer of a name puts the line's `type` first.
 const TYPE_BYTES: usize = 24;
 const PREVIEW_CHARACTERS: usize = 200;
@@ -43,6 +45,8 @@ pub struct SessionInfo {
     pub first_prompt: Option<String>,
     /// The session's total cost; `None` if a price was unknown or the end of the file has no total.
     pub cost: Option<Money>,
+    /// The `terminal_reason` of its last turn; `None` if that was killed or is still running.
+    pub outcome: Option<String>,
 }
 
 /// A session's file, of which nothing has been read.
@@ -108,6 +112,7 @@ impl SessionFile {
             cwd: None,
             first_prompt: None,
             cost: None,
+            outcome: None,
         };
         // A file that cannot be read is still listed, with what is known of it.
         let _ = File::open(&info.path).and_then(|file| info.read_ends(&file, self.length));
@@ -126,9 +131,24 @@ impl SessionInfo {
             self.cwd = self.cwd.take().or(line.cwd.map(PathBuf::from));
             self.name = line.custom_title.or(self.name.take());
         }
-        let mut tail = Lines::within(file, length.saturating_sub(TAIL), TAIL)?;
+        if !self.read_tail(file, length, TAIL)? && length > TAIL {
+            self.read_tail(file, length, LONG_TAIL)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether these last bytes hold a message or the end of a turn, and so tell the outcome.
+    fn read_tail(&mut self, file: &File, length: u64, bytes: u64) -> io::Result<bool> {
+        let (mut tail, mut tells_outcome) = (Lines::within(file, length.saturating_sub(bytes), bytes)?, false);
         while let Some(line) = tail.next()? {
             let Ok(line) = Envelope::parse(line.bytes) else { continue };
+            if line.subtype.as_deref() == Some("agent_turn_end")
+                && let Ok(AgentRecord::TurnEnd { end, .. }) = required(line.agent_record)
+            {
+                (self.outcome, tells_outcome) = (Some(end.reason), true);
+            } else if line.kind == "assistant" || (line.kind == "user" && !line.is_compact_summary) {
+                (self.outcome, tells_outcome) = (None, true);
+            }
             if line.subtype.as_deref() == Some("agent_cost")
                 && let Ok(AgentRecord::Cost { cost, .. }) = required(line.agent_record)
             {
@@ -136,6 +156,6 @@ impl SessionInfo {
             }
             self.name = line.custom_title.or(self.name.take());
         }
-        Ok(())
+        Ok(tells_outcome)
     }
 }

@@ -13,7 +13,7 @@ mod values;
 
 use std::{ffi::OsString, path::PathBuf};
 
-pub(crate) use batch::{BatchArgs, BatchCommand, output_folder};
+pub(crate) use batch::{BatchArgs, BatchCommand, ComparisonFormat, output_folder};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use engine::EngineArgs;
 use host::HostArgs;
@@ -93,8 +93,8 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct ReportArgs {
-    /// The session's id, name or path
-    pub session: String,
+    /// The session's id, name or path, or a batch's output folder [default: this folder's newest session]
+    pub session: Option<String>,
     /// Markdown, one self-contained page, or a trajectory for benchmark runners
     #[arg(long, default_value = "markdown")]
     pub format: ReportFormat,

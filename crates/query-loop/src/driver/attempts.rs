@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Attachment, CancellationToken, End, Entry, ItemKind, Scope, StateChange, Timestamp, TurnResult,
+    Attachment, CancellationToken, End, EndClass, Entry, ItemKind, Scope, StateChange, Timestamp, TurnResult,
     attempts::{AttemptChange, AttemptResult, AttemptStart, AttemptState, Attempts, BudgetShare},
     context::TurnOverrides,
     turn::ChangeTracker,
@@ -277,6 +277,10 @@ fn journal_failed(error: std::io::Error) -> EarlyEnd {
 /// The later result, with the counts and lists of both.
 fn joined(earlier: Option<TurnResult>, mut later: TurnResult) -> TurnResult {
     let Some(earlier) = earlier else { return later };
+    if later.rounds == 0 && later.end.class() == EndClass::Limit {
+        let cause = earlier.error.as_deref().unwrap_or(earlier.end.name());
+        later.text = format!("The last attempt did no work. The one before it failed: {cause}");
+    }
     later.rounds += earlier.rounds;
     later.duration += earlier.duration;
     later.api_time += earlier.api_time;

@@ -68,6 +68,7 @@ impl Tools {
             let (_, has_run) = due.expect("a call runs only once it, and every result before it, is on record");
             assert!(!std::mem::replace(has_run, true), "{} ran twice", call.id);
             state.count("calls");
+            state.write_file();
         }
         self.world.step().await;
         if call.name == "Delegate" {

@@ -8,11 +8,12 @@ use agent_core::{
     CancellationToken, CompactionReport, CostMeter, End, EndClass, Event, EventKind, History, Message, Model,
     ModelEvent, Money, RequestInfo, TurnResult,
 };
-use agent_cost_tracker::{Budget, Ledger, Metered};
+use agent_cost_tracker::{Budget, Ledger, Metered, Share};
 use agent_query_loop::{QueryEngine, Settings};
 use tokio::time::{Instant, timeout};
 
 use crate::{
+    attempts,
     components::Tools,
     requests::{LAST_CALL, SIDE_QUESTION},
     setup::{FALLBACK, MODEL},
@@ -111,6 +112,7 @@ impl WorldState {
                 self.work_was_stopped |= cause == "was stopped";
                 self.count(&format!("last call: {cause}"));
             }
+            EventKind::Notice(notice) if notice.starts_with("Attempt ") => self.work_was_stopped = false,
             EventKind::Model(ModelEvent::Retrying(_)) => self.count("retries"),
             EventKind::Model(ModelEvent::FellBack(_)) => self.count("fallbacks"),
             _ => {}
@@ -128,12 +130,14 @@ impl Process {
         MODEL.clone_into(&mut settings.model);
         settings.max_rounds = state.percent(15).then(|| state.rng.u32(1..15));
         settings.token_budget = state.percent(5).then_some(3_000);
-        let max_rounds = settings.max_rounds;
+        let has_attempts = state.setup.has_attempts;
+        let max_rounds = settings.max_rounds.map(|rounds| if has_attempts { rounds * attempts::COUNT } else { rounds });
         state.trace(format_args!("a process starts: budget {budget:?}, rounds {max_rounds:?}"));
 
         let (catalog, ledger) = (state.setup.catalog(), Ledger::default());
         let fallbacks = FallbackModels::new(catalog.clone(), state.percent(50).then_some(FALLBACK));
-        let account = budget.map(Budget::new);
+        let share = budget.map(|budget| Share::of(Budget::new(budget)));
+        let account = share.as_ref().map(Share::budget);
         let metered = Metered::new(world.clone(), catalog.clone(), ledger.clone()).budget(account.clone());
         let retry = Retry::new(metered).max_retries(3).fallbacks(fallbacks.clone());
         let model: Arc<dyn Model> = Arc::new(Fallback::new(retry, fallbacks));
@@ -154,6 +158,10 @@ impl Process {
             .resume(history);
         if let Some(account) = account {
             engine = engine.budget(move || account.remaining());
+        }
+        if has_attempts {
+            let (tracker, share) = (attempts::Tracker::new(world), share.map(|share| Arc::new(share) as _));
+            engine = engine.change_tracker(tracker.clone()).final_check(tracker).attempts(attempts::ladder(), share);
         }
         if let Some(deadline) = deadline {
             engine = engine.deadline(deadline.into_std());
@@ -177,6 +185,8 @@ impl Process {
             state.count("submits");
             state.trace(format_args!("  {} bytes: {:.12?}", prompt.len(), prompt.lines().next()));
         }
+        let cost_before = self.ledger.report().total().expect("known prices");
+        world.state().disk.attempts.cost_at_failure = None;
         let (handle, mut result) = (self.engine.handle(), None);
         let mut turn = self.engine.submit(prompt);
         loop {
@@ -210,6 +220,14 @@ impl Process {
         assert!(result.rounds <= self.max_rounds.unwrap_or(u32::MAX), "the limit on rounds was passed");
         let latest = self.deadline.map(|deadline| deadline.max(started) + Duration::from_millis(10));
         assert!(latest.is_none_or(|latest| Instant::now() <= latest), "the deadline was passed");
+        state.check_tree();
+        if let Some((budget, cost)) = self.budget.zip(state.disk.attempts.cost_at_failure) {
+            let left = budget - (cost_before - self.restored);
+            assert!(
+                (cost - cost_before).dollars() <= left.dollars() / 2.0 + 1e-9,
+                "the last attempt's money was spent"
+            );
+        }
         if !state.disk.is_full {
             assert!(result.rounds == 0 || state.disk.open_calls.is_empty(), "the turn left a call without a result");
             let replayed = History::from_iter(&state.disk.records);

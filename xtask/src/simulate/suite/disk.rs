@@ -7,7 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_core::{Entry, ItemKind, Journal, Message, OutputStore, Record, StopReason, async_trait};
+use agent_core::{
+    Entry, History, ItemKind, Journal, Message, OutputStore, Record, StateChange, StopReason, async_trait,
+};
 
 use crate::world::World;
 
@@ -22,12 +24,14 @@ pub(crate) struct Disk {
     /// The calls on record that have no result, each with whether it has been run.
     pub open_calls: VecDeque<(String, bool)>,
     pub last_reply_paused: bool,
+    pub attempts: crate::attempts::AttemptLog,
 }
 
 impl Disk {
     fn write(&mut self, record: &Record) {
         let is_result = matches!(&record.entry, Entry::User(user) if user.kind == ItemKind::ToolResult);
-        let may_come_between = is_result || matches!(record.entry, Entry::Cost(_));
+        let is_work = matches!(&record.entry, Entry::State(changes) if matches!(changes[..], [StateChange::Work(_)]));
+        let may_come_between = is_result || is_work || matches!(record.entry, Entry::Cost(_));
         assert!(may_come_between || self.open_calls.is_empty(), "{:?} got no result", self.open_calls);
         match &record.entry {
             Entry::Prefix(_) | Entry::Compaction(_) | Entry::Repair(_) => self.epoch += 1,
@@ -45,6 +49,16 @@ impl Disk {
             _ => {}
         }
         self.records.push(record.clone());
+        if self.attempts.write(&record.entry) {
+            let history = History::from_iter(&self.records);
+            let pinned = history.items().iter().filter(|item| matches!(item.kind, ItemKind::Prompt | ItemKind::Rules));
+            (self.epoch, self.pinned) = (self.epoch + 1, pinned.map(|item| item.message.clone()).collect());
+            let is_kept = |record: &Record| match &record.entry {
+                Entry::User(user) if user.kind == ItemKind::Prompt => self.pinned.contains(&user.message),
+                _ => true,
+            };
+            assert!(self.records.iter().all(is_kept), "a new attempt lost the user's words");
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 #![allow(clippy::print_stdout)]
 
 mod api;
+mod attempts;
 mod components;
 mod conversation;
 mod disk;
@@ -25,7 +26,8 @@ use crate::world::Counters;
 const SHORT_RUN: u64 = 200;
 
 /// A run in which one of these never happened has not tested what it claims to.
-const MUST_HAPPEN: [&str; 16] = [
+const MUST_HAPPEN: [&str; 17] = [
+    "attempts: taken back",
     "compaction: Economy",
     "compaction: Manual",
     "compaction: Pressure",

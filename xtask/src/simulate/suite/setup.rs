@@ -47,14 +47,18 @@ pub(crate) struct Setup {
     pub automatic_compaction: bool,
     /// Whether the test kit's validator, which is thorough and slow, also sees every request.
     pub audited: bool,
+    pub has_attempts: bool,
 }
 
 impl Setup {
     pub(crate) fn draw(rng: &mut Rng) -> Self {
+        // Not drawn, so that the other seeds keep their conversations.
+        let has_attempts = rng.get_seed() % 4 == 1;
         let is_large = rng.u32(..100) < 4;
         let size = if is_large { 3 } else { rng.usize(..3) };
         Self {
             size,
+            has_attempts,
             real_window: if rng.u32(..100) < 10 { WINDOWS[size] * 3 / 4 } else { WINDOWS[size] },
             density: [80, 100, 100, 100, 130, 190][rng.usize(..6)],
             fault_rate: [0, 5, 15, 50][rng.usize(..4)],

@@ -48,6 +48,7 @@ pub(crate) struct WorldState {
     pub rng: Rng,
     pub setup: Setup,
     pub disk: Disk,
+    pub tree: crate::attempts::Tree,
     pub sent: RequestLog,
     pub counters: Counters,
     /// What the server has billed since the process started.
@@ -104,6 +105,7 @@ impl World {
             setup: Setup::draw(&mut rng),
             rng,
             disk: Disk::default(),
+            tree: Default::default(),
             sent: RequestLog::default(),
             counters: Counters::default(),
             billed: Money::ZERO,
