@@ -125,7 +125,7 @@ impl Process {
         let mut state = world.state();
         (state.disk.is_full, state.billed) = (false, Money::ZERO);
         let budget = state.percent(40).then(|| Money::from_dollars(3.0 * state.rng.f64().powi(2))).flatten();
-        let deadline = state.percent(15).then(|| Instant::now() + Duration::from_secs(state.rng.u64(..120)));
+        let deadline = state.percent(30).then(|| Instant::now() + Duration::from_secs(state.rng.u64(..40)));
         let mut settings = Settings::default();
         MODEL.clone_into(&mut settings.model);
         settings.max_rounds = state.percent(15).then(|| state.rng.u32(1..15));
