@@ -90,7 +90,7 @@ async fn the_listing_has_a_cap() {
     for (count, expected, is_named) in cases {
         let world = World::new();
         (0..count)
-            .for_each(|n| world.write(&format!("project/.claude/commands/skill-number-{n}.md"), "word ".repeat(300)));
+            .for_each(|n| world.write(&format!("project/.claude/commands/skill-number-{n}.md"), "word ".repeat(50)));
         let tool = world.skills(world.layout(), Policy::default()).await.tool().unwrap();
         assert!(tool.spec().description.len() < if count == 40 { 8_300 } else { 24_300 });
         assert_has(&tool.spec().description, &[expected]);

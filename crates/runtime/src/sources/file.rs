@@ -8,7 +8,10 @@ use std::{
 
 use serde::de::DeserializeOwned;
 
-use crate::{SetupError, error::ResultExt};
+use crate::{
+    SetupError,
+    error::{ResultExt, reject_if},
+};
 
 const MAX_BYTES: u64 = 2 * 1024 * 1024;
 
@@ -71,6 +74,7 @@ impl TextFile {
 
     /// Parses the text as JSON with comments. An error names the key, line and column. An empty file counts as `{}`.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, SetupError> {
+        reject_if(self.text.trim_start().starts_with("```"), &self.name, "remove the Markdown fence around the JSON")?;
         agent_core::json::parse(if self.text.trim().is_empty() { "{}" } else { &self.text }).context(&self.name)
     }
 }

@@ -119,11 +119,12 @@ async fn subagents_get_private_files_and_the_mirror_gets_every_line() {
         task
     };
     let inner = journal.subagent(&task("a1")).subagent(&task("a2"));
-    for journal in [&journal, &inner] {
+    let tie = json!({"agentType": "scout", "toolUseId": "c1", "parentAgentId": "a1", "type": "agent_metadata"});
+    for (journal, first) in [(&journal, String::new()), (&inner, format!("{tie}\n"))] {
         journal.append(&[prompt("Look.")]).await.unwrap();
         journal.sync().await.unwrap();
         let path = journal.path().unwrap();
-        assert_eq!(mirrored.lock().unwrap()[&path], std::fs::read_to_string(&path).unwrap());
+        assert_eq!(mirrored.lock().unwrap()[&path], first + &std::fs::read_to_string(&path).unwrap());
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
     let subagents = folder.path().join(journal.id().to_string()).join("subagents");

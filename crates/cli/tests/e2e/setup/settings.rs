@@ -57,6 +57,7 @@ fn settings_that_cannot_be_understood_name_their_place_and_cost_nothing() {
     for (content, place) in [
         ("{\n\"model\": \"opus\",,\n}", "line 2"),
         ("{\n\n\"permissions\": {\"deny\": \"Bash\"}}", "line 3"),
+        ("```json\n{}\n```", "Markdown fence"),
         (r#"{"permissions": {"deny": ["Bash(rm"]}}"#, "Bash(rm"),
         (r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command"}]}]}}"#, "PreToolUse"),
     ] {
