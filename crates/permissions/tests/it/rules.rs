@@ -143,7 +143,7 @@ fn an_allow_rule_means_its_unescaped_text_alone_and_a_deny_rule_both() {
     let denying = world.with(BypassPermissions, &[], &[r"Bash(grep 'a\(b\)' *)"]);
     world.check(&denying, Deny, run("grep 'a(b)' x"));
     world.check(&denying, Deny, run(r"grep 'a\(b\)' x"));
-    assert!(world.allowing(&[r"Bash(make \)"]).build().is_err());
+    assert!(world.allowing(&[r"Bash(make \)"]).build().unwrap().notices()[0].contains("is skipped"));
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn flags_that_no_task_could_run_with_are_exit_2() {
         (&["--patch", "all.patch"], "each task has its own patch"),
         (&["--continue"], "each task has its own session"),
         (&["--settings", "/dev/stdin"], "cannot be a pipe"),
-        (&["--allowedTools", "Bash(oops"], "bad permission rule"),
+        (&["--disallowedTools", "Bash(oops"], "bad permission rule"),
         (&["--model", "unpriced", "--max-budget-usd", "1"], "unpriced"),
     ];
     for (flags, complaint) in cases {
@@ -63,7 +63,7 @@ fn flags_that_no_task_could_run_with_are_exit_2() {
 #[test]
 fn a_bad_flag_is_found_with_the_first_task_and_spoils_no_later_run() {
     let (job, server) = (Job::of(["a", "b", "c"]), Server::start(worker()));
-    job.batch(&server).args(["--jobs", "1", "--allowedTools", "Bash(oops"]).run().assert_code(2);
+    job.batch(&server).args(["--jobs", "1", "--disallowedTools", "Bash(oops"]).run().assert_code(2);
     assert_eq!(job.outcomes(), ["a", "b", "c"].map(|id| format!("{id} failed setup_failed")));
     assert!(!job.out("worktrees/b").exists());
     job.batch(&server).run().assert_success();

@@ -23,7 +23,7 @@ fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
         ("--max-turns many", "--max-turns"),
         ("--output-format yaml", "--output-format"),
         ("--timeout soon", "--timeout"),
-        ("--allowedTools Bash(git", "Bash(git"),
+        ("--disallowedTools Bash(git", "Bash(git"),
         ("--system-prompt-file missing.txt", "missing.txt"),
         ("--ca-file missing.pem", "missing.pem"),
     ] {

@@ -25,7 +25,7 @@ fn oversized_or_endless_set_up_is_refused_before_any_request() {
         ("--append-system-prompt-file", "/dev/zero", "2 MiB"),
         ("--settings", "deep.json", "recursion limit"),
         ("--settings", "hooks.json", "1000"),
-        ("--allowedTools", &format!("Bash({})", "a".repeat(16_384)), "16"),
+        ("--disallowedTools", &format!("Bash({})", "a".repeat(16_384)), "16"),
         ("--resume", "/dev/zero", "/dev/zero"),
     ] {
         project.agent(&server).prompt("Go.").args([flag, value]).run().assert_code(2).assert_stderr_has(words);
