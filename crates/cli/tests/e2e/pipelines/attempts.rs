@@ -193,7 +193,7 @@ fn a_run_that_was_killed_while_taking_back_finishes_that() {
     }
 
     project.write(&file, lines[..taken_back].concat());
-    shell(&project, "rm right; echo edited after the kill > notes");
+    shell(&project, "rm right; touch wrong-2; echo edited after the kill > notes");
     let stderr = run(&server).assert_success().stderr.clone();
     let kept = stderr.split_once("is kept in ").unwrap().1.split_once(".\n").unwrap().0;
     assert!(project.read(kept).contains("+edited after the kill"));
