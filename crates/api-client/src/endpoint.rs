@@ -1,23 +1,36 @@
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use agent_core::{Catalog, ModelError, ModelErrorKind, Observer, Reply};
+use agent_core::{Catalog, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, RequestPurpose};
 use agent_transport::{Client, Timeouts};
 use bytes::Bytes;
 use http::{
     HeaderMap, HeaderName, HeaderValue,
     header::{CONTENT_TYPE, USER_AGENT},
 };
+use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 
 use crate::{
     Caching, ConfigError, Options,
     auth::{Authorize, SentAuth},
     base_url::BaseUrl,
-    errors,
+    errors, json,
+    quirks::{Quirks, Sent},
+    resolved_model::ResolvedModel,
     stream::{self, ReplyFormat},
 };
 
 const MAX_REQUEST_BYTES: usize = 32 << 20;
+/// How often one call is sent again in a form that the server asked for.
+const MAX_ADAPTATIONS: usize = 8;
+const COUNT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_ERROR_CHARS: usize = 2_000;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,9 +38,12 @@ const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 const MIN_MASKED_LENGTH: usize = 8;
 
 /// One HTTP request in a provider's own format, before the credential is added.
+#[derive(Default, PartialEq)]
 pub(crate) struct WireRequest {
     pub(crate) path: String,
     pub(crate) headers: Vec<(&'static str, String)>,
+    /// The betas that the headers or the body ask for.
+    pub(crate) betas: Vec<String>,
     pub(crate) body: Bytes,
 }
 
@@ -39,6 +55,15 @@ pub(crate) struct Endpoint {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) betas: Vec<String>,
     pub(crate) caching: Caching,
+    pub(crate) streams_tool_input: bool,
+    pub(crate) server_fallback: bool,
+    pub(crate) max_request_bytes: usize,
+    /// Whether the server rejects a request whose prompt and `max_tokens` together exceed the context window.
+    pub(crate) reply_shares_window: bool,
+    /// By the model's name.
+    quirks: Mutex<HashMap<String, Quirks>>,
+    notices: Mutex<HashSet<String>>,
+    cannot_count: AtomicBool,
     client: Client,
     auth: Option<Arc<dyn Authorize>>,
     headers: HeaderMap,
@@ -47,7 +72,7 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(options: Options, default_url: &str) -> Result<Self, ConfigError> {
-        let Options { client, catalog, base_url, auth, header_lines, mut betas, timeouts, caching } = options;
+        let Options { client, catalog, base_url, auth, header_lines, mut betas, timeouts, caching, .. } = options;
         let mut headers = HeaderMap::new();
         for (at, line) in header_lines.iter().enumerate() {
             let (name, value) = parse_header(line)
@@ -64,27 +89,124 @@ impl Endpoint {
             return Err(ConfigError(format!("{odd:?} is not the name of a beta")));
         }
         let base = BaseUrl::parse(base_url.as_deref().unwrap_or(default_url))?;
-        Ok(Self { base, catalog, betas, caching, client, auth, headers, timeouts })
+        Ok(Self {
+            base,
+            catalog,
+            betas,
+            caching,
+            streams_tool_input: options.streams_tool_input,
+            server_fallback: options.server_fallback,
+            max_request_bytes: MAX_REQUEST_BYTES,
+            reply_shares_window: false,
+            quirks: Mutex::default(),
+            notices: Mutex::default(),
+            cannot_count: AtomicBool::new(false),
+            client,
+            auth,
+            headers,
+            timeouts,
+        })
     }
 
     pub(crate) fn preconnect(&self) {
         self.client.preconnect(self.base.uri());
     }
 
-    /// Makes one attempt, and a second if the credential was rejected and can be renewed.
-    pub(crate) async fn exchange(
+    pub(crate) fn quirks(&self, model: &ResolvedModel) -> Quirks {
+        self.quirks.lock().get(&model.name).cloned().unwrap_or_default()
+    }
+
+    /// Gives the user this notice, unless it has been given.
+    pub(crate) async fn notice(&self, text: String, observer: &dyn Observer) {
+        let is_new = self.notices.lock().insert(text.clone());
+        if is_new {
+            observer.observe(ModelEvent::Notice(text)).await;
+        }
+    }
+
+    /// Sends what `write` makes of a `max_tokens` and the server's quirks, and sends it again for as long as an error
+    /// teaches how to write it differently. A lesson is kept only once it has led to a reply.
+    pub(crate) async fn call<'a>(
         &self,
-        wire: WireRequest,
+        request: &Request,
+        model: &ResolvedModel,
+        observer: &dyn Observer,
+        write: impl Fn(u64, &Quirks) -> (WireRequest, ReplyFormat<'a>),
+    ) -> Result<Reply, ModelError> {
+        let known = self.quirks(model);
+        known.check_room(request)?;
+        if request.effort.is_some() && model.facts.effort_levels.is_empty() && request.purpose == RequestPurpose::Main {
+            self.notice(format!("No effort is sent to {}, whose effort levels are not known.", model.name), observer)
+                .await;
+        }
+        let (wanted, mut quirks) = (request.max_tokens.min(model.facts.max_output), known.clone());
+        let window = self.reply_shares_window.then_some(model.facts.context_window);
+        let mut prompt_tokens = request.size.total().saturating_add(request.size.estimated / 4);
+        let mut rejected: Option<(WireRequest, ModelError)> = None;
+        let mut adaptations = 0;
+        loop {
+            let max_tokens = quirks.max_tokens(wanted, prompt_tokens, window);
+            let (wire, format) = write(max_tokens, &quirks);
+            if let Some((_, error)) = rejected.take_if(|(sent, _)| *sent == wire || adaptations > MAX_ADAPTATIONS) {
+                return Err(error);
+            }
+            match self.exchange(&wire, format, observer).await {
+                // An HTTP error means that nothing was streamed or billed.
+                Err(mut error) if matches!(error.status, Some(400 | 413 | 422 | 429)) => {
+                    quirks
+                        .learn(&mut error, Sent { max_tokens, betas: &wire.betas, prompt_tokens: &mut prompt_tokens });
+                    (rejected, adaptations) = (Some((wire, error)), adaptations + 1);
+                }
+                Ok(reply) if adaptations > 0 => {
+                    for loss in quirks.losses_since(&known) {
+                        let text = format!("The server rejects {loss} for {}, so the run goes on without.", model.name);
+                        self.notice(text, observer).await;
+                    }
+                    self.quirks.lock().insert(model.name.clone(), quirks);
+                    return Ok(reply);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Asks for a count of tokens, which is in this field of the answer. A server without the route is asked only once.
+    pub(crate) async fn count(&self, field: &str, write: impl FnOnce() -> WireRequest) -> Option<u64> {
+        if self.cannot_count.load(Ordering::Relaxed) {
+            return None;
+        }
+        let asking = async {
+            let mut request = self.http_request(&write()).ok()?;
+            if let Some(auth) = &self.auth {
+                auth.authorize(&mut request, None).await.ok()?;
+            }
+            let (head, body) = self.client.send(request, self.timeouts).await.ok()?.into_parts();
+            tracing::debug!(status = head.status.as_u16(), "the server answered a request for a count");
+            if matches!(head.status.as_u16(), 403..=405 | 501) {
+                self.cannot_count.store(true, Ordering::Relaxed);
+            }
+            json::parse(&body.collect(MAX_ERROR_BYTES).await.ok()?).ok()?[field].as_u64()
+        };
+        let answer = tokio::time::timeout(COUNT_TIMEOUT, asking).await;
+        self.cannot_count.fetch_or(answer.is_err(), Ordering::Relaxed);
+        answer.ok().flatten()
+    }
+
+    /// Makes one attempt, and a second if the credential was rejected and can be renewed.
+    async fn exchange(
+        &self,
+        wire: &WireRequest,
         format: ReplyFormat<'_>,
         observer: &dyn Observer,
     ) -> Result<Reply, ModelError> {
-        if wire.body.len() > MAX_REQUEST_BYTES {
-            let message = format!("the request takes {} bytes, and the limit is 32 MiB", wire.body.len());
+        let (bytes, limit) = (wire.body.len(), self.max_request_bytes);
+        if bytes > limit {
+            let message = format!("the request takes {bytes} bytes, and the provider's limit is {limit}");
             return Err(ModelError::new(ModelErrorKind::PromptTooLong { tokens: None, limit: None }, message));
         }
         let mut rejected = None;
         loop {
-            let mut request = self.http_request(&wire)?;
+            let mut request = self.http_request(wire)?;
             let sent_auth = match &self.auth {
                 Some(auth) => auth.authorize(&mut request, rejected).await?,
                 None => SentAuth::default(),

@@ -1,4 +1,4 @@
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use agent_core::{
     Catalog, FallbackNotice, Model, ModelError, ModelErrorKind, ModelEvent, Observer, Reply, Request, RequestPurpose,
@@ -12,6 +12,8 @@ use async_trait::async_trait;
 pub struct FallbackModels {
     catalog: Arc<Catalog>,
     names: Arc<[String]>,
+    /// A model, and the one to try first if the account may not use it.
+    substitute: Option<(String, String)>,
 }
 
 impl FallbackModels {
@@ -21,7 +23,21 @@ impl FallbackModels {
         let mut seen = HashSet::new();
         let names =
             names.into_iter().map(Into::into).filter(|name| seen.insert(canonical_name(&catalog, name))).collect();
-        Self { catalog, names }
+        Self { catalog, names, substitute: None }
+    }
+
+    /// Tries `substitute` before the others if the account may not use `model`, and after no other failure.
+    #[must_use]
+    pub fn if_unavailable(self, model: &str, substitute: impl Into<String>) -> Self {
+        Self { substitute: Some((canonical_name(&self.catalog, model), substitute.into())), ..self }
+    }
+
+    /// The models to move to, in order, after `model` has failed in this way.
+    fn candidates(&self, model: &str, kind: ModelErrorKind) -> Vec<&String> {
+        let substitute = self.substitute.iter().filter(|(replaced, _)| {
+            kind == ModelErrorKind::ModelUnavailable && *replaced == canonical_name(&self.catalog, model)
+        });
+        substitute.map(|(_, substitute)| substitute).chain(self.after(model)).collect()
     }
 
     /// The fallbacks left for `model`: those after it in the list, or all if it is not listed.
@@ -39,7 +55,7 @@ fn canonical_name(catalog: &Catalog, name: &str) -> String {
     }
 }
 
-/// Moves a request to the next model after an outage, an exhausted quota, an unknown model or a refusal.
+/// Moves a request to the next model after an outage, an exhausted quota, a model that cannot be used or a refusal.
 ///
 /// Each move is a [`ModelEvent::FellBack`]. It keeps no state: to stay on the model that answered, name that in the
 /// next request, which then goes on from there.
@@ -59,37 +75,54 @@ impl<M> Fallback<M> {
 #[async_trait]
 impl<M: Model> Model for Fallback<M> {
     async fn call(&self, mut request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        for next in self.models.after(&request.model) {
-            let error = match self.inner.call(request.clone(), observer).await {
+        let mut tried = Vec::new();
+        loop {
+            let outcome = self.inner.call(request.clone(), observer).await;
+            let error = match &outcome {
+                _ if request.is_cache_refresh() => return outcome,
                 Ok(reply) if reply.stop_reason == StopReason::Refusal => refusal(reply),
-                Err(error) if another_model_may_help(&error, request.purpose) => error,
-                outcome => return outcome,
+                Err(error) if another_model_may_help(error, request.purpose) => error.clone(),
+                _ => return outcome,
+            };
+            // A substitute is outside the list's order, and so could lead back to a model that has failed.
+            tried.push(canonical_name(&self.models.catalog, &request.model));
+            let mut candidates = self.models.candidates(&request.model, error.kind).into_iter();
+            let Some(next) = candidates.find(|name| !tried.contains(&canonical_name(&self.models.catalog, name)))
+            else {
+                return outcome;
             };
             let from = std::mem::replace(&mut request.model, next.clone());
             tracing::debug!(from, to = next, %error, "falling back");
             observer.observe(ModelEvent::FellBack(FallbackNotice::new(from, next.clone(), error))).await;
         }
-        self.inner.call(request, observer).await
     }
 
     async fn warm_up(&self) {
         self.inner.warm_up().await;
     }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        self.inner.count_tokens(request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        self.inner.cache_lifetime(request)
+    }
 }
 
 fn another_model_may_help(error: &ModelError, purpose: RequestPurpose) -> bool {
-    use ModelErrorKind::{Billing, Overloaded, RateLimited, Server, UnknownModel};
+    use ModelErrorKind::{Billing, ModelUnavailable, Overloaded, RateLimited, Refusal, Server, UnknownModel};
     match error.kind {
         Overloaded => purpose != RequestPurpose::Background,
-        RateLimited | Server | UnknownModel | Billing => true,
+        RateLimited | Server | UnknownModel | ModelUnavailable | Billing | Refusal => true,
         _ => error.is_transient(),
     }
 }
 
-fn refusal(reply: Reply) -> ModelError {
+fn refusal(reply: &Reply) -> ModelError {
     let why = ["explanation", "category"].iter().find_map(|field| reply.stop_details[field].as_str());
     let message = why.map_or_else(|| "the model declined".to_owned(), |why| format!("the model declined: {why}"));
     let mut error = ModelError::new(ModelErrorKind::Refusal, message);
-    error.request_id = reply.request_id;
+    error.request_id.clone_from(&reply.request_id);
     error
 }

@@ -10,6 +10,8 @@ mod json;
 mod messages;
 mod model_ext;
 mod options;
+mod provider_data;
+mod quirks;
 mod resolved_model;
 mod retry;
 mod router;
@@ -29,7 +31,7 @@ mod providers {
 
 pub use agent_core;
 pub use agent_transport;
-pub use auth::{Credential, CredentialSource};
+pub use auth::{Credential, CredentialSource, Federation};
 pub use fallback::{Fallback, FallbackModels};
 pub use gate::BackoffGate;
 pub use model_ext::ModelExt;

@@ -2,10 +2,12 @@ use std::{sync::Arc, time::Duration};
 
 use agent_core::Catalog;
 use agent_transport::{Client, Timeouts};
+use serde_json::{Value, json};
 
 use crate::{
     Credential, CredentialSource,
     auth::{Authorize, CredentialCache, HeaderAuth},
+    quirks::{Quirk, Quirks},
 };
 
 /// A setting that a provider cannot use. The message never holds a credential.
@@ -26,6 +28,34 @@ pub enum Caching {
     OneHour,
 }
 
+impl Caching {
+    /// What is left of this choice on a server with these quirks.
+    pub(crate) fn within(self, quirks: &Quirks) -> Self {
+        match self {
+            _ if quirks.has(Quirk::NoCacheMarkers) => Self::Off,
+            Self::OneHour if quirks.has(Quirk::NoCacheTtl) => Self::FiveMinutes,
+            _ => self,
+        }
+    }
+
+    /// The value of `cache_control`.
+    pub(crate) fn marker(self) -> Option<Value> {
+        match self {
+            Self::Off => None,
+            Self::FiveMinutes => Some(json!({"type": "ephemeral"})),
+            Self::OneHour => Some(json!({"type": "ephemeral", "ttl": "1h"})),
+        }
+    }
+
+    pub(crate) fn lifetime(self) -> Option<Duration> {
+        match self {
+            Self::Off => None,
+            Self::FiveMinutes => Some(Duration::from_secs(5 * 60)),
+            Self::OneHour => Some(Duration::from_secs(60 * 60)),
+        }
+    }
+}
+
 /// The settings that every provider takes. Mistakes in them are reported when the provider is made.
 ///
 /// With no credential none is sent, which suits a local server, or a gateway that adds its own.
@@ -41,6 +71,8 @@ pub struct Options {
     pub(crate) betas: Vec<String>,
     pub(crate) timeouts: Timeouts,
     pub(crate) caching: Caching,
+    pub(crate) streams_tool_input: bool,
+    pub(crate) server_fallback: bool,
 }
 
 impl Options {
@@ -55,6 +87,8 @@ impl Options {
             betas: Vec::new(),
             timeouts: Timeouts::silence(Duration::from_secs(600)),
             caching: Caching::default(),
+            streams_tool_input: true,
+            server_fallback: false,
         }
     }
 
@@ -98,6 +132,19 @@ impl Options {
     /// Sets how long prompts are cached.
     pub fn caching(mut self, caching: Caching) -> Self {
         self.caching = caching;
+        self
+    }
+
+    /// Sets whether the Messages API is asked to stream a call's arguments as they are written; it is by default.
+    /// Otherwise a large call is a long silence, which a proxy may take for a dead connection.
+    pub fn stream_tool_input(mut self, on: bool) -> Self {
+        self.streams_tool_input = on;
+        self
+    }
+
+    /// Lets Anthropic's API hand a request that the model declines to a model of its own choice. The clouds cannot.
+    pub fn server_fallback(mut self, on: bool) -> Self {
+        self.server_fallback = on;
         self
     }
 }

@@ -92,7 +92,7 @@ impl<M> Retry<M> {
             RequestPurpose::Background => overloads > 0,
             _ => has_fallback && overloads >= OVERLOADS_BEFORE_FALLBACK,
         };
-        if attempt > self.max_retries || too_many_overloads {
+        if attempt > self.max_retries || too_many_overloads || request.is_cache_refresh() {
             return None;
         }
         let wait = (self.policy)(error, attempt)?;
@@ -133,5 +133,13 @@ impl<M: Model> Model for Retry<M> {
 
     async fn warm_up(&self) {
         self.inner.warm_up().await;
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        self.inner.count_tokens(request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        self.inner.cache_lifetime(request)
     }
 }

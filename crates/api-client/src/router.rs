@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use agent_core::{Model, ModelError, Observer, Reply, Request};
 use async_trait::async_trait;
@@ -26,17 +26,35 @@ impl Router {
         self.routes.insert(prefix.into(), provider);
         self
     }
+
+    /// The prefix of the request's model if it has one, its provider, and the request as that provider gets it.
+    fn resolve(&self, mut request: Request) -> (Option<&str>, &dyn Model, Request) {
+        let route = request.model.split_once(':').and_then(|(prefix, _)| self.routes.get_key_value(prefix));
+        let Some((prefix, provider)) = route else { return (None, &*self.default, request) };
+        request.model.drain(..=prefix.len());
+        (Some(prefix), &**provider, request)
+    }
 }
 
 #[async_trait]
 impl Model for Router {
-    async fn call(&self, mut request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let route = request.model.split_once(':').and_then(|(prefix, _)| self.routes.get_key_value(prefix));
-        let Some((prefix, provider)) = route else { return self.default.call(request, observer).await };
-        request.model.drain(..=prefix.len());
+    async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
+        let (prefix, provider, request) = self.resolve(request);
         let mut reply = provider.call(request, observer).await?;
-        reply.model = format!("{prefix}:{}", reply.model);
+        if let Some(prefix) = prefix {
+            reply.model = format!("{prefix}:{}", reply.model);
+        }
         Ok(reply)
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        let (_, provider, request) = self.resolve(request.clone());
+        provider.count_tokens(&request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        let (_, provider, request) = self.resolve(request.clone());
+        provider.cache_lifetime(&request)
     }
 
     /// Warms the default provider alone: the others may never be needed.

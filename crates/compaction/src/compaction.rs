@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use agent_core::{
-    Compactor, Id, Model, Observer, OutputStore, ShrinkError, ToolOutput, ToolUse, async_trait,
-    compaction::{CompactedHistory, CompactionDecision, CompactionJob, CompactionTrigger, ContextPressure},
+    Compactor, Id, ItemKind, Model, Observer, OutputStore, ShrinkError, ToolOutput, ToolUse, async_trait,
+    compaction::{
+        CompactedHistory, CompactedItem, CompactionDecision, CompactionJob, CompactionTrigger, ContextPressure,
+    },
 };
 use tracing::Instrument;
 
@@ -142,6 +144,12 @@ fn is_worthwhile(job: &CompactionJob, plan: &Plan) -> bool {
     let freed = plan.tokens_before.saturating_sub(plan.tokens);
     match job.trigger {
         CompactionTrigger::Manual => true,
+        // The run may be resumed with more money, so history is given up only for a request that can still do some work.
+        CompactionTrigger::Budget => {
+            let newest_result = job.items.iter().rfind(|item| item.kind == ItemKind::ToolResult);
+            freed > plan.tokens_before / 4
+                && newest_result.is_none_or(|item| plan.parts.contains(&CompactedItem::Keep(item.id)))
+        }
         CompactionTrigger::Economy | CompactionTrigger::Pressure
             if !fills(job.request.size.total(), job.window, URGENT_FROM) =>
         {

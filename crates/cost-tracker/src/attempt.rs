@@ -10,8 +10,6 @@ use agent_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::quote::max_prompt_tokens;
-
 /// Thinking is billed though it may never be streamed, so time is the only sign of it. This is above today's speeds.
 const OUTPUT_TOKENS_PER_SECOND: f64 = 200.0;
 /// What the server may have written and we never received.
@@ -36,12 +34,12 @@ struct Progress {
 }
 
 impl<'a> Attempt<'a> {
-    pub(crate) fn new(request: &Request, observer: &'a dyn Observer) -> Self {
+    pub(crate) fn new(request: &Request, max_prompt: u64, observer: &'a dyn Observer) -> Self {
         Self {
             observer,
             began: Instant::now(),
             size: request.size,
-            max_prompt: max_prompt_tokens(request),
+            max_prompt,
             max_tokens: request.max_tokens,
             progress: Mutex::default(),
         }

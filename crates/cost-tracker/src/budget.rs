@@ -118,7 +118,9 @@ impl Budget {
             let (left, limit, min_price) = (tightest.left(), tightest.limit, quote.min_price());
             let message =
                 format!("{left} is left of the budget of {limit}, and the next request could cost {min_price}");
-            return Err(ModelError::new(ModelErrorKind::BudgetExhausted, message));
+            let mut error = ModelError::new(ModelErrorKind::BudgetExhausted, message);
+            error.affordable_tokens = quote.prompt_tokens_for(left);
+            return Err(error);
         };
         let amount = quote.price(max_tokens);
         if accounts.iter().any(|account| account.left() - account.reserved < amount) {

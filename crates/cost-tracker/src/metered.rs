@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
     task::{Context, Waker},
+    time::Duration,
 };
 
 use agent_core::{
@@ -17,7 +18,7 @@ use crate::{
     attempt::Attempt,
     budget::Reservation,
     charges,
-    quote::{Quote, Tiers},
+    quote::{Quote, Tiers, max_counted_tokens, max_prompt_tokens},
     require_prices, served,
 };
 
@@ -61,12 +62,13 @@ impl<M> Metered<M> {
     }
 
     /// Covers the model's earlier substitutes too: a gateway that served a more expensive model once may do so again.
-    fn quote(&self, request: &Request, prices: &Prices) -> Quote {
+    fn quote(&self, request: &Request, prompt: u64, prices: &Prices) -> Quote {
         let tiers = *self.tiers.lock();
         let substitutes = self.substitutes.lock();
         let names = substitutes.get(self.catalog.resolve(&request.model)).into_iter().flatten();
         let others = names.filter_map(|name| self.catalog.find(name)?.prices.as_ref());
-        others.map(|prices| Quote::new(request, prices, tiers)).fold(Quote::new(request, prices, tiers), Quote::max)
+        let quote = |prices| Quote::new(request, prompt, prices, tiers);
+        others.map(quote).fold(quote(prices), Quote::max)
     }
 }
 
@@ -75,17 +77,21 @@ impl<M: Model> Model for Metered<M> {
     async fn call(&self, mut request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
         let facts = self.catalog.facts(&request.model);
         let requested_tokens = request.max_tokens;
-        let mut reservation = None;
+        let (mut reservation, mut quoted, mut max_prompt) = (None, None, max_prompt_tokens(&request));
         if let Some(budget) = &self.budget {
             let prices = require_prices(&facts)
                 .map_err(|error| ModelError::new(ModelErrorKind::InvalidRequest, error.to_string()))?;
             request.max_tokens = requested_tokens.min(facts.max_output);
-            let quote = self.quote(&request, prices);
+            if request.size.estimated > 0 && self.quote(&request, max_prompt, prices).is_tight(budget.remaining()) {
+                let count = self.inner.count_tokens(&request).await;
+                max_prompt = count.and_then(|count| max_counted_tokens(&request, count)).unwrap_or(max_prompt);
+            }
+            let quote = *quoted.insert(self.quote(&request, max_prompt, prices));
             request.max_tokens = reservation.insert(budget.reserve(quote).await?).max_tokens;
         }
         let limited_by_budget = request.max_tokens < requested_tokens.min(facts.max_output);
 
-        let attempt = Attempt::new(&request, observer);
+        let attempt = Attempt::new(&request, max_prompt, observer);
         let mut bill =
             Bill { metered: self, model: request.model.clone(), attempt: &attempt, reservation, is_open: true };
         let mut result = self.inner.call(request, &attempt).await;
@@ -104,6 +110,9 @@ impl<M: Model> Model for Metered<M> {
                 }
                 reply.cost = charges.iter().map(|charge| charge.cost).sum();
                 reply.limited_by_budget |= limited_by_budget;
+                if let (true, Some(quote), Some(budget)) = (limited_by_budget, quoted, &self.budget) {
+                    reply.affordable_tokens = quote.prompt_tokens_for(budget.remaining());
+                }
                 charges
             }
             Err(error) => bill.settle(attempt.may_be_billed(error).then(|| attempt.unfinished_usage()).as_ref(), true),
@@ -120,6 +129,14 @@ impl<M: Model> Model for Metered<M> {
 
     async fn warm_up(&self) {
         self.inner.warm_up().await;
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        self.inner.count_tokens(request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        self.inner.cache_lifetime(request)
     }
 }
 

@@ -42,7 +42,7 @@ pub fn charges(catalog: &Catalog, model: &str, usage: &Usage) -> Vec<Charge> {
         Charge::new(
             catalog.resolve(model).to_owned(),
             usage.tokens,
-            catalog.find(model).and_then(|facts| facts.prices.as_ref()).map(|prices| price(prices, usage)),
+            usage.reported_cost.or_else(|| Some(price(catalog.find(model)?.prices.as_ref()?, usage))),
         )
     };
     let side_charges = usage.side_work.iter().map(|work| {

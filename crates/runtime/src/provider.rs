@@ -16,8 +16,14 @@ pub enum Provider {
     Vertex,
     /// Microsoft Foundry.
     Foundry,
-    /// A server that speaks OpenAI's chat completions.
+    /// OpenAI or Azure OpenAI by the Responses API, or any other server by Chat Completions.
     OpenAi,
+    /// A server that speaks OpenAI's Responses API.
+    #[strum(serialize = "openai-responses")]
+    OpenAiResponses,
+    /// A server that speaks OpenAI's Chat Completions, on OpenAI's and Azure's own hosts too.
+    #[strum(serialize = "openai-chat")]
+    OpenAiChat,
 }
 
 pub(crate) struct ProviderInfo {
@@ -60,6 +66,8 @@ impl Provider {
                     "ANTHROPIC_API_KEY",
                     "ANTHROPIC_AUTH_TOKEN",
                     "ANTHROPIC_CUSTOM_HEADERS",
+                    "ANTHROPIC_IDENTITY_TOKEN",
+                    "ANTHROPIC_IDENTITY_TOKEN_FILE",
                     "CLAUDE_CODE_OAUTH_TOKEN",
                 ],
                 shared_credentials: &[],
@@ -100,10 +108,10 @@ impl Provider {
                 has_web_search: true,
                 telemetry_name: "azure.ai.inference",
             },
-            Self::OpenAi => ProviderInfo {
+            Self::OpenAi | Self::OpenAiResponses | Self::OpenAiChat => ProviderInfo {
                 switch: None,
                 credentials: &[],
-                shared_credentials: &["OPENAI_API_KEY"],
+                shared_credentials: &["OPENAI_API_KEY", "OPENAI_CUSTOM_HEADERS"],
                 serves_claude: false,
                 has_web_search: false,
                 telemetry_name: "openai",

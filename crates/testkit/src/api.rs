@@ -4,12 +4,13 @@ use std::{
     collections::HashSet,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, OnceLock},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use agent_core::StopReason;
 use bytes::Bytes;
 use parking_lot::Mutex;
+use serde_json::json;
 
 use crate::{
     Answer, Log, Received, Rejection, Rules, Script,
@@ -21,6 +22,9 @@ use crate::{
     reply::Reply,
     validate::Envelope,
 };
+
+/// The model to which the server hands a declined request that allows it.
+const DEFAULT_FALLBACK: &str = "claude-opus-4-8";
 
 #[derive(Debug)]
 pub(crate) struct Api {
@@ -34,6 +38,8 @@ pub(crate) struct Api {
 struct ApiState {
     script: Script,
     cache: Cache,
+    /// How far the cache's clock is ahead of tokio's.
+    skipped: Duration,
     /// The last block of each reply that ended in `pause_turn`.
     paused: HashSet<Digest>,
 }
@@ -72,12 +78,17 @@ impl Drop for Running {
 
 impl Api {
     pub(crate) fn new(rules: Rules, script: Script, keep_bodies: bool) -> Self {
-        let state = Mutex::new(ApiState { script, cache: Cache::default(), paused: HashSet::new() });
+        let state =
+            Mutex::new(ApiState { script, cache: Cache::default(), skipped: Duration::ZERO, paused: HashSet::new() });
         Self { rules, log: Log::default(), keep_bodies, state }
     }
 
     pub(crate) fn expire_cache(&self) {
         self.state.lock().cache = Cache::default();
+    }
+
+    pub(crate) fn advance_clock(&self, time: Duration) {
+        self.state.lock().skipped += time;
     }
 
     /// Logs the request and plans its answer. `envelope` is an error if the wire has already rejected it.
@@ -89,7 +100,7 @@ impl Api {
 
         let paused = prompt.parts.last().is_some_and(|part| state.paused.contains(&part.digest));
         let checked = envelope.and_then(|envelope| self.rules.check(&prompt, &envelope, paused));
-        let mut answer = checked.and_then(|()| next_answer(&mut state.script, &request)).unwrap_or_else(|rejection| {
+        let mut answer = checked.and_then(|()| model_answer(&mut state.script, &request)).unwrap_or_else(|rejection| {
             request.rejection = Some(rejection.clone());
             rejection.into()
         });
@@ -116,7 +127,7 @@ impl Api {
 
     fn reply(&self, state: &mut ApiState, request: &mut Received, prompt: &Prompt<'_>, answer: Answer) -> Reply {
         let facts = self.rules.facts(request.model());
-        let input = state.cache.serve(prompt, &facts);
+        let input = state.cache.serve(prompt, &facts, tokio::time::Instant::now() + state.skipped);
         let reply = Reply::new(answer, prompt, input, request.index, self.rules.bytes_per_token);
         if reply.stop_reason == StopReason::PauseTurn {
             let last = reply.drafts().map(|draft| &draft.block).filter(|b| !is_thinking(b) && !is_blank(b)).last();
@@ -126,6 +137,24 @@ impl Api {
         request.bill = cache::price(&reply.tokens, &facts, reply.usage()["speed"] == "fast");
         reply
     }
+}
+
+/// The script's next answer, as the request's own parameters change it.
+fn model_answer(script: &mut Script, request: &Received) -> Result<Answer, Rejection> {
+    // A request that only refreshes the cache reaches no model, and so uses no answer up.
+    if request.max_tokens() == 0 {
+        return Ok(Answer::new());
+    }
+    let answer = next_answer(script, request)?;
+    if answer.stop_reason != Some(StopReason::Refusal) || request.json()["fallbacks"] != "default" {
+        return Ok(answer);
+    }
+    let (from, to) = (json!({"model": request.model()}), json!({"model": DEFAULT_FALLBACK}));
+    let marker =
+        Answer::new().block(json!({"type": "fallback", "from": from, "to": to, "trigger": {"type": "refusal"}}));
+    let mut second = next_answer(script, request)?;
+    second.pieces.splice(..0, marker.pieces);
+    Ok(second)
 }
 
 fn next_answer(script: &mut Script, request: &Received) -> Result<Answer, Rejection> {

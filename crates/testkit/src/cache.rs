@@ -1,10 +1,8 @@
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, time::Duration};
 
 use agent_core::{ModelFacts, Money, Tokens};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::{
     digest::Digest,
@@ -14,7 +12,7 @@ use crate::{
 
 /// How many blocks a marker looks back, its own included.
 const LOOK_BACK: usize = 20;
-const FIVE_MINUTES: Duration = Duration::from_secs(5 * 60);
+pub(crate) const FIVE_MINUTES: Duration = Duration::from_secs(5 * 60);
 const ONE_HOUR: Duration = Duration::from_secs(60 * 60);
 
 /// The prompt's cache markers in order, each as the index of its part and its lifetime.
@@ -38,8 +36,7 @@ pub(crate) struct Cache(HashMap<Digest, (Instant, Duration)>);
 
 impl Cache {
     /// Reads and writes as this request does, and gives the prompt's tokens by class.
-    pub(crate) fn serve(&mut self, prompt: &Prompt<'_>, facts: &ModelFacts) -> Tokens {
-        let now = Instant::now();
+    pub(crate) fn serve(&mut self, prompt: &Prompt<'_>, facts: &ModelFacts, now: Instant) -> Tokens {
         let prefixes = prefixes(prompt, facts);
         let mut markers = markers(prompt);
         markers.retain(|&(index, _)| prefixes[index].1 >= Generation::of(facts).min_cached_tokens());

@@ -22,6 +22,7 @@ mod watched;
 mod wire;
 
 pub use answer::{Answer, Fault, Framing, call, computed, error, hang, raw, reset, say, think};
+pub use dialect::ChatServer;
 pub use fakes::{FixedPolicy, FnTool, MemoryJournal, ScriptedModel};
 pub use gate::Gate;
 pub use log::Log;

@@ -103,6 +103,7 @@ impl Reply {
 
     pub(crate) fn usage(&self) -> Value {
         let mut usage = self.tokens.to_api();
+        usage["server_tool_use"]["web_fetch_requests"] = 0.into();
         usage["service_tier"] = "standard".into();
         for (name, value) in &self.usage_fields {
             usage[name] = value.clone();

@@ -2,7 +2,7 @@
 
 mod cache;
 mod credential;
-#[cfg(any(feature = "bedrock", feature = "vertex"))]
+mod federation;
 pub(crate) mod issuer;
 #[cfg(any(feature = "bedrock", feature = "vertex"))]
 pub(crate) mod sigv4;
@@ -13,6 +13,7 @@ use bytes::Bytes;
 pub(crate) use cache::CredentialCache;
 pub(crate) use credential::HeaderAuth;
 pub use credential::{Credential, CredentialSource};
+pub use federation::Federation;
 use http::{HeaderValue, Request};
 use secrecy::SecretString;
 

@@ -10,6 +10,7 @@ use agent_transport::ErrorKind;
 use http::{HeaderMap, response::Parts};
 use serde_json::Value;
 
+pub(crate) use self::overflow::number_after;
 use crate::json::{self, non_empty};
 
 pub(crate) fn broken(message: impl Into<String>) -> ModelError {
@@ -40,6 +41,9 @@ pub(crate) fn from_response(head: &Parts, body: &[u8], url: &str) -> ModelError 
     let status = head.status.as_u16();
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let mut error = from_json(Some(status), &json::parse(body).unwrap_or_else(|_| plain_text(body).into()));
+    if let Some(kind) = header(&head.headers, "x-amzn-errortype").and_then(aws_kind) {
+        error.kind = kind;
+    }
     if error.message.is_empty() {
         error.message = head.status.canonical_reason().unwrap_or("the server gave no reason").to_owned();
     }
@@ -55,6 +59,15 @@ pub(crate) fn from_response(head: &Parts, body: &[u8], url: &str) -> ModelError 
         error.should_retry = header(&head.headers, "x-should-retry").and_then(|word| word.parse().ok());
     }
     error
+}
+
+/// The kind of those AWS exceptions whose status would mislead.
+pub(crate) fn aws_kind(exception: &str) -> Option<ModelErrorKind> {
+    match exception.to_ascii_lowercase().split("exception").next()? {
+        "serviceunavailable" => Some(ModelErrorKind::Overloaded),
+        "servicequotaexceeded" => Some(ModelErrorKind::RateLimited),
+        _ => None,
+    }
 }
 
 /// The error for an error event inside a response whose status was a success.

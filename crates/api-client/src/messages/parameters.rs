@@ -3,12 +3,16 @@
 use agent_core::{Block, Effort, Message, ModelFacts, Request, Role, ThinkingChoice, model::ThinkingMode};
 use serde_json::{Value, json};
 
-use crate::resolved_model::nearest_effort;
+use crate::{
+    quirks::{Quirk, Quirks},
+    resolved_model::nearest_effort,
+};
 
 const MIN_THINKING_BUDGET: u64 = 1_024;
 /// Stands in for adaptive thinking on a model that has only budgets.
 const DEFAULT_THINKING_BUDGET: u64 = 16_000;
 const MIN_TASK_BUDGET: u64 = 20_000;
+const TASK_BUDGET_BETA: &str = "task-budgets-2026-03-13";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Thinking {
@@ -20,12 +24,21 @@ enum Thinking {
 }
 
 /// The request's parameters as a JSON object, and the betas that they need.
-pub(super) fn fit(request: &Request, facts: &ModelFacts) -> (Value, Vec<&'static str>) {
-    let max_tokens = request.max_tokens.min(facts.max_output);
+pub(super) fn fit(
+    request: &Request,
+    facts: &ModelFacts,
+    max_tokens: u64,
+    quirks: &Quirks,
+) -> (Value, Vec<&'static str>) {
+    let takes = |beta: &str| !quirks.rejected_betas.contains(beta);
     let mut parameters = json!({"max_tokens": max_tokens});
     let mut betas = Vec::new();
 
-    let thinking = nearest_thinking(request, facts, max_tokens);
+    let thinking = match nearest_thinking(request, facts, max_tokens) {
+        _ if quirks.has(Quirk::NoThinkingParameter) => Thinking::Unstated,
+        Thinking::Budget(_) if quirks.has(Quirk::NoThinkingBudget) => Thinking::Adaptive,
+        nearest => nearest,
+    };
     match thinking {
         Thinking::Unstated => {}
         Thinking::Adaptive => parameters["thinking"] = json!({"type": "adaptive"}),
@@ -37,26 +50,31 @@ pub(super) fn fit(request: &Request, facts: &ModelFacts) -> (Value, Vec<&'static
         }
     }
     if let (Thinking::Adaptive | Thinking::Budget(_), Some(display)) = (thinking, &request.thinking_display) {
-        parameters["thinking"]["display"] = json!(display);
-        match display.as_str() {
-            "updates" => betas.push("thinking-display-updates-2026-08-18"),
-            "titles" => betas.push("thinking-display-titles-2026-12-01"),
-            _ => {}
+        let beta = match display.as_str() {
+            "updates" => Some("thinking-display-updates-2026-08-18"),
+            "titles" => Some("thinking-display-titles-2026-12-01"),
+            _ => None,
+        };
+        if beta.is_none_or(takes) {
+            parameters["thinking"]["display"] = json!(display);
+            betas.extend(beta);
         }
     }
 
-    if let Some(effort) = effort(request, facts, thinking) {
+    if let Some(effort) = effort(request, facts, thinking).filter(|_| !quirks.has(Quirk::NoEffort)) {
         parameters["output_config"]["effort"] = json!(effort);
     }
     // Task budgets came with the same generation of models as the `xhigh` effort.
-    if let Some(budget) = request.task_budget.filter(|_| facts.effort_levels.contains(&Effort::XHigh)) {
+    if let Some(budget) =
+        request.task_budget.filter(|_| facts.effort_levels.contains(&Effort::XHigh) && takes(TASK_BUDGET_BETA))
+    {
         let total = budget.total.max(MIN_TASK_BUDGET);
         let sent = &mut parameters["output_config"]["task_budget"];
         *sent = json!({"type": "tokens", "total": total});
         if let Some(remaining) = budget.remaining {
             sent["remaining"] = json!(remaining.min(total));
         }
-        betas.push("task-budgets-2026-03-13");
+        betas.push(TASK_BUDGET_BETA);
     }
     (parameters, betas)
 }
@@ -90,7 +108,8 @@ fn continues_without_thinking(messages: &[Message]) -> bool {
     };
     let continues = at + 1 == messages.len() || messages[at].tool_uses().next().is_some();
     let mut reply = messages[..=at].iter().rev().take_while(|message| message.role() == Role::Assistant);
-    continues && !reply.any(|message| message.content().iter().any(Block::is_thinking))
+    let is_own_thinking = |block: &Block| block.is_thinking() && block.provider_data().is_none();
+    continues && !reply.any(|message| message.content().iter().any(is_own_thinking))
 }
 
 fn effort(request: &Request, facts: &ModelFacts, thinking: Thinking) -> Option<Effort> {

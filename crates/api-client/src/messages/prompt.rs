@@ -2,23 +2,37 @@
 //!
 //! History is copied from the encoding that each message keeps, and a marker is spliced into the copy.
 
+use std::borrow::Cow;
+
 use agent_core::{Block, Message, Prefix, Request, Role};
 use serde_json::{Value, json};
 
-use super::without_brackets;
+use super::{is_fallback, without_brackets};
 use crate::Caching;
 
 const MARKER: &str = "cache_control";
 
 /// Appends the fields, each after a comma.
-pub(super) fn write(body: &mut String, request: &Request, caching: Caching) {
-    let marker = match caching {
-        Caching::Off => None,
-        Caching::FiveMinutes => Some(json!({"type": "ephemeral"})),
-        Caching::OneHour => Some(json!({"type": "ephemeral", "ttl": "1h"})),
-    };
+pub(super) fn write(body: &mut String, request: &Request, caching: Caching, knows_fallback_blocks: bool) {
+    let marker = caching.marker();
     write_prefix(body, &request.prefix, marker.as_ref());
-    write_messages(body, &request.messages, marker.as_ref());
+    write_messages(body, &without_foreign_content(&request.messages, knows_fallback_blocks), marker.as_ref());
+}
+
+/// Removes what the server would reject: other providers' data and thinking, and blocks of a beta that it is not sent.
+fn without_foreign_content(messages: &[Message], knows_fallback_blocks: bool) -> Cow<'_, [Message]> {
+    let is_foreign = |block: &Block| block.provider_data().is_some() || (!knows_fallback_blocks && is_fallback(block));
+    let has_foreign = |message: &Message| message.content().iter().any(is_foreign);
+    if !messages.iter().any(has_foreign) {
+        return Cow::Borrowed(messages);
+    }
+    let cleaned = |message: &Message| {
+        let mut blocks = message.content().to_vec();
+        blocks.retain(|block| !is_foreign(block) || !(block.is_thinking() || is_fallback(block)));
+        blocks.iter_mut().for_each(|block| block.set_provider_data(None));
+        Message::new(message.role(), blocks)
+    };
+    messages.iter().map(|message| if has_foreign(message) { cleaned(message) } else { message.clone() }).collect()
 }
 
 fn write_prefix(body: &mut String, prefix: &Prefix, marker: Option<&Value>) {

@@ -1,8 +1,18 @@
+use std::time::Duration;
+
 use agent_core::{Model, ModelError, Observer, Reply, Request};
 use agent_transport::Client;
 use async_trait::async_trait;
 
-use crate::{ConfigError, Credential, Options, endpoint::Endpoint, messages};
+use crate::{
+    ConfigError, Credential, Federation, Options,
+    base_url::BaseUrl,
+    endpoint::Endpoint,
+    messages::{self, Service},
+    resolved_model::ResolvedModel,
+};
+
+const DEFAULT_URL: &str = "https://api.anthropic.com";
 
 /// Anthropic's Messages API, or any gateway or local server that speaks it.
 #[derive(Debug)]
@@ -17,7 +27,13 @@ impl Anthropic {
 
     /// Posts to `/v1/messages` under the base URL, by default `https://api.anthropic.com`.
     pub fn new(options: Options) -> Result<Self, ConfigError> {
-        Endpoint::new(options, "https://api.anthropic.com").map(Self)
+        Endpoint::new(options, DEFAULT_URL).map(Self)
+    }
+
+    /// Signs in with an OIDC identity token, in place of the options' own credential.
+    pub fn federated(options: Options, federation: Federation) -> Result<Self, ConfigError> {
+        let base = BaseUrl::parse(options.base_url.as_deref().unwrap_or(DEFAULT_URL))?;
+        Self::new(federation.install(options, &base)?)
     }
 
     /// The base URL in force, without its query.
@@ -26,13 +42,31 @@ impl Anthropic {
     }
 }
 
+impl Service for Anthropic {
+    fn endpoint(&self) -> &Endpoint {
+        &self.0
+    }
+
+    fn resolve(&self, name: &str) -> ResolvedModel {
+        ResolvedModel::new(&self.0.catalog, "anthropic", name)
+    }
+}
+
 #[async_trait]
 impl Model for Anthropic {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        messages::call(&self.0, "anthropic", &request, observer).await
+        messages::call(self, &request, observer).await
     }
 
     async fn warm_up(&self) {
-        self.0.preconnect();
+        self.endpoint().preconnect();
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        messages::count_tokens(self, request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        messages::cache_lifetime(self, request)
     }
 }

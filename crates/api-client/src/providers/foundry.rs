@@ -1,7 +1,15 @@
+use std::time::Duration;
+
 use agent_core::{Model, ModelError, Observer, Reply, Request};
 use async_trait::async_trait;
 
-use crate::{ConfigError, Options, endpoint::Endpoint, messages, options::url_label};
+use crate::{
+    ConfigError, Options,
+    endpoint::Endpoint,
+    messages::{self, Service},
+    options::url_label,
+    resolved_model::ResolvedModel,
+};
 
 /// Claude on Microsoft Foundry, with an API key or an Entra token. A model's name is its deployment's.
 #[derive(Debug)]
@@ -15,7 +23,8 @@ impl Foundry {
             (None, Some(resource)) => url_label("Foundry resource", resource)?,
             (None, None) => return Err(ConfigError("Foundry needs a resource or a base URL".to_owned())),
         };
-        Endpoint::new(options, &format!("https://{resource}.services.ai.azure.com/anthropic")).map(Self)
+        let url = format!("https://{resource}.services.ai.azure.com/anthropic");
+        Endpoint::new(options.server_fallback(false), &url).map(Self)
     }
 
     /// The base URL in force, without its query.
@@ -24,13 +33,31 @@ impl Foundry {
     }
 }
 
+impl Service for Foundry {
+    fn endpoint(&self) -> &Endpoint {
+        &self.0
+    }
+
+    fn resolve(&self, name: &str) -> ResolvedModel {
+        ResolvedModel::new(&self.0.catalog, "foundry", name)
+    }
+}
+
 #[async_trait]
 impl Model for Foundry {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        messages::call(&self.0, "foundry", &request, observer).await
+        messages::call(self, &request, observer).await
     }
 
     async fn warm_up(&self) {
-        self.0.preconnect();
+        self.endpoint().preconnect();
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        messages::count_tokens(self, request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        messages::cache_lifetime(self, request)
     }
 }

@@ -15,8 +15,8 @@ use agent_transport::Body;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-pub(crate) use self::block::new_call_id;
-use self::{parser::Parser, sse::SseFraming};
+use self::parser::Parser;
+pub(crate) use self::{block::new_call_id, sse::SseFraming};
 use crate::{errors, resolved_model::ResolvedModel};
 
 pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
@@ -50,6 +50,9 @@ pub(crate) trait Translator: Send {
     fn end(&mut self, _announced: bool) -> Result<Vec<Value>, ModelError> {
         Ok(Vec::new())
     }
+
+    /// Adds to the finished reply what the Messages API's events have no place for.
+    fn complete(&mut self, _reply: &mut Reply) {}
 }
 
 /// The Messages API itself, where a gateway may send the whole message instead of a stream.

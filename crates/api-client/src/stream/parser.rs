@@ -5,6 +5,8 @@ use super::{Frame, Framing, MAX_EVENT_BYTES, MAX_STREAM_BYTES, ReplyFormat, Tran
 use crate::{errors, json::Decoder};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
+/// How the names of the events that carry a reply start.
+const REPLY_EVENTS: [&str; 3] = ["message", "content_block", "response."];
 /// How much of a body that is not a stream is kept, to quote in the error.
 const MAX_HEAD_BYTES: usize = 16 << 10;
 
@@ -123,7 +125,7 @@ impl<'a> Parser<'a> {
             Ok(value) => value,
             Err(_) if name == "error" => errors::plain_text(&frame.data).into(),
             // Keep-alives of a gateway's own making carry nothing of the reply.
-            Err(_) if !name.is_empty() && !name.starts_with("message") && !name.starts_with("content_block") => {
+            Err(_) if !name.is_empty() && !REPLY_EVENTS.iter().any(|start| name.starts_with(start)) => {
                 return Ok(Vec::new());
             }
             Err(cause) => return Err(errors::broken(format!("the reply is cut short or is not JSON: {cause}"))),
@@ -140,7 +142,8 @@ impl<'a> Parser<'a> {
 
     fn assemble(&mut self, translated: Vec<Value>, events: &mut Vec<ModelEvent>) -> Result<Option<Reply>, ModelError> {
         for event in translated {
-            if let Some(reply) = self.assembler.push(event, self.decoder.rejoined(), events)? {
+            if let Some(mut reply) = self.assembler.push(event, self.decoder.rejoined(), events)? {
+                self.translator.complete(&mut reply);
                 return Ok(Some(reply));
             }
         }

@@ -13,12 +13,17 @@ const PAGE: &str = "<html><style>p { color: red }</style><h1>Gateway</h1>\n<p>Pl
 #[tokio::test]
 async fn each_failure_has_its_kind_and_its_request_id() {
     let spent = |code| Rejection::new(429, "No more").with_code(code).into();
+    let coded = |code| Rejection::new(400, "No").with_code(code).into();
     for (answer, kind, is_transient) in [
         (error(400, "messages.0: wrong"), Kind::InvalidRequest, false),
         (error(400, "messages.1.content.0: Invalid `signature` in `thinking` block"), Kind::ThinkingRejected, false),
         (error(400, "Could not process image"), Kind::MediaRejected, false),
         (error(400, "A maximum of 100 PDF pages may be provided"), Kind::MediaRejected, false),
         (error(400, "You have reached your specified workspace API usage limits"), Kind::Billing, false),
+        (coded("document_text_limit_exceeded"), Kind::MediaRejected, false),
+        (coded("request_body_timeout"), Kind::Server, true),
+        (coded("tool_use_failed"), Kind::Server, true),
+        (error(403, "This key may not use the model claude-opus-5-6"), Kind::ModelUnavailable, false),
         (error(401, "No"), Kind::Authentication, false),
         (error(402, "No"), Kind::Billing, false),
         (error(403, "No"), Kind::Permission, false),
@@ -109,6 +114,28 @@ async fn every_wording_of_a_prompt_that_is_too_long_is_known() {
         (body(400, json!({"error": {"message": "No", "code": "context_length_exceeded"}})), None, None),
         (error(400, "Your input exceeds the context window of this model."), None, None),
         (error(400, vllm), Some(5000), Some(4096)),
+        (
+            error(400, "The input token count (9000) exceeds the maximum number of tokens allowed (8192)."),
+            Some(9000),
+            Some(8192),
+        ),
+        (
+            error(
+                400,
+                "Input tokens exceed the configured limit of 8192 tokens. Your messages resulted in 9000 tokens.",
+            ),
+            Some(9000),
+            Some(8192),
+        ),
+        (
+            error(400, "The input (9000 tokens) is longer than the model's context length (8192 tokens)."),
+            Some(9000),
+            Some(8192),
+        ),
+        (error(400, "Please reduce the length. Current length is 9000 while limit is 8192"), Some(9000), Some(8192)),
+        (error(400, "Input too long: 9000 input tokens, limit is 8192 for this model"), Some(9000), Some(8192)),
+        (error(400, "The maximum input length is 200 tokens"), None, Some(200)),
+        (error(400, "This passes the model's maximum context limit"), None, None),
         (raw(413, "text/html", PAGE), None, None),
     ] {
         let error = outcome(answer).await.unwrap_err();

@@ -3,6 +3,8 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Money;
+
 /// Counts of everything that has a price. Each token is in exactly one class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -126,6 +128,9 @@ pub struct Usage {
     pub side_work: Vec<ServerWork>,
     /// The conversation's size after this reply, where `tokens` adds up several passes and so overstates it.
     pub context_tokens: Option<u64>,
+    /// What the server says that it charged, which takes the place of the catalog's price.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported_cost: Option<Money>,
 }
 
 /// Billed work that the server did in addition to the reply, such as its own compaction.

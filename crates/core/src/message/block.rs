@@ -6,6 +6,7 @@ pub type ExtraFields = Map<String, Value>;
 
 /// The tokens of an image at the size to which the API scales it.
 const IMAGE_TOKENS: u64 = 1_600;
+const PROVIDER_DATA: &str = "provider_data";
 
 /// One piece of a message, in the shape of the Messages API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,6 +162,28 @@ impl Block {
     /// Whether this is reasoning, readable or not.
     pub fn is_thinking(&self) -> bool {
         matches!(self, Self::Thinking(_) | Self::RedactedThinking(_))
+    }
+
+    /// What a provider with another API sent along with this text, thinking or call, and needs to get back. It is
+    /// stored with the block, and only that provider reads it.
+    pub fn provider_data(&self) -> Option<&Value> {
+        match self {
+            Self::Text(Text { extra, .. })
+            | Self::Thinking(Thinking { extra, .. })
+            | Self::ToolUse(ToolUse { extra, .. }) => extra.get(PROVIDER_DATA),
+            _ => None,
+        }
+    }
+
+    /// Sets or removes the [`provider_data`](Self::provider_data) of text, thinking or a call.
+    pub fn set_provider_data(&mut self, data: Option<Value>) {
+        if let Self::Text(Text { extra, .. })
+        | Self::Thinking(Thinking { extra, .. })
+        | Self::ToolUse(ToolUse { extra, .. }) = self
+        {
+            extra.shift_remove(PROVIDER_DATA);
+            extra.extend(data.map(|data| (PROVIDER_DATA.to_owned(), data)));
+        }
     }
 
     /// Whether this is an image or a document, or a result that holds one.

@@ -205,10 +205,36 @@ impl Catalog {
         by_id().or_else(by_other_name)
     }
 
-    /// The facts of the model with this name. An unknown model gets cautious limits and no prices.
+    /// The facts of the model with this name. An unknown name has no prices. It gets the limits and parameters of a
+    /// known model whose id it contains, as a profile's ARN or a gateway's alias may, and otherwise cautious ones.
     pub fn facts(&self, name: &str) -> Arc<ModelFacts> {
-        let unknown = || Arc::new(ModelFacts { id: self.resolve(name).to_owned(), ..ModelFacts::default() });
-        self.find(name).cloned().unwrap_or_else(unknown)
+        self.find(name).cloned().unwrap_or_else(|| {
+            let id = self.resolve(name).to_owned();
+            let like = self.named_within(&id).cloned().unwrap_or_default();
+            Arc::new(ModelFacts { id, aliases: Vec::new(), provider_ids: BTreeMap::new(), prices: None, ..like })
+        })
+    }
+
+    fn named_within(&self, name: &str) -> Option<&ModelFacts> {
+        let plain = |name: &str| name.to_ascii_lowercase().replace(['.', '_'], "-");
+        let name = plain(name);
+        let is_within = |id: &&String| {
+            let Some((before, after)) = name.split_once(&plain(id)) else { return false };
+            let next_word = after.split(|c: char| !c.is_ascii_alphanumeric()).nth(1).unwrap_or_default();
+            let is_number = |digits| next_word.len() == digits && next_word.bytes().all(|byte| byte.is_ascii_digit());
+            // `claude-opus-5-7` is not `claude-opus-5`, and `gpt-5.4-mini` is not `gpt-5.4`.
+            let is_same = match id.starts_with("claude-") {
+                true => !is_number(1) && !is_number(2),
+                false => after.is_empty() || is_number(4),
+            };
+            is_same && !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
+        };
+        self.models().find(|facts| facts.aliases.iter().chain([&facts.id]).any(|id| is_within(&id)))
+    }
+
+    /// Removes the models that `keep` does not accept.
+    pub fn retain(&mut self, keep: impl Fn(&ModelFacts) -> bool) {
+        self.models.retain(|facts| keep(facts));
     }
 
     /// Every known model.

@@ -18,6 +18,9 @@ pub struct ModelError {
     pub retry_after: Option<Duration>,
     /// The server's `x-should-retry` header, which overrides the kind.
     pub should_retry: Option<bool>,
+    /// With [`ModelErrorKind::BudgetExhausted`], the size of a prompt that the money left would pay for.
+    #[serde(skip)]
+    pub affordable_tokens: Option<u64>,
 }
 
 /// The kinds of [`ModelError`].
@@ -47,6 +50,8 @@ pub enum ModelErrorKind {
     Certificate,
     /// The server does not know the model.
     UnknownModel,
+    /// The model exists, but this account may not use it.
+    ModelUnavailable,
     /// The prompt does not fit.
     PromptTooLong {
         /// The prompt's size, if the server named it.
@@ -60,7 +65,7 @@ pub enum ModelErrorKind {
     MediaRejected,
     /// The request was rejected for any other reason.
     InvalidRequest,
-    /// The model refused. Only a fallback event has this kind: callers see a refusal as a stop reason.
+    /// The provider declined the request. Most report that as a reply's stop reason instead.
     Refusal,
     /// The remaining budget does not cover the request, so it was not sent.
     BudgetExhausted,
@@ -69,7 +74,15 @@ pub enum ModelErrorKind {
 impl ModelError {
     /// An error of this kind.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, request_id: None, retry_after: None, should_retry: None }
+        Self {
+            kind,
+            message: message.into(),
+            status: None,
+            request_id: None,
+            retry_after: None,
+            should_retry: None,
+            affordable_tokens: None,
+        }
     }
 
     /// Whether the same request may work later.

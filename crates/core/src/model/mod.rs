@@ -29,6 +29,16 @@ pub trait Model: Send + Sync {
 
     /// Prepares for the first request, for example by connecting. A failure is left for that request to report.
     async fn warm_up(&self) {}
+
+    /// The server's count of the prompt's tokens, if it can give one for free.
+    async fn count_tokens(&self, _request: &Request) -> Option<u64> {
+        None
+    }
+
+    /// How long the server keeps this prompt in its cache, if [`Request::cache_refresh`] can extend that time.
+    fn cache_lifetime(&self, _request: &Request) -> Option<Duration> {
+        None
+    }
 }
 
 #[async_trait]
@@ -40,6 +50,14 @@ impl<M: Model + ?Sized> Model for Arc<M> {
     async fn warm_up(&self) {
         (**self).warm_up().await;
     }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        (**self).count_tokens(request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        (**self).cache_lifetime(request)
+    }
 }
 
 #[async_trait]
@@ -50,6 +68,14 @@ impl<M: Model + ?Sized> Model for Box<M> {
 
     async fn warm_up(&self) {
         (**self).warm_up().await;
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        (**self).count_tokens(request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        (**self).cache_lifetime(request)
     }
 }
 
@@ -72,6 +98,8 @@ pub enum ModelEvent {
     Retrying(RetryNotice),
     /// The request moves to a fallback model. Discard the blocks and partial events reported so far.
     FellBack(FallbackNotice),
+    /// Something that the user should know, such as a parameter that the server does not take.
+    Notice(String),
 }
 
 /// What a cost meter needs to price an attempt whose usage is incomplete, or which another model served.

@@ -52,6 +52,9 @@ pub struct Reply {
     pub cost: Option<Money>,
     /// Whether the budget lowered the request's `max_tokens`.
     pub limited_by_budget: bool,
+    /// If it did, the size of a prompt that the money left would pay for.
+    #[serde(skip)]
+    pub affordable_tokens: Option<u64>,
     /// The server's id for the request.
     pub request_id: Option<String>,
 }
@@ -70,6 +73,7 @@ impl Reply {
             usage: Usage::default(),
             cost: None,
             limited_by_budget: false,
+            affordable_tokens: None,
             request_id: None,
         }
     }

@@ -253,6 +253,18 @@ impl Request {
         }
     }
 
+    /// The same prompt with no room for a reply. It costs one read of the cache, and restarts the entry's lifetime.
+    /// Send it only to a model that gives a [`cache_lifetime`](crate::Model::cache_lifetime).
+    #[must_use]
+    pub fn cache_refresh(self) -> Self {
+        Self { max_tokens: 0, purpose: RequestPurpose::Background, partial_events: false, ..self }
+    }
+
+    /// Whether this is a [`cache_refresh`](Self::cache_refresh).
+    pub fn is_cache_refresh(&self) -> bool {
+        self.max_tokens == 0
+    }
+
     /// Appends a message. The request still begins with the same content, so it hits the prompt cache.
     #[must_use]
     pub fn followed_by(mut self, message: Message) -> Self {

@@ -50,6 +50,18 @@ async fn a_dearer_tier_is_reserved_once_it_has_been_seen() {
     assert_eq!(error.kind, ModelErrorKind::BudgetExhausted);
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_exact_count_admits_a_prompt_that_the_estimate_would_refuse_unless_it_is_too_low_to_be_true() {
+    for (count, is_sent) in [(Some(25_000), true), (None, false), (Some(9_000), false)] {
+        let (server, budget) = (Server { count, ..Server::new(Ending::Whole, 99_000) }, Budget::new(usd(0.25)));
+        let outcome =
+            server.metered(&Ledger::default()).budget(budget.clone()).call(request(0, 25_000), &Unobserved).await;
+        // $0.25, less 256 tokens at $22 a million, buys this many at $5.50.
+        assert_eq!(outcome.err().map(|error| error.affordable_tokens), (!is_sent).then_some(Some(44_430)));
+        assert!(budget.spent() <= usd(0.25) && (budget.spent() > usd(0.2)) == is_sent);
+    }
+}
+
 fn ending() -> impl Strategy<Value = Ending> {
     use Ending::*;
     prop::sample::select(vec![Whole, Whole, Whole, Broken, BrokenUnreported, NoConnection, HttpError])

@@ -53,3 +53,10 @@ fn a_supplied_price_is_used() {
     let usage = Usage::from(Tokens::new(0, 1_000_000).with_cache_read(1_000_000));
     assert_eq!(charges(&catalog, "local", &usage)[0].cost, Some(usd(4.0)));
 }
+
+#[test]
+fn the_cost_that_a_server_reports_wins() {
+    let mut usage = Usage::from(Tokens::new(1_000, 1_000));
+    usage.reported_cost = Some(usd(0.5));
+    assert_eq!([cost(OPUS, &usage), cost("mystery", &usage)], [Some(usd(0.5)); 2]);
+}

@@ -31,13 +31,23 @@ pub(crate) struct Server {
     /// How many tokens there really are for every hundred that were estimated.
     pub(crate) density: u64,
     pub(crate) hour_cache: bool,
+    /// What it answers when asked to count a prompt.
+    pub(crate) count: Option<u64>,
     pub(crate) billed: Arc<Mutex<Money>>,
     pub(crate) asked: Arc<Mutex<Vec<u64>>>,
 }
 
 impl Server {
     pub(crate) fn new(ending: Ending, output: u64) -> Self {
-        Self { ending, output, density: 100, hour_cache: false, billed: Arc::default(), asked: Arc::default() }
+        Self {
+            ending,
+            output,
+            density: 100,
+            hour_cache: false,
+            count: None,
+            billed: Arc::default(),
+            asked: Arc::default(),
+        }
     }
 
     pub(crate) fn metered(&self, ledger: &Ledger) -> Metered<Self> {
@@ -83,6 +93,10 @@ impl Model for Server {
             _ => return Err(error),
         }
         Ok(reply)
+    }
+
+    async fn count_tokens(&self, _: &Request) -> Option<u64> {
+        self.count
     }
 }
 

@@ -4,17 +4,42 @@ use std::sync::Arc;
 
 use agent_core::{Catalog, ModelFacts, Money, model::Prices};
 
-use super::{restrictions::FAMILIES, selection::ModelSelection};
+use super::{aws_region, restrictions::FAMILIES, selection::ModelSelection};
 use crate::{Provider, sources::Sources};
 
-/// Bedrock's regional inference profiles, which cost 10% more than `global`.
-const BEDROCK_REGIONS: [&str; 6] = ["us", "eu", "apac", "jp", "au", "ca"];
+/// The prefixes of Bedrock's regional inference profiles.
+const BEDROCK_REGIONS: [&str; 8] = ["us", "eu", "apac", "jp", "au", "ca", "in", GOV_CLOUD];
+const GOV_CLOUD: &str = "us-gov";
+/// The model before the default one. It has the same price, and needs no opt-in to data retention.
+pub(super) const PREVIOUS_DEFAULT: &str = "claude-opus-5-5";
+
+/// The model to go on with if the account may not use the default, unless the user has named or pinned a model.
+pub(super) fn previous_default(selection: &ModelSelection, catalog: &Catalog) -> Option<&'static str> {
+    (selection.is_default && catalog.resolve(&selection.model) == "claude-opus-5-6").then_some(PREVIOUS_DEFAULT)
+}
 
 pub(super) fn resolve(sources: &Sources, selection: &ModelSelection) -> Catalog {
     let mut base = Catalog::default();
     for family in FAMILIES {
         if let Some(model) = sources.environment.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", family.to_uppercase())) {
+            // A cloud serves only Claude, so a name that tells nothing is a profile or a deployment of this family.
+            let is_cloud = matches!(selection.provider, Provider::Bedrock | Provider::Vertex | Provider::Foundry);
+            if is_cloud && base.facts(model).thinking_modes.is_empty() {
+                let mut facts = renamed(&base.facts(family), base.resolve(model).to_owned());
+                facts.prices = None;
+                base.insert(facts);
+            }
             base.set_family(family, model);
+        }
+    }
+    let uses_bedrock = selection.providers().contains(&Provider::Bedrock);
+    if uses_bedrock && aws_region::resolve(sources).is_some_and(|region| region.starts_with(GOV_CLOUD)) {
+        // GovCloud has no `global` profiles.
+        for mut facts in base.models().cloned().collect::<Vec<_>>() {
+            if let Some(id) = facts.provider_ids.get_mut("bedrock") {
+                id.replace_range(..id.find('.').unwrap_or(0), GOV_CLOUD);
+                base.insert(facts);
+            }
         }
     }
     let mut catalog = on_provider(&base, selection.provider, sources);
@@ -32,7 +57,9 @@ pub(super) fn resolve(sources: &Sources, selection: &ModelSelection) -> Catalog 
             catalog.set_family(prefixed(family), prefixed(model));
         }
     }
-    apply_flags(&mut catalog, sources, &selection.model);
+    for model in [&*selection.model].into_iter().chain(previous_default(selection, &catalog)) {
+        apply_flags(&mut catalog, sources, model);
+    }
     catalog
 }
 
@@ -54,19 +81,23 @@ fn built_in_id(catalog: &Catalog, family: &str) -> String {
 fn on_provider(base: &Catalog, provider: Provider, sources: &Sources) -> Catalog {
     let mut catalog = base.clone();
     let vertex_is_regional = sources.environment.get("CLOUD_ML_REGION").is_some_and(|region| region != "global");
+    let openai_is_regional =
+        sources.environment.get("OPENAI_BASE_URL").is_some_and(|url| url.contains(".api.openai.com"));
     for facts in base.models() {
         match (provider, facts.provider_ids.get("bedrock").and_then(|id| id.split_once('.'))) {
-            (Provider::Vertex, _) if vertex_is_regional => catalog.insert(with_regional_surcharge(facts.clone())),
+            (Provider::Vertex, _) if vertex_is_regional => catalog.insert(priced_for(facts.clone(), "regional")),
             (Provider::Bedrock, Some((own_region, name))) => {
-                if own_region != "global" {
-                    catalog.insert(with_regional_surcharge(facts.clone()));
-                }
+                catalog.insert(priced_for(facts.clone(), own_region));
                 for region in BEDROCK_REGIONS {
-                    catalog.insert(with_regional_surcharge(renamed(facts, format!("{region}.{name}"))));
+                    catalog.insert(priced_for(renamed(facts, format!("{region}.{name}")), region));
                 }
             }
+            _ if openai_is_regional && is_openai_model(facts) => catalog.insert(priced_for(facts.clone(), "regional")),
             _ => {}
         }
+    }
+    if provider.info().serves_claude {
+        catalog.retain(|facts| !is_openai_model(facts));
     }
     sources.settings().rev().flat_map(|settings| &settings.models).for_each(|facts| catalog.insert(facts.clone()));
     catalog
@@ -80,11 +111,21 @@ fn renamed(facts: &ModelFacts, id: String) -> ModelFacts {
     facts
 }
 
-fn with_regional_surcharge(mut facts: ModelFacts) -> ModelFacts {
+fn is_openai_model(facts: &ModelFacts) -> bool {
+    facts.id.starts_with("gpt-")
+}
+
+/// The model at its prices in a region: a tenth more than `global`, and on GovCloud a fifth. Opus 4.1 predates the tenth.
+fn priced_for(mut facts: ModelFacts, region: &str) -> ModelFacts {
+    let tenths = match region {
+        GOV_CLOUD => 12,
+        _ if region == "global" || facts.id.contains("claude-opus-4-1") => return facts,
+        _ => 11,
+    };
     if let Some(prices) = &mut facts.prices {
         let long_context = prices.long_context.as_mut().map(|tier| &mut tier.rates);
         for rates in [&mut prices.standard].into_iter().chain(long_context).chain(&mut prices.fast) {
-            *rates = rates.zip_with(*rates, |rate, _| Money::from_picos(rate.picos() * 11 / 10));
+            *rates = rates.zip_with(*rates, |rate, _| Money::from_picos(rate.picos() * tenths / 10));
         }
     }
     facts

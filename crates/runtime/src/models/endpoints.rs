@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use agent_api_client::{Anthropic, ConfigError, Credential, Foundry, OpenAi, Options};
-use agent_core::{Catalog, Model};
+use agent_api_client::{Anthropic, Caching, ConfigError, Credential, Federation, Foundry, OpenAi, Options};
+use agent_core::Model;
 use agent_process::Launcher;
-use agent_transport::{Client, Timeouts};
+use agent_transport::Timeouts;
 
-use super::key_helper::KeyHelper;
+use super::{advice::Advised, key_helper::KeyHelper};
 use crate::{Provider, SetupError, SetupErrorKind, error::reject_if, sources::Sources};
 
 pub(super) const NO_CREDENTIAL: &str = "none";
@@ -23,6 +23,8 @@ pub(super) struct Endpoint {
     timeout: Option<Duration>,
     headers: String,
     betas: Vec<String>,
+    streams_tool_input: bool,
+    vertex_region: Option<String>,
     auth: Auth,
     constructor: Constructor,
 }
@@ -48,7 +50,9 @@ impl Endpoint {
         let endpoint = match provider {
             Provider::Anthropic => anthropic(sources, launcher),
             Provider::Foundry => foundry(sources),
-            Provider::OpenAi => openai(sources),
+            Provider::OpenAi => openai(sources, OpenAi::new),
+            Provider::OpenAiResponses => openai(sources, OpenAi::responses),
+            Provider::OpenAiChat => openai(sources, OpenAi::chat),
             #[cfg(feature = "bedrock")]
             Provider::Bedrock => bedrock(sources),
             #[cfg(feature = "vertex")]
@@ -73,6 +77,8 @@ impl Endpoint {
             timeout: sources.environment.milliseconds("API_TIMEOUT_MS")?,
             headers: String::new(),
             betas: Vec::new(),
+            streams_tool_input: allows_betas(sources),
+            vertex_region: sources.environment.get("CLOUD_ML_REGION").map(str::to_owned),
             auth,
             constructor: Box::new(move |options| {
                 constructor(options).map(|model| (url_of(&model), Arc::new(model) as _))
@@ -86,8 +92,8 @@ impl Endpoint {
         Self { headers, betas: sources.options.betas.clone(), ..self }
     }
 
-    pub(super) fn connect(&self, client: &Client, catalog: Arc<Catalog>) -> Result<Connection, SetupError> {
-        let mut options = Options::new(client.clone(), catalog).headers(&self.headers).betas(&self.betas);
+    pub(super) fn connect(&self, provider: Provider, options: Options) -> Result<Connection, SetupError> {
+        let mut options = options.headers(&self.headers).betas(&self.betas).stream_tool_input(self.streams_tool_input);
         options = self.base_url.iter().fold(options, Options::base_url);
         options = self.timeout.into_iter().map(Timeouts::silence).fold(options, Options::timeouts);
         let (credential_source, options) = match &self.auth {
@@ -97,6 +103,7 @@ impl Endpoint {
         };
         let (url, model) = (self.constructor)(options)
             .map_err(|error| SetupError::caused_by(self.variables, error).with_kind(SetupErrorKind::Provider))?;
+        let model = Arc::new(Advised::new(model, provider, self.vertex_region.clone()));
         Ok(Connection { model, url, credential_source })
     }
 }
@@ -117,21 +124,68 @@ impl Auth {
     }
 }
 
+pub(super) fn caching(Sources { environment, .. }: &Sources) -> Caching {
+    if environment.is_on("DISABLE_PROMPT_CACHING") {
+        Caching::Off
+    } else if environment.is_on("ENABLE_PROMPT_CACHING_1H") && !environment.is_on("FORCE_PROMPT_CACHING_5M") {
+        Caching::OneHour
+    } else {
+        Caching::FiveMinutes
+    }
+}
+
+/// Whether betas that the user has not asked for may be sent.
+pub(super) fn allows_betas(sources: &Sources) -> bool {
+    !sources.environment.is_on("CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS")
+}
+
 fn anthropic(sources: &Sources, launcher: &Launcher) -> Result<Endpoint, SetupError> {
     const BASE_URL: &str = "ANTHROPIC_BASE_URL";
     let given = Auth::api_key(sources, "ANTHROPIC_API_KEY").or_else(|| Auth::bearer(sources, "ANTHROPIC_AUTH_TOKEN"));
     // A gateway may want its own token beside the key that it passes on. The API itself gets only one of them.
     let gateway_token = sources.environment.get(BASE_URL).and(sources.environment.get("ANTHROPIC_AUTH_TOKEN"));
-    let auth = match (given, gateway_token) {
-        (Some(Auth::Variable(name, credential)), Some(token)) => Auth::Variable(name, credential.with_bearer(token)),
-        (Some(auth), _) => auth,
-        (None, _) => Auth::KeyHelper(Arc::new(KeyHelper::resolve(sources, launcher)?.ok_or_else(|| {
-            SetupError::new("no API key", "set ANTHROPIC_API_KEY (or ANTHROPIC_AUTH_TOKEN for a gateway)")
-        })?)),
+    let (auth, federation) = match (given, gateway_token) {
+        (Some(Auth::Variable(name, credential)), Some(token)) => {
+            (Auth::Variable(name, credential.with_bearer(token)), None)
+        }
+        (Some(auth), _) => (auth, None),
+        (None, _) => match KeyHelper::resolve(sources, launcher)? {
+            Some(helper) => (Auth::KeyHelper(Arc::new(helper)), None),
+            None => federation(sources).map(|(source, federation)| (Auth::Other(source), Some(federation)))?,
+        },
     };
-    let endpoint =
-        Endpoint::new(sources, "the ANTHROPIC_* variables", BASE_URL, auth, Anthropic::new, Anthropic::base_url);
+    let new = move |options| match federation.clone() {
+        Some(federation) => Anthropic::federated(options, federation),
+        None => Anthropic::new(options),
+    };
+    let endpoint = Endpoint::new(sources, "the ANTHROPIC_* variables", BASE_URL, auth, new, Anthropic::base_url);
     Ok(endpoint?.for_messages_api(sources))
+}
+
+/// Keyless sign-in, which is the last kind of credential to be tried, and the variable that gives its identity token.
+fn federation(sources: &Sources) -> Result<(&'static str, Federation), SetupError> {
+    const FILE: &str = "ANTHROPIC_IDENTITY_TOKEN_FILE";
+    const TOKEN: &str = "ANTHROPIC_IDENTITY_TOKEN";
+    let environment = &sources.environment;
+    let (rule, organization) =
+        (environment.get("ANTHROPIC_FEDERATION_RULE_ID"), environment.get("ANTHROPIC_ORGANIZATION_ID"));
+    let (source, federation) = match (environment.path(FILE), environment.get(TOKEN), rule, organization) {
+        (Some(file), _, Some(rule), Some(organization)) => {
+            (FILE, Federation::token_file(sources.paths.absolute(file), rule, organization))
+        }
+        (None, Some(token), Some(rule), Some(organization)) => (TOKEN, Federation::token(token, rule, organization)),
+        (None, None, None, _) => {
+            return Err(SetupError::new("no API key", "set ANTHROPIC_API_KEY (or ANTHROPIC_AUTH_TOKEN for a gateway)"));
+        }
+        _ => {
+            let problem = format!("set all of {FILE}, ANTHROPIC_FEDERATION_RULE_ID and ANTHROPIC_ORGANIZATION_ID");
+            return Err(SetupError::new("keyless sign-in", problem));
+        }
+    };
+    let federation =
+        environment.get("ANTHROPIC_SERVICE_ACCOUNT_ID").into_iter().fold(federation, Federation::service_account);
+    let federation = environment.get("ANTHROPIC_WORKSPACE_ID").into_iter().fold(federation, Federation::workspace);
+    Ok((source, federation.secrets(sources.secrets.clone())))
 }
 
 fn foundry(sources: &Sources) -> Result<Endpoint, SetupError> {
@@ -148,12 +202,19 @@ fn foundry(sources: &Sources) -> Result<Endpoint, SetupError> {
     Ok(endpoint?.for_messages_api(sources))
 }
 
-fn openai(sources: &Sources) -> Result<Endpoint, SetupError> {
+fn openai(sources: &Sources, new: fn(Options) -> Result<OpenAi, ConfigError>) -> Result<Endpoint, SetupError> {
     const BASE_URL: &str = "OPENAI_BASE_URL";
     let auth = Auth::bearer(sources, "OPENAI_API_KEY")
         .or_else(|| sources.environment.get(BASE_URL).map(|_| Auth::Other(NO_CREDENTIAL)))
         .ok_or_else(|| SetupError::new("openai", "set OPENAI_BASE_URL for a server of your own, or OPENAI_API_KEY"))?;
-    Endpoint::new(sources, "the OPENAI_* variables", BASE_URL, auth, OpenAi::new, OpenAi::base_url)
+    let header = |(name, variable)| Some(format!("\n{name}: {}", sources.environment.get(variable)?));
+    let mut headers = sources.environment.get("OPENAI_CUSTOM_HEADERS").unwrap_or_default().to_owned();
+    headers.extend(
+        [("OpenAI-Organization", "OPENAI_ORG_ID"), ("OpenAI-Project", "OPENAI_PROJECT_ID")]
+            .into_iter()
+            .filter_map(header),
+    );
+    Ok(Endpoint { headers, ..Endpoint::new(sources, "the OPENAI_* variables", BASE_URL, auth, new, OpenAi::base_url)? })
 }
 
 #[cfg(feature = "bedrock")]
@@ -162,8 +223,7 @@ fn bedrock(sources: &Sources) -> Result<Endpoint, SetupError> {
 
     const BASE_URL: &str = "ANTHROPIC_BEDROCK_BASE_URL";
     let environment = &sources.environment;
-    let region = environment.first(&["AWS_REGION", "AWS_DEFAULT_REGION"]);
-    let region = region.ok_or_else(|| SetupError::new("bedrock", "set AWS_REGION"))?.to_owned();
+    let region = super::aws_region::resolve(sources).ok_or_else(|| SetupError::new("bedrock", "set AWS_REGION"))?;
     let token = Auth::gateway(sources, "CLAUDE_CODE_SKIP_BEDROCK_AUTH")
         .or_else(|| Auth::bearer(sources, "AWS_BEARER_TOKEN_BEDROCK"));
     let (auth, keys) = match (token, environment.get("AWS_ACCESS_KEY_ID"), environment.get("AWS_SECRET_ACCESS_KEY")) {

@@ -1,6 +1,6 @@
 //! The settings that restrict models, providers and effort.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use agent_core::{
     Catalog, Effort, Model, ModelError, ModelErrorKind, Observer, Reply, Request, async_trait, model::DEFAULT_MODEL,
@@ -46,6 +46,10 @@ impl ModelRestrictions {
         listed.find(|name| restrictions.violation(&catalog, name).is_none()).map(String::as_str)
     }
 
+    pub(super) fn restricts_models(&self) -> bool {
+        !self.available.is_empty() || !self.denied.is_empty()
+    }
+
     /// Why this model is forbidden, if it is.
     pub(super) fn violation(&self, catalog: &Catalog, model: &str) -> Option<String> {
         let matches = |entry: &String, is_exact| matches_model(catalog, entry, model, is_exact);
@@ -74,7 +78,7 @@ impl ModelRestrictions {
 
     /// Applies the restrictions to every request, since a skill, a subagent or a host may choose another model later.
     pub(super) fn enforce_on(self, model: Arc<dyn Model>, catalog: Arc<Catalog>) -> Arc<dyn Model> {
-        let is_needed = !self.available.is_empty() || !self.denied.is_empty() || self.max_effort.is_some();
+        let is_needed = self.restricts_models() || self.max_effort.is_some();
         if is_needed { Arc::new(Restricted { restrictions: self, model, catalog }) } else { model }
     }
 }
@@ -118,5 +122,9 @@ impl Model for Restricted {
 
     async fn warm_up(&self) {
         self.model.warm_up().await;
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        self.model.cache_lifetime(request)
     }
 }

@@ -15,6 +15,8 @@ pub(crate) struct ModelSelection {
     pub model: String,
     /// What chose the model, for `agent config`.
     pub chosen_by: &'static str,
+    /// Whether the user left the choice of model to us.
+    pub is_default: bool,
     pub fallbacks: Vec<String>,
     pub attempts: Option<Attempts>,
 }
@@ -39,7 +41,7 @@ impl ModelSelection {
         let is_managed = sources.managed(|settings| settings.model.as_ref()).is_some();
         let attempts =
             sources.options.attempts.as_ref().map(|it| if is_managed { it.without_models() } else { it.clone() });
-        Ok(Self { provider, model: model.to_owned(), chosen_by, fallbacks, attempts })
+        Ok(Self { provider, model: model.to_owned(), chosen_by, is_default: named.is_none(), fallbacks, attempts })
     }
 
     /// The model, then the fallbacks, then those of the attempts.

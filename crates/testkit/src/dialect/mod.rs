@@ -5,16 +5,19 @@ mod bedrock;
 mod event_stream;
 mod foundry;
 mod openai;
+mod responses;
 mod sse;
 mod vertex;
 
 use hyper::http::request::Parts;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+pub use self::openai::ChatServer;
 use crate::{Framing, Rejection, prompt::string, rejection::require, validate::Envelope};
 
 /// A request goes to the first of these that serves its path.
-const DIALECTS: &[&dyn Dialect] = &[&bedrock::Bedrock, &vertex::Vertex, &foundry::Foundry, &openai::OpenAi, NATIVE];
+const DIALECTS: &[&dyn Dialect] =
+    &[&bedrock::Bedrock, &vertex::Vertex, &foundry::Foundry, &responses::Responses, NATIVE];
 pub(crate) const NATIVE: &dyn Dialect = &anthropic::Anthropic;
 
 /// Which credentials a server takes.
@@ -54,6 +57,16 @@ pub(crate) trait Dialect: Sync {
         "request-id"
     }
 
+    /// The headers of an HTTP error.
+    fn error_headers(&self, _: &Rejection) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    /// The answer to [`Endpoint::CountTokens`].
+    fn count(&self, tokens: u64) -> Value {
+        json!({"input_tokens": tokens})
+    }
+
     /// The body of a reply that is not streamed.
     fn message(&self, message: Value) -> Value {
         message
@@ -80,8 +93,8 @@ pub(crate) trait Encoder: Send {
     fn garbage(&mut self) -> Vec<u8>;
 }
 
-pub(crate) fn route(path: &str) -> Option<(&'static dyn Dialect, Endpoint)> {
-    DIALECTS.iter().find_map(|&dialect| Some((dialect, dialect.endpoint(path)?)))
+pub(crate) fn route(path: &str, chat: ChatServer) -> Option<(&'static dyn Dialect, Endpoint)> {
+    DIALECTS.iter().copied().chain([chat.dialect()]).find_map(|dialect| Some((dialect, dialect.endpoint(path)?)))
 }
 
 fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
@@ -117,7 +130,7 @@ fn cloud_envelope(body: &Value, own: &str, betas: Vec<String>) -> Result<Envelop
     let version = string(&body["anthropic_version"]);
     require!(!version.is_empty(), "anthropic_version: Field required");
     require!([own, "2026-10-21"].contains(&version), "anthropic_version: \"{version}\" is not a valid version");
-    Ok(Envelope { version: version.to_owned(), betas, max_image_bytes: 5 << 20 })
+    Ok(Envelope { version: version.to_owned(), betas, max_image_bytes: 5 << 20, ..Envelope::default() })
 }
 
 fn parse_json(body: &[u8]) -> Result<Value, Rejection> {

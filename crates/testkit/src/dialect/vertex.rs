@@ -9,22 +9,32 @@ use crate::{Framing, Rejection, validate::Envelope};
 /// Vertex AI's `rawPredict` and `streamRawPredict`.
 pub(super) struct Vertex;
 
-fn model(path: &str) -> Option<String> {
+/// The region and the model that a path names.
+fn target(path: &str) -> Option<(&str, String)> {
     let segments: Vec<_> = path.split_once("/v1/projects/")?.1.split('/').collect();
-    let [_project, "locations", _region, "publishers", "anthropic", "models", call] = segments[..] else { return None };
-    call.strip_suffix(":streamRawPredict").or(call.strip_suffix(":rawPredict")).map(decoded)
+    let [_project, "locations", region, "publishers", "anthropic", "models", call] = segments[..] else { return None };
+    Some((region, decoded(call.strip_suffix(":streamRawPredict").or(call.strip_suffix(":rawPredict"))?)))
+}
+
+/// Single regions serve Sonnet 4.6 and older.
+fn is_served_in(region: &str, id: &str) -> bool {
+    let is_old = id.contains("-4-") && !id.contains("-4-7") && !id.contains("-4-8");
+    is_old || ["global", "us", "eu"].contains(&region)
 }
 
 impl Dialect for Vertex {
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
-        model(path).map(|_| Endpoint::Messages)
+        target(path).map(|(_, id)| if id == "count-tokens" { Endpoint::CountTokens } else { Endpoint::Messages })
     }
 
     fn body(&self, head: &Parts, body: &[u8]) -> Result<Value, Rejection> {
-        let id = model(head.uri.path()).unwrap_or_default();
+        let (region, id) = target(head.uri.path()).unwrap_or_default();
+        if id == "count-tokens" {
+            return parse_json(body);
+        }
         // Here a date follows an `@`.
         let ends_in_date = id.rsplit('-').next().is_some_and(|last| last.len() == 8 && last.parse::<u32>().is_ok());
-        if !id.starts_with("claude-") || ends_in_date {
+        if !id.starts_with("claude-") || ends_in_date || !is_served_in(region, &id) {
             return Err(Rejection::new(404, format!("Publisher Model `{id}` was not found.")));
         }
         cloud_body(body, &id, &["anthropic_version"])
@@ -34,7 +44,9 @@ impl Dialect for Vertex {
         if !access.admits(bearer(head)) {
             return Err(Rejection::new(401, "Request had invalid authentication credentials."));
         }
-        cloud_envelope(&parse_json(body)?, "vertex-2023-10-16", betas(head))
+        let needs_retention =
+            Rejection::new(403, "This model requires data sharing to be enabled for publisher 'anthropic'.");
+        Ok(Envelope { needs_retention, ..cloud_envelope(&parse_json(body)?, "vertex-2023-10-16", betas(head))? })
     }
 
     /// Google answers what never reaches the model.

@@ -14,6 +14,7 @@ use crate::{
     Fault, Log, Received, Rejection, Rules, Script,
     answer::{Delivery, Draft, Failure},
     api::{Api, ResponsePlan},
+    cache::FIVE_MINUTES,
     received::Origin,
     stream::{StreamStep, beats},
     validate::Envelope,
@@ -22,9 +23,12 @@ use crate::{
 /// A [`Model`] that plays a script with no socket, as strict about prompts as a [`Server`](crate::Server).
 ///
 /// It stands for one attempt: it retries nothing, and [`hang`](crate::hang) and [`Fault::Stall`] never end. Its
-/// pauses follow tokio's clock. Clones share the script, and it dereferences to its [`Log`].
+/// pauses and its cache follow tokio's clock. Clones share the script, and it dereferences to its [`Log`].
 #[derive(Clone, Debug)]
-pub struct ScriptedModel(Arc<Api>);
+pub struct ScriptedModel {
+    api: Arc<Api>,
+    takes_refreshes: bool,
+}
 
 impl ScriptedModel {
     /// Plays this script under the default rules.
@@ -34,7 +38,13 @@ impl ScriptedModel {
 
     /// Plays this script under these rules.
     pub fn with_rules(rules: Rules, script: impl Into<Script>) -> Self {
-        Self(Arc::new(Api::new(rules, script.into(), true)))
+        Self { api: Arc::new(Api::new(rules, script.into(), true)), takes_refreshes: false }
+    }
+
+    /// Tells callers that its cache can be kept alive. Their refreshes are logged and billed, and use no answer up.
+    #[must_use]
+    pub fn with_cache_refreshes(self) -> Self {
+        Self { takes_refreshes: true, ..self }
     }
 }
 
@@ -42,16 +52,16 @@ impl Deref for ScriptedModel {
     type Target = Log;
 
     fn deref(&self) -> &Log {
-        &self.0.log
+        &self.api.log
     }
 }
 
 #[async_trait]
 impl Model for ScriptedModel {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let received = Received::new(Origin::Call(request.clone()), self.0.rules.body_of(&request), Instant::now());
+        let received = Received::new(Origin::Call(request.clone()), self.api.rules.body_of(&request), Instant::now());
         let ResponsePlan { request_id, delivery, outcome, running: _running } =
-            self.0.plan(received, Ok(Envelope::default()));
+            self.api.plan(received, Ok(Envelope::default()));
         for hold in &delivery.holds {
             hold.pass().await;
         }
@@ -107,6 +117,10 @@ impl Model for ScriptedModel {
         reply.request_id = Some(request_id);
         Ok(reply)
     }
+
+    fn cache_lifetime(&self, _: &Request) -> Option<Duration> {
+        self.takes_refreshes.then_some(FIVE_MINUTES)
+    }
 }
 
 fn block(draft: &Draft) -> Block {
@@ -137,6 +151,7 @@ fn kind(rejection: &Rejection) -> ModelErrorKind {
     let spend_limit = rejection.code.as_ref().is_some_and(|code| code.ends_with("spend_limit_reached"));
     match rejection.status {
         _ if spend_limit || says(&["api usage limits"]) => ModelErrorKind::Billing,
+        _ if says(&["data retention"]) => ModelErrorKind::ModelUnavailable,
         ..=399 => ModelErrorKind::Broken,
         401 => ModelErrorKind::Authentication,
         402 => ModelErrorKind::Billing,

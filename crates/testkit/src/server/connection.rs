@@ -14,7 +14,7 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -95,7 +95,7 @@ impl Connection {
             };
             return playback.respond(tokio::task::spawn_blocking(plan).await?).await;
         }
-        let route = dialect::route(head.uri.path()).filter(|_| head.method == Method::POST);
+        let route = dialect::route(head.uri.path(), self.shared.chat_server).filter(|_| head.method == Method::POST);
         if !matches!(route, Some((_, Endpoint::Messages))) {
             self.shared.other_requests.lock().push(format!("{} {}", head.method, head.uri.path()));
         }
@@ -111,8 +111,10 @@ impl Connection {
             (Err(rejection), _) => (Value::Null, Err(rejection)),
         };
         if endpoint == Endpoint::CountTokens {
-            return match envelope {
-                Ok(_) => playback::json(200, &json!({"input_tokens": self.shared.api.rules.prompt(&json).tokens()})),
+            let for_reply = ["max_tokens", "stream"].into_iter().find(|field| !json[field].is_null());
+            let extra = for_reply.map(|field| Rejection::new(400, format!("{field}: Extra inputs are not permitted")));
+            return match extra.map_or(envelope, Err) {
+                Ok(_) => playback::json(200, &dialect.count(self.shared.api.rules.prompt(&json).tokens())),
                 Err(rejection) => playback::json(rejection.status, &dialect.error(&rejection, "req_count")),
             };
         }

@@ -11,12 +11,13 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use tokio::{net::TcpSocket, sync::oneshot};
 
-use crate::{Log, Rules, Script, api::Api, dialect::Access};
+use crate::{ChatServer, Log, Rules, Script, api::Api, dialect::Access};
 
 /// Room for a thousand clients that connect at once.
 const BACKLOG: u32 = 4096;
@@ -36,6 +37,7 @@ pub struct Server {
 struct ServerState {
     api: Api,
     access: Access,
+    chat_server: ChatServer,
     side_routes: Vec<(String, Mutex<Script>)>,
     side_log: Log,
     connections: AtomicUsize,
@@ -50,6 +52,7 @@ struct ServerState {
 pub struct ServerBuilder {
     rules: Rules,
     access: Access,
+    chat_server: ChatServer,
     side_routes: Vec<(String, Mutex<Script>)>,
     forget_bodies: bool,
     #[cfg(feature = "tls")]
@@ -71,6 +74,11 @@ impl ServerBuilder {
     /// signed for AWS, the access key id counts.
     pub fn key(self, key: impl Into<String>) -> Self {
         Self { access: Access::OneKey(key.into()), ..self }
+    }
+
+    /// Serves Chat Completions as this service does.
+    pub fn chat_server(self, chat_server: ChatServer) -> Self {
+        Self { chat_server, ..self }
     }
 
     /// Asks for no credential, like a gateway that adds its own.
@@ -101,6 +109,7 @@ impl ServerBuilder {
         let shared = Arc::new(ServerState {
             api: Api::new(self.rules, script.into(), !self.forget_bodies),
             access: self.access,
+            chat_server: self.chat_server,
             side_routes: self.side_routes,
             side_log: Log::default(),
             connections: AtomicUsize::new(0),
@@ -165,6 +174,11 @@ impl Server {
     /// The requests for any [`side_route`](ServerBuilder::side_route).
     pub fn side_log(&self) -> &Log {
         &self.shared.side_log
+    }
+
+    /// Moves the clock by which cache entries expire forward.
+    pub fn advance_clock(&self, time: Duration) {
+        self.shared.api.advance_clock(time);
     }
 
     /// Empties the prompt cache, as an idle hour would.

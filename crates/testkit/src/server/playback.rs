@@ -64,9 +64,12 @@ pub(super) struct Playback {
 
 impl Playback {
     pub(super) async fn respond(self, plan: ResponsePlan) -> Result<Response<Body>, BoxError> {
-        let ResponsePlan { request_id, delivery, outcome, running } = plan;
+        let ResponsePlan { request_id, mut delivery, outcome, running } = plan;
         for hold in &delivery.holds {
             hold.pass().await;
+        }
+        if let Err(Failure::Error(error)) = &outcome {
+            delivery.headers.splice(..0, self.dialect.error_headers(error));
         }
         let id_header = self.dialect.request_id_header();
         let mut response = match outcome {

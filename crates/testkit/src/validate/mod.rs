@@ -28,6 +28,8 @@ pub struct Rules {
     pub(crate) bytes_per_token: f64,
     only_known_models: bool,
     after_pause: bool,
+    keeps_data: bool,
+    missing_betas: Vec<String>,
 }
 
 impl Default for Rules {
@@ -38,6 +40,8 @@ impl Default for Rules {
             bytes_per_token: 4.0,
             only_known_models: false,
             after_pause: false,
+            keeps_data: true,
+            missing_betas: Vec::new(),
         }
     }
 }
@@ -49,11 +53,24 @@ pub(crate) struct Envelope {
     pub(crate) betas: Vec<String>,
     /// The most base64 that one image may be.
     pub(crate) max_image_bytes: usize,
+    /// The service's refusal of a model that needs data retention.
+    pub(crate) needs_retention: Rejection,
+    /// Whether `max_tokens` counts against the window of every model.
+    pub(crate) counts_max_tokens: bool,
 }
 
 impl Default for Envelope {
     fn default() -> Self {
-        Self { version: "2023-06-01".to_owned(), betas: Vec::new(), max_image_bytes: 10 << 20 }
+        Self {
+            version: "2023-06-01".to_owned(),
+            betas: Vec::new(),
+            max_image_bytes: 10 << 20,
+            needs_retention: Rejection::new(
+                400,
+                "To use this model, your organization must have data retention enabled.",
+            ),
+            counts_max_tokens: false,
+        }
     }
 }
 
@@ -83,6 +100,17 @@ impl Rules {
     /// Answers 404 for a model that the catalog lacks. Otherwise such a model takes any parameters, and is free.
     pub fn only_known_models(self) -> Self {
         Self { only_known_models: true, ..self }
+    }
+
+    /// Refuses the models that need data retention, as on a new Bedrock or Vertex account.
+    pub fn without_data_retention(self) -> Self {
+        Self { keeps_data: false, ..self }
+    }
+
+    /// Refuses a request that asks for this beta.
+    pub fn without_beta(mut self, beta: &str) -> Self {
+        self.missing_betas.push(beta.to_owned());
+        self
     }
 
     /// Says whether the last reply ended in `pause_turn`, after which a request may end in an assistant message.
@@ -131,6 +159,12 @@ impl Rules {
 
     pub(crate) fn check(&self, prompt: &Prompt<'_>, envelope: &Envelope, paused: bool) -> Result<(), Rejection> {
         let body = prompt.body;
+        for beta in &envelope.betas {
+            require!(
+                !self.missing_betas.contains(beta),
+                "Unexpected value(s) `{beta}` for the `anthropic-beta` header."
+            );
+        }
         parameters::check_fields(body, envelope)?;
         let model = string(&body["model"]);
         let known = self.catalog.find(model).is_some();
@@ -140,6 +174,9 @@ impl Rules {
         }
         let facts = self.facts(model);
         let generation = Generation::of(&facts);
+        if !self.keeps_data && ["opus-5-6", "fable", "mythos"].iter().any(|name| model.contains(name)) {
+            return Err(envelope.needs_retention.clone());
+        }
         if known {
             parameters::check_for_model(body, &facts)?;
         }
@@ -154,7 +191,8 @@ impl Rules {
         require!(tokens <= window, "prompt is too long: {tokens} tokens > {window} maximum");
         let max_tokens = body["max_tokens"].as_u64().unwrap_or(0);
         require!(
-            !generation.counts_max_tokens_against_window() || tokens.saturating_add(max_tokens) <= window,
+            !(envelope.counts_max_tokens || generation.counts_max_tokens_against_window())
+                || tokens.saturating_add(max_tokens) <= window,
             "input length and `max_tokens` exceed context limit: {tokens} + {max_tokens} > {window}"
         );
         Ok(())

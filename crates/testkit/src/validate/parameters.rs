@@ -84,6 +84,10 @@ pub(super) fn check_fields(body: &Value, envelope: &Envelope) -> Result<(), Reje
         body["output_config"]["task_budget"]["total"].as_u64().is_none_or(|total| total >= MIN_TASK_BUDGET),
         "output_config.task_budget.total: Input should be greater than or equal to {MIN_TASK_BUDGET}"
     );
+    require!(
+        body["max_tokens"] != 0 || (body["stream"] != true && body["thinking"]["type"] != "enabled"),
+        "max_tokens: 0 cannot be used with `stream` or a budget for thinking"
+    );
     check_thinking_fields(body)
 }
 

@@ -46,3 +46,17 @@ async fn each_class_is_billed_at_its_own_rate() {
     // Dollars a million: 8 for an hour's write, 0.2 for a read, 5 for a short write and 20 for output.
     assert_eq!(Some(server.bill()), Money::from_dollars((8000.0 + 200.0 + 5000.0 + 4000.0) / 1e6));
 }
+
+#[tokio::test]
+async fn an_entry_expires_by_the_simulated_clock_unless_it_is_refreshed() {
+    let (server, minutes) =
+        (Server::start([say("Hi"), say("Hi")]), |count: u64| std::time::Duration::from_secs(count * 60));
+    classes(&server, prompt(10, "5m")).await;
+    for _ in 0..2 {
+        server.advance_clock(minutes(4));
+        let refreshed = ask(&server, with(prompt(10, "5m"), json!({"max_tokens": 0}))).await;
+        assert_eq!((&refreshed["content"], &refreshed["usage"]["cache_read_input_tokens"]), (&json!([]), &json!(1000)));
+    }
+    server.advance_clock(minutes(5));
+    assert_eq!(classes(&server, prompt(10, "5m")).await, [0, 1000, 0]);
+}

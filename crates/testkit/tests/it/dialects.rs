@@ -1,4 +1,4 @@
-use agent_testkit::{Script, Server, say};
+use agent_testkit::{ChatServer, Script, Server, say};
 use agent_transport::{Client, Timeouts};
 use hyper::Request;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ async fn answer(path: &str, header: (&str, &str), fields: Value) -> (u16, String
         _ => json!({"anthropic_version": "vertex-2023-10-16"}),
     };
     let body = with(with(json!({"max_tokens": 99, "messages": [user("Hi")]}), own), fields);
-    let server = Server::builder().key("key").start(Script::always(say("Hello")));
+    let server = Server::builder().key("key").chat_server(ChatServer::DeepSeek).start(Script::always(say("Hello")));
     let request = Request::post(format!("{}{path}", server.url()))
         .header("anthropic-version", "2023-06-01")
         .header("x-amz-date", "20260102T030405Z")
@@ -65,6 +65,9 @@ async fn each_rejects_what_belongs_to_another() {
         (VERTEX, json!({"anthropic_beta": []}), "anthropic_beta: Extra inputs"),
         (&VERTEX.replace("opus-5-6", "haiku-4-5-20251001"), json!({}), "was not found"),
         (FOUNDRY, json!({"fallbacks": []}), "fallbacks: Extra inputs"),
+        (BEDROCK, json!({"anthropic_beta": ["task-budgets-2026-03-13"]}), "invalid beta flag"),
+        (&VERTEX.replace("global", "us-east5"), json!({}), "was not found"),
+        (FOUNDRY, json!({"max_tokens": 0, "stream": true}), "cannot be used with `stream`"),
         (OPENAI, json!({"system": "Be brief."}), "supplied: system"),
         (OPENAI, json!({"messages": marked}), "supplied: cache_control"),
         (OPENAI, json!({"messages": [{"role": "tool", "tool_call_id": "a", "content": "x"}]}), "unexpected"),

@@ -57,6 +57,7 @@ fn exception(name: &str, payload: &[u8]) -> ModelError {
     };
     let body = json::parse(payload).unwrap_or_else(|_| errors::plain_text(payload).into());
     let mut error = errors::from_json(Some(status), &body);
+    error.kind = errors::aws_kind(name).unwrap_or(error.kind);
     error.message = format!("{name}: {}", error.message);
     error
 }

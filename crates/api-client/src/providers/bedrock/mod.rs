@@ -2,10 +2,11 @@ mod chain;
 mod frames;
 mod signing;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use agent_core::{Catalog, Model, ModelError, Observer, Reply, Request};
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 pub use self::signing::AwsCredentials;
@@ -14,11 +15,13 @@ use crate::{
     ConfigError, Options,
     base_url::path_segment,
     endpoint::{Endpoint, WireRequest},
-    messages::MessagesRequest,
+    messages::{self, MessagesRequest, Operation, Service},
     options::url_label,
     resolved_model::ResolvedModel,
-    stream::ReplyFormat,
+    stream::Framing,
 };
+
+const MAX_REQUEST_BYTES: usize = 20_000_000;
 
 /// Claude on Amazon Bedrock.
 #[derive(Debug)]
@@ -29,7 +32,15 @@ impl Bedrock {
     /// A base URL replaces all before `/model/`.
     pub fn new(options: Options, region: &str) -> Result<Self, ConfigError> {
         let region = url_label("AWS region", region)?;
-        Endpoint::new(options, &format!("https://bedrock-runtime.{region}.amazonaws.com")).map(Self)
+        let domain = match region.split('-').next() {
+            Some("eusc") => "amazonaws.eu",
+            Some("cn") => "amazonaws.com.cn",
+            _ => "amazonaws.com",
+        };
+        let url = format!("https://bedrock-runtime.{region}.{domain}");
+        let mut endpoint = Endpoint::new(options.server_fallback(false), &url)?;
+        endpoint.max_request_bytes = MAX_REQUEST_BYTES;
+        Ok(Self(endpoint))
     }
 
     /// Signs each request with SigV4, in place of the options' own credential.
@@ -45,24 +56,57 @@ impl Bedrock {
     }
 }
 
+impl Service for Bedrock {
+    const COUNT_FIELD: &str = "inputTokens";
+
+    fn endpoint(&self) -> &Endpoint {
+        &self.0
+    }
+
+    fn resolve(&self, name: &str) -> ResolvedModel {
+        resolve(&self.0.catalog, name)
+    }
+
+    fn wire(&self, request: &MessagesRequest<'_>) -> WireRequest {
+        let (id, betas) = (request.model.wire_id.as_str(), request.betas.clone());
+        let mut fields = json!({"anthropic_version": "bedrock-2023-05-31"});
+        if !betas.is_empty() {
+            fields["anthropic_beta"] = json!(betas);
+        }
+        let (id, action, body) = match request.operation {
+            Operation::Stream => (id, "invoke-with-response-stream", request.body(&fields)),
+            Operation::RefreshCache => (id, "invoke", request.body(&fields)),
+            // This route takes a whole request in base64, for a model and not for an inference profile.
+            Operation::CountTokens => {
+                fields["max_tokens"] = json!(request.model.facts.max_output);
+                let input = json!({"input": {"invokeModel": {"body": BASE64_STANDARD.encode(request.body(&fields))}}});
+                (&id[id.find("anthropic.").unwrap_or(0)..], "count-tokens", input.to_string().into())
+            }
+        };
+        WireRequest { path: format!("/model/{}/{action}", path_segment(id)), headers: Vec::new(), betas, body }
+    }
+
+    fn framing(&self) -> Box<dyn Framing> {
+        Box::new(EventStreamFraming::default())
+    }
+}
+
 #[async_trait]
 impl Model for Bedrock {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let model = resolve(&self.0.catalog, &request.model);
-        let messages = MessagesRequest::new(&self.0, &request, &model);
-        let mut fields = json!({"anthropic_version": "bedrock-2023-05-31"});
-        if !messages.betas.is_empty() {
-            fields["anthropic_beta"] = json!(messages.betas);
-        }
-        let path = format!("/model/{}/invoke-with-response-stream", path_segment(&model.wire_id));
-        let wire = WireRequest { path, headers: Vec::new(), body: messages.body(&fields) };
-        let mut format = ReplyFormat::new(&request, &model);
-        format.framing = Box::new(EventStreamFraming::default());
-        self.0.exchange(wire, format, observer).await
+        messages::call(self, &request, observer).await
     }
 
     async fn warm_up(&self) {
-        self.0.preconnect();
+        self.endpoint().preconnect();
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        messages::count_tokens(self, request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        messages::cache_lifetime(self, request)
     }
 }
 

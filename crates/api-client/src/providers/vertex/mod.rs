@@ -4,7 +4,7 @@ mod subject_token;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use agent_core::{Model, ModelError, Observer, Reply, Request};
 use async_trait::async_trait;
@@ -15,12 +15,13 @@ pub use self::credentials::GoogleCredentials;
 use crate::{
     ConfigError, Options,
     base_url::path_segment,
-    endpoint::Endpoint,
-    messages::MessagesRequest,
+    endpoint::{Endpoint, WireRequest},
+    messages::{self, MessagesRequest, Operation, Service},
     options::{trim, url_label},
     resolved_model::ResolvedModel,
-    stream::ReplyFormat,
 };
+
+const MAX_REQUEST_BYTES: usize = 30_000_000;
 
 /// Claude on Google Cloud's Vertex AI.
 #[derive(Debug)]
@@ -42,8 +43,10 @@ impl Vertex {
             "us" | "eu" => format!("aiplatform.{region}.rep.googleapis.com"),
             _ => format!("{region}-aiplatform.googleapis.com"),
         };
+        let mut endpoint = Endpoint::new(options.server_fallback(false), &format!("https://{host}/v1"))?;
+        endpoint.max_request_bytes = MAX_REQUEST_BYTES;
         Ok(Self {
-            endpoint: Endpoint::new(options, &format!("https://{host}/v1"))?,
+            endpoint,
             models_path: format!("/projects/{project}/locations/{region}/publishers/anthropic/models"),
         })
     }
@@ -65,17 +68,47 @@ impl Vertex {
     }
 }
 
+impl Service for Vertex {
+    fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    fn resolve(&self, name: &str) -> ResolvedModel {
+        ResolvedModel::new(&self.endpoint.catalog, "vertex", name)
+    }
+
+    fn wire(&self, request: &MessagesRequest<'_>) -> WireRequest {
+        let (id, mut fields) = (&request.model.wire_id, json!({"anthropic_version": "vertex-2023-10-16"}));
+        let target = match request.operation {
+            Operation::Stream => {
+                fields["stream"] = json!(true);
+                format!("{}:streamRawPredict", path_segment(id))
+            }
+            Operation::RefreshCache => format!("{}:rawPredict", path_segment(id)),
+            Operation::CountTokens => {
+                fields["model"] = json!(id);
+                "count-tokens:rawPredict".to_owned()
+            }
+        };
+        request.to_wire(format!("{}/{target}", self.models_path), &fields)
+    }
+}
+
 #[async_trait]
 impl Model for Vertex {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
-        let model = ResolvedModel::new(&self.endpoint.catalog, "vertex", &request.model);
-        let path = format!("{}/{}:streamRawPredict", self.models_path, path_segment(&model.wire_id));
-        let fields = json!({"anthropic_version": "vertex-2023-10-16", "stream": true});
-        let wire = MessagesRequest::new(&self.endpoint, &request, &model).to_wire(path, &fields);
-        self.endpoint.exchange(wire, ReplyFormat::new(&request, &model), observer).await
+        messages::call(self, &request, observer).await
     }
 
     async fn warm_up(&self) {
-        self.endpoint.preconnect();
+        self.endpoint().preconnect();
+    }
+
+    async fn count_tokens(&self, request: &Request) -> Option<u64> {
+        messages::count_tokens(self, request).await
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+        messages::cache_lifetime(self, request)
     }
 }

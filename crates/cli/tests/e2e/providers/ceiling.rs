@@ -48,8 +48,8 @@ fn each_missing_count_is_estimated() {
         }),
     ];
     for provider in Provider::ALL {
-        // A chat server counts the prompt as one number, which has no part to leave out.
-        for (case, edit) in gateways.into_iter().take(if provider == Provider::OpenAi { 2 } else { 5 }) {
+        // An OpenAI-style server counts the prompt as one number, which has no part to leave out.
+        for (case, edit) in gateways.into_iter().take(if provider.is_openai() { 2 } else { 5 }) {
             let step = move |number| {
                 let command = format!("echo {number}; cat long");
                 say("word ".repeat(2_000)).call("Bash", json!({"command": command})).edit_events(edit)

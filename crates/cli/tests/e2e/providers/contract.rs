@@ -15,7 +15,7 @@ use crate::{
 macro_rules! on_every_provider {
     ($($case:ident),+ $(,)?) => {$(
         mod $case {
-            on_every_provider!($case: anthropic Anthropic, bedrock Bedrock, vertex Vertex, foundry Foundry, openai OpenAi);
+            on_every_provider!($case: anthropic Anthropic, bedrock Bedrock, vertex Vertex, foundry Foundry, openai OpenAi, responses Responses);
         }
     )+};
     ($case:ident: $($name:ident $provider:ident),+) => {$(
@@ -66,8 +66,7 @@ fn thinking(provider: Provider) {
     let server = serve([think("First, a look.").call("Glob", json!({"pattern": "*"})), say("Done.")]);
     let run = provider.agent(&project, &server).run();
     assert_eq!(run.assert_success().of_type("assistant")[0]["message"]["content"][0]["thinking"], "First, a look.");
-    // Chat completions have no field in which reasoning goes back.
-    assert_eq!(server.request(1).contains("First, a look."), provider != Provider::OpenAi);
+    assert!(server.request(1).contains("First, a look."));
 }
 
 fn overflow(provider: Provider) {

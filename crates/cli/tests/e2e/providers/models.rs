@@ -28,7 +28,10 @@ fn names_map_to_each_clouds_id_and_price() {
         (Bedrock, "", "eu.anthropic.claude-opus-5-6", "eu.anthropic.claude-opus-5-6", Some(0.66)),
         (Bedrock, "", ARN, ARN, None),
         (Vertex, "global", "claude-haiku-4-5", "claude-haiku-4-5@20251001", Some(0.15)),
-        (Vertex, "us-east5", "opus", "claude-opus-5-6", Some(0.66)),
+        (Vertex, "eu", "opus", "claude-opus-5-6", Some(0.66)),
+        (Bedrock, "", "in.anthropic.claude-opus-5-6", "in.anthropic.claude-opus-5-6", Some(0.66)),
+        (Bedrock, "", "claude-opus-4-1", "us.anthropic.claude-opus-4-1-20250805-v1:0", Some(2.25)),
+        (Provider::Responses, "", "gpt-6.2-sol", "gpt-6.2-sol", Some(0.3)),
         (Foundry, "", "claude-haiku-4-5-20251001", "claude-haiku-4-5", Some(0.15)),
         (Foundry, "", "our-deployment", "our-deployment", None),
     ] {
@@ -55,7 +58,7 @@ fn a_turn_moves_to_another_provider_with_its_history() {
     for (first, second) in pairs {
         let look = think("A look first.").call("Glob", json!({"pattern": "*"}));
         let (down, spare) = (Server::start([look, error(503, "Down")]), Server::start(metered()));
-        let model = if second == OpenAi { "qwen3:8b" } else { "opus" };
+        let model = if second.is_openai() { "qwen3:8b" } else { "opus" };
         let project = Project::without_git();
         let agent = second.connect(first.agent(&project, &down), &spare).env("CLAUDE_CODE_MAX_RETRIES", "0");
         let run = agent.args(["--fallback-model", &format!("{}:{model}", second.name())]).run();
@@ -85,4 +88,25 @@ fn a_fallback_that_cannot_be_used_fails_before_any_spend() {
     let run = Anthropic.agent(&project, &server).args(["--fallback-model", "bedrock:opus"]).run();
     run.assert_code(2).assert_stderr_has("AWS_REGION");
     assert_eq!(server.request_count(), 0);
+}
+
+#[test]
+fn a_profile_gives_the_region_and_govcloud_has_its_own_ids_and_prices() {
+    let (project, server) = (Project::without_git(), Server::start(metered()));
+    let config =
+        "[default]\nregion = us-east-1\n[profile gov] # ours\ns3 =\n  region = eu-west-1\nregion = us-gov-west-1\n";
+    project.write_home(".aws/config", config);
+    let run = Bedrock.agent(&project, &server).env_remove("AWS_REGION").env("AWS_PROFILE", "gov").run();
+    assert_eq!((cost(&run), server.request(0).model()), (Some(0.72), "us-gov.anthropic.claude-opus-5-6"));
+    assert!(server.request(0).header("authorization").unwrap().contains("/us-gov-west-1/"));
+}
+
+#[test]
+fn a_family_that_is_pinned_to_a_deployment_keeps_its_parameters() {
+    let (project, server) = (Project::without_git(), Server::start(metered()));
+    let run =
+        Foundry.agent(&project, &server).env("ANTHROPIC_DEFAULT_OPUS_MODEL", "ours").args(["--effort", "high"]).run();
+    let sent = server.request(0);
+    assert_eq!((cost(&run), sent.model(), sent.max_tokens()), (None, "ours", 64_000));
+    assert_eq!(sent.json()["output_config"]["effort"], "high");
 }

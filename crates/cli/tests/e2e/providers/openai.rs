@@ -1,10 +1,10 @@
 //! The ways in which OpenAI-compatible servers differ.
 
-use agent_testkit::{Answer, Server, error, raw, say};
+use agent_testkit::{Answer, ChatServer, Script, Server, error, raw, say, think};
 use serde_json::{Value, json};
 
 use crate::{
-    providers::provider::Provider::OpenAi,
+    providers::provider::Provider::{Anthropic, OpenAi, Responses},
     support::{Project, Run},
 };
 
@@ -58,4 +58,49 @@ fn a_reply_gets_the_room_that_the_server_says_is_left() {
     let server = Server::start([error(400, too_much), say("Hi")]);
     run(&server).assert_success();
     assert_eq!([0, 1].map(|index| server.request(index).max_tokens()), [32_000, 3192]);
+}
+
+#[test]
+fn a_provider_s_own_data_survives_a_resume_and_stays_behind_on_a_move() {
+    for (provider, service, data) in [
+        (OpenAi, ChatServer::DeepSeek, r#""reasoning_content":"Musing""#),
+        (OpenAi, ChatServer::Gemini, "signed-"),
+        (OpenAi, ChatServer::OpenRouter, "testkit."),
+        (Responses, ChatServer::OpenAi, "testkit."),
+    ] {
+        let script =
+            Script::new(
+                [think("Musing").call("Glob", json!({"pattern": "*"}))].into_iter().chain(vec![say("Done."); 3]),
+            );
+        let (project, server) = (Project::without_git(), Server::builder().chat_server(service).start(script));
+        for (provider, has_data) in [(provider, true), (provider, true), (Anthropic, false)] {
+            provider.agent(&project, &server).arg("--session=job").run().assert_success();
+            let sent = String::from_utf8_lossy(server.last_request().bytes()).into_owned();
+            assert!(sent.contains(data) == has_data && !sent.contains("provider_data"), "{service:?}, {provider:?}");
+        }
+    }
+}
+
+#[test]
+fn it_gets_its_own_headers_and_not_anthropic_s() {
+    let (project, server) = (Project::without_git(), Server::start(say("Hi")));
+    let agent = OpenAi.agent(&project, &server).env("ANTHROPIC_CUSTOM_HEADERS", "x-other: 1");
+    agent.env("OPENAI_CUSTOM_HEADERS", "api-key: azure").env("OPENAI_PROJECT_ID", "proj_1").run().assert_success();
+    let sent = server.request(0);
+    assert_eq!(
+        ["api-key", "openai-project", "x-other"].map(|name| sent.header(name)),
+        [Some("azure"), Some("proj_1"), None]
+    );
+}
+
+#[test]
+fn a_job_outgrows_a_small_window_that_only_errors_name() {
+    let project = Project::without_git();
+    let file = project.write("long", "Twelve words fill each of the many lines of this long file.\n".repeat(200));
+    let reads = (1..12).map(move |offset| agent_testkit::call("Read", json!({"file_path": file, "offset": offset})));
+    let script = Script::new(reads.chain([say("Done.")]))
+        .when(|request| request.last_user_text().contains("summar"), Script::always(say("A summary.")));
+    let server = Server::builder().chat_server(ChatServer::Vllm).window(24_000).start(script);
+    let run = OpenAi.agent(&project, &server).run();
+    assert!(run.assert_code(0).result()["result"] == "Done." && run.rejections.len() <= 2, "{run}");
 }

@@ -13,13 +13,20 @@ pub(crate) enum Provider {
     Vertex,
     Foundry,
     OpenAi,
+    Responses,
 }
 
 impl Provider {
-    pub(crate) const ALL: [Self; 5] = [Self::Anthropic, Self::Bedrock, Self::Vertex, Self::Foundry, Self::OpenAi];
+    /// The two that share their variables are not neighbours, so that a test can move from each to the next.
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Anthropic, Self::Responses, Self::Bedrock, Self::Vertex, Self::Foundry, Self::OpenAi];
 
     pub(crate) fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+        format!("{self:?}").to_lowercase().replace("responses", "openai-responses")
+    }
+
+    pub(crate) fn is_openai(self) -> bool {
+        matches!(self, Self::OpenAi | Self::Responses)
     }
 
     /// Sets the variables that say where it is, and no credential.
@@ -32,7 +39,7 @@ impl Provider {
                 .env("ANTHROPIC_VERTEX_PROJECT_ID", "my-project")
                 .env("CLOUD_ML_REGION", "global"),
             Self::Foundry => agent.env("ANTHROPIC_FOUNDRY_BASE_URL", format!("{url}/anthropic")),
-            Self::OpenAi => agent.env("OPENAI_BASE_URL", format!("{url}/v1")),
+            Self::OpenAi | Self::Responses => agent.env("OPENAI_BASE_URL", format!("{url}/v1")),
         }
     }
 
@@ -44,14 +51,14 @@ impl Provider {
             Self::Bedrock => agent.env("AWS_ACCESS_KEY_ID", KEY).env("AWS_SECRET_ACCESS_KEY", AWS_SECRET),
             Self::Vertex => agent.env("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1").env("ANTHROPIC_AUTH_TOKEN", KEY),
             Self::Foundry => agent.env("ANTHROPIC_FOUNDRY_API_KEY", KEY),
-            Self::OpenAi => agent.env("OPENAI_API_KEY", KEY),
+            Self::OpenAi | Self::Responses => agent.env("OPENAI_API_KEY", KEY),
         }
     }
 
     /// A turn on this provider, which lacks only its credential.
     pub(crate) fn without_credential<'a>(self, project: &Project, server: &'a Server) -> Agent<'a> {
         let agent = self.locate(turn(project, server), server).args(["--provider", &self.name()]);
-        if self == Self::OpenAi { agent.env("ANTHROPIC_MODEL", "qwen3:8b") } else { agent }
+        if self.is_openai() { agent.env("ANTHROPIC_MODEL", "qwen3:8b") } else { agent }
     }
 
     /// A turn on this provider.

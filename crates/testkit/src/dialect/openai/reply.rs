@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::{ChatServer, thought_signature};
 use crate::{
     Framing,
     dialect::{Encoder, sse::Sse},
@@ -9,6 +10,7 @@ use crate::{
 };
 
 pub(super) struct Chunks {
+    server: ChatServer,
     sse: Sse,
     with_usage: bool,
     /// What `message_start` said.
@@ -18,14 +20,15 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    pub(super) fn new(framing: &[Framing], with_usage: bool) -> Self {
-        Self { sse: Sse::new(framing), with_usage, message: Value::Null, calls: Vec::new() }
+    pub(super) fn new(server: ChatServer, framing: &[Framing], with_usage: bool) -> Self {
+        Self { server, sse: Sse::new(framing), with_usage, message: Value::Null, calls: Vec::new() }
     }
 
     fn chunk(&mut self, choices: Value, usage: Value) -> Vec<u8> {
         let (id, model) = (&self.message["id"], &self.message["model"]);
-        let chunk =
-            json!({"id": id, "object": "chat.completion.chunk", "model": model, "choices": choices, "usage": usage});
+        let chunk = json!({
+            "id": id, "object": "chat.completion.chunk", "created": 0, "model": model, "choices": choices, "usage": usage,
+        });
         self.sse.frame(None, &chunk.to_string())
     }
 
@@ -47,13 +50,16 @@ impl Encoder for Chunks {
                 json!({"role": "assistant", "content": ""})
             }
             ("content_block_start", _) if block_type(block) == "tool_use" => {
-                let mut call = tool_call(block, "");
+                let mut call = tool_call(block, "", self.server == ChatServer::Gemini && self.calls.is_empty());
                 call["index"] = self.calls.len().into();
                 self.calls.push(event["index"].clone());
                 json!({"tool_calls": [call]})
             }
             (_, "text_delta") => json!({"content": piece["text"]}),
-            (_, "thinking_delta") => json!({"reasoning_content": piece["thinking"]}),
+            (_, "thinking_delta") => reasoning(string(&piece["thinking"]), "", self.server),
+            (_, "signature_delta") if self.server == ChatServer::OpenRouter => {
+                reasoning("", string(&piece["signature"]), self.server)
+            }
             (_, "input_json_delta") => {
                 let index = self.calls.iter().position(|block| *block == event["index"]);
                 json!({"tool_calls": [{"index": index, "function": {"arguments": piece["partial_json"]}}]})
@@ -61,7 +67,7 @@ impl Encoder for Chunks {
             ("message_delta", _) => {
                 let mut bytes = self.delta(json!({}), Some(finish_reason(piece)));
                 if self.with_usage {
-                    bytes.extend(self.chunk(json!([]), usage(&self.message["usage"], &event["usage"])));
+                    bytes.extend(self.chunk(json!([]), usage(&self.message["usage"], &event["usage"], self.server)));
                 }
                 return bytes;
             }
@@ -77,24 +83,52 @@ impl Encoder for Chunks {
     }
 }
 
-pub(super) fn whole(message: &Value) -> Value {
+/// The fields of a message or a delta that hold this reasoning.
+fn reasoning(text: &str, signature: &str, server: ChatServer) -> Value {
+    match server {
+        ChatServer::Local | ChatServer::DeepSeek => json!({"reasoning_content": text}),
+        ChatServer::Groq | ChatServer::Vllm => json!({"reasoning": text}),
+        ChatServer::OpenAi | ChatServer::Gemini => json!({}),
+        ChatServer::Mistral => json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}]}),
+        ChatServer::OpenRouter => {
+            let signature = Some(signature).filter(|signature| !signature.is_empty());
+            let detail = json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
+            json!({"reasoning": text, "reasoning_details": [detail]})
+        }
+    }
+}
+
+pub(super) fn whole(message: &Value, server: ChatServer) -> Value {
     let of_type = |kind| blocks(&message["content"]).iter().filter(move |block| block_type(block) == kind);
-    let joined = |kind| of_type(kind).map(|block| string(&block[kind])).collect::<String>();
-    let calls: Vec<_> = of_type("tool_use").map(|block| tool_call(block, &block["input"].to_string())).collect();
-    let reply = json!({
-        "role": "assistant", "content": joined("text"), "reasoning_content": joined("thinking"), "tool_calls": calls,
-    });
+    let mut reply = of_type("thinking")
+        .next()
+        .map_or(json!({}), |block| reasoning(string(&block["thinking"]), string(&block["signature"]), server));
+    let text: String = of_type("text").map(|block| string(&block["text"])).collect();
+    match &mut reply["content"] {
+        Value::Array(chunks) => chunks.push(json!({"type": "text", "text": text})),
+        content => *content = text.into(),
+    }
+    let call = |(at, block): (usize, &Value)| {
+        tool_call(block, &block["input"].to_string(), server == ChatServer::Gemini && at == 0)
+    };
+    (reply["role"], reply["tool_calls"]) = ("assistant".into(), of_type("tool_use").enumerate().map(call).collect());
     json!({
         "id": message["id"],
         "object": "chat.completion",
+        "created": 0,
         "model": message["model"],
         "choices": [{"index": 0, "message": reply, "finish_reason": finish_reason(message)}],
-        "usage": usage(&message["usage"], &message["usage"]),
+        "usage": usage(&message["usage"], &message["usage"], server),
     })
 }
 
-fn tool_call(block: &Value, arguments: &str) -> Value {
-    json!({"id": block["id"], "type": "function", "function": {"name": block["name"], "arguments": arguments}})
+fn tool_call(block: &Value, arguments: &str, is_signed: bool) -> Value {
+    let mut call =
+        json!({"id": block["id"], "type": "function", "function": {"name": block["name"], "arguments": arguments}});
+    if is_signed {
+        call["extra_content"] = json!({"google": {"thought_signature": thought_signature(string(&block["id"]))}});
+    }
+    call
 }
 
 fn finish_reason(ending: &Value) -> &'static str {
@@ -106,14 +140,18 @@ fn finish_reason(ending: &Value) -> &'static str {
     }
 }
 
-fn usage(first: &Value, last: &Value) -> Value {
+fn usage(first: &Value, last: &Value, server: ChatServer) -> Value {
     let count = |usage: &Value, name| usage[name].as_u64().unwrap_or(0);
-    let (cached, output) = (count(first, "cache_read_input_tokens"), count(last, "output_tokens"));
-    let prompt = count(first, "input_tokens") + count(first, "cache_creation_input_tokens") + cached;
-    json!({
+    let (read, written) = (count(first, "cache_read_input_tokens"), count(first, "cache_creation_input_tokens"));
+    let (prompt, output) = (count(first, "input_tokens") + written + read, count(last, "output_tokens"));
+    let mut usage = json!({
         "prompt_tokens": prompt,
-        "completion_tokens": output,
+        "completion_tokens": if server == ChatServer::Gemini { output / 2 } else { output },
         "total_tokens": prompt + output,
-        "prompt_tokens_details": {"cached_tokens": cached},
-    })
+        "prompt_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
+    });
+    if let Some(cost) = last.get("cost") {
+        usage["cost"] = cost.clone();
+    }
+    usage
 }
