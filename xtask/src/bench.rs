@@ -11,7 +11,7 @@ const RIPGREP: &str = "ripgrep=15.2.0";
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The parts to run [default: all]
-    #[arg(value_parser = ["start", "turns", "bills", "growth", "resume", "crowd", "search", "slow-git"])]
+    #[arg(value_parser = ["start", "turns", "bills", "waits", "growth", "resume", "crowd", "search", "slow-git"])]
     parts: Vec<String>,
     /// A folder in which npm has installed the peers; see docs/performance.md
     #[arg(long, value_name = "DIR")]

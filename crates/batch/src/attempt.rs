@@ -166,7 +166,7 @@ impl Attempt<'_> {
 
     /// Why the task is unfinished, if the turn ended for a reason that is not the task's fault.
     fn abort_reason(&self, turn: &TurnResult, cost_before: Option<Money>) -> Option<Abort> {
-        use ModelErrorKind::{Authentication, Billing, Certificate, Permission, UnknownModel};
+        use ModelErrorKind::{Authentication, Billing, Certificate, ModelUnavailable, Permission, UnknownModel};
         let has_flags_model = !self.task.names_model() && self.run.options.model.is_some();
         let cause = match &turn.end {
             end if end.class() == EndClass::Interrupted => return self.run.state.interruption(),
@@ -175,7 +175,7 @@ impl Attempt<'_> {
             End::BudgetExhausted if self.is_total_exhausted(turn, cost_before) => AbortCause::BatchBudgetExhausted,
             End::ApiError(error) => match error.kind {
                 Authentication | Billing | Certificate => AbortCause::ApiRejected,
-                Permission if !self.task.names_model() => AbortCause::ApiRejected,
+                Permission | ModelUnavailable if !self.task.names_model() => AbortCause::ApiRejected,
                 UnknownModel if has_flags_model => AbortCause::ApiRejected,
                 _ => return None,
             },

@@ -19,6 +19,12 @@ pub(crate) async fn config(options: Options) -> Result<u8, SetupError> {
     Ok(print(&Builder::new(".", Environment::of_process()).options(options).describe().await?))
 }
 
+pub(crate) async fn check(options: Options) -> Result<u8, SetupError> {
+    let check = Builder::new(".", Environment::of_process()).options(options).check_provider().await?;
+    let code = print(&check.report);
+    Ok(if check.works { code } else { exit::FAILURE })
+}
+
 pub(crate) async fn report(args: ReportArgs) -> Result<u8, SetupError> {
     let mut builder = Builder::new(".", Environment::of_process());
     builder.options_mut().session_dir = args.session_dir;

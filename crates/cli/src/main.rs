@@ -60,7 +60,8 @@ async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
         Some(Command::Review(args)) => review::run(*args).await,
         Some(Command::Sandbox(args)) => sandbox::run(*args).await,
         Some(Command::Demo) => demo::run().await,
-        Some(Command::Config(args)) => inspect::config(args.into_options()?).await,
+        Some(Command::Config { check: true, engine }) => inspect::check(engine.into_options()?).await,
+        Some(Command::Config { engine, .. }) => inspect::config(engine.into_options()?).await,
         None if cli.io.host.input_format == InputFormat::StreamJson => {
             host::serve(cli.prompt, &cli.io, cli.engine.into_options()?).await
         }

@@ -66,6 +66,8 @@ pub enum CompactionTrigger {
     TooLong,
     /// The API rejected the prompt a second time. The compactor writes a summary, or drops more if that fails.
     StillTooLong,
+    /// The budget cannot pay for the next request. The compactor drops content without calling a model.
+    Budget,
 }
 
 /// The input of [`Compactor::compact`].

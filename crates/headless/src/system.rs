@@ -45,7 +45,7 @@ pub(crate) fn error_name(error: &ModelError) -> &'static str {
         Kind::Billing => "billing_error",
         Kind::RateLimited => "rate_limit",
         Kind::Overloaded => "overloaded",
-        Kind::UnknownModel => "model_not_found",
+        Kind::UnknownModel | Kind::ModelUnavailable => "model_not_found",
         Kind::Server => "server_error",
         Kind::InvalidRequest | Kind::PromptTooLong { .. } | Kind::ThinkingRejected | Kind::MediaRejected => {
             "invalid_request"

@@ -12,7 +12,7 @@ pub struct Settings {
     pub thinking_display: Option<String>,
     /// How hard the model works; its own default if `None`.
     pub effort: Option<Effort>,
-    /// A fixed `max_tokens`. With `None` it is 32,000, and is raised once a reply hits that.
+    /// A fixed `max_tokens`. With `None` it is 32,000, or 64,000 from the effort `high` up, until a reply hits that.
     pub max_output_tokens: Option<u64>,
     /// The most rounds in a turn, each of which is one reply and its tool calls.
     pub max_rounds: Option<u32>,

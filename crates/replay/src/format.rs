@@ -100,6 +100,8 @@ pub(crate) struct StoredReply {
     usage: Usage,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     limited_by_budget: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    affordable_tokens: Option<u64>,
     /// Why a call's arguments could not be read, by the call's id.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     input_errors: BTreeMap<String, String>,
@@ -110,6 +112,8 @@ pub(crate) struct StoredError {
     kind: StoredErrorKind,
     message: String,
     status: Option<u16>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    affordable_tokens: Option<u64>,
 }
 
 /// The differences between errors that still matter once retries and fallbacks are used up.
@@ -120,6 +124,7 @@ enum StoredErrorKind {
     ThinkingRejected,
     MediaRejected,
     BudgetExhausted,
+    Refusal,
     Transient,
     Permanent,
 }
@@ -135,6 +140,7 @@ impl Outcome {
                 stop_details: reply.stop_details.clone(),
                 usage: reply.usage.clone(),
                 limited_by_budget: reply.limited_by_budget,
+                affordable_tokens: reply.affordable_tokens,
                 input_errors: (reply.message.tool_uses())
                     .filter_map(|call| Some((call.id.clone(), call.input_error.clone()?)))
                     .collect(),
@@ -145,10 +151,16 @@ impl Outcome {
                     ModelErrorKind::ThinkingRejected => StoredErrorKind::ThinkingRejected,
                     ModelErrorKind::MediaRejected => StoredErrorKind::MediaRejected,
                     ModelErrorKind::BudgetExhausted => StoredErrorKind::BudgetExhausted,
+                    ModelErrorKind::Refusal => StoredErrorKind::Refusal,
                     _ if error.is_transient() => StoredErrorKind::Transient,
                     _ => StoredErrorKind::Permanent,
                 };
-                Self::Error(StoredError { kind, message: error.message.clone(), status: error.status })
+                Self::Error(StoredError {
+                    kind,
+                    message: error.message.clone(),
+                    status: error.status,
+                    affordable_tokens: error.affordable_tokens,
+                })
             }
         }
     }
@@ -156,17 +168,18 @@ impl Outcome {
     pub(crate) fn into_result(self) -> Result<Reply, ModelError> {
         match self {
             Self::Reply(stored) => Ok(stored.into_reply()),
-            Self::Error(StoredError { kind, message, status }) => {
+            Self::Error(StoredError { kind, message, status, affordable_tokens }) => {
                 let kind = match kind {
                     StoredErrorKind::PromptTooLong { tokens, limit } => ModelErrorKind::PromptTooLong { tokens, limit },
                     StoredErrorKind::ThinkingRejected => ModelErrorKind::ThinkingRejected,
                     StoredErrorKind::MediaRejected => ModelErrorKind::MediaRejected,
                     StoredErrorKind::BudgetExhausted => ModelErrorKind::BudgetExhausted,
+                    StoredErrorKind::Refusal => ModelErrorKind::Refusal,
                     StoredErrorKind::Transient => ModelErrorKind::Server,
                     StoredErrorKind::Permanent => ModelErrorKind::InvalidRequest,
                 };
                 let mut error = ModelError::new(kind, format!("{message} (as recorded)"));
-                error.status = status;
+                (error.status, error.affordable_tokens) = (status, affordable_tokens);
                 Err(error)
             }
         }
@@ -190,6 +203,7 @@ impl StoredReply {
         reply.usage = self.usage;
         reply.cost = Some(Money::ZERO);
         reply.limited_by_budget = self.limited_by_budget;
+        reply.affordable_tokens = self.affordable_tokens;
         reply
     }
 }

@@ -87,6 +87,10 @@ impl Recorder {
 #[async_trait]
 impl Model for Recorder {
     async fn call(&self, request: Request, observer: &dyn Observer) -> Result<Reply, ModelError> {
+        // A refresh depends on timing, and a replay makes none.
+        if request.is_cache_refresh() {
+            return self.recording.inner.call(request, observer).await;
+        }
         let recording = self.recording.clone();
         let (turn, key) =
             (recording.turn.load(Relaxed), RequestKey::of(&request, self.in_conversation, &recording.surroundings));
@@ -105,6 +109,10 @@ impl Model for Recorder {
 
     async fn warm_up(&self) {
         self.recording.inner.warm_up().await;
+    }
+
+    fn cache_lifetime(&self, request: &Request) -> Option<std::time::Duration> {
+        self.recording.inner.cache_lifetime(request)
     }
 }
 

@@ -118,6 +118,7 @@ pub(crate) fn describe_compaction(trigger: CompactionTrigger, before: u64, after
     let why = match trigger {
         CompactionTrigger::Manual => "on request",
         CompactionTrigger::Economy => "to save money",
+        CompactionTrigger::Budget => "to stay within the budget",
         CompactionTrigger::Pressure => "as the window filled",
         _ => "after the API found the prompt too long",
     };

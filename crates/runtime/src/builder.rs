@@ -7,12 +7,12 @@ use agent_report::{Report, Trajectory};
 use agent_session::SessionInfo;
 
 use crate::{
-    Agent, Environment, Options, SetupError, Shared,
+    Agent, Environment, Options, ProviderCheck, SetupError, Shared,
     assembly::{CallerParts, assemble},
     config::Config,
     describe::describe,
     error::ResultExt,
-    report, sessions,
+    models, report, sessions,
     sources::Sources,
     trajectory,
 };
@@ -139,6 +139,11 @@ impl Builder {
     pub async fn checker(mut self, setup: Vec<String>) -> Result<crate::Checker, SetupError> {
         self.options.setup.extend(setup);
         crate::Checker::new(self.load_sources().await?).await
+    }
+
+    /// Sends one small request with a tool to the configured provider, and says what works and what to change.
+    pub async fn check_provider(self) -> Result<ProviderCheck, SetupError> {
+        models::check(self.load_sources().await?).await
     }
 
     /// The sessions of this folder, newest first.

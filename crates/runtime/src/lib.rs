@@ -67,6 +67,7 @@ pub use checks::{CheckFailure, CheckReport, Checker, PATCH_TIME};
 pub use controls::{Controls, Inventory, PluginInfo};
 pub use environment::Environment;
 pub use error::{SetupError, SetupErrorKind};
+pub use models::ProviderCheck;
 pub use options::{Input, Options, Resume, SettingSource};
 pub use provider::Provider;
 pub use sandbox::Commands;

@@ -17,7 +17,8 @@ pub(crate) use setup::SetupConfig;
 use crate::{Resume, SetupError, SetupErrorKind, error::reject_if, secrets::secrets_in, sources::Sources};
 
 /// Variables that move credentials from their usual place, each with the credential's path below the variable's.
-const CREDENTIALS: [(&str, &str); 20] = [
+const CREDENTIALS: [(&str, &str); 21] = [
+    ("ANTHROPIC_IDENTITY_TOKEN_FILE", ""),
     ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", ""),
     ("AWS_SHARED_CREDENTIALS_FILE", ""),
     ("AWS_WEB_IDENTITY_TOKEN_FILE", ""),

@@ -38,6 +38,7 @@ pub(crate) fn model_error_type(error: &ModelError) -> &'static str {
         ModelErrorKind::Billing => "billing",
         ModelErrorKind::Certificate => "certificate",
         ModelErrorKind::UnknownModel => "unknown_model",
+        ModelErrorKind::ModelUnavailable => "model_unavailable",
         ModelErrorKind::PromptTooLong { .. } => "prompt_too_long",
         ModelErrorKind::ThinkingRejected => "thinking_rejected",
         ModelErrorKind::MediaRejected => "media_rejected",

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Sizes of outputs in bytes, each as likely as the others. Most are small and a few are large, as in real work.
-const SIZES: [usize; 10] = [400, 900, 1_400, 2_000, 2_700, 3_500, 4_600, 6_400, 9_500, 20_000];
+pub(crate) const SIZES: [usize; 10] = [400, 900, 1_400, 2_000, 2_700, 3_500, 4_600, 6_400, 9_500, 20_000];
 const WORDS: [&str; 12] =
     ["row", "column", "import", "skip", "header", "value", "quote", "field", "reader", "batch", "error", "count"];
 

@@ -17,6 +17,7 @@ mod scratch;
 mod search;
 mod speed;
 mod table;
+mod waits;
 
 use std::{env, fs, path::PathBuf};
 
@@ -64,9 +65,10 @@ fn main() -> Result<()> {
     }
 
     let mut findings = Vec::new();
-    for part in ["growth", "resume", "crowd", "search", "slow-git"].into_iter().filter(|part| selects(part)) {
+    for part in ["waits", "growth", "resume", "crowd", "search", "slow-git"].into_iter().filter(|part| selects(part)) {
         eprintln!("== {part}");
         findings.extend(match part {
+            "waits" => waits::measure()?,
             "growth" => scale::growth(&agent)?,
             "resume" => scale::resume(&agent)?,
             "crowd" => crowd::measure()?,

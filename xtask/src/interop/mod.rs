@@ -1,10 +1,12 @@
 //! Runs the binary against real programs. A check is one module here and one row of [`CHECKS`]; the files that it
 //! needs lie in `xtask/interop/NAME/`.
 
+mod api_types;
 mod aws;
 mod ccusage;
 mod deploy;
 mod harbor;
+mod litellm;
 mod llama;
 mod mcp;
 mod otlp;
@@ -25,10 +27,12 @@ use crate::workspace::Workspace;
 type Check = fn(&Workspace, &Path) -> Result<()>;
 
 const CHECKS: &[(&str, Check)] = &[
+    ("api-types", api_types::run),
     ("aws", aws::run),
     ("ccusage", ccusage::run),
     ("deploy", deploy::run),
     ("harbor", harbor::run),
+    ("litellm", litellm::run),
     ("llama", llama::run),
     ("mcp", mcp::run),
     ("otlp", otlp::run),

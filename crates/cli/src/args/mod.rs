@@ -82,7 +82,13 @@ pub(crate) enum Command {
         json: bool,
     },
     /// Print the settings in force, where each came from, and what was ignored
-    Config(Box<EngineArgs>),
+    Config {
+        /// Send one small request with a tool to the provider, and say what works and what to change
+        #[arg(long)]
+        check: bool,
+        #[command(flatten)]
+        engine: Box<EngineArgs>,
+    },
     /// Print a session's outcome, diff, timeline and costs
     Report(ReportArgs),
     /// Run one command in the sandbox, with no model, and say what this host enforces

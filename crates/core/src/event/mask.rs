@@ -14,6 +14,7 @@ impl Event {
             EventKind::Checked(run) => vec![&mut run.command],
             EventKind::TaskFinished(_, report) => vec![&mut report.summary],
             EventKind::Model(ModelEvent::Retrying(retry)) => vec![&mut retry.error.message],
+            EventKind::Model(ModelEvent::Notice(text)) => vec![text],
             EventKind::Model(ModelEvent::FellBack(fallback)) => vec![&mut fallback.error.message],
             EventKind::Finished(result) => {
                 let TurnResult { end, error, text, checks, patch_error, .. } = &mut **result;

@@ -196,7 +196,7 @@ impl History {
 
     fn sendable_reply(&self, message: &Message) -> Message {
         let message = message.retaining(|block| match block {
-            Block::Thinking(thinking) => !thinking.signature.is_empty(),
+            Block::Thinking(thinking) => !thinking.signature.is_empty() || block.provider_data().is_some(),
             Block::ToolUse(call) => !self.call_ids.contains(&call.id),
             Block::ToolResult(_) => false,
             _ => !block.is_blank(),

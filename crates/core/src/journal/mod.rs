@@ -78,6 +78,7 @@ impl Record {
 /// The content of a [`Record`]. An entry that changes earlier content starts an *epoch*, which drops all thinking.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "about half of all entries are replies, so a box would save little")]
 pub enum Entry {
     /// The system prompt and tools of the requests from now on. Starts an epoch.
     Prefix(Arc<Prefix>),

@@ -66,3 +66,20 @@ fn a_part_error_keeps_its_source() {
     assert_eq!(error.to_string(), "The disk is full.");
     assert_eq!(error.source().unwrap().downcast_ref::<io::Error>().unwrap().kind(), io::ErrorKind::StorageFull);
 }
+
+#[test]
+fn a_name_that_contains_a_known_id_has_its_limits_but_no_price() {
+    let catalog = Catalog::default();
+    for (name, window) in [
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-5-6", 1_000_000),
+        ("anthropic/claude-opus-5.6", 1_000_000),
+        ("team-claude-sonnet-5-prod", 1_000_000),
+        ("openai/gpt-6.2-sol", 922_000),
+        ("gpt-5.5-2026-04-23", 922_000),
+        ("claude-opus-5-7", 200_000),
+        ("gpt-5.4-mini", 200_000),
+    ] {
+        let facts = catalog.facts(name);
+        assert_eq!((&*facts.id, facts.context_window, &facts.prices), (name, window, &None));
+    }
+}

@@ -10,6 +10,7 @@ mod initial_context;
 mod journal;
 mod model_call;
 mod partial_reply;
+mod prompt_cache;
 mod queue;
 mod rewind;
 mod submit;
@@ -94,6 +95,7 @@ struct ActiveTurn {
     new_changes: Vec<StateChange>,
     batch_excerpts: tool_summary::BatchExcerpts,
     api_time: Duration,
+    cached_prompt: Option<prompt_cache::CachedPrompt>,
     has_called_model: bool,
 }
 
@@ -194,6 +196,7 @@ impl Driver {
             new_changes: Vec::new(),
             batch_excerpts: tool_summary::BatchExcerpts::default(),
             api_time: Duration::ZERO,
+            cached_prompt: None,
             has_called_model: false,
         };
         let cancel_at_deadline = async {
@@ -236,7 +239,7 @@ impl Driver {
             input = match stored {
                 Err(error) if step.action.can_be_halted() => Input::Halt(Halt::JournalFailed(error.to_string())),
                 // A turn that is ending carries on, and retries the unsaved records when it syncs.
-                Ok(()) | Err(_) => self.perform(step.action, turn).instrument(span).await,
+                Ok(()) | Err(_) => self.perform_keeping_cache(step.action, turn).instrument(span).await,
             };
         }
     }

@@ -105,7 +105,7 @@ impl Observer for ReplyObserver {
                 _ => {}
             }
         }
-        self.context.scope.events.emit(EventKind::Model(event)).await;
+        self.context.scope.events.emit(event_kind(event)).await;
     }
 }
 
@@ -115,8 +115,18 @@ pub(super) struct SideRequestObserver<'a>(pub &'a EventSender);
 #[async_trait]
 impl Observer for SideRequestObserver<'_> {
     async fn observe(&self, event: ModelEvent) {
-        if matches!(event, ModelEvent::Charged(_) | ModelEvent::Retrying(_) | ModelEvent::FellBack(_)) {
-            self.0.emit(EventKind::Model(event)).await;
+        if matches!(
+            event,
+            ModelEvent::Charged(_) | ModelEvent::Retrying(_) | ModelEvent::FellBack(_) | ModelEvent::Notice(_)
+        ) {
+            self.0.emit(event_kind(event)).await;
         }
+    }
+}
+
+fn event_kind(event: ModelEvent) -> EventKind {
+    match event {
+        ModelEvent::Notice(text) => EventKind::Notice(text),
+        event => EventKind::Model(event),
     }
 }

@@ -12,6 +12,9 @@ impl Machine {
             ModelErrorKind::PromptTooLong { tokens, limit } => Some(self.on_too_long(tokens, limit, error.to_string())),
             ModelErrorKind::ThinkingRejected => self.drop_thinking(),
             ModelErrorKind::MediaRejected => self.drop_media(),
+            ModelErrorKind::BudgetExhausted => {
+                Some(self.on_out_of_money(error.affordable_tokens, error.to_string(), false))
+            }
             _ => None,
         };
         recovered.unwrap_or_else(|| {
@@ -50,6 +53,7 @@ pub(super) fn end_for_error(error: ModelError) -> (End, String) {
     let text = error.to_string();
     match error.kind {
         ModelErrorKind::BudgetExhausted => (End::BudgetExhausted, text),
+        ModelErrorKind::Refusal => (End::Refusal, format!("The request was declined: {text}")),
         ModelErrorKind::PromptTooLong { .. } => (End::PromptTooLong, text),
         _ => (End::ApiError(error), format!("API error: {text}")),
     }

@@ -42,7 +42,7 @@ impl Machine {
         self.history.size().total() <= self.usable_window()
     }
 
-    fn compaction_decision(&self, tokens: u64) -> CompactionDecision {
+    pub(super) fn compaction_decision(&self, tokens: u64) -> CompactionDecision {
         let facts = self.catalog.facts(self.model());
         let pressure = ContextPressure::new(tokens, self.usable_window(), &facts, self.history.items());
         self.compactor.as_ref().map_or(CompactionDecision::NotNeeded, |compactor| compactor.due(&pressure))
@@ -107,11 +107,11 @@ impl Machine {
         self.compact(trigger, None, self.turn.compaction.recovery_window)
     }
 
-    fn is_thrashing(&self) -> bool {
+    pub(super) fn is_thrashing(&self) -> bool {
         self.turn.compaction.without_progress >= MAX_COMPACTIONS_WITHOUT_PROGRESS
     }
 
-    fn compact(&mut self, trigger: CompactionTrigger, focus: Option<String>, window: u64) -> Action {
+    pub(super) fn compact(&mut self, trigger: CompactionTrigger, focus: Option<String>, window: u64) -> Action {
         if self.is_thrashing() {
             let error = format!(
                 "The window filled up again after each of {MAX_COMPACTIONS_WITHOUT_PROGRESS} compactions, with no new work done."
@@ -142,6 +142,7 @@ impl Machine {
         self.emit(ended(None));
         match (trigger, error) {
             (CompactionTrigger::TooLong | CompactionTrigger::StillTooLong, _) => self.next_too_long_step(),
+            (CompactionTrigger::Budget, _) => self.on_budget_compaction_declined(),
             (CompactionTrigger::Manual, None) => {
                 self.result.text = "History was left as it is.".to_owned();
                 self.run_final_checks()
@@ -161,6 +162,7 @@ impl Machine {
             return self.collect_attachments(None);
         }
         self.turn.limits.stated = false;
+        self.reset_budget_state();
         self.turn.compaction.declined_until = 0;
         self.turn.compaction.without_progress += 1;
         self.turn.compaction.just_compacted = true;

@@ -53,6 +53,11 @@ impl Forecast {
         self.new_token.times(prompt) + self.output_token.times(REPORT_TOKENS)
     }
 
+    /// The largest prompt that the money pays for, beside a report's output.
+    pub(super) fn affordable_tokens(&self) -> u64 {
+        tokens_for(self.left - self.output_token.times(REPORT_TOKENS), self.new_token)
+    }
+
     fn prompt(&self) -> Money {
         self.known_token.times(self.size.measured) + self.new_token.times(self.size.estimated)
     }

@@ -7,6 +7,7 @@
 mod allowance;
 mod api_error;
 pub(crate) mod attempts;
+mod budget;
 mod checks;
 mod compaction;
 mod ending;
@@ -28,9 +29,9 @@ mod turn_state;
 use std::{collections::HashMap, sync::Arc};
 
 use agent_core::{
-    Catalog, Compactor, CostReport, End, Entry, Event, EventKind, History, Id, ItemKind, Message, Record, Request,
-    RequestInfo, Secrets, StateChange, Timestamp, TurnResult, UserEntry, context::TurnOverrides, event::RoundReason,
-    model::TaskBudget,
+    Catalog, Compactor, CostReport, End, Entry, Event, EventKind, History, Id, ItemKind, Message, ModelFacts, Record,
+    Request, RequestInfo, Secrets, StateChange, Timestamp, TurnResult, UserEntry, context::TurnOverrides,
+    event::RoundReason, model::TaskBudget,
 };
 pub use allowance::{Allowance, Allowances, time_for_report};
 use api_error::end_for_error;
@@ -65,6 +66,8 @@ pub struct Machine {
     history: History,
     /// The context windows that the API has reported in errors, by model.
     reported_windows: HashMap<String, u64>,
+    /// Whether a reply has been cut, after which every request asks for the model's maximum.
+    output_limit_raised: bool,
     turn: TurnState,
     /// The current turn's result, as far as it is known.
     result: TurnResult,
@@ -89,6 +92,7 @@ impl Machine {
             session_id,
             history,
             reported_windows: HashMap::new(),
+            output_limit_raised: false,
             turn: TurnState::default(),
             result: TurnResult::new(session_id, End::Completed),
             last_id: seed,
@@ -117,6 +121,11 @@ impl Machine {
     /// The id of the model that gets the next request.
     pub fn model(&self) -> &str {
         self.catalog.resolve(self.turn.model.as_ref().unwrap_or(&self.settings.model))
+    }
+
+    /// The limits and prices of that model.
+    pub(crate) fn facts(&self) -> Arc<ModelFacts> {
+        self.catalog.facts(self.model())
     }
 
     /// Decides what happens next. `input` must begin a turn, or answer the action of the previous step.
@@ -249,7 +258,10 @@ impl Machine {
     fn next_round(&mut self, reason: Option<RoundReason>) -> Action {
         self.turn.reason = reason;
         self.turn.phase = Phase::Model;
-        self.fail_if_out_of_rounds().or_else(|| self.compact_if_due()).unwrap_or_else(|| self.call_model())
+        self.fail_if_out_of_rounds()
+            .or_else(|| self.compact_if_due())
+            .or_else(|| self.compact_if_money_is_short())
+            .unwrap_or_else(|| self.call_model())
     }
 
     fn has_rounds_left(&self) -> bool {

@@ -1,17 +1,24 @@
 //! Recovery from a reply that was cut at `max_tokens`.
 
-use agent_core::{Block, End, Reply, event::RoundReason, model::DEFAULT_MAX_TOKENS};
+use agent_core::{Block, Effort, End, Reply, event::RoundReason, model::DEFAULT_MAX_TOKENS};
 
 use super::{Action, Machine};
 
 const MAX_CUTS: u32 = 3;
-const CUT_NOTE: &str = "Your reply reached the output limit and was cut off. Any tool calls in it were dropped, complete \
+/// The `max_tokens` from the effort `high` up, at which thinking alone can pass the default.
+const HIGH_EFFORT_MAX_TOKENS: u64 = 64_000;
+pub(super) const CUT_NOTE: &str = "Your reply reached the output limit and was cut off. Any tool calls in it were dropped, complete \
     ones too: none ran, so make them again, with less in each reply. Text before them is kept, so do not repeat it.";
 
 impl Machine {
     pub(super) fn max_tokens(&self) -> u64 {
-        let highest = self.catalog.facts(self.model()).max_output;
-        let usual = if self.turn.recovery.output_limit_raised { highest } else { DEFAULT_MAX_TOKENS };
+        let facts = self.facts();
+        let (highest, effort) = (facts.max_output, self.turn.effort.or(self.settings.effort).or(facts.default_effort));
+        let usual = match effort {
+            _ if self.output_limit_raised => highest,
+            Some(Effort::High | Effort::XHigh | Effort::Max) => HIGH_EFFORT_MAX_TOKENS,
+            _ => DEFAULT_MAX_TOKENS,
+        };
         self.settings.max_output_tokens.unwrap_or(usual).min(highest)
     }
 
@@ -19,10 +26,15 @@ impl Machine {
         let before = self.max_tokens();
         let keeps_money = self.turn.limits.max_tokens.is_some_and(|tokens| tokens < before);
         if reply.limited_by_budget || (keeps_money && self.turn.recovery.output_cuts >= MAX_CUTS) {
+            let affordable_tokens = reply.affordable_tokens;
             self.store_text_only(reply);
-            return self.fail(End::BudgetExhausted, "The budget ran out in the middle of a reply.");
+            return self.on_out_of_money(
+                affordable_tokens,
+                "The budget ran out in the middle of a reply.".to_owned(),
+                true,
+            );
         }
-        self.turn.recovery.output_limit_raised |= !keeps_money;
+        self.output_limit_raised |= !keeps_money;
         if self.max_tokens() > before {
             return self.next_round(Some(RoundReason::MaxOutputTokensEscalate));
         }

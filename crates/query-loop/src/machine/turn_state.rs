@@ -1,8 +1,8 @@
 use agent_core::{Effort, Timestamp, context::TurnOverrides, event::RoundReason};
 
 use super::{
-    NewEntry, checks::CheckState, compaction::CompactionState, limits::LimitState, runaway::LoopDetector,
-    token_budget::TokenBudgetState, tools::BatchState,
+    NewEntry, budget::BudgetState, checks::CheckState, compaction::CompactionState, limits::LimitState,
+    runaway::LoopDetector, token_budget::TokenBudgetState, tools::BatchState,
 };
 
 /// The machine's state for the running turn.
@@ -20,6 +20,7 @@ pub(super) struct TurnState {
     pub batch: BatchState,
     pub loops: LoopDetector,
     pub compaction: CompactionState,
+    pub budget: BudgetState,
     pub token_budget: TokenBudgetState,
     pub checks: CheckState,
     pub limits: LimitState,
@@ -38,7 +39,6 @@ pub(super) enum Phase {
 /// The recoveries that have been tried since tools last ran.
 #[derive(Default)]
 pub(super) struct RecoveryState {
-    pub output_limit_raised: bool,
     pub output_cuts: u32,
     /// The text of replies that were cut, which the next one continues.
     pub text_before_cut: String,

@@ -6,4 +6,5 @@ mod last_call;
 mod limits;
 mod machine;
 mod nothing_lost;
+mod prompt_cache;
 mod recovery;

@@ -77,6 +77,9 @@ pub(crate) fn launcher_without_credentials(
     passed: &[String],
 ) -> Launcher {
     let shared = providers.iter().flat_map(|provider| provider.info().shared_credentials);
+    // With this, a command in GitHub Actions could get an identity token of its own and sign in as the agent does.
+    let issuer = environment.get("ANTHROPIC_FEDERATION_RULE_ID").map(|_| &"ACTIONS_ID_TOKEN_REQUEST_TOKEN");
+    let shared = shared.chain(issuer);
     let credentials: Vec<_> = Provider::all().flat_map(|provider| provider.info().credentials).chain(shared).collect();
     let is_withheld = |name: &str| {
         (credentials.contains(&&name) || is_telemetry_headers(name)) && !passed.iter().any(|passed| passed == name)
@@ -108,7 +111,7 @@ pub(crate) fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
 }
 
 fn holds_headers(name: &str) -> bool {
-    name == "ANTHROPIC_CUSTOM_HEADERS" || is_telemetry_headers(name)
+    matches!(name, "ANTHROPIC_CUSTOM_HEADERS" | "OPENAI_CUSTOM_HEADERS") || is_telemetry_headers(name)
 }
 
 /// Whether a variable's name says that it may hold a secret, as `GITHUB_TOKEN` and `CACHE_KEY` do.
