@@ -84,7 +84,7 @@ impl Host {
     }
 
     fn launcher(&self, mode: SandboxMode, network: bool) -> Launcher {
-        let toolchain = ["PATH", "HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
+        let toolchain = ["PATH", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
         let variables = std::env::vars_os().filter(|(name, _)| toolchain.iter().any(|kept| name == kept));
         let sandbox = self.builder(mode).network(network).build().unwrap();
         host_has("namespaces", sandbox.has_namespaces() || !self.namespaces);
@@ -230,15 +230,17 @@ async fn git_commits_from_a_subfolder_a_worktree_and_a_submodule_but_not_through
         );
         assert_ran(&crate::support::launcher().run(sh(&prepare).current_dir(&host.root)).await.unwrap());
         for (folder, works) in [("main/folder", true), ("linked", true), ("main/module", true), ("planted", false)] {
-            let folder = host.root.join(folder);
+            let (name, folder) = (folder, host.root.join(folder));
             let sandbox = Sandbox::builder(SandboxMode::Workspace, &folder).namespaces(host.namespaces);
             let launcher = crate::support::launcher().sandboxed(sandbox.build().unwrap());
-            let script = format!("touch new && git add new && {git} commit -qm new && git config core.pager planted");
+            let script =
+                format!("touch new && git add new && {git} commit -qm {name} && git config core.pager planted");
             let output = launcher.run(sh(&script).current_dir(&folder)).await.unwrap();
-            assert_eq!(output.exit.success(), works, "{}: {}", folder.display(), output.stderr.text());
             launcher.shutdown().await;
-            let setting = crate::support::launcher().run(sh("git config core.pager").current_dir(&folder)).await;
-            assert_eq!(setting.unwrap().stdout.text(), "");
+            // Asked outside, since a commit also succeeds in a private `/tmp`.
+            let state = sh("git log -1 --format=%s; git config core.pager").current_dir(&folder);
+            let state = crate::support::launcher().run(state).await.unwrap().stdout.text();
+            assert_eq!(state.trim(), if works { name } else { "main/folder" }, "{}", output.stderr.text());
         }
     }
 }
