@@ -1,6 +1,6 @@
 //! What stderr says at the end of a turn about its failure and its denied tool calls.
 
-use agent_core::{End, permission::Denial};
+use agent_core::{Catalog, End, ModelErrorKind, permission::Denial};
 
 const SUBJECT_CHARACTERS: usize = 100;
 /// The most rules that the line about denials suggests.
@@ -9,6 +9,15 @@ const MAX_RULES: usize = 8;
 /// The error as the lines to print. Only a failed check has several, which hold the end of its output.
 pub(crate) fn error_lines<'a>(terminal_reason: &str, error: &'a str) -> Vec<&'a str> {
     if terminal_reason == End::StopUnmet.name() { error.lines().collect() } else { vec![error] }
+}
+
+/// What to type, if the API does not know a model whose name is close to a known one.
+pub(crate) fn model_hint(end: &End, model: &str) -> Option<String> {
+    let catalog =
+        matches!(end, End::ApiError(error) if error.kind == ModelErrorKind::UnknownModel).then(Catalog::default)?;
+    let names = ["opus", "sonnet", "haiku"].into_iter().chain(catalog.models().map(|facts| &*facts.id));
+    let (distance, nearest) = names.map(|name| (strsim::osa_distance(&model.to_lowercase(), name), name)).min()?;
+    (distance <= 2 && nearest != model).then(|| format!("Did you mean --model {nearest}?"))
 }
 
 /// One line that names the first denied call, and the flag that would have allowed the calls.

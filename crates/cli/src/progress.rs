@@ -17,6 +17,8 @@ pub(crate) struct Progress {
     tokens: Tokens,
     cost: Option<Money>,
     is_estimate: bool,
+    /// The model that was last asked.
+    model: String,
 }
 
 pub(crate) fn in_ci(environment: &Environment) -> bool {
@@ -52,6 +54,7 @@ impl Progress {
             tokens: Tokens::default(),
             cost: Some(Money::ZERO),
             is_estimate: false,
+            model: String::new(),
         }
     }
 
@@ -63,6 +66,9 @@ impl Progress {
     /// Notices, the reason for a failure and the line about denials are shown in every style.
     pub(crate) fn show(&mut self, event: &Event) {
         let in_subagent = event.parent_call.is_some();
+        if let (EventKind::RequestStarted(request), false) = (&event.kind, in_subagent) {
+            self.model.clone_from(&request.model);
+        }
         match &event.kind {
             EventKind::Notice(text) => self.print(text),
             EventKind::Finished(result) if !in_subagent => {
@@ -70,6 +76,7 @@ impl Progress {
                 self.report(&format!("{} after {} turns; {}", result.end.name(), result.rounds, self.totals()));
                 let lines = result.error.iter().flat_map(|error| failure::error_lines(result.end.name(), error));
                 lines.chain(failure::denials_line(&result.denials).as_deref()).for_each(|line| self.print(line));
+                failure::model_hint(&result.end, &self.model).iter().for_each(|line| self.print(line));
             }
             _ if self.style == ProgressStyle::Off => {}
             EventKind::Model(ModelEvent::Charged(charge)) => {

@@ -1,6 +1,7 @@
-//! Refuses a bare word that was meant as a subcommand, which would otherwise be paid for as a prompt.
+//! Refuses slips that would otherwise be paid for: a misspelt subcommand, and a tool's name in the wrong case.
 
-use clap::{Command, Error, error::ErrorKind};
+use agent_core::{permission::split_rule_list, tool::names};
+use clap::{ArgMatches, Command, Error, error::ErrorKind};
 
 /// Subcommands of `claude` that have no counterpart here.
 const UNSUPPORTED: [&str; 8] = ["auth", "doctor", "install", "login", "mcp", "plugin", "setup-token", "update"];
@@ -19,6 +20,19 @@ pub(super) fn refuse(command: &Command, word: &str) -> Result<(), Error> {
     };
     let message = format!("{problem}\nTo send the word as a prompt, write `agent -p {word}`.\n");
     Err(Error::raw(ErrorKind::InvalidSubcommand, message))
+}
+
+pub(super) fn refuse_miscased_tools(matches: &ArgMatches) -> Result<(), Error> {
+    for (id, flag) in [("allowed_tools", "--allowedTools"), ("disallowed_tools", "--disallowedTools")] {
+        let values = matches.try_get_raw(id).ok().flatten().into_iter().flatten();
+        for rule in values.flat_map(|value| split_rule_list(&value.to_string_lossy())) {
+            if let Some(meant) = names::with_correct_case(&rule) {
+                let message = format!("{flag}: tool names are case-sensitive, so write `{meant}` for `{rule}`.\n");
+                return Err(Error::raw(ErrorKind::InvalidValue, message));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn is_close(word: &str, name: &str) -> bool {

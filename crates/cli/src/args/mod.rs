@@ -6,6 +6,7 @@ mod host;
 mod ignored;
 mod lost_prompt;
 mod mistyped;
+mod prompt_words;
 mod refused;
 mod review;
 mod sandbox;
@@ -22,6 +23,8 @@ pub(crate) use review::ReviewArgs;
 pub(crate) use sandbox::SandboxArgs;
 
 use crate::generate::Generated;
+
+const SHORT_HELP: &str = include_str!("short_help.txt");
 
 const EXAMPLES: &str = "\
 Examples:
@@ -203,6 +206,9 @@ impl Cli {
 
     fn from_arguments(arguments: &[OsString]) -> Result<Self, clap::Error> {
         let mut command = Self::command();
+        if matches!(arguments, [_, only] if only == "-h") {
+            command = command.override_help(SHORT_HELP);
+        }
         let marks_prompt = arguments.iter().any(|argument| ["-p", "--print", "--"].iter().any(|mark| argument == mark));
         // Checked before parsing, which would otherwise fail on the intended subcommand's flags first.
         if let Some(first) = arguments.get(1).and_then(|first| first.to_str()).filter(|_| !marks_prompt)
@@ -212,7 +218,8 @@ impl Cli {
         {
             mistyped::refuse(&command, first)?;
         }
-        let matches = command.try_get_matches_from_mut(arguments).map_err(refused::explain)?;
+        let explain = |error| prompt_words::explain_unquoted(arguments).unwrap_or_else(|| refused::explain(error));
+        let matches = command.try_get_matches_from_mut(arguments).map_err(explain)?;
         let cli = Self::from_arg_matches(&matches)?;
         if let Some(word) = cli.prompt.as_ref().filter(|_| !marks_prompt && !cli.print) {
             mistyped::refuse(&command, word)?;
@@ -223,6 +230,7 @@ impl Cli {
                 lost_prompt::refuse(&matches, cli.prompt.is_none() && cli.io.host.input_format == InputFormat::Text)?
             }
         }
+        mistyped::refuse_miscased_tools(matches.subcommand().map_or(&matches, |(_, matches)| matches))?;
         Ok(cli)
     }
 }

@@ -30,7 +30,7 @@ impl Skills {
 
     /// Runs an inline command. A failure is part of the output, since a skill may be about one, such as a failing test.
     pub(super) async fn run(&self, script: InlineCommand, cwd: &Path, scope: &Scope) -> Result<String, String> {
-        let command = Command::new("bash")
+        let command = Command::new(if self.launcher.has_program("bash") { "bash" } else { "/bin/sh" })
             .args(["-c", "--", &script.code])
             .current_dir(cwd)
             .envs(scope.child_variables())

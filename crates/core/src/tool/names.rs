@@ -33,3 +33,11 @@ pub fn current_tool_name(name: &str) -> &str {
 pub fn former_tool_name(name: &str) -> Option<&'static str> {
     RENAMED_TOOLS.iter().find(|(current, _)| *current == name).map(|(_, former)| *former)
 }
+
+/// The rule with its tool's name corrected, if that is a built-in tool's in the wrong case.
+pub fn with_correct_case(rule: &str) -> Option<String> {
+    let (tool, rest) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
+    let names = [AGENT, BASH, EDIT, GLOB, GREP, NOTEBOOK_EDIT, READ, SKILL, TODO_WRITE, WEB_FETCH, WEB_SEARCH, WRITE];
+    let meant = names.into_iter().find(|name| name.eq_ignore_ascii_case(tool.trim()) && *name != tool.trim())?;
+    Some(format!("{meant}{rest}"))
+}

@@ -25,6 +25,8 @@ pub enum CheckOutcome {
     Block(String),
     /// The model continues with this news, such as a subagent's report. It does not count as a failure.
     Inform(String),
+    /// The turn may end, but the model gets this text first if it may be asked again.
+    Advise(String),
     /// The model gets no further request, for this reason. The later checks still decide whether the turn succeeds.
     End(String),
     /// The check failed for this reason, and the turn fails at once.

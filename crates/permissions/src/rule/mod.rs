@@ -58,7 +58,7 @@ enum Content {
 }
 
 /// The rule's text and, for a deny or ask rule, the other spellings that its author may have meant: `é` is one
-/// character or two, copied text has no-break spaces, and the `\(` of a pasted command is no escape.
+/// character or two, copied text has no-break spaces, the `\(` of a pasted command is no escape, and `bash` is `Bash`.
 fn spellings(text: &str, behavior: Behavior) -> Vec<String> {
     let mut all = vec![text.to_owned()];
     if behavior != Behavior::Allow && !text.is_ascii() {
@@ -72,6 +72,7 @@ fn spellings(text: &str, behavior: Behavior) -> Vec<String> {
     if behavior != Behavior::Allow && unescape_rule_content(text) != text {
         all.push(text.replace('\\', r"\\"));
     }
+    all.extend(agent_core::tool::names::with_correct_case(text).filter(|_| behavior != Behavior::Allow));
     all
 }
 

@@ -84,7 +84,10 @@ impl Machine {
             CheckOutcome::Block(failure) => self.on_check_failed(&failure),
             CheckOutcome::Fail(failure) => self.fail_check("", &failure),
             CheckOutcome::Inform(news) if self.turn.checks.is_last_try => self.fail_check("", &news),
-            CheckOutcome::Inform(news) => self.continue_work(news, RoundReason::ToolResults),
+            CheckOutcome::Advise(_) if self.turn.checks.is_last_try || !self.has_rounds_left() => self.next_stage(),
+            CheckOutcome::Inform(news) | CheckOutcome::Advise(news) => {
+                self.continue_work(news, RoundReason::ToolResults)
+            }
         }
     }
 

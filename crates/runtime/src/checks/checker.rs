@@ -122,9 +122,11 @@ impl Checker {
         self.commands.launcher().end_leftovers().await;
         match outcome {
             CheckOutcome::Pass => None,
-            CheckOutcome::Block(why) | CheckOutcome::Inform(why) | CheckOutcome::End(why) | CheckOutcome::Fail(why) => {
-                Some(self.scope.secrets.mask(&why).into_owned())
-            }
+            CheckOutcome::Block(why)
+            | CheckOutcome::Inform(why)
+            | CheckOutcome::Advise(why)
+            | CheckOutcome::End(why)
+            | CheckOutcome::Fail(why) => Some(self.scope.secrets.mask(&why).into_owned()),
         }
     }
 

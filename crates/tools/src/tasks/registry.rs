@@ -328,7 +328,8 @@ impl StopCheck for Tasks {
         let due = state.take_notifications(scope, |task| !warned_of.contains(&task.id));
         let (ids, mut reports): (Vec<_>, Vec<_>) = due.into_iter().map(|it| (it.task.id, it.text)).unzip();
         state.reported.extend(ids);
+        let outcome = if reports.is_empty() { CheckOutcome::Advise } else { CheckOutcome::Inform };
         reports.extend(state.warn_of_commands(scope));
-        if reports.is_empty() { CheckOutcome::Pass } else { CheckOutcome::Inform(reports.join("\n\n")) }
+        if reports.is_empty() { CheckOutcome::Pass } else { outcome(reports.join("\n\n")) }
     }
 }

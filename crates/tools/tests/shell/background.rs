@@ -45,7 +45,7 @@ async fn a_command_outlasts_its_turn_until_it_is_stopped() {
     let task = start(&mut bench, SERVER).await;
     let pid = pid_in(&bench.root.join("pid")).await;
     let told = bench.tasks.check(&bench.context.scope).await;
-    assert!(matches!(&told, CheckOutcome::Inform(news) if news.contains(&task.id)), "{told:?}");
+    assert!(matches!(&told, CheckOutcome::Advise(news) if news.contains(&task.id)), "{told:?}");
     assert_eq!(bench.tasks.check(&bench.context.scope).await, CheckOutcome::Pass);
     std::mem::take(&mut bench.context.scope.cancel).cancel();
 

@@ -72,3 +72,37 @@ fn a_prompt_of_one_word_is_still_sent() {
         assert!(server.last_request().last_user_text().ends_with(words[words.len() - 1]));
     }
 }
+
+#[test]
+fn a_slip_gets_a_message_that_says_what_to_type() {
+    let (project, server) = (Project::new(), Server::start(Script::always(agent_testkit::error(404, "No such model"))));
+    for (words, code, hint) in [
+        (&["-p", "fix", "the", "tests", "--max-turns", "2"][..], 2, r#"agent -p "fix the tests""#),
+        (&["fix", "the", "tests"], 2, r#"agent -p "fix the tests""#),
+        (&["-p", "Go", "--disallowedTools", "bash(rm *)"], 2, "write `Bash(rm *)`"),
+        (&["-p", "Go", "--allowedTools", "Read,edit"], 2, "write `Edit`"),
+        (&["-p", "Go", "--model", "sonet"], 1, "--model sonnet?"),
+        (&["-p", "Go", "--model", "claude-opus-5.6"], 1, "--model claude-opus-5-6?"),
+    ] {
+        project.agent(&server).args(words).run().assert_code(code).assert_stderr_has(hint);
+    }
+}
+
+#[test]
+fn a_deny_rule_in_the_wrong_case_still_denies() {
+    let project = Project::new();
+    let server =
+        Server::start([agent_testkit::call("Bash", serde_json::json!({"command": "touch made"})), say("Done.")]);
+    let settings = r#"{"permissions": {"deny": ["bash(touch *)"]}}"#;
+    project.agent(&server).prompt("Go").allow_all().args(["--settings", settings]).run().assert_stderr_has("denied");
+    assert!(!project.exists("made"));
+}
+
+#[test]
+fn the_short_help_fits_a_screen_and_names_only_real_flags() {
+    let (project, server) = (Project::new(), Server::start([]));
+    let [short, long] =
+        ["-h", "--help"].map(|flag| project.agent(&server).arg(flag).run().assert_success().stdout.clone());
+    assert!(short.lines().count() <= 24 && short.lines().all(|line| line.len() <= 110), "{short}");
+    short.split([' ', '`', '\n']).filter(|word| word.starts_with("--")).for_each(|flag| assert_has(&long, flag));
+}
