@@ -8,7 +8,7 @@ const MAX_RULES: usize = 8;
 
 /// The error as the lines to print. Only a failed check has several, which hold the end of its output.
 pub(crate) fn error_lines<'a>(terminal_reason: &str, error: &'a str) -> Vec<&'a str> {
-    if terminal_reason == End::StopUnmet.name() { error.lines().collect() } else { vec![error] }
+    if terminal_reason == End::CheckFailed.name() { error.lines().collect() } else { vec![error] }
 }
 
 /// What to type, if the API does not know a model whose name is close to a known one.

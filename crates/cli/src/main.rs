@@ -50,9 +50,11 @@ fn main() {
 }
 
 async fn dispatch(cli: Cli) -> Result<u8, SetupError> {
+    if let Some(what) = cli.generate.filter(|_| !cli.version) {
+        return Ok(generate::print(what));
+    }
     match cli.command {
         _ if cli.version => inspect::version(),
-        _ if let Some(what) = cli.generate => Ok(generate::print(what)),
         Some(Command::Sessions { session_dir, json }) => inspect::sessions(session_dir, json).await,
         Some(Command::Verify(args)) => verify::run(*args).await,
         Some(Command::Report(args)) => inspect::report(args).await,

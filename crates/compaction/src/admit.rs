@@ -15,7 +15,7 @@ const FILE_BYTES: usize = 260_000;
 /// The least that a result keeps however little room is left, so that the model learns how the call went.
 const MIN_BYTES: usize = 500;
 
-pub(crate) async fn admit(
+pub(crate) async fn cap_output(
     call: &ToolUse,
     mut output: ToolOutput,
     room: u64,

@@ -107,11 +107,11 @@ impl Compaction {
 
 #[async_trait]
 impl Compactor for Compaction {
-    async fn admit(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput {
+    async fn cap_output(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput {
         admit(call, output, room, self.result_chars, self.store.as_deref()).await
     }
 
-    fn due(&self, pressure: &ContextPressure<'_>) -> CompactionDecision {
+    fn should_compact(&self, pressure: &ContextPressure<'_>) -> CompactionDecision {
         if !self.automatic {
             let is_full = fills(pressure.tokens, pressure.window, URGENT_FROM);
             if is_full { CompactionDecision::WindowFull } else { CompactionDecision::NotNeeded }

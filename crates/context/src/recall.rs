@@ -71,8 +71,10 @@ impl AttachmentSource for Recall {
         let found = search.as_mut().and_then(|receiver| receiver.try_recv().ok()).unwrap_or_default();
         found
             .into_iter()
-            .flat_map(|kind| kind.into_iter().filter(|(key, _)| !round.state.told.contains(key)).take(MAX_OF_A_KIND))
-            .map(|(key, text)| Attachment::note(text).with(StateChange::Told(key)))
+            .flat_map(|kind| {
+                kind.into_iter().filter(|(key, _)| !round.state.announced.contains(key)).take(MAX_OF_A_KIND)
+            })
+            .map(|(key, text)| Attachment::note(text).with(StateChange::Announced(key)))
             .collect()
     }
 }

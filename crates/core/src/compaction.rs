@@ -13,10 +13,10 @@ use crate::{
 #[async_trait]
 pub trait Compactor: Send + Sync {
     /// Cuts a tool's output before it enters history, to the compactor's own limit or to `room` tokens if that is less.
-    async fn admit(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput;
+    async fn cap_output(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput;
 
     /// Whether to compact before the next request. It is called every round, so it must be quick and do no I/O.
-    fn due(&self, pressure: &ContextPressure<'_>) -> CompactionDecision;
+    fn should_compact(&self, pressure: &ContextPressure<'_>) -> CompactionDecision;
 
     /// Plans a smaller history. `None` keeps the current one, because compaction is neither needed nor worth its cost.
     async fn compact(

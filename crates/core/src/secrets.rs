@@ -137,7 +137,7 @@ impl Secrets {
     }
 
     /// The range and the mask of each secret in `bytes`, ordered by start. Ranges may overlap.
-    pub fn places(&self, bytes: &[u8]) -> Vec<(Range<usize>, String)> {
+    pub fn find_all(&self, bytes: &[u8]) -> Vec<(Range<usize>, String)> {
         let mut places = Vec::new();
         for Secret { finder, mask } in self.list.read().iter() {
             places.extend(finder.find_iter(bytes).map(|start| (start..start + finder.needle().len(), mask.clone())));
@@ -160,7 +160,7 @@ impl Secrets {
     /// Masks the secrets that start before `end`. Returns the masked bytes, and how many input bytes they cover.
     fn mask_up_to(&self, bytes: &[u8], end: usize) -> (Vec<u8>, usize) {
         let (mut masked, mut done) = (Vec::with_capacity(end), 0);
-        for (place, mask) in self.places(bytes).into_iter().take_while(|(place, _)| place.start < end) {
+        for (place, mask) in self.find_all(bytes).into_iter().take_while(|(place, _)| place.start < end) {
             if place.end > done {
                 masked.extend_from_slice(&bytes[done..place.start.max(done)]);
                 masked.extend_from_slice(mask.as_bytes());

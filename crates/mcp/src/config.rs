@@ -155,7 +155,7 @@ impl ServerConfig {
     }
 
     /// The variables, headers and OAuth secrets that the server is given, each a name and its value, for a caller that masks secrets.
-    pub fn given_values(&self) -> Vec<(&str, &str)> {
+    pub fn env_and_headers(&self) -> Vec<(&str, &str)> {
         match &self.endpoint {
             Endpoint::Stdio { env, .. } => env.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
             Endpoint::Http(remote) => {
@@ -187,7 +187,7 @@ impl fmt::Display for ServerConfig {
             }
             Endpoint::Hosted => formatter.write_str("sdk")?,
         }
-        self.given_values().iter().try_for_each(|(name, _)| write!(formatter, ", {name}=[masked]"))
+        self.env_and_headers().iter().try_for_each(|(name, _)| write!(formatter, ", {name}=[masked]"))
     }
 }
 

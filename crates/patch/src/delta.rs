@@ -65,7 +65,7 @@ pub(crate) fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
 impl Delta {
     pub(crate) fn between(from: (&ObjectId, &[u8]), to: (&ObjectId, &[u8]), secrets: &Secrets) -> Self {
         let (old, new) = (from.1, to.1);
-        let (old_secrets, new_secrets) = (secrets.places(old), secrets.places(new));
+        let (old_secrets, new_secrets) = (secrets.find_all(old), secrets.find_all(new));
         let mut done = 0;
         let hunks = differences(old, new).into_iter().map(|(removed, added)| Hunk {
             keep: removed.start - std::mem::replace(&mut done, removed.end),

@@ -78,6 +78,15 @@ impl Launcher {
         self.exports.lock().insert(name.into(), value);
     }
 
+    /// The [exported](Self::export) variables that are set, where name and value are text.
+    pub fn exported(&self) -> Vec<(String, String)> {
+        let exports = self.exports.lock();
+        let text = |(name, value): (&OsString, &Option<OsString>)| {
+            Some((name.to_str()?.to_owned(), value.as_ref()?.to_str()?.to_owned()))
+        };
+        exports.iter().filter_map(text).collect()
+    }
+
     /// Whether a variable has been [exported](Self::export).
     pub fn has_exports(&self) -> bool {
         !self.exports.lock().is_empty()
@@ -189,7 +198,7 @@ impl Launcher {
     }
 
     /// Kills the processes that commands left running when they exited. Running commands and servers keep theirs.
-    pub async fn end_leftovers(&self) {
+    pub async fn kill_leftovers(&self) {
         self.kill(ProcessRegistry::kill_leftovers, SHUTDOWN_WAIT).await;
     }
 

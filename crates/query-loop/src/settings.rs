@@ -27,7 +27,7 @@ pub struct Settings {
     /// Whether any denied tool call fails a turn that would have succeeded.
     pub fail_on_denial: bool,
     /// Whether a turn first runs the tool call whose permission prompt was open when the session last ended.
-    pub reopen_questions: bool,
+    pub resume_permission_prompts: bool,
 }
 
 impl Default for Settings {
@@ -44,7 +44,7 @@ impl Default for Settings {
             structured_output_tries: None,
             max_check_failures: 8,
             fail_on_denial: false,
-            reopen_questions: false,
+            resume_permission_prompts: false,
         }
     }
 }

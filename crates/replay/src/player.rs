@@ -105,7 +105,7 @@ impl Player {
 
     /// The model for requests that belong to no conversation, such as a tool's own.
     #[must_use]
-    pub fn aside(&self) -> Self {
+    pub fn side_requests(&self) -> Self {
         Self { playback: self.playback.clone(), conversation: None }
     }
 

@@ -71,7 +71,7 @@ impl Recorder {
 
     /// The model for requests that belong to no conversation, such as a tool's own.
     #[must_use]
-    pub fn aside(&self) -> Self {
+    pub fn side_requests(&self) -> Self {
         Self { recording: self.recording.clone(), subagent: None, in_conversation: false }
     }
 

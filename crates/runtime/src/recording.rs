@@ -102,8 +102,8 @@ impl RecordReplay {
     pub(crate) fn side_model(&self) -> Arc<dyn Model> {
         match self {
             Self::Off(model) => model.clone(),
-            Self::Recording(main) => Arc::new(main.aside()),
-            Self::Replaying(main, _) => Arc::new(main.aside()),
+            Self::Recording(main) => Arc::new(main.side_requests()),
+            Self::Replaying(main, _) => Arc::new(main.side_requests()),
         }
     }
 

@@ -43,8 +43,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("toolchains", toolchains::run),
 ];
 
-/// These run only when named, since they download gigabytes.
-const HEAVY: &[&str] = &["llama", "toolchains"];
+/// These run only when named, since they download or install a great deal.
+const HEAVY: &[&str] = &["harbor", "litellm", "llama", "toolchains"];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

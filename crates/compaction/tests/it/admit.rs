@@ -12,8 +12,8 @@ fn of_kind(kind: OutputKind, text: &str) -> ToolOutput {
     output
 }
 
-async fn admit(compaction: &Compaction, output: ToolOutput, room: u64) -> ToolOutput {
-    compaction.admit(&ToolUse::new("call_1", "Bash", json!({})), output, room).await
+async fn cap_output(compaction: &Compaction, output: ToolOutput, room: u64) -> ToolOutput {
+    compaction.cap_output(&ToolUse::new("call_1", "Bash", json!({})), output, room).await
 }
 
 async fn shown(kind: OutputKind, text: &str) -> String {

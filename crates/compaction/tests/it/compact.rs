@@ -33,7 +33,8 @@ async fn shrunk(compaction: &Compaction, model: &Summariser, trigger: Compaction
 #[test]
 fn pressure_starts_at_seventy_percent_and_without_it_the_window_is_full_at_eighty_five() {
     let facts = ModelFacts::default();
-    let due = |compaction: &Compaction, tokens| compaction.due(&ContextPressure::new(tokens, 1_000, &facts, &[]));
+    let due =
+        |compaction: &Compaction, tokens| compaction.should_compact(&ContextPressure::new(tokens, 1_000, &facts, &[]));
     let (automatic, manual) = (Compaction::default(), Compaction::default().automatic(false));
     assert_eq!(
         [due(&automatic, 699), due(&automatic, 700)],

@@ -10,8 +10,8 @@ use crate::fixture::*;
 
 const WINDOW: u64 = 900_000;
 
-fn due(compaction: &Compaction, talk: &Talk, facts: &ModelFacts) -> CompactionDecision {
-    compaction.due(&ContextPressure::new(talk.history.size().total(), WINDOW, facts, talk.history.items()))
+fn should_compact(compaction: &Compaction, talk: &Talk, facts: &ModelFacts) -> CompactionDecision {
+    compaction.should_compact(&ContextPressure::new(talk.history.size().total(), WINDOW, facts, talk.history.items()))
 }
 
 /// What the prompts of a long job cost, where each is read from the cache as far as it extends the one before.

@@ -54,7 +54,7 @@ impl Instructions {
         let (mut keys, mut bytes) = (HashSet::new(), 0);
         let due = waiting
             .chain(folders.iter().filter_map(|folder| entered.get(folder)).flatten())
-            .filter(|file| !round.state.told.contains(&file.key))
+            .filter(|file| !round.state.announced.contains(&file.key))
             .filter(|file| file.condition.as_ref().is_none_or(|when| files.iter().any(|path| when.matches(path))))
             .filter(|file| keys.insert(&file.key))
             // A file that does not fit is given the next time that it applies.
@@ -105,5 +105,5 @@ fn load_entered(
 }
 
 fn attachment(file: &Instruction) -> Attachment {
-    Attachment::rules(&file.text).with(StateChange::Told(file.key.clone()))
+    Attachment::rules(&file.text).with(StateChange::Announced(file.key.clone()))
 }

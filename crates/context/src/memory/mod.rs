@@ -86,7 +86,7 @@ pub(crate) async fn index(folder: &Path, events: &EventSender) -> Option<Attachm
         file.display(),
         text[..end].trim_end()
     );
-    Some(Attachment::rules(text).with(StateChange::Told(format!("memory:{INDEX}"))))
+    Some(Attachment::rules(text).with(StateChange::Announced(format!("memory:{INDEX}"))))
 }
 
 /// The boundary for reading notes. A model writes to this folder, so no link may lead out of it. Blocks.

@@ -24,7 +24,8 @@ impl AttachmentSource for SubfolderSkills {
         }
         let skills = subfolders.enter(&round.changes, &round.scope.events).await;
         let offers = skills.iter().filter(|skill| skill.for_model).filter_map(|skill| {
-            let key = Some(format!("subfolder-skill:{}", skill.name)).filter(|key| !round.state.told.contains(key))?;
+            let key =
+                Some(format!("subfolder-skill:{}", skill.name)).filter(|key| !round.state.announced.contains(key))?;
             // Adding the tool now would cost the conversation its cache and its thinking.
             let how = match self.has_tool {
                 true => "load it with the Skill tool".to_owned(),
@@ -32,7 +33,7 @@ impl AttachmentSource for SubfolderSkills {
             };
             let (name, description) = (&skill.name, one_line(&skill.description, 300));
             let text = format!("This folder has the skill {name}. When it fits the task, {how}. {description}");
-            Some(Attachment::rules(text).with(StateChange::Told(key)))
+            Some(Attachment::rules(text).with(StateChange::Announced(key)))
         });
         offers.collect()
     }

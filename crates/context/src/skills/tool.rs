@@ -71,7 +71,7 @@ impl Tool for SkillTool {
             let mut output = ToolOutput::blocks(texts.map(Block::text).collect());
             output.kind = OutputKind::File;
             output.details = json!({"success": true, "commandName": skill.name});
-            output.changes = reads.into_iter().chain([StateChange::Told(told_key(&skill.name))]).collect();
+            output.changes = reads.into_iter().chain([StateChange::Announced(told_key(&skill.name))]).collect();
             output.overrides = Some(rendered.overrides);
             Ok::<_, String>(output)
         };

@@ -33,13 +33,13 @@ pub struct WorkState {
     /// The background commands and subagents that the model believes to be running: a description for each id.
     pub background_tasks: BTreeMap<String, String>,
     /// The keys of what the model is told only once, such as instruction files, memories and skills.
-    pub told: BTreeSet<String>,
+    pub announced: BTreeSet<String>,
     /// The git id of the starting tree. Only sessions of version 0.1 have it.
     pub baseline: Option<String>,
     /// What a [`ChangeTracker`](crate::turn::ChangeTracker) has recorded, in order.
     pub work: Vec<Arc<Value>>,
     /// The id of the tool call whose permission prompt is open.
-    pub asking: Option<String>,
+    pub awaiting_approval: Option<String>,
     /// The attempts at the current task.
     pub attempts: AttemptState,
 }
@@ -131,14 +131,14 @@ pub enum StateChange {
     TaskEnded(String),
     /// The model has been given the one-time attachment with this key.
     #[serde(rename = "told")]
-    Told(String),
+    Announced(String),
     /// Changes were measured from this git tree. Only sessions of version 0.1 have it.
     Baseline(String),
     /// A record of a [`ChangeTracker`](crate::turn::ChangeTracker), in the tracker's own format.
     Work(Arc<Value>),
     /// A permission prompt has opened for the tool call with this id, or, with `None`, has closed.
     #[serde(rename = "asking")]
-    Asking(Option<String>),
+    AwaitingApproval(Option<String>),
     /// An attempt has begun or failed.
     Attempt(AttemptChange),
 }
@@ -161,11 +161,11 @@ impl WorkState {
                 self.background_tasks.insert(id.clone(), description.clone());
             }
             StateChange::TaskEnded(id) => drop(self.background_tasks.remove(id)),
-            StateChange::Asking(call) => self.asking.clone_from(call),
+            StateChange::AwaitingApproval(call) => self.awaiting_approval.clone_from(call),
             StateChange::Attempt(change) => self.attempts.apply(change),
             StateChange::Baseline(mark) => self.baseline = Some(mark.clone()),
             StateChange::Work(record) => self.work.push(record.clone()),
-            StateChange::Told(name) => drop(self.told.insert(name.clone())),
+            StateChange::Announced(name) => drop(self.announced.insert(name.clone())),
         }
     }
 

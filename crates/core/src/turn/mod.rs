@@ -125,7 +125,9 @@ pub enum End {
     /// A hook ended the turn before the work was done.
     HookStopped,
     /// A check failed, or a stop hook kept blocking the stop.
-    StopUnmet,
+    #[serde(rename = "stop_unmet")]
+    #[strum(serialize = "stop_unmet")]
+    CheckFailed,
     /// The model gave no value that fits the schema.
     #[serde(rename = "structured_output_retry_exhausted")]
     #[strum(serialize = "structured_output_retry_exhausted")]

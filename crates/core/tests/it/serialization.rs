@@ -37,7 +37,7 @@ fn an_end_is_serialised_under_its_name() {
     for (end, name) in [
         (End::Completed, "completed"),
         (End::MaxRounds, "max_turns"),
-        (End::StopUnmet, "stop_unmet"),
+        (End::CheckFailed, "stop_unmet"),
         (End::StructuredOutputExhausted, "structured_output_retry_exhausted"),
     ] {
         assert_eq!((end.name(), to_value(&end).unwrap()), (name, json!(name)));

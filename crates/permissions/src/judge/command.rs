@@ -221,12 +221,12 @@ impl<'a> CommandJudge<'a> {
             return;
         }
         let accepts_edits = self.policy.mode() == PermissionMode::AcceptEdits;
+        let reader_of_names = programs::reader_of_names(&command.words, input);
         let problem = match effects.kind {
             _ if !is_harmless => Some(", which sets a variable that can change what programs do".to_owned()),
             _ if self.reads_loop_values(&command.words) || self.reads_substituted_names(&command.words) => None,
-            _ if let Some((names, reader)) = programs::reader_of_names(&command.words, input) => {
-                self.check_names(&names).or_else(|| self.check_paths(&reader))
-            }
+            _ if reader_of_names.is_some() => reader_of_names
+                .and_then(|(names, reader)| self.check_names(&names).or_else(|| self.check_paths(&reader))),
             ProgramKind::Reader => self.check_paths(effects),
             ProgramKind::Editor if accepts_edits => self.check_paths(effects),
             ProgramKind::UnboundedReader => Some(", which may read outside the working folders".to_owned()),

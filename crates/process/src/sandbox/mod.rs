@@ -27,6 +27,7 @@ pub use builder::SandboxBuilder;
 pub use enforcement::Enforcement;
 use enforcement::Features;
 use git::GitRestorer;
+#[cfg(target_os = "linux")]
 pub(crate) use git::watch_sandboxes;
 pub use hints::Watch;
 use home::Home;

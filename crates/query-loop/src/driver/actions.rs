@@ -98,7 +98,7 @@ impl Driver {
         // Masked before it is cut or saved, so that neither leaves a part of a secret.
         mask_outcome(&mut outcome, &self.components.secrets);
         if let Some(compactor) = &self.components.compactor {
-            outcome.output = compactor.admit(&outcome.call, outcome.output, self.machine.room_for_result()).await;
+            outcome.output = compactor.cap_output(&outcome.call, outcome.output, self.machine.room_for_result()).await;
             // Tidying can join a secret that terminal codes had split, as `grep --color` does.
             self.components.secrets.mask_blocks(&mut outcome.output.content);
         }

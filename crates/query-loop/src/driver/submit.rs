@@ -81,8 +81,8 @@ impl Driver {
         for check in self.components.stop_checks.iter().chain(&self.components.final_checks) {
             let Some(text) = check.begin(scope).await? else { continue };
             let key = format!("check:{}", self.components.secrets.mask(&text));
-            if !self.machine.history().state().told.contains(&key) {
-                entries.push(Attachment::rules(text).with(StateChange::Told(key)).into());
+            if !self.machine.history().state().announced.contains(&key) {
+                entries.push(Attachment::rules(text).with(StateChange::Announced(key)).into());
             }
         }
         Ok(entries)

@@ -13,7 +13,7 @@ pub(crate) fn is_own_failure(end: &End) -> bool {
     use End::*;
     matches!(
         end,
-        StopUnmet
+        CheckFailed
             | GaveUp
             | Refusal
             | EmptyReplies

@@ -126,7 +126,7 @@ impl Machine {
     fn fail_check(&mut self, preface: &str, failure: &str) -> Action {
         // Masked before it is cut, so that no part of a secret is left.
         let error = format!("{preface}{}", first_line_and_end(&self.secrets.mask(failure)));
-        self.fail(End::StopUnmet, error)
+        self.fail(End::CheckFailed, error)
     }
 }
 

@@ -45,7 +45,7 @@ impl Machine {
     pub(super) fn compaction_decision(&self, tokens: u64) -> CompactionDecision {
         let facts = self.catalog.facts(self.model());
         let pressure = ContextPressure::new(tokens, self.usable_window(), &facts, self.history.items());
-        self.compactor.as_ref().map_or(CompactionDecision::NotNeeded, |compactor| compactor.due(&pressure))
+        self.compactor.as_ref().map_or(CompactionDecision::NotNeeded, |compactor| compactor.should_compact(&pressure))
     }
 
     pub(super) fn compact_if_due(&mut self) -> Option<Action> {

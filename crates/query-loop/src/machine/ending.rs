@@ -72,7 +72,7 @@ impl Machine {
                 self.result.patch_error = Some(why.clone());
                 (End::PatchFailed, why)
             }
-            EarlyEnd::CheckFailed(why) => (End::StopUnmet, why),
+            EarlyEnd::CheckFailed(why) => (End::CheckFailed, why),
             EarlyEnd::RequestFailed(error) => end_for_error(error),
             EarlyEnd::Declined(model) => (End::Refusal, format!("{model} declined the question.")),
             EarlyEnd::Unanswered => (End::EmptyReplies, "The model gave no answer.".to_owned()),

@@ -7,7 +7,8 @@ use super::{Action, Machine, NewEntry};
 impl Machine {
     /// The tool call whose permission prompt was still open, and which therefore never started.
     pub fn open_question(&self) -> Option<&ToolUse> {
-        let asking = self.history.state().asking.as_ref().filter(|_| self.settings.reopen_questions)?;
+        let asking =
+            self.history.state().awaiting_approval.as_ref().filter(|_| self.settings.resume_permission_prompts)?;
         self.history.open_calls().iter().find(|call| call.id == *asking)
     }
 
@@ -15,9 +16,9 @@ impl Machine {
     pub(super) fn resume_open_call(&mut self, entries: Vec<NewEntry>, overrides: &TurnOverrides) -> Action {
         self.start_turn();
         self.turn.apply(overrides);
-        self.close_calls_before(self.history.state().asking.clone());
+        self.close_calls_before(self.history.state().awaiting_approval.clone());
         // From here on the call may start, so a later resume must not run it again.
-        self.record(Entry::State(vec![StateChange::Asking(None)]));
+        self.record(Entry::State(vec![StateChange::AwaitingApproval(None)]));
         // The API allows no message between a tool call and its result, so messages wait.
         let (states, messages) = entries.into_iter().partition(|new| matches!(new.entry, Entry::State(_)));
         self.add(states);

@@ -59,7 +59,7 @@ impl StopCheck for Unsatisfied {
 async fn a_check_may_fail_eight_times() {
     let model = ScriptedModel::new(Script::always(say("done")));
     let result = engine(&model).stop_check(Arc::new(Unsatisfied)).build().ask("go").await;
-    assert_eq!((result.end, model.request_count()), (End::StopUnmet, 9));
+    assert_eq!((result.end, model.request_count()), (End::CheckFailed, 9));
     assert!(model.request(1).last_user_text().contains("tests fail"));
 }
 

@@ -131,11 +131,11 @@ struct DueWhenLong;
 
 #[async_trait]
 impl Compactor for DueWhenLong {
-    async fn admit(&self, _: &ToolUse, output: ToolOutput, _: u64) -> ToolOutput {
+    async fn cap_output(&self, _: &ToolUse, output: ToolOutput, _: u64) -> ToolOutput {
         output
     }
 
-    fn due(&self, pressure: &ContextPressure<'_>) -> CompactionDecision {
+    fn should_compact(&self, pressure: &ContextPressure<'_>) -> CompactionDecision {
         if pressure.items.len() > 20 {
             CompactionDecision::Compact(CompactionTrigger::Pressure)
         } else {

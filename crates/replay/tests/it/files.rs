@@ -23,7 +23,7 @@ async fn play_the_fixture(file: &Path) {
     task.prompt = first.message.tool_uses().next().unwrap().input["prompt"].as_str().unwrap().to_owned();
     assert_eq!(task.prompt, "Read /builds/7/a.txt");
     let report = reply(&player.subagent(&task), asking(&task.prompt)).await.message.text();
-    assert_eq!(reply(&player.aside(), asking("Label this")).await.message.text(), "Read a file");
+    assert_eq!(reply(&player.side_requests(), asking("Label this")).await.message.text(), "Read a file");
     assert_eq!(reply(&player, answering(&first, &report, false)).await.message.text(), "Done.");
     player.finish().unwrap();
 }

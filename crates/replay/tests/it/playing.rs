@@ -106,15 +106,15 @@ async fn side_requests_may_come_in_any_order_or_not_at_all() {
     let (_folder, file) = scratch();
     let recorder =
         recorder(&file, Surroundings::new("/a"), ["cats", "dogs", "label", "summary", "main"].map(say)).await;
-    reply(&recorder.aside(), asking("Search cats")).await;
-    reply(&recorder.aside(), asking("Search dogs")).await;
+    reply(&recorder.side_requests(), asking("Search cats")).await;
+    reply(&recorder.side_requests(), asking("Search dogs")).await;
     for purpose in [RequestPurpose::Background, RequestPurpose::Summary, RequestPurpose::Main] {
         reply(&recorder, with(purpose, "Go")).await;
     }
 
     let player = player(&file, "/a").await;
     assert_eq!(reply(&player, asking("Go")).await.message.text(), "main");
-    assert_eq!(reply(&player.aside(), asking("Search dogs")).await.message.text(), "dogs");
+    assert_eq!(reply(&player.side_requests(), asking("Search dogs")).await.message.text(), "dogs");
     assert_eq!(reply(&player, with(RequestPurpose::Summary, "Go")).await.message.text(), "summary");
     player.call(with(RequestPurpose::Summary, "Go"), &Unobserved).await.unwrap_err();
     player.finish().unwrap();

@@ -40,7 +40,7 @@ const PIECES: [&str; 24] = [
 fn report_full_of(text: &str) -> Report {
     let (owned, one_line) = (|| text.to_owned(), text.replace('\n', ""));
     let reply = Reply::new(text, vec![Block::ToolUse(ToolUse::new("b", text, json!({text: text})))]);
-    let ended = end(End::StopUnmet, |end| {
+    let ended = end(End::CheckFailed, |end| {
         let mut check = CheckRun::default();
         (check.command, check.at) = (owned(), Timestamp::MAX);
         (end.reason, end.error, end.checks) = (owned(), Some(owned()), vec![check]);

@@ -119,7 +119,7 @@ impl Checker {
 
     async fn failure_of(&self, commands: &Until) -> Option<String> {
         let outcome = commands.check(&self.scope).await;
-        self.commands.launcher().end_leftovers().await;
+        self.commands.launcher().kill_leftovers().await;
         match outcome {
             CheckOutcome::Pass => None,
             CheckOutcome::Block(why)

@@ -24,7 +24,7 @@ impl WorkingTree for LocalTree {
     async fn stop_processes(&self) {
         if self.must_be_final {
             tokio::join!(self.tasks.stop_all(), self.hooks.finish(ASYNC_HOOK_GRACE));
-            self.launcher.end_leftovers().await;
+            self.launcher.kill_leftovers().await;
         }
     }
 

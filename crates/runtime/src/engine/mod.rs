@@ -104,7 +104,7 @@ impl EngineFactory {
         notices: Vec<String>,
     ) -> QueryEngine {
         let mut settings = self.config.settings.clone();
-        settings.reopen_questions = self.approver.is_some() && self.journal.is_some();
+        settings.resume_permission_prompts = self.approver.is_some() && self.journal.is_some();
         let main = Conversation {
             model: self.recording.conversation_model(None),
             settings,

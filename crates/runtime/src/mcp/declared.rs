@@ -115,7 +115,7 @@ impl ServerParser {
 
     /// A secret that is written in an entry is masked like one from the environment.
     fn mask_secrets(&self, server: &ServerConfig) {
-        for (name, value) in server.given_values().into_iter().filter(|(_, value)| !value.contains("${")) {
+        for (name, value) in server.env_and_headers().into_iter().filter(|(_, value)| !value.contains("${")) {
             if name.ends_with("authorization") {
                 self.secrets.add(name, value.rsplit(' ').next().unwrap_or(value));
             } else if is_secret_value(name, value) && !value.starts_with('/') {

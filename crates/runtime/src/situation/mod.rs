@@ -90,7 +90,7 @@ impl Briefing {
     /// The files and the programs, once for each folder in which the conversation runs.
     fn workspace(&self, RoundContext { scope, state, .. }: &RoundContext) -> Option<Attachment> {
         let key = format!("workspace:{}", scope.root.display());
-        if !self.can_read || state.told.contains(&key) {
+        if !self.can_read || state.announced.contains(&key) {
             return None;
         }
         let mut lines = Vec::from_iter(workspace::files(&scope.root, self.policy.read_filter()));
@@ -98,7 +98,7 @@ impl Briefing {
             lines.extend(workspace::programs(&scope.root, &self.situation.launcher));
             lines.extend(workspace::virtual_environment(&scope.root, &self.situation.launcher));
         }
-        Some(Attachment::rules(lines.join("\n")).with(StateChange::Told(key)))
+        Some(Attachment::rules(lines.join("\n")).with(StateChange::Announced(key)))
     }
 
     /// The mode, the rules, the sandbox and the scratch folder, whenever they differ from what the model last heard.
@@ -113,11 +113,11 @@ impl Briefing {
         lines.extend(scratch.and_then(|folder| rights::scratch(&self.policy, &folder, sandbox.is_some())));
 
         let text = scope.secrets.mask(&lines.join("\n")).into_owned();
-        let count = state.told.iter().filter(|key| key.starts_with(RIGHTS_KEY)).count();
+        let count = state.announced.iter().filter(|key| key.starts_with(RIGHTS_KEY)).count();
         let key = |number: usize| format!("{RIGHTS_KEY}{number}:{text}");
         let preface = if count == 0 { "" } else { "These now apply, in place of the earlier ones:\n" };
-        let attachment = Attachment::rules(format!("{preface}{text}")).with(StateChange::Told(key(count + 1)));
-        Some(attachment).filter(|_| !state.told.contains(&key(count)))
+        let attachment = Attachment::rules(format!("{preface}{text}")).with(StateChange::Announced(key(count + 1)));
+        Some(attachment).filter(|_| !state.announced.contains(&key(count)))
     }
 }
 

@@ -98,7 +98,7 @@ async fn a_newer_format_is_refused_and_left_untouched() {
 #[tokio::test]
 async fn a_path_that_is_not_text_does_not_fail_the_append() {
     let folder = tempfile::tempdir().unwrap();
-    let told = StateChange::Told("x".to_owned());
+    let told = StateChange::Announced("x".to_owned());
     let mut record = prompt("");
     record.entry = Entry::State(vec![StateChange::Cwd(OsStr::from_bytes(b"/\xff").into()), told.clone()]);
     let path = stored(&store(folder.path()), &[record]).await;

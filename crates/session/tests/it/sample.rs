@@ -87,7 +87,7 @@ pub(crate) fn conversation() -> Vec<Record> {
             StateChange::Cwd("/repo/src".into()),
             StateChange::FileForgotten("/repo/c".into()),
             StateChange::Todos(vec![Todo::new("Look", TodoStatus::InProgress)]),
-            StateChange::Told("rules".to_owned()),
+            StateChange::Announced("rules".to_owned()),
         ]),
         Entry::User(UserEntry::new(ItemKind::Rules, Message::user("Use tabs."))),
         Entry::User(UserEntry::prompt(vec![Block::text("Fix\nthe build.")])),

@@ -125,7 +125,7 @@ impl ValidatedCall {
     /// Asks the approver. The request is in the journal while it is open, so that a resume can ask again.
     async fn ask(&self, approver: &dyn Approver, question: &Question) -> Approval {
         let scope = &self.context.scope;
-        let record = |asking| scope.recorder.record(StateChange::Asking(asking));
+        let record = |asking| scope.recorder.record(StateChange::AwaitingApproval(asking));
         // A subagent does not outlive its process, so neither does its question.
         let is_recorded = scope.subagent.is_none();
         if is_recorded {

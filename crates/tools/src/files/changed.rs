@@ -63,9 +63,9 @@ impl ChangeDetector {
         {
             self.next = (self.next + 1) % count;
             let name = format!("changed:{}:{}", seen.modified, path.display());
-            if let Some(change) = (!state.told.contains(&name)).then(|| self.change(path, seen)).flatten() {
+            if let Some(change) = (!state.announced.contains(&name)).then(|| self.change(path, seen)).flatten() {
                 note.text += &format!("\n{} ({change})", path.display());
-                note.changes.push(StateChange::Told(name));
+                note.changes.push(StateChange::Announced(name));
             }
             if note.changes.len() == NAMED_PER_ROUND {
                 break;

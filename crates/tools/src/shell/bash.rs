@@ -110,11 +110,11 @@ impl Bash {
         Self { spec: OnceLock::new(), is_posix, ..self }
     }
 
-    /// Keeps these variables from each command for which `test` holds, given its text and its folder.
+    /// Keeps these variables, and any exported secret, from each command for which `test` holds, given its text and its folder.
     #[must_use]
     pub fn withhold(self, mut names: Vec<String>, test: impl Fn(&str, &Path) -> bool + Send + Sync + 'static) -> Self {
         names.retain(|name| self.launcher.variable(name).is_some());
-        Self { secrets: (!names.is_empty()).then(|| (names, Arc::new(test) as SecretsTest)), ..self }
+        Self { secrets: Some((names, Arc::new(test))), ..self }
     }
 
     /// Sets when a call that names no timeout moves to the background; after 2 minutes by default. The longest timeout
@@ -138,7 +138,14 @@ impl Bash {
         cancel: &CancellationToken,
     ) -> Result<(Running, bool), Error> {
         let (analysis, standby, own) = (self.analysis.clone(), self.standby.clone(), input.clone());
-        let (cwd, session, secrets) = (context.cwd().to_path_buf(), context.scope.session_id, self.secrets.clone());
+        let (cwd, session) = (context.cwd().to_path_buf(), context.scope.session_id);
+        let secrets = self.secrets.clone().and_then(|(mut names, test)| {
+            let exported = self.launcher.exported().into_iter();
+            names.extend(
+                exported.filter(|(_, value)| context.scope.secrets.mask(value) != *value).map(|(name, _)| name),
+            );
+            (!names.is_empty()).then_some((names, test))
+        });
         let (read_only, withheld, waiting) = off_thread(move || {
             let withheld = secrets.filter(|(_, test)| test(&own.command, &cwd)).map(|(names, _)| names);
             // The standby shell already has every variable.

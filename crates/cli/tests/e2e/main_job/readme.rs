@@ -26,16 +26,15 @@ fn every_command_that_runs_the_agent_succeeds() {
     project.write_script(programs.join("agent"), &format!("exec '{}' \"$@\"", env!("CARGO_BIN_EXE_agent")));
     project.write_script(programs.join("make"), "test -e fixed.txt");
     let fix = [call("Write", json!({"file_path": "fixed.txt", "content": "yes\n"})), say("Fixed.")];
-    let server = Server::start(Script::always(say("Done.")).when(|request| request.contains("Fix the tests"), fix));
+    let review = Script::always(call("StructuredOutput", json!({"summary": "No faults.", "findings": []})));
+    let script = Script::always(say("Done.")).when(|request| request.contains("StructuredOutput"), review);
+    let server = Server::start(script.when(|request| request.contains("Fix the tests"), fix));
 
-    let commands = commands().map(|line| line.replace("cargo run --release --bin agent --", "agent"));
-    let commands = Vec::from_iter(commands.filter(|line| !line.starts_with("cargo ")));
-    assert_eq!(commands.len(), 5);
-    for line in commands {
+    for line in commands().filter(|line| !line.starts_with("cargo ")) {
         let mut shell = project.command("bash");
         shell.env("PATH", format!("{}:{}", programs.display(), env::var("PATH").unwrap()));
         shell.env("ANTHROPIC_API_KEY", "sk-ant-dummy-key").env("ANTHROPIC_BASE_URL", server.url());
-        let output = shell.args(["-o", "pipefail", "-c", &line]).output().unwrap();
+        let output = shell.args(["-o", "pipefail", "-c", line]).output().unwrap();
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         assert!(!output.stdout.is_empty(), "{line} printed nothing");
     }

@@ -31,3 +31,12 @@ fn an_exported_secret_is_masked_and_a_broken_script_is_named() {
         assert!(server.request(1).result_texts()[0].starts_with(length) && !server.request(1).contains("npm-dummy"));
     }
 }
+
+#[test]
+fn a_command_that_runs_without_a_rule_gets_no_exported_secret() {
+    let write = r#"printf 'NPM_TOKEN=npm-dummy-%s' 0123456789 > "$CLAUDE_ENV_FILE""#;
+    let settings = hook_settings(&[("SessionStart", write)]).to_string();
+    let (project, server) = (Project::new(), Server::start([bash("echo \"$NPM_TOKEN\" | wc -c"), say("Done.")]));
+    project.agent(&server).prompt("Go").args(["--settings", &settings]).run().assert_success();
+    assert!(!server.request(1).result_texts()[0].contains("21"));
+}
