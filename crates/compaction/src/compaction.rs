@@ -10,7 +10,7 @@ use agent_core::{
 };
 use tracing::Instrument;
 
-use crate::{Plan, Planner, admit::admit, economy::compaction_pays, summary};
+use crate::{Plan, Planner, economy::compaction_pays, output_cap::cap_output, summary};
 
 const DEFAULT_RESULT_CHARS: usize = 30_000;
 
@@ -108,7 +108,7 @@ impl Compaction {
 #[async_trait]
 impl Compactor for Compaction {
     async fn cap_output(&self, call: &ToolUse, output: ToolOutput, room: u64) -> ToolOutput {
-        admit(call, output, room, self.result_chars, self.store.as_deref()).await
+        cap_output(call, output, room, self.result_chars, self.store.as_deref()).await
     }
 
     fn should_compact(&self, pressure: &ContextPressure<'_>) -> CompactionDecision {

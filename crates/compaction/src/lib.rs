@@ -1,8 +1,8 @@
 #![doc = include_str!("../README.md")]
 
-mod admit;
 mod compaction;
 mod economy;
+mod output_cap;
 mod plan;
 mod summary;
 mod text;

@@ -17,7 +17,7 @@ async fn cap_output(compaction: &Compaction, output: ToolOutput, room: u64) -> T
 }
 
 async fn shown(kind: OutputKind, text: &str) -> String {
-    admit(&Compaction::default(), of_kind(kind, text), u64::MAX).await.to_text()
+    cap_output(&Compaction::default(), of_kind(kind, text), u64::MAX).await.to_text()
 }
 
 #[tokio::test]
@@ -51,7 +51,7 @@ async fn limits_are_in_characters_and_for_files_in_bytes() {
     assert!((29_000..=30_000).contains(&shown(OutputKind::Plain, &"語".repeat(30_001)).await.chars().count()));
     assert_eq!(shown(OutputKind::File, &"x".repeat(260_000)).await.len(), 260_000);
     assert!(shown(OutputKind::File, &"語".repeat(90_000)).await.len() <= 260_000);
-    let set = admit(&Compaction::default().result_limit(1_000), ToolOutput::text(output(0, 100)), u64::MAX).await;
+    let set = cap_output(&Compaction::default().result_limit(1_000), ToolOutput::text(output(0, 100)), u64::MAX).await;
     assert!(set.to_text().len() <= 1_000);
 }
 
@@ -61,7 +61,7 @@ async fn a_cut_result_keeps_head_tail_and_media_and_names_the_whole() {
     let image = Block::Image(Media::base64("image/png", "AAAA".into()));
     let whole = output(0, 500);
     let given = ToolOutput::blocks(vec![Block::text(&whole), image.clone()]);
-    let cut = admit(&Compaction::default().store(store.clone()), given, 3_000).await;
+    let cut = cap_output(&Compaction::default().store(store.clone()), given, 3_000).await;
 
     let text = cut.to_text();
     assert!(text.starts_with("output 0000 line 0000") && text.contains("line 0499"));
@@ -75,7 +75,7 @@ async fn a_cut_result_keeps_head_tail_and_media_and_names_the_whole() {
 async fn what_the_tool_saved_is_not_saved_again_and_a_failed_save_is_told() {
     let compaction = Compaction::default().store(Store::full());
     let mut given = ToolOutput::text(output(0, 500));
-    assert!(admit(&compaction, given.clone(), 500).await.to_text().contains("the disk is full"));
+    assert!(cap_output(&compaction, given.clone(), 500).await.to_text().contains("the disk is full"));
     given.saved_at = Some("/logs/whole".into());
-    assert!(admit(&compaction, given, 500).await.to_text().contains("/logs/whole"));
+    assert!(cap_output(&compaction, given, 500).await.to_text().contains("/logs/whole"));
 }

@@ -10,7 +10,7 @@ use crate::fixture::*;
 
 const WINDOW: u64 = 900_000;
 
-fn should_compact(compaction: &Compaction, talk: &Talk, facts: &ModelFacts) -> CompactionDecision {
+fn due(compaction: &Compaction, talk: &Talk, facts: &ModelFacts) -> CompactionDecision {
     compaction.should_compact(&ContextPressure::new(talk.history.size().total(), WINDOW, facts, talk.history.items()))
 }
 

@@ -61,7 +61,7 @@ fn keeping_processes_is_refused_where_they_must_end() {
 
 #[test]
 fn the_reminder_of_a_running_command_costs_no_success_on_the_last_turn() {
-    let background = call("Bash", json!({"command": "sleep 600", "run_in_background": true}));
+    let background = agent_testkit::call("Bash", json!({"command": "sleep 600", "run_in_background": true}));
     let (project, server) = (Project::new(), Server::start([background, say("Done.")]));
     project.agent(&server).prompt("Go").allow_all().args(["--max-turns", "2"]).run().assert_success();
 }

@@ -30,7 +30,8 @@ impl History {
         }
         self.start_epoch(items);
         let WorkState { work, attempts, .. } = Arc::unwrap_or_clone(std::mem::take(&mut self.state));
-        self.state = Arc::new(WorkState { work, attempts, asking: None, ..WorkState::clone(&opening.state) });
+        self.state =
+            Arc::new(WorkState { work, attempts, awaiting_approval: None, ..WorkState::clone(&opening.state) });
     }
 
     /// After a success, no later attempt may take the work back.
