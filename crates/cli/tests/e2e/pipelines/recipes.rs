@@ -29,14 +29,15 @@ fn review_a_pull_request() {
     project.git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
     project.write("sum.py", "total = a - b\n");
     project.commit("Add a sum");
-    let server = Server::start([shell("cat sum.py; rm -f sum.py"), say("sum.py:1 subtracts.")]);
+    let finding =
+        json!({"path": "sum.py", "line": 1, "severity": "high", "title": "Subtracts", "body": "It must add."});
+    let server = Server::start([call("StructuredOutput", json!({"summary": "One fault.", "findings": [finding]}))]);
     let review = |base| recipe("Review a pull request", &project, &server).env("BASE_BRANCH", base).run();
 
     assert!(!review("no-such-branch").status.success() && server.request_count() == 0);
-    review("main").assert_success();
+    let run = review("main");
+    assert!(run.assert_success().stdout.contains("sum.py:1: high: Subtracts"), "{run}");
     assert!(server.request(0).contains("+total = a - b"));
-    assert_eq!(project.read("review.md"), "sum.py:1 subtracts.\n");
-    assert!(project.exists("sum.py"));
 }
 
 #[test]
