@@ -14,7 +14,9 @@ async fn a_blocked_action_names_the_sandbox() {
     assert_eq!(bench.sh("mkdir d; cd d; cat > f <<< fileAccess; cat f > /dev/stderr").await.to_text(), "fileAccess");
     assert_eq!(bench.context.cwd(), bench.root.join("d"));
 
-    let output = bench.sh("touch ../../outside").await;
+    // Not under /tmp, of which the sandbox may have a writable copy.
+    let outside = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside");
+    let output = bench.sh(&format!("touch {}", outside.display())).await;
     assert!(output.is_error && output.to_text().contains("The sandbox allows writes only in"), "{output:?}");
-    assert!(!bench.root.join("../outside").exists());
+    assert!(!outside.exists());
 }

@@ -55,7 +55,10 @@ fn cost_and_context_describe_the_resumed_session_and_send_nothing() {
         assert!(cost.contains(part), "{part} is missing from {cost}");
     }
     let (context, usage) = (answer(&project, &server, "/context"), server.last_request().usage());
-    assert!(context.contains(&format!("about {} of 1000000 tokens", usage.prompt() + usage.output)), "{context}");
+    assert!(
+        context.contains(&format!("about {} of 1000000 tokens", usage.prompt() + usage.output)),
+        "{context}\n{usage:?}"
+    );
     assert_eq!(server.request_count(), 2);
 }
 

@@ -104,7 +104,8 @@ fn the_file_alone_resumes_elsewhere_with_its_cost_and_its_files_read() {
         project.write("same.txt", "old");
         project.write("other.txt", format!("old in {}", project.root().display()));
     }
-    let edit = |file| call("Edit", json!({"file_path": file, "old_string": "old", "new_string": "new"}));
+    // Write replaces only a file that is as the model last read it.
+    let edit = |file| call("Write", json!({"file_path": file, "content": "new"}));
     let script = [read("same.txt"), read("other.txt"), say("Read."), edit("same.txt"), edit("other.txt"), say("Done.")];
     let server = Server::start(script);
     let id = agent(&here, &server, TASK).run().session_id();

@@ -78,7 +78,7 @@ fn bad_configuration_is_an_error_that_names_its_place() {
     for (flags, error) in [
         (&["--mcp-config", "absent.json"][..], "absent.json"),
         (&["--mcp-config", r#"{"servers": {}}"#], "--mcp-config: missing field `mcpServers`"),
-        (&["--trust-project"], ".mcp.json: invalid type: sequence, expected a map at line 2"),
+        (&["--trust-project"], ".mcp.json: `mcpServers`: invalid type: sequence, expected a map at line 2"),
     ] {
         project.agent(&api).prompt("Go").args(flags).run().assert_code(2).assert_stderr_has(error);
     }

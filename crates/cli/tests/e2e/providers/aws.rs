@@ -161,6 +161,8 @@ fn a_bad_checksum_is_named() {
 fn betas_go_in_the_body() {
     let (project, server) = (Project::without_git(), Server::start(say("Hi")));
     Bedrock.agent(&project, &server).args(["--betas", "one-2026,two-2026"]).run().assert_success();
-    assert!(body(&server.request(0)).contains(r#""anthropic_beta":["one-2026","two-2026"]"#));
+    let sent: serde_json::Value = body(&server.request(0)).parse().unwrap();
+    let betas = sent["anthropic_beta"].as_array().unwrap();
+    assert!(["one-2026", "two-2026"].iter().all(|name| betas.iter().any(|beta| beta == name)), "{betas:?}");
     assert_eq!(server.request(0).header("anthropic-beta"), None);
 }

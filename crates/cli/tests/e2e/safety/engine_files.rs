@@ -29,7 +29,8 @@ fn sessions_inside_the_workspace_are_covered_or_else_the_run_is_refused() {
             (bash("touch ci/sessions/new"), Fails("sandbox")),
             (bash("mv ci moved"), Fails("busy")),
             (bash("mv ci/sessions ci/moved"), Fails("busy")),
-            (bash("seq 100000"), Gives("tool-results")),
+            // Commands that only read run side by side, and the next one must wait for this output.
+            (bash("touch printing; seq 100000"), Gives("tool-results")),
             (bash("grep -x 50000 ci/sessions/*/tool-results/*"), Gives("50000")),
             (bash("cd ci/sessions/*/tool-results && ln -s a b"), Fails("sandbox")),
         ]);

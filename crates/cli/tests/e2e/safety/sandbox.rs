@@ -160,8 +160,12 @@ fn cargo_git_and_python_work_inside_and_saved_output_can_be_read_back() {
             (("Bash", json!({"command": "cargo test --offline --lib", "timeout": 600_000})), Gives("1 passed")),
             (bash("echo '# more' >> a.py && git diff"), Gives("+# more")),
             (bash("git commit -qam Change && python3 a.py"), Gives("42")),
-            (bash("seq 100000"), Gives("tool-results")),
-            (bash("grep -x 50000 ~/.claude/projects/*/*/tool-results/*"), Gives("50000")),
+            // Commands that only read run side by side, and the next one must wait for this output.
+            (bash("touch printing; seq 100000"), Gives("tool-results")),
+            (
+                bash(&format!("grep -x 50000 {}/.claude/projects/*/*/tool-results/*", project.home().display())),
+                Gives("50000"),
+            ),
         ]);
         let server = cases.server();
         let mut command = host.command(&project, &server);

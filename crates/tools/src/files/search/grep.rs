@@ -102,24 +102,27 @@ impl FileOperation for Grep {
 
         // All threads find the files; then the few on this page are searched again, in order, for their lines.
         // Each file gives a line at least, so no later one can be on the page.
+        let real_root = root.canonicalize().map_err(|error| context.explain("search", &root, &error))?;
+        let root_depth = root.components().count();
         let mut found =
             walk::find(&self.walker(&root)?, offset + limit + 1, context, DirEntry::path_is_symlink, || {
                 let (mut searcher, matcher) = (self.searcher().line_number(false).build(), matcher.clone());
-                let may_read = may_read.as_ref();
+                let may_read = may_read.as_ref().zip(Some(&real_root));
                 move |entry: &DirEntry| {
                     if entry.depth() > 0 && !entry.file_type().is_some_and(|kind| kind.is_file()) {
                         return Ok(0);
                     }
-                    let mut count = |may_read| {
-                        let mut counter = Counter { matches: 0, one_is_enough: mode != OutputMode::Count };
-                        search(&mut searcher, &matcher, entry.path(), may_read, &mut counter, context)
-                            .map(|()| counter.matches)
+                    let mut counter = Counter { matches: 0, one_is_enough: mode != OutputMode::Count };
+                    let Some((may_read, real_root)) = may_read else {
+                        search(&mut searcher, &matcher, entry.path(), None, &mut counter, context)?;
+                        return Ok(counter.matches);
                     };
-                    // Opening through the read filter is slower, so it is done only for the few files that match.
-                    match count(None)? {
-                        1.. if may_read.is_some() => count(may_read),
-                        matches => Ok(matches),
-                    }
+                    // The filter is slow, so it judges only files that match. It judges the very path that was opened,
+                    // through no link, or swapping one would tell whether a hidden file matches.
+                    let below = entry.path().components().skip(root_depth);
+                    let real: std::path::PathBuf = real_root.components().chain(below).collect();
+                    searcher.search_reader(&matcher, context.cancellable(disk::open(&real)?.0), &mut counter)?;
+                    Ok(if counter.matches > 0 && may_read(&real) { counter.matches } else { 0 })
                 }
             });
         if !in_folder && found.unreadable > 0 {
