@@ -1,6 +1,6 @@
 """A stand-in for GitHub's REST API. It checks each request against GitHub's OpenAPI description.
 
-Usage: github.py PORT DESCRIPTION REPOSITORY STATE. STATE is a JSON file that the check reads and edits between requests.
+Usage: github.py PORT DESCRIPTION REPOSITORY STATE. STATE is a JSON file that the check edits between requests.
 """
 
 import json

@@ -53,7 +53,9 @@ test("options reach the request, whether as flags or in initialize", async () =>
         { type: "local", path: "two", skipMcpDiscovery: true },
       ],
       pluginDelivery: delivery,
-      mcpServers: { sh: { command: "sh", args: [join(variable("REPOSITORY"), "crates/cli/tests/e2e/mcp/server.sh"), "sh"] } },
+      mcpServers: {
+        sh: { command: "sh", args: [join(variable("REPOSITORY"), "crates/cli/tests/e2e/mcp/server.sh"), "sh"] },
+      },
       mcpServersDelivery: delivery,
       managedSettings: { permissions: { deny: ["Glob"] } },
       systemPrompt: ["PART ONE", "PART TWO"],
