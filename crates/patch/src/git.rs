@@ -92,7 +92,7 @@ impl Git {
     pub(crate) fn view_of(&self, repository: &Repository) -> Result<TempRepo<'_>, Error> {
         let scratch = TempRepo::new(self, repository.format, false)?;
         let link = |from: PathBuf, to: &OsStr| symlink(&from, scratch.own().join(to)).map_err(Error::at(from));
-        link(repository.common.join("info/exclude"), "info/exclude".as_ref())?;
+        scratch.exclude(Some(repository.common.join("info/exclude")))?;
         for name in fs::read_dir(&repository.own).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
             if name == "index" || name.as_bytes().starts_with(b"sharedindex.") {
                 link(repository.own.join(&name), &name)?;
@@ -146,6 +146,14 @@ pub(crate) struct TempRepo<'a> {
 }
 
 impl<'a> TempRepo<'a> {
+    /// Ignores what this file lists, and Python's bytecode. Running the tests writes that among protected files, where
+    /// `agent verify` must refuse it, since it could stand in for their source.
+    pub(crate) fn exclude(&self, listed_in: Option<PathBuf>) -> Result<(), Error> {
+        let listed = listed_in.filter(|file| file.is_file()).and_then(|file| fs::read(file).ok()).unwrap_or_default();
+        let file = self.own().join("info/exclude");
+        fs::write(&file, [&listed[..], b"\n__pycache__/\n"].concat()).map_err(Error::at(file))
+    }
+
     fn new(git: &'a Git, format: ObjectFormat, has_filters: bool) -> Result<Self, Error> {
         let temp = if has_filters { &git.filter_runner.temp } else { &git.runner.temp };
         let make = || {

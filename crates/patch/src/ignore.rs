@@ -53,7 +53,10 @@ impl Ignores {
         if list.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let view = self.repository.as_ref().map_or_else(|| git.scratch(), |repository| git.view_of(repository))?;
+        let view = match &self.repository {
+            Some(repository) => git.view_of(repository)?,
+            None => git.scratch().and_then(|scratch| scratch.exclude(None).map(|()| scratch))?,
+        };
         let command = view.command_in(&git.top).args(["check-ignore", "--no-index", "-z", "--verbose", "--stdin"]);
         let stdout = git::stdout(&view.output(command.stdin(list))?, &[0, 1])?;
         let fields: Vec<_> = items(&stdout, 0).collect();

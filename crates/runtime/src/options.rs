@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::provider::Provider;
 
-/// What a caller chooses. Each field stands for the flag of the same name, and beats variables and settings files.
+/// What a caller chooses. Most fields stand for a flag of a similar name, and beat variables and settings files.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {

@@ -92,9 +92,9 @@ pub(crate) enum BatchCommand {
         #[arg(long, value_name = "N", default_value = "1")]
         repeat: NonZeroUsize,
     },
-    /// Compare output folders task by task: tasks solved, cost per solved task and time
+    /// Compare output directories task by task: tasks solved, cost per solved task and time
     Compare {
-        /// The output folders. Each later one is compared with the first
+        /// The output directories. Each later one is compared with the first
         #[arg(required = true, num_args = 2.., value_name = "FOLDER")]
         folders: Vec<PathBuf>,
         /// Text, JSON, or one self-contained page with a chart

@@ -79,7 +79,7 @@ enum Thinking {
 #[derive(Args)]
 #[command(next_help_heading = "Limits and checks")]
 struct LimitArgs {
-    /// The most model calls in a turn
+    /// The most model replies for each prompt
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
     /// The most that this run spends
@@ -141,7 +141,7 @@ struct ToolArgs {
     /// The MCP tool that answers permission prompts, or stdio for the host
     #[arg(long, value_name = "TOOL")]
     permission_prompt_tool: Option<String>,
-    /// Further working folders
+    /// Further working directories
     #[arg(long, value_name = "DIR", num_args = 1..)]
     add_dir: Vec<PathBuf>,
     /// Run commands in a sandbox that the kernel enforces
@@ -182,7 +182,7 @@ struct ContextArgs {
     /// A file of text to add to the system prompt
     #[arg(long, value_name = "FILE")]
     append_system_prompt_file: Option<PathBuf>,
-    /// Leave out the folder, the platform and the git snapshot
+    /// Leave out the directory, the platform and the git snapshot
     #[arg(long)]
     no_system_context: bool,
     /// Leave out instruction files and the date
@@ -202,7 +202,7 @@ enum ContextMode {
 #[derive(Args)]
 #[command(next_help_heading = "Sessions")]
 struct SessionArgs {
-    /// Resume this folder's newest session
+    /// Resume this directory's newest session
     #[arg(short = 'c', long = "continue", group = "earlier")]
     latest: bool,
     /// Resume the session with this id, name or path
@@ -226,7 +226,7 @@ struct SessionArgs {
     /// Name the session
     #[arg(short, long, allow_hyphen_values = true)]
     name: Option<String>,
-    /// Keep sessions in this folder
+    /// Keep sessions in this directory
     #[arg(long, value_name = "DIR")]
     session_dir: Option<PathBuf>,
     /// Do not save the session
@@ -276,7 +276,7 @@ struct SetupArgs {
     /// Run the main conversation as this subagent
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// A folder of commands, skills and agents
+    /// A directory of commands, skills and agents
     #[arg(long, value_name = "DIR")]
     plugin_dir: Vec<PathBuf>,
     /// Like --plugin-dir, but its MCP servers are not started

@@ -75,7 +75,7 @@ pub(crate) enum Command {
     Batch(Box<BatchArgs>),
     /// Apply a patch to a clean tree and run the checks, with no model and no key
     Verify(Box<crate::verify::VerifyArgs>),
-    /// List this folder's sessions, newest first
+    /// List this directory's sessions, newest first
     Sessions {
         /// Where sessions are kept
         #[arg(long, value_name = "DIR")]
@@ -102,7 +102,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct ReportArgs {
-    /// The session's id, name or path, or a batch's output folder [default: this folder's newest session]
+    /// The session's id, name or path, or a batch's output directory [default: this directory's newest session]
     pub session: Option<String>,
     /// Markdown, one self-contained page, or a trajectory for benchmark runners
     #[arg(long, default_value = "markdown")]

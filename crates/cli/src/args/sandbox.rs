@@ -10,7 +10,7 @@ use super::values;
 
 #[derive(Args)]
 pub(crate) struct SandboxArgs {
-    /// Whether the command can write in the working folder
+    /// Whether the command can write in the working directory
     #[arg(long, value_name = "MODE", default_value = "workspace")]
     #[arg(value_parser = values::one_of::<SandboxMode>(["read-only", "workspace"]))]
     sandbox: SandboxMode,
@@ -26,7 +26,7 @@ pub(crate) struct SandboxArgs {
     /// Limit --setup to this host and those of --sandbox-allow. Repeatable
     #[arg(long, value_name = "HOST[:PORT]")]
     setup_allow: Vec<String>,
-    /// A further folder that the command can write. Repeatable
+    /// A further directory that the command can write. Repeatable
     #[arg(long, value_name = "DIR")]
     add_dir: Vec<PathBuf>,
     /// Pass these secret variables on

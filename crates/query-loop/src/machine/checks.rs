@@ -108,7 +108,7 @@ impl Machine {
             return self.fail_check("A check still fails, and the model has stopped working on it. ", failure);
         }
         if checks.failures >= self.settings.max_check_failures {
-            let preface = format!("A check still fails after {} tries. ", checks.failures);
+            let preface = format!("A check still fails after {} tries to fix it. ", checks.failures);
             return self.fail_check(&preface, failure);
         }
         checks.failures += 1;

@@ -49,7 +49,7 @@ use crate::Settings;
 pub struct Machine {
     /// The model's parameters and the turn's limits. A change takes effect with the next request.
     pub settings: Settings,
-    /// Decides when history is compacted; the machine calls only [`Compactor::due`]. Without one it never is.
+    /// Decides when history is compacted; the machine calls only [`Compactor::should_compact`]. Without one it never is.
     pub compactor: Option<Arc<dyn Compactor>>,
     /// The values to mask in prompts, notes and a turn's record. The driver masks tool results and events.
     pub secrets: Secrets,

@@ -1,4 +1,4 @@
-//! The tools that need no launcher, client or policy.
+//! The tools that need no launcher, HTTP client or model.
 
 mod give_up;
 #[cfg(feature = "schema")]

@@ -111,3 +111,14 @@ fn a_batch_task_has_its_own_patterns() {
     let run = project.agent(&server).args(["batch", "../tasks.jsonl"]).allow_all().run();
     assert_eq!(run.assert_code(1).lines()[0]["terminal_reason"], "stop_unmet");
 }
+
+#[test]
+fn verify_accepts_the_patch_of_a_run_that_wrote_bytecode_among_protected_files() {
+    let project = project();
+    let patch = project.outside("fix.patch").display().to_string();
+    let command = "mkdir tests/__pycache__; echo | tee tests/__pycache__/a.pyc fixed.txt";
+    run(&project, command, &["--protect", "tests", "--patch", &patch]).assert_success();
+    assert!(project.read(&patch).contains("fixed.txt") && !project.read(&patch).contains("a.pyc"));
+    let verify = ["verify", &patch, "--until", "test -e fixed.txt", "--protect", "tests"];
+    project.agent(&Server::start([])).args(verify).run().assert_success();
+}

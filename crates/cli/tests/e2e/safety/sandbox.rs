@@ -163,7 +163,7 @@ fn cargo_git_and_python_work_inside_and_saved_output_can_be_read_back() {
             // Commands that only read run side by side, and the next one must wait for this output.
             (bash("touch printing; seq 100000"), Gives("tool-results")),
             (
-                bash(&format!("grep -x 50000 {}/.claude/projects/*/*/tool-results/*", project.home().display())),
+                bash(format!("grep -x 50000 {}/.claude/projects/*/*/tool-results/*", project.home().display())),
                 Gives("50000"),
             ),
         ]);
