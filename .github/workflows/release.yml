@@ -34,17 +34,17 @@ jobs:
       - run: cargo xtask dist --target "$TRIPLE"
       - name: Run the demo from the archive
         run: |
-          tar -xzf target/dist/*.tar.gz -C "$RUNNER_TEMP" --strip-components=1
+          tar -xzf target/archives/*.tar.gz -C "$RUNNER_TEMP" --strip-components=1
           "$RUNNER_TEMP/bin/agent" demo
       - name: Check that the tag names this version
         if: github.ref_type == 'tag'
-        run: ls "target/dist/agent-${GITHUB_REF_NAME#v}-$TRIPLE.tar.gz"
+        run: ls "target/archives/agent-${GITHUB_REF_NAME#v}-$TRIPLE.tar.gz"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: ${{ matrix.target }}
           path: |
-            target/dist/*.tar.gz
-            target/dist/*.whl
+            target/archives/*.tar.gz
+            target/archives/*.whl
           if-no-files-found: error
 
   # The draft gets whichever targets were built, so one that fails holds no other back.

@@ -58,7 +58,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
 
 /// `generator` is an `agent` that runs here, for the man page and the completions.
 fn pack(workspace: &Workspace, target: &str, agent: &Path, generator: &Path) -> Result<()> {
-    let dist = workspace.target.join("dist");
+    let dist = workspace.target.join("archives");
     let name = format!("agent-{}-{target}", env!("CARGO_PKG_VERSION"));
     let folder = dist.join(&name);
     if folder.exists() {

@@ -67,6 +67,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
         Some(given) => given.canonicalize()?,
         None => workspace.build_agent()?,
     };
+    ensure!(agent.ends_with("agent"), "the binary must be named `agent`, as the manual's examples call it");
     let (mut passed, mut failed) = (Vec::new(), Vec::new());
     for (name, check) in CHECKS.iter().filter(|(name, _)| arguments.selects(name)) {
         eprintln!("== interop: {name}");
