@@ -209,10 +209,11 @@ impl Bash {
                 Some(Progress::Stderr(bytes)) => reports.push(bytes),
                 Some(Progress::Finished(Exit::Cancelled)) if is_overdue => break Exit::TimedOut,
                 Some(Progress::Finished(exit)) => break exit,
-                None if is_overdue
-                    && collector.save().await
-                    && let Ok(slot) = self.background(input).reserve(call, &context.scope, cancel.clone()) =>
-                {
+                None if is_overdue && collector.save().await => {
+                    let Ok(slot) = self.background(input).reserve(call, &context.scope, cancel.clone()) else {
+                        cancel.cancel();
+                        continue;
+                    };
                     let (shown, masker, log) = collector.into_saved().expect("the output is being saved");
                     let opening =
                         format!("Still running after {} ms, so it goes on as", self.default_timeout.as_millis());
