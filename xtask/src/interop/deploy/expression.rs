@@ -30,9 +30,11 @@ pub(super) fn holds(condition: &Value, context: &Value, before: &[&str]) -> Resu
         holds &= match term {
             "always()" | "!cancelled()" => true,
             "failure()" => before.contains(&"failure"),
-            _ if let Some(name) = term.strip_prefix('!') => ["", "false"].contains(&&*operand(name, context)?),
-            _ if let Some((a, b)) = term.split_once("==") => operand(a, context)? == operand(b, context)?,
-            _ if let Some((a, b)) = term.split_once("!=") => operand(a, context)? != operand(b, context)?,
+            _ if term.starts_with('!') => ["", "false"].contains(&&*operand(&term[1..], context)?),
+            _ if term.contains("==") || term.contains("!=") => {
+                let (a, b) = term.split_once("==").or(term.split_once("!=")).context("a comparison has two sides")?;
+                (operand(a, context)? == operand(b, context)?) == term.contains("==")
+            }
             _ => {
                 let arguments = term.strip_prefix("startsWith(").and_then(|it| it.strip_suffix(')')?.split_once(','));
                 let (whole, start) = arguments.with_context(|| format!("this check cannot evaluate {term}"))?;
