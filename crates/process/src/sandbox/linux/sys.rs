@@ -6,7 +6,7 @@
 use std::{
     ffi::CStr,
     io,
-    os::fd::{AsRawFd, OwnedFd},
+    os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
 };
 
 use rustix::{
@@ -58,6 +58,25 @@ pub(super) fn close_extra_descriptors_on_exec() -> io::Result<()> {
     let flags = libc::CLOSE_RANGE_CLOEXEC | libc::CLOSE_RANGE_UNSHARE;
     // SAFETY: passes no memory, closes nothing before exec, and leaves a parent that shares our descriptors alone.
     check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, flags) }).map(drop)
+}
+
+/// Gives this thread, and those that it starts, a descriptor table of their own with only the standard streams and
+/// `kept`. They take no signals, since a handler may write to a descriptor of the process.
+///
+/// # Safety
+/// `kept` must be open. Afterwards, these threads and the others must not use or drop each other's descriptors.
+pub(super) unsafe fn leave_descriptor_table(kept: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: `sigfillset` fills the set. Only copies in the new table are closed, and nothing else owns that of `kept`.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&mut signals);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+        check(libc::syscall(libc::SYS_close_range, kept.max(2) + 1, u32::MAX, libc::CLOSE_RANGE_UNSHARE))?;
+        if kept > 3 {
+            check(libc::syscall(libc::SYS_close_range, 3, kept - 1, 0))?;
+        }
+        Ok(OwnedFd::from_raw_fd(kept))
+    }
 }
 
 /// Does `work`, then goes back to the path of the working folder.

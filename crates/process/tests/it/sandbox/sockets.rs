@@ -133,3 +133,23 @@ for port in {}, os.environ['https_proxy'].split(':')[2]: create_connection(('127
         }
     }
 }
+
+#[tokio::test]
+async fn a_closed_socket_frees_its_port_while_other_commands_start() {
+    // No other test uses this address, so nothing else can take the port in between.
+    let script = "for _ in range(400):
+    probe = socket(); probe.bind(('127.0.0.77', 0)); address = probe.getsockname(); probe.close()
+    with socket() as server: server.bind(address)";
+    for host in hosts() {
+        let launcher = launcher(&host, 7, false, &[]);
+        let starts = async {
+            loop {
+                assert!(host.works(&launcher, "true").await);
+            }
+        };
+        tokio::select! {
+            output = host.python(&launcher, script) => assert_ran(&output),
+            () = starts => {}
+        }
+    }
+}

@@ -123,7 +123,7 @@ impl Connection<'_> {
         let root = rustix::fs::open(self.call.proc_path("root"), flags, Mode::empty())?;
         let path = fs::read_link(self.call.proc_path("cwd"))?.join(path);
         let file = openat2(root, path, flags, Mode::empty(), ResolveFlags::IN_ROOT)?;
-        let link = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let link = format!("/proc/thread-self/fd/{}", file.as_raw_fd());
         let is_writable = match &self.policy.writable {
             None => !fstatvfs(&file)?.f_flag.contains(StatVfsMountFlags::RDONLY),
             Some(folders) => {

@@ -2,6 +2,9 @@
 //!
 //! The kernel hands each `connect` to a thread of this process, which judges its own copy of the address and connects
 //! its own copy of the socket. The command's call is never resumed, so changing either afterwards gains nothing.
+//!
+//! The supervisor's threads have their own descriptor table. Otherwise a child that this process starts would inherit
+//! the copies until its `exec`, and keep the port of a socket that its command has closed.
 
 mod connect;
 mod listening;
@@ -14,7 +17,7 @@ use std::{
     net::SocketAddr,
     os::fd::{AsFd, AsRawFd, OwnedFd},
     path::PathBuf,
-    sync::Arc,
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -81,7 +84,16 @@ impl Supervisor {
         unsafe { sys::in_child(|| notify::install(&filter).map(drop)) }?;
         orphans::adopt();
         let shared = Arc::new(Shared { sockets: Sockets::new(policy.mark), policy });
-        thread::Builder::new().name("supervisor".into()).spawn(move || serve(&shared, &receiver))?;
+        let (report, started) = mpsc::channel();
+        let receiver = receiver.as_raw_fd();
+        thread::Builder::new().name("supervisor".into()).spawn(move || {
+            // SAFETY: `start` keeps the receiver open until the report. No descriptor enters or leaves `shared`.
+            match unsafe { sys::leave_descriptor_table(receiver) } {
+                Ok(receiver) => report.send(Ok(())).map(|()| serve(&shared, &receiver)),
+                Err(error) => report.send(Err(error)),
+            }
+        })?;
+        started.recv().map_err(io::Error::other)??;
         Ok(Self { filter, channel })
     }
 
