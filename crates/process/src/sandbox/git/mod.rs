@@ -57,11 +57,18 @@ impl GitRestorer {
         writable.sort();
         writable.dedup();
         let take = || {
-            let others = NOT_SEARCHED.iter().map(PathBuf::from).chain([scratch.to_owned()]);
-            let excluded = bounds.overmounted.iter().cloned().chain(others).collect();
-            Snapshot::take(WritableArea { writable: writable.clone(), excluded }, user)
+            let skipped = NOT_SEARCHED.iter().map(PathBuf::from).chain([scratch.to_owned()]);
+            let excluded = bounds.overmounted.iter().cloned().chain(skipped).collect();
+            let running = || state_folder.map(|folder| shared::in_use(folder, &writable)).unwrap_or_default();
+            // Asked twice, since another sandbox may end or start during the search.
+            let mut others = running();
+            let mut snapshot = Snapshot::take(WritableArea { writable: writable.clone(), excluded }, user);
+            others.extend(running());
+            others.iter().for_each(|other| snapshot.defer_to(other));
+            snapshot
         };
-        let name = format!("sandbox-{:016x}.json", BuildHasherDefault::<DefaultHasher>::new().hash_one(&writable));
+        let name =
+            format!("{}{:016x}.json", shared::PREFIX, BuildHasherDefault::<DefaultHasher>::new().hash_one(&writable));
         let shared = state_folder.filter(|_| !writable.is_empty()).and_then(|folder| {
             SnapshotLock::open(&folder.join(name), take)
                 .inspect_err(|error| tracing::debug!(%error, "no shared snapshot"))

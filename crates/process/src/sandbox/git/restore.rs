@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     file_state::FileState,
-    search::{GitLocations, pointer_target, unlock},
+    search::{GitLocations, is_in_git_folder, pointer_target, unlock},
     settings::undo_changes,
     snapshot::{Snapshot, WatchKind, hook_files},
 };
@@ -166,10 +166,6 @@ impl Restoration<'_> {
         }
         notices
     }
-}
-
-fn is_in_git_folder(path: &Path) -> bool {
-    path.ancestors().any(|folder| folder.join("HEAD").is_file() && folder.join("objects").is_dir())
 }
 
 fn listed(names: impl IntoIterator<Item = String>) -> String {

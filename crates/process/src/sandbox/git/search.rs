@@ -107,6 +107,10 @@ pub(super) fn pointer_target(pointer: &Path) -> Option<PathBuf> {
     }
 }
 
+pub(super) fn is_in_git_folder(path: &Path) -> bool {
+    path.ancestors().any(|folder| folder.join("HEAD").is_file() && folder.join("objects").is_dir())
+}
+
 pub(super) fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }

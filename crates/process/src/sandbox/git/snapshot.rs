@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     config,
     file_state::FileState,
-    search::{WritableArea, path_of, pointer_target},
+    search::{WritableArea, is_in_git_folder, path_of, pointer_target},
 };
 use crate::sandbox::bounds::resolve;
 
@@ -82,6 +82,18 @@ impl Snapshot {
             }
         }
         snapshot
+    }
+
+    /// Takes an earlier sandbox's word for the files that its commands may have changed since.
+    pub(super) fn defer_to(&mut self, earlier: &Self) {
+        let is_hooks = |folder: &Path| earlier.watched.get(folder).is_some_and(|(kind, _)| *kind == WatchKind::Hooks);
+        // Restoring treats a hook or a configuration file that is not watched as new.
+        self.watched.retain(|path, (kind, _)| {
+            let is_gits = is_in_git_folder(path) || path.ancestors().any(is_hooks);
+            *kind == WatchKind::Pointer || !is_gits || !earlier.area.contains(path)
+        });
+        let known = earlier.watched.iter().filter(|(path, _)| self.area.contains(path));
+        self.watched.extend(known.map(|(path, watched)| (path.clone(), watched.clone())));
     }
 
     /// Watches a file and every link on the way to it. Gives its real path.

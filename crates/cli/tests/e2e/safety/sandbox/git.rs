@@ -172,14 +172,24 @@ fn a_run_that_is_stopped_or_killed_leaves_none_either() {
 
 #[test]
 fn a_run_does_not_take_the_hook_of_an_overlapping_run_for_the_users() {
+    for work in ["plant .git/hooks/pre-push", "git config alias.ship \"!$mark\""] {
+        for has_more_folders in [false, true] {
+            overlap(work, has_more_folders);
+        }
+    }
+}
+
+fn overlap(work: &str, has_more_folders: bool) {
     let project = checkout("");
-    project.write("work.sh", format!("{PRELUDE}\nplant .git/hooks/pre-push"));
+    project.write("work.sh", format!("{PRELUDE}\n{work}"));
+    let more = project.write(project.outside("more/file"), "");
+    let more = has_more_folders.then(|| format!("--add-dir={}", more.parent().unwrap().display()));
     let (first_may_end, second_may_go_on) = (Gate::new(), Gate::new());
     let first = Server::start([reply([bash("sh work.sh")]), say("Done.").hold(&first_may_end)]);
     let second = Server::start([reply([bash("sh work.sh")]).hold(&second_may_go_on), say("Done.")]);
     let earlier = project.agent(&first).prompt("Go.").args(SANDBOX).spawn();
     wait_until("the hook", || first.request_count() == 2);
-    let later = project.agent(&second).prompt("Go.").args(SANDBOX).spawn();
+    let later = project.agent(&second).prompt("Go.").args(SANDBOX).args(more).spawn();
     wait_until("the second run", || second.request_count() == 1);
     first_may_end.open();
     earlier.wait().assert_success();
