@@ -34,7 +34,7 @@ fn earlier_versions(records: &[Arc<Value>], kept: usize) -> Result<BTreeMap<Repo
 }
 
 impl TrackedTree {
-    /// No file is written unless all can be rebuilt. The error names a file and the cause.
+    /// Rewinds every file, or on an error none. The error names a file and the cause.
     pub(crate) fn rewind(
         &self,
         records: &[Arc<Value>],
@@ -49,8 +49,10 @@ impl TrackedTree {
         let changes: BTreeMap<_, _> = changes.collect();
         let mut contents = self.earlier_contents(&changes).map_err(|error| error.to_string())?;
         let (mut rewind, mut writes) = (Rewind::default(), Vec::new());
-        for (name, Change { base, .. }) in changes {
+        for (name, Change { base, now, .. }) in changes {
+            let found = self.tree.stamp(&name).and_then(|stamp| stamp.mode).zip(self.tree.read(&name, MAX_FILE));
             let obstacles = [
+                (now.is_some() && found.is_none(), "it cannot be read, or is too large"),
                 (self.mixed.contains_key(&name), "somebody else has changed it as well"),
                 (!(access.may_write)(&self.tree.path(&name)), "it may not be written here"),
                 (base.is_some() && !contents.contains_key(&name), "its earlier content was not stored"),
@@ -59,14 +61,22 @@ impl TrackedTree {
                 return Err(format!("{name} cannot be rewound: {why}"));
             }
             let content = contents.remove(&name).unwrap_or_default();
-            count_lines(&self.tree.read(&name, MAX_CONTENT).unwrap_or_default(), &content, &mut rewind);
+            let (found_mode, found) = found.unzip();
+            let found = found.unwrap_or_default();
+            count_lines(if found.len() as u64 <= MAX_CONTENT { &found } else { &[] }, &content, &mut rewind);
             rewind.files.push(self.tree.path(&name));
-            writes.push((name, base.map(|version| version.mode), content));
+            writes.push((name, (base.map(|version| version.mode), content), (found_mode, found)));
         }
         // Removals come first, since a file may have to make way for a folder.
-        writes.sort_by_key(|(_, mode, _)| mode.is_some());
-        for (name, mode, content) in writes.into_iter().filter(|_| !dry_run) {
-            self.write(&name, mode, &content, access).map_err(|why| format!("the rewind stopped at {name}: {why}"))?;
+        writes.sort_by_key(|(_, (mode, _), _)| mode.is_some());
+        for (done, (name, (mode, content), _)) in writes.iter().enumerate().filter(|_| !dry_run) {
+            if let Err(why) = self.write(name, *mode, content, access) {
+                // The first error is the one to report, and each file that can be put back is.
+                for (name, _, (mode, content)) in writes[..done].iter().rev() {
+                    let _ = self.write(name, *mode, content, access);
+                }
+                return Err(format!("{name} cannot be rewound: {why}"));
+            }
         }
         Ok(rewind)
     }

@@ -58,3 +58,17 @@ fn a_rewind_that_cannot_be_done_says_why() {
     assert_eq!(answer["canRewind"], false);
     assert_has(&answer["error"], "no user message");
 }
+
+#[test]
+fn a_rewind_that_fails_at_one_file_changes_none() {
+    let project = Project::new();
+    project.write("a.txt", "old\n");
+    project.write("z", "old\n");
+    project.commit("Add files");
+    let server = Server::start([bash("echo new > a.txt; echo new > made.txt; rm z"), say("Done.")]);
+    let mut host = hosted(&project, &server).allow_all().env(SWITCH, "true").spawn();
+    turn(&mut host, FIRST);
+    project.write("z/the-hosts", "");
+    assert_has(host.refusal("rewind_files", json!({"user_message_id": FIRST})), "z cannot be rewound");
+    assert_eq!([project.read("a.txt"), project.read("made.txt")], ["new\n", "new\n"]);
+}
