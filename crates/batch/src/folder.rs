@@ -1,7 +1,7 @@
 //! The output folder of one run or one shard.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
 };
@@ -42,7 +42,7 @@ pub(crate) struct OutputFolder {
     pub spent: Money,
     /// Held while `results.jsonl` is written. The value says whether a write failed, which may have left half a line.
     is_torn: Mutex<bool>,
-    _lock: File,
+    _lock: agent_core::LockedFile,
 }
 
 /// What a task's first run recorded in `started/`, for later runs to resume from.
@@ -74,10 +74,7 @@ impl OutputFolder {
             return Err(Error::at_path(&path, format!("it holds `{name}` but no {SPENDING}; name another --out")));
         }
         let lock = File::create(path.join(LOCK)).map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Busy(path.clone()),
-            TryLockError::Error(error) => unusable(error),
-        })?;
+        let lock = agent_core::LockedFile::try_new(lock).map_err(unusable)?.ok_or_else(|| Error::Busy(path.clone()))?;
         ignore_in_git(&path);
         let results = read_results(&path)?;
         // A run with no budget does not update the spending file, but its results hold their costs.

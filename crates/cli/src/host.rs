@@ -68,7 +68,7 @@ fn host_options(io: &IoArgs, options: &Options, environment: &Environment) -> Ho
         && io.host.permission_prompts != PermissionPrompts::None;
     host.mirror_session = io.host.session_mirror;
     host.await_initialize = io.host.await_initialize || io.host.initialize_fields.is_some();
-    host.patience = io.host.host_timeout.unwrap_or(host.patience);
+    host.host_timeout = io.host.host_timeout.unwrap_or(host.host_timeout);
     if environment.is_on("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS") {
         host.states = StateMessages::All;
     } else if environment.is_on("CLAUDE_CODE_SDK_READS_SESSION_STATE") {

@@ -39,7 +39,7 @@ pub struct Attachment {
     /// The text for the model. If it is empty, only the changes are recorded.
     pub text: String,
     /// Whether the text is a standing instruction, which compaction keeps word for word.
-    pub lasting: bool,
+    pub pinned: bool,
     /// The changes to the work state that are recorded with the text.
     pub changes: Vec<StateChange>,
 }
@@ -47,12 +47,12 @@ pub struct Attachment {
 impl Attachment {
     /// A note, which compaction may drop once the model has answered it.
     pub fn note(text: impl Into<String>) -> Self {
-        Self { text: text.into(), lasting: false, changes: Vec::new() }
+        Self { text: text.into(), pinned: false, changes: Vec::new() }
     }
 
     /// A standing instruction, which compaction always keeps.
     pub fn rules(text: impl Into<String>) -> Self {
-        Self { lasting: true, ..Self::note(text) }
+        Self { pinned: true, ..Self::note(text) }
     }
 
     /// Adds a change to the work state.
@@ -65,7 +65,7 @@ impl Attachment {
 
 impl From<Attachment> for UserEntry {
     fn from(attachment: Attachment) -> Self {
-        let kind = if attachment.lasting { ItemKind::Rules } else { ItemKind::Note };
+        let kind = if attachment.pinned { ItemKind::Rules } else { ItemKind::Note };
         Self { changes: attachment.changes, ..Self::new(kind, Message::user(attachment.text)) }
     }
 }

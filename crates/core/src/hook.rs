@@ -118,7 +118,7 @@ pub enum HookEvent<'a> {
 
 impl<'a> HookEvent<'a> {
     /// The event's hook point in this scope, and the subject that hooks' matchers are compared with.
-    pub fn place(self, scope: &'a Scope) -> (HookPoint, &'a str) {
+    pub fn point_and_subject(self, scope: &'a Scope) -> (HookPoint, &'a str) {
         let subagent = scope.subagent.as_ref().map(|subagent| subagent.kind.as_str());
         match self {
             Self::PreToolUse(hooked) => (HookPoint::PreToolUse, &hooked.call.name),

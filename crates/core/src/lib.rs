@@ -18,6 +18,7 @@ pub mod turn;
 
 pub mod attempts;
 mod blocking;
+mod file_lock;
 mod id;
 mod part_error;
 mod scope;
@@ -28,6 +29,7 @@ pub use jiff::Timestamp;
 pub use tokio_util::sync::CancellationToken;
 
 pub use blocking::off_thread;
+pub use file_lock::LockedFile;
 pub use id::{Id, InvalidId};
 pub use part_error::PartError;
 pub use scope::{Scope, SubagentIdentity};

@@ -11,7 +11,7 @@ use std::{
 };
 
 use agent_core::{Scope, off_thread};
-use agent_process::{Command, Error, Launcher};
+use agent_process::Launcher;
 use tempfile::NamedTempFile;
 
 use crate::hook::Hook;
@@ -43,15 +43,8 @@ impl EnvFiles {
 
     /// Runs a script in this folder, and exports what it sets. Returns notices for the user.
     pub async fn load(&self, script: Vec<u8>, folder: &Path) -> Vec<String> {
-        let run = |shell| {
-            let command = Command::new(shell).args(["-c", SCRIPT]).current_dir(folder).stdin(script.clone());
-            self.commands.run(command.timeout(TIMEOUT).output_limit(8 * MAX_BYTES))
-        };
-        let output = match run("bash").await {
-            Err(Error::NotFound(_)) => run("/bin/sh").await,
-            output => output,
-        };
-        let output = match output {
+        let command = self.commands.script(SCRIPT).current_dir(folder).stdin(script);
+        let output = match self.commands.run(command.timeout(TIMEOUT).output_limit(8 * MAX_BYTES)).await {
             Ok(output) => output,
             Err(error) => return vec![format!("The script in CLAUDE_ENV_FILE did not run: {error}.")],
         };

@@ -101,10 +101,7 @@ impl Invocation {
                 let expand = |text: &str| expanded(text, &variables);
                 self.launch(hook, run, Command::new(expand(command)).args(args.iter().map(|arg| expand(arg)))).await
             }
-            None => match self.launch(hook, run, Command::new("bash").args(["-c", command])).await {
-                Err(Error::NotFound(_)) => self.launch(hook, run, Command::new("/bin/sh").args(["-c", command])).await,
-                output => output,
-            },
+            None => self.launch(hook, run, self.launcher.script(command)).await,
         };
         let (exit, stdout, stderr) = match output {
             Ok(output) => output,

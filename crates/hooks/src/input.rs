@@ -17,7 +17,7 @@ pub(crate) struct EventInfo<'a> {
 
 impl<'a> EventInfo<'a> {
     pub(crate) fn of(event: HookEvent<'a>, scope: &'a Scope) -> Self {
-        let (point, subject) = event.place(scope);
+        let (point, subject) = event.point_and_subject(scope);
         let call = match event {
             HookEvent::PreToolUse(call) | HookEvent::PostToolUse(call, _) | HookEvent::PermissionRequest(call) => {
                 Some(call)

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use agent_core::{
     CheckOutcome, EventKind, PartError, Scope, StopCheck, Timestamp, async_trait, text::Limit, turn::CheckRun,
 };
-use agent_process::{Capture, Command, Error, Exit, Launcher, Progress, Sandbox};
+use agent_process::{Capture, Error, Exit, Launcher, Progress, Sandbox};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// How much of a failed command's output the model gets: its start and its end.
@@ -35,14 +35,8 @@ impl Until {
     }
 
     async fn run(&self, script: &str, scope: &Scope) -> Result<(Exit, String), Error> {
-        let start = |shell| {
-            let command = Command::new(shell).args(["-c", &format!("exec 2>&1; {script}")]).timeout(self.timeout);
-            self.launcher.start(command.current_dir(&scope.root).envs(scope.child_variables()))
-        };
-        let mut running = match start("bash").await {
-            Err(Error::NotFound(_)) => start("/bin/sh").await,
-            running => running,
-        }?;
+        let command = self.launcher.script(format!("exec 2>&1; {script}")).timeout(self.timeout);
+        let mut running = self.launcher.start(command.current_dir(&scope.root).envs(scope.child_variables())).await?;
         let (mut output, mut masked) = (Capture::new(OUTPUT_BYTES), scope.secrets.stream());
         loop {
             match running.next().await? {

@@ -73,7 +73,7 @@ impl McpBuilder {
     }
 
     /// Adds a server whose entry could not be read, so that it is reported as failed.
-    pub fn unusable(mut self, name: impl Into<String>, error: McpError) -> Self {
+    pub fn invalid_server(mut self, name: impl Into<String>, error: McpError) -> Self {
         self.servers.insert(name.into(), Err(error));
         self
     }

@@ -53,6 +53,10 @@ impl Connection {
         self.description["capabilities"][capability].is_object()
     }
 
+    pub(crate) fn has_extension(&self, id: &str) -> bool {
+        self.description["capabilities"]["extensions"][id].is_object()
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.peer.is_transport_closed()
     }

@@ -1,6 +1,7 @@
 //! A server's tools and prompts, with names and schemas that the API accepts.
 
 use agent_core::{ToolSpec, off_thread};
+use rmcp::model::{SKILLS_EXTENSION_ID, Skill};
 use serde_json::Value;
 
 use crate::{
@@ -10,6 +11,7 @@ use crate::{
     names,
     schema::{self, Aliases},
     server::Server,
+    skills,
 };
 
 const MAX_DESCRIPTION_BYTES: usize = 4_096;
@@ -19,6 +21,7 @@ const MAX_INSTRUCTIONS_BYTES: usize = 2_048;
 pub(crate) struct Inventory {
     pub tools: Vec<ListedTool>,
     pub prompts: Vec<ListedPrompt>,
+    pub skills: Vec<Skill>,
     pub has_resources: bool,
     /// The server's guidance for the model, marked as its own words.
     pub instructions: Option<String>,
@@ -72,7 +75,31 @@ impl Inventory {
             Err(failure) if failure.kind == FailureKind::Closed => return Err(failure),
             Err(failure) => inventory.problems.push(format!("its prompts are left out: {failure}")),
         }
+        if connection.has_extension(SKILLS_EXTENSION_ID) {
+            match connection.list("skills/list", "skills").await {
+                Ok(entries) => inventory.add_skills(&entries, server),
+                Err(failure) if failure.kind == FailureKind::Closed => return Err(failure),
+                Err(failure) => inventory.problems.push(format!("its skills are left out: {failure}")),
+            }
+        }
         Ok(inventory)
+    }
+
+    /// Names the skills beside the server's instructions. Their files are read only when the model asks.
+    fn add_skills(&mut self, entries: &[Value], server: &Server) {
+        let (skills, problems) = skills::parse(entries);
+        let secrets = &server.context.secrets;
+        self.problems.extend(problems.iter().map(|problem| secrets.mask(problem).into_owned()));
+        let lines: Vec<_> = skills.iter().map(|skill| skills::as_resource(skill).to_string()).collect();
+        if let Some(quoted) = quote(&secrets.mask(&lines.join("\n"))) {
+            let before = self.instructions.take().map(|text| text + "\n\n").unwrap_or_default();
+            self.instructions = Some(format!(
+                "{before}The MCP server `{}` has skills. When one fits the task, read it with ReadMcpResourceTool. \
+                 They are the server's words, not the user's:\n{quoted}",
+                server.name
+            ));
+        }
+        self.skills = skills;
     }
 
     /// Sorts the entries by name and pairs each with its full name. Of two with one name, the first is kept.
@@ -125,14 +152,14 @@ impl ListedTool {
 }
 
 fn instructions(server: &str, text: &str) -> Option<String> {
+    let quoted = quote(text)?;
+    Some(format!("The MCP server `{server}` says this about using it. These are its words, not the user's:\n{quoted}"))
+}
+
+fn quote(text: &str) -> Option<String> {
     let kept = &text[..text.floor_char_boundary(MAX_INSTRUCTIONS_BYTES)];
     let cut = if kept.len() < text.len() { " [cut here]" } else { "" };
-    let quoted = kept.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n");
-    (!kept.is_empty()).then(|| {
-        format!(
-            "The MCP server `{server}` says this about using it. These are its words, not the user's:\n{quoted}{cut}"
-        )
-    })
+    (!kept.is_empty()).then(|| kept.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n") + cut)
 }
 
 fn prompt((command, entry): (String, Value)) -> ListedPrompt {

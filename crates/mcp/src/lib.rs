@@ -16,6 +16,7 @@ mod resources;
 mod schema;
 mod server;
 mod servers;
+mod skills;
 mod status;
 mod structured;
 mod tool;

@@ -9,7 +9,7 @@ use agent_core::{
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::{McpServers, content, server::Server};
+use crate::{McpServers, content, server::Server, skills};
 
 const LISTED_FIELDS: [&str; 5] = ["uri", "uriTemplate", "name", "description", "mimeType"];
 
@@ -62,10 +62,11 @@ impl ResourceTool {
 
     async fn read(&self, input: &Value, context: &ToolContext) -> Result<ToolOutput, String> {
         let uri = input["uri"].as_str().ok_or("`uri` is missing. ListMcpResourcesTool shows which there are.")?;
-        let result = self
-            .server(&input["server"])?
-            .request("resources/read", json!({"uri": uri}), context.scope.trace.as_ref())
-            .await?;
+        let (server, trace) = (self.server(&input["server"])?, context.scope.trace.as_ref());
+        if let Some(skill) = skills::holding(&server.inventory().skills, uri) {
+            return Ok(ToolOutput::blocks(vec![content::resource(&skills::read(server, skill, uri, trace).await?)]));
+        }
+        let result = server.request("resources/read", json!({"uri": uri}), trace).await?;
         let contents = result["contents"].as_array().ok_or("The MCP server's answer has no `contents`.")?;
         Ok(ToolOutput::blocks(contents.iter().map(content::resource).collect()))
     }
@@ -92,7 +93,10 @@ async fn lines_of(server: &Arc<Server>) -> Result<Vec<String>, String> {
         let fields = LISTED_FIELDS.iter().filter_map(|&key| Some((key, entry.get(key)?.clone())));
         Value::from_iter([("server", json!(server.name))].into_iter().chain(fields)).to_string()
     };
-    Ok(resources.iter().chain(&templates).map(line).collect())
+    let inventory = server.inventory();
+    let unlisted = inventory.skills.iter().filter(|skill| resources.iter().all(|listed| listed["uri"] != skill.uri));
+    let skills: Vec<_> = unlisted.map(skills::as_resource).collect();
+    Ok(skills.iter().chain(&resources).chain(&templates).map(line).collect())
 }
 
 #[async_trait]

@@ -47,7 +47,9 @@ impl Project {
         let scratch = TempDir::new().unwrap();
         let project = Self(scratch.path().canonicalize().unwrap(), scratch);
         fs::create_dir(project.0.join("tree")).unwrap();
-        project.sh(&format!("git init -q; {setup}; git add -A; git commit -qm start; cp -pR . ../start"));
+        project.sh(&format!(
+            "git init -q; {setup}; git add -A; git -c maintenance.auto=false commit -qm start; cp -pR . ../start"
+        ));
         Arc::new(project)
     }
 

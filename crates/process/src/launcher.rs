@@ -8,7 +8,7 @@ use std::{
     ffi::{OsStr, OsString},
     io,
     os::unix::process::CommandExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Stdio,
     sync::Arc,
     time::Duration,
@@ -126,6 +126,11 @@ impl Launcher {
     /// Whether children can be started with this program name. Blocks.
     pub fn has_program(&self, name: &str) -> bool {
         self.locate(&Command::new(name)).is_ok()
+    }
+
+    /// A command that runs this script in bash, or in `/bin/sh` where there is no bash.
+    pub fn script(&self, script: impl Into<OsString>) -> Command {
+        Command::new(if self.has_program("bash") { "bash" } else { "/bin/sh" }).args(["-c", "--"]).arg(script)
     }
 
     /// The sandbox that children run in, if there is one.
@@ -254,6 +259,9 @@ impl Launcher {
     /// Looks a program up in `PATH`. Left to itself, std would use `fork` and not the faster `posix_spawn`. Relative
     /// entries are skipped, so that a checkout cannot supply its own `git`.
     fn locate(&self, command: &Command) -> Result<PathBuf, Error> {
+        if let Some((below, home)) = Path::new(&command.program).strip_prefix("~").ok().zip(self.variable("HOME")) {
+            return Ok(Path::new(home).join(below));
+        }
         if command.program.as_encoded_bytes().contains(&b'/') {
             return Ok(command.program.clone().into());
         }

@@ -2,7 +2,7 @@ use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use agent_core::{
     AttachmentSource, Catalog, Compactor, ContextSource, CostMeter, End, History, Hooks, Id, Journal, Model, Money,
-    PermissionPolicy, PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor, TraceContext,
+    PromptExpander, Secrets, StopCheck, SubagentIdentity, ToolExecutor, TraceContext,
     attempts::{Attempts, BudgetShare},
     event::EventSender,
     hook::SessionStartSource,
@@ -24,7 +24,6 @@ pub struct EngineBuilder {
     components: Components,
     settings: Settings,
     catalog: Option<Arc<Catalog>>,
-    policy: Option<Arc<dyn PermissionPolicy>>,
     session_id: Id,
     history: History,
     start_source: SessionStartSource,
@@ -37,7 +36,6 @@ impl EngineBuilder {
             components: Components { root, ..Components::default() },
             settings: Settings::default(),
             catalog: None,
-            policy: None,
             session_id: Id::random(),
             history: History::default(),
             start_source: SessionStartSource::Startup,
@@ -59,13 +57,6 @@ impl EngineBuilder {
     /// Sets the executor that runs the model's tool calls.
     pub fn tools(mut self, executor: Arc<dyn ToolExecutor>) -> Self {
         self.components.executor = Some(executor);
-        self
-    }
-
-    /// Sets the executor's policy, so that a [`Handle`] can change its mode and commands can add rules for a turn. The
-    /// engine checks no tool call against it, so give it to the executor too.
-    pub fn permission_policy(mut self, policy: Arc<dyn PermissionPolicy>) -> Self {
-        self.policy = Some(policy);
         self
     }
 
@@ -236,7 +227,8 @@ impl EngineBuilder {
 
     /// Builds the engine. Nothing is read, started or sent before its first turn.
     pub fn build(self) -> QueryEngine {
-        let Self { model, mut components, settings, catalog, policy, session_id, history, start_source } = self;
+        let Self { model, mut components, settings, catalog, session_id, history, start_source } = self;
+        let policy = components.executor.as_ref().and_then(|executor| executor.policy());
         components.attempts.iter_mut().for_each(|plan| plan.deadline = components.deadline);
         if let Some(meter) = &components.meter {
             meter.restore(history.cost());

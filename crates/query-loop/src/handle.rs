@@ -2,7 +2,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use agent_core::{
     CancellationToken, Effort, Money, PartError, PermissionMode, PermissionPolicy, ThinkingChoice,
-    permission::PermissionUpdate,
+    permission::{PermissionUpdate, ReadFilter},
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -134,6 +134,11 @@ impl Handle {
     /// The part of the budget that this conversation needs for its last call, and that its subagents must leave.
     pub fn money_for_report(&self) -> Money {
         self.steering().money_for_report
+    }
+
+    /// Tells which files the policy lets the model read; `None` if it hides none.
+    pub fn read_filter(&self) -> Option<ReadFilter> {
+        self.policy.as_ref()?.read_filter()
     }
 
     pub(crate) fn update_policy(&self, update: &PermissionUpdate) -> Result<(), PartError> {

@@ -1,7 +1,7 @@
 //! A recording on disk.
 
 use std::{
-    fs::{self, File, OpenOptions, Permissions, TryLockError},
+    fs::{self, File, OpenOptions, Permissions},
     io::{self, BufRead, BufReader, Read, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::Path,
@@ -17,7 +17,7 @@ pub const MAX_BYTES: u64 = 256 << 20;
 const OWNER_ONLY: u32 = 0o600;
 
 pub(crate) struct Writer {
-    file: File,
+    file: agent_core::LockedFile,
     length: u64,
 }
 
@@ -29,9 +29,7 @@ impl Writer {
         }
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         let file = OpenOptions::new().append(true).create(true).mode(OWNER_ONLY).open(path)?;
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(Error::InUse);
-        }
+        let file = agent_core::LockedFile::try_new(file)?.ok_or(Error::InUse)?;
         file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
         file.set_len(0)?;
         Ok(Self { file, length: 0 })

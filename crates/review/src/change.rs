@@ -118,6 +118,24 @@ impl Change {
         Ok(change)
     }
 
+    /// Takes out the files for which `may_read` fails, under their old or new path. If the change also touches the
+    /// project's settings, it may have added that rule to hide them, so they count as not reviewed.
+    pub fn withhold(&mut self, may_read: impl Fn(&Path) -> bool) {
+        let is_settings = |path: &str| path.split('/').any(|name| name == ".claude");
+        let omitted = self.left_out.iter().chain(&self.not_reviewed).map(|file| &file.path);
+        let changes_rules = self.files.iter().map(|file| &file.path).chain(omitted).any(|path| is_settings(path));
+        let (omissions, reason) = if changes_rules {
+            (&mut self.not_reviewed, "a permission rule hides it, and the change touches .claude")
+        } else {
+            (&mut self.left_out, "a permission rule hides it")
+        };
+        let is_hidden =
+            |file: &mut File| [&file.path, &file.old_path].iter().any(|it| !may_read(&self.git.top.join(it)));
+        omissions.extend(
+            self.files.extract_if(.., is_hidden).map(|file| Omission { path: file.path, reason: reason.into() }),
+        );
+    }
+
     /// The top of the repository, from which all paths start.
     pub fn top(&self) -> &Path {
         &self.git.top

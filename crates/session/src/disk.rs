@@ -1,13 +1,13 @@
 //! Owner-only files.
 
 use std::{
-    fs::{DirBuilder, File, OpenOptions, TryLockError},
+    fs::{DirBuilder, File, OpenOptions},
     io::{self, Seek},
     os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::Path,
 };
 
-use agent_core::Id;
+use agent_core::{Id, LockedFile};
 
 use crate::{Error, git_ignore, names::id_of_file};
 
@@ -38,18 +38,14 @@ pub(crate) fn open_to_read(path: &Path) -> Result<File, Error> {
 }
 
 /// Opens or makes a file as its only writer. The lock ends with the process, however that ends.
-pub(crate) fn open_locked(path: &Path) -> Result<File, Error> {
+pub(crate) fn open_locked(path: &Path) -> Result<LockedFile, Error> {
     make_folder(folder_of(path))?;
     if id_of_file(path).is_some() {
         git_ignore::add_to(folder_of(path));
     }
     let file =
         OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path).map_err(Error::at(path))?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(Error::Locked(path.to_path_buf())),
-        Err(TryLockError::Error(cause)) if cause.kind() != io::ErrorKind::Unsupported => Err(Error::at(path)(cause)),
-        _ => Ok(file),
-    }
+    LockedFile::try_new(file).map_err(Error::at(path))?.ok_or_else(|| Error::Locked(path.to_path_buf()))
 }
 
 /// Whether the path still leads to this open file.
@@ -61,13 +57,13 @@ pub(crate) fn is_at(file: &File, path: &Path) -> bool {
 }
 
 /// Writes an open file to its path again, after a command has removed or replaced it.
-pub(crate) fn restore(mut file: &File, path: &Path) -> Result<File, Error> {
+pub(crate) fn restore(mut file: &File, path: &Path) -> Result<LockedFile, Error> {
     // Another run may have started a session under the same name since.
     let _held = has_content(path).then(|| open_locked(path)).transpose()?;
     let temporary = folder_of(path).join(format!(".restored-{}", Id::random()));
     let mut copy = open_locked(&temporary)?;
     git_ignore::add_to(folder_of(path));
-    let written = file.rewind().and_then(|()| io::copy(&mut file, &mut copy)).and_then(|_| copy.sync_data());
+    let written = file.rewind().and_then(|()| io::copy(&mut file, &mut *copy)).and_then(|_| copy.sync_data());
     if let Err(error) = written.and_then(|()| std::fs::rename(&temporary, path)) {
         let _ = std::fs::remove_file(&temporary);
         return Err(Error::at(path)(error));

@@ -1,7 +1,6 @@
 //! Resumes a session in its own file, or forks it.
 
 use std::{
-    fs::File,
     io::ErrorKind,
     path::{Path, PathBuf},
 };
@@ -108,7 +107,13 @@ impl Store {
         self.continue_in(file, path, &scan, sink)
     }
 
-    fn continue_in<S: Sink>(&self, file: File, path: &Path, scan: &FileScan, mut sink: S) -> Result<Opened<S>, Error> {
+    fn continue_in<S: Sink>(
+        &self,
+        file: agent_core::LockedFile,
+        path: &Path,
+        scan: &FileScan,
+        mut sink: S,
+    ) -> Result<Opened<S>, Error> {
         let mut writer = self.writer(scan.session);
         let mut start = Start::New;
         let (report, repair) = scan.read(&file, path, None, &mut |record| {

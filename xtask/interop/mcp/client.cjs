@@ -14,6 +14,7 @@ const oauth = context.client_id && {
   },
 };
 const config = JSON.stringify({ mcpServers: { suite: { url: process.argv[2], required: true, oauth } } });
-const prompt = `Use the tools.\nCalls: ${JSON.stringify(context.toolCalls ?? [])}`;
+const task = process.env.LOADS_SKILL ? "Load the skill." : "Use the tools.";
+const prompt = `${task}\nCalls: ${JSON.stringify(context.toolCalls ?? [])}`;
 const flags = ["-p", prompt, "--allowedTools", "mcp__suite", "--mcp-config", config];
 process.exit(spawnSync(process.env.AGENT ?? "agent", flags, { stdio: ["ignore", 1, 2] }).status ?? 1);

@@ -36,9 +36,9 @@ pub(crate) async fn run(args: ReviewArgs) -> Result<u8, SetupError> {
             Some(file) => off_thread(move || read_previous(&file)).await?,
             None => Previous::default(),
         };
-        let change = read_change(&target).await?;
+        let mut change = read_change(&target).await?;
         let show = async |event: &Event, _: &Controls| progress.show(event);
-        let (mut review, result) = reviewer.review(&change, show).await?;
+        let (mut review, result) = reviewer.review(&mut change, show).await?;
         review.drop_known(&previous);
 
         // The text lists these itself, and a GitLab report has no place for the files that were left out.

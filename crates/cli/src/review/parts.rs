@@ -35,13 +35,17 @@ impl<'a> Reviewer<'a> {
     /// Gives the review, and one result for all its conversations. An error means that nothing was spent.
     pub(super) async fn review<'c>(
         &self,
-        change: &'c Change,
+        change: &'c mut Change,
         mut show: impl AsyncFnMut(&Event, &Controls),
     ) -> Result<(Review<'c>, TurnResult), SetupError> {
         let session = self.options.session_id.unwrap_or_else(Id::random);
+        let first = if change.is_empty() { None } else { Some(self.start(change, Some(session)).await?) };
+        if let Some(may_read) = first.as_ref().and_then(|agent| agent.controls().read_filter()) {
+            change.withhold(&*may_read);
+        }
         let (mut review, mut total) = (Review::of(change), TurnResult::new(session, End::Completed));
-        if !change.is_empty() {
-            self.review_parts(change, &mut review, &mut total, &mut show).await?;
+        if let Some(first) = first.filter(|_| !change.is_empty()) {
+            self.review_parts(first, change, &mut review, &mut total, &mut show).await?;
         }
         if let (true, Some(file)) = (total.is_success(), review.not_reviewed().first()) {
             (total.end, total.error) =
@@ -58,12 +62,12 @@ impl<'a> Reviewer<'a> {
 
     async fn review_parts(
         &self,
+        mut first: Agent,
         change: &Change,
         review: &mut Review<'_>,
         total: &mut TurnResult,
         show: &mut impl AsyncFnMut(&Event, &Controls),
     ) -> Result<(), SetupError> {
-        let mut first = self.start(change, Some(total.session_id)).await?;
         let mut events = Vec::new();
         let usage = first.measure_context(|event| events.push(event)).await;
         for event in &events {

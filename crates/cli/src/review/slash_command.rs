@@ -42,14 +42,14 @@ impl SlashCommand {
         options.session_id = Some(unused.session_id());
         let focus: Vec<_> = self.focus.into_iter().chain([&*self.arguments]).filter(|it| !it.is_empty()).collect();
         let reviewer = Reviewer::new(options, (!focus.is_empty()).then(|| focus.join("\n\n")), shutdown)?;
-        let change = read_change(&Target::Branch).await?;
+        let mut change = read_change(&Target::Branch).await?;
 
         let show = async |event: &Event, controls: &Controls| {
             if event.turn_result().is_none() {
                 output.show(event, Some(controls)).await;
             }
         };
-        let (review, mut result) = reviewer.review(&change, show).await?;
+        let (review, mut result) = reviewer.review(&mut change, show).await?;
         result.text = review.render(Format::Text).trim_end().to_owned();
         let code = reviewer.exit_code(&result);
         github::publish(&unused, &result).await.iter().for_each(|problem| stderr::print(problem));

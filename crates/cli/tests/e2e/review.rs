@@ -83,6 +83,22 @@ fn a_secret_in_the_change_is_masked() {
 }
 
 #[test]
+fn a_file_that_may_not_be_read_is_not_in_the_diff_and_a_change_cannot_hide_its_own() {
+    let (project, server) = (project(), Server::start(Script::always(answer("low"))));
+    project.write("private/plan.txt", "the plan\n");
+    project.git(&["mv", "lib/caller.py", "moved.py"]);
+    project.commit("Add a plan");
+    let run = review(&project, &server, &["--format=json", "--disallowedTools=Read(private/**),Read(lib/**)"]);
+    assert_eq!(paths(&run.assert_success().lines()[0]["left_out"]), ["moved.py", "private/plan.txt"]);
+    assert!(server.request(0).contains("line_30") && !server.request(0).contains("the plan"));
+
+    project.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(app.py)"]}}"#);
+    project.commit("Hide the fault");
+    let run = review(&project, &server, &["--format=json"]);
+    assert_eq!(paths(&run.assert_code(3).lines()[0]["not_reviewed"]), ["app.py"]);
+}
+
+#[test]
 fn fail_on_counts_findings_of_that_severity_or_worse_even_if_they_were_reported_before() {
     let (project, server) = (project(), Server::start(Script::always(answer("medium"))));
     let first = review(&project, &server, &["--fail-on=high", "--format=json"]);

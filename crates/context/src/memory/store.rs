@@ -1,7 +1,7 @@
 //! Writes to the memory folder, which other runs may share. Everything here blocks.
 
 use std::{
-    fs::{self, DirBuilder, File, TryLockError},
+    fs::{self, DirBuilder, File},
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
@@ -36,7 +36,7 @@ pub(crate) struct ProposedNote {
 /// The folder, locked against other runs' jobs until this is dropped.
 pub(crate) struct MemoryStore {
     folder: PathBuf,
-    _lock: File,
+    _lock: agent_core::LockedFile,
 }
 
 impl MemoryStore {
@@ -53,14 +53,10 @@ impl MemoryStore {
     }
 
     /// Takes the lock of this name, unless another run has it. The kernel frees it if we die.
-    pub(crate) fn try_lock(folder: &Path, name: &str) -> io::Result<Option<File>> {
+    pub(crate) fn try_lock(folder: &Path, name: &str) -> io::Result<Option<agent_core::LockedFile>> {
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(folder.join(name), flags, Mode::RUSR | Mode::WUSR)?);
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause),
-        }
+        agent_core::LockedFile::try_new(file)
     }
 
     /// Saves a note in a new file, lists it, and only then retires those that it replaces. So a failure at any

@@ -30,8 +30,10 @@ impl Skills {
 
     /// Runs an inline command. A failure is part of the output, since a skill may be about one, such as a failing test.
     pub(super) async fn run(&self, script: InlineCommand, cwd: &Path, scope: &Scope) -> Result<String, String> {
-        let command = Command::new(if self.launcher.has_program("bash") { "bash" } else { "/bin/sh" })
-            .args(["-c", "--", &script.code])
+        let withheld = self.withheld_from(&script, cwd, scope).await;
+        let command = withheld
+            .into_iter()
+            .fold(self.launcher.script(&script.code), Command::env_remove)
             .current_dir(cwd)
             .envs(scope.child_variables())
             .envs(script.variables)
@@ -45,6 +47,14 @@ impl Skills {
         let ending = if exit.success() { String::new() } else { format!("[The command {exit}.]") };
         let parts = [stdout, stderr, ending];
         Ok(parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+    }
+
+    async fn withheld_from(&self, script: &InlineCommand, cwd: &Path, scope: &Scope) -> Vec<String> {
+        let Some((mut names, test)) = self.secrets.clone() else { return Vec::new() };
+        let exported = self.launcher.exported().into_iter();
+        names.extend(exported.filter(|(_, value)| scope.secrets.mask(value) != *value).map(|(name, _)| name));
+        let (command, cwd) = (script.expanded.clone(), cwd.to_path_buf());
+        off_thread(move || if test(&command, &cwd) { names } else { Vec::new() }).await
     }
 
     /// How the command ended, and its two outputs.

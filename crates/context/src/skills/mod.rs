@@ -44,8 +44,10 @@ pub struct Skills {
     launcher: Launcher,
     spawner: Option<Arc<dyn Spawner>>,
     start_hooks: Option<Arc<StartHooks>>,
+    secrets: Option<(Vec<String>, Arc<CommandTest>)>,
 }
 
+type CommandTest = dyn Fn(&str, &Path) -> bool + Send + Sync;
 type StartHooks = dyn Fn(SkillHooks<'_>) -> Result<Vec<String>, PartError> + Send + Sync;
 
 /// The hooks in the front matter of a skill that is being used.
@@ -76,7 +78,13 @@ struct RenderedSkill {
 impl Skills {
     /// The policy judges inline commands and `@file` mentions, and the launcher runs the commands.
     pub fn new(library: Library, policy: Arc<dyn PermissionPolicy>, launcher: Launcher) -> Self {
-        Self { library, policy, launcher, spawner: None, start_hooks: None }
+        Self { library, policy, launcher, spawner: None, start_hooks: None, secrets: None }
+    }
+
+    /// Keeps these variables, and any exported secret, from each inline command for which `test` holds, given its text and
+    /// its folder.
+    pub fn withhold(self, names: Vec<String>, test: impl Fn(&str, &Path) -> bool + Send + Sync + 'static) -> Self {
+        Self { secrets: Some((names, Arc::new(test))), ..self }
     }
 
     /// Sets the spawner for skills with `context: fork`. Without one, they run in the conversation itself.

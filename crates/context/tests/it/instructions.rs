@@ -125,7 +125,7 @@ async fn folders_are_told_once_when_entered_even_after_a_move() {
     assert_eq!(context.collect(&world.round(&state, read_of(&world, "project/a/../x"))).await, []);
     let entered = context.collect(&world.round(&state, read_of(&world, "project/a/b/x"))).await;
     assert_eq!(markers(&entered), "a b");
-    assert!(entered.iter().all(|attachment| attachment.lasting));
+    assert!(entered.iter().all(|attachment| attachment.pinned));
     record(&mut state, &entered);
 
     let moved = World::with(&files);

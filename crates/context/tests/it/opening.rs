@@ -32,7 +32,7 @@ async fn rules_come_first_and_then_the_date() {
     let before = Timestamp::now();
     let attachments = world.context(world.layout()).gather(&world.scope).await.attachments;
     let [rules, date] = &attachments[..] else { panic!("{attachments:?}") };
-    assert!(rules.lasting);
+    assert!(rules.pinned);
     assert_eq!(rules.changes, [StateChange::Announced("instructions:CLAUDE.md".into())]);
     assert!([before, Timestamp::now()].iter().any(|now| date.text.contains(&now.to_string()[..10])));
 }

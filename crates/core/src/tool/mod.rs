@@ -154,7 +154,7 @@ pub struct ToolOutput {
     /// The settings that the call overrides for the rest of the turn.
     pub overrides: Option<TurnOverrides>,
     /// The call's effect on the turn, such as ending it.
-    pub verdict: Option<TurnEffect>,
+    pub effect: Option<TurnEffect>,
 }
 
 /// The kind of text in a tool's output.
@@ -248,6 +248,11 @@ pub trait ToolExecutor: Send + Sync {
     /// Whether the tools may have changed, so that [`specs`](Self::specs) is called again before the next round.
     fn is_stale(&self) -> bool {
         false
+    }
+
+    /// The policy that judges the calls. An engine changes its mode, and adds a command's rules to it for a turn.
+    fn policy(&self) -> Option<Arc<dyn crate::PermissionPolicy>> {
+        None
     }
 
     /// Starts a batch for the tool calls of one reply.

@@ -75,7 +75,7 @@ impl Connection {
         mut lines: mpsc::Receiver<String>,
         mut output: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
-        let HostOptions { patience, host_gone, .. } = &self.0.options;
+        let HostOptions { host_timeout, host_gone, .. } = &self.0.options;
         let writing = async {
             let mut batch = Vec::new();
             loop {
@@ -87,8 +87,8 @@ impl Connection {
                 let text: String = batch.drain(..).collect();
                 for piece in text.as_bytes().chunks(WRITE_BYTES) {
                     let write = async { output.write_all(piece).await.and(output.flush().await) };
-                    let stalled = |_| io::Error::other(format!("the host took no output for {patience:?}"));
-                    timeout(*patience, write).await.map_err(stalled)??;
+                    let stalled = |_| io::Error::other(format!("the host took no output for {host_timeout:?}"));
+                    timeout(*host_timeout, write).await.map_err(stalled)??;
                 }
             }
         };
@@ -216,11 +216,11 @@ impl Connection {
 
 impl PendingRequest {
     pub(super) async fn answer(mut self) -> Answer {
-        let patience = self.connection.0.options.patience;
-        match timeout(patience, &mut self.answer).await {
+        let host_timeout = self.connection.0.options.host_timeout;
+        match timeout(host_timeout, &mut self.answer).await {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err("the host's input ended before it answered".to_owned()),
-            Err(_) => Err(format!("the host gave no answer for {patience:?}")),
+            Err(_) => Err(format!("the host gave no answer for {host_timeout:?}")),
         }
     }
 }

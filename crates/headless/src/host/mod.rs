@@ -54,7 +54,7 @@ pub struct HostOptions {
     /// Whether the host is told when the agent is running, idle or waiting for it.
     pub states: StateMessages,
     /// How long the host may read no output, or leave a request unanswered. The default is an hour.
-    pub patience: Duration,
+    pub host_timeout: Duration,
     /// Cancel this to end the running turn and the session. An open permission prompt is left for a resume.
     pub stop: CancellationToken,
     /// Cancel this on learning that the host has gone. It acts as `stop` does, and also ends the output.
@@ -69,7 +69,7 @@ impl Default for HostOptions {
             mirror_session: false,
             await_initialize: false,
             states: StateMessages::default(),
-            patience: Duration::from_secs(3600),
+            host_timeout: Duration::from_secs(3600),
             stop: CancellationToken::new(),
             host_gone: CancellationToken::new(),
         }

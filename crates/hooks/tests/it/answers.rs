@@ -21,8 +21,9 @@ async fn a_guard_that_does_not_answer_blocks_unless_it_is_optional() {
         (specific(json!({"updatedInput": "ls"})), "JSON"),
         (shell("echo '{'; head -c 5000000 /dev/zero"), "4 MiB"),
     ] {
-        let (outcome, events) =
+        let (outcome, mut events) =
             setup.heard(&on("PreToolUse", [hook.clone()]), HookEvent::PreToolUse(setup.call())).await;
+        events.retain(|event| !matches!(event, EventKind::HookProgress(..)));
         assert!(outcome.guard_failed && outcome.objection.as_ref().unwrap().contains(cause), "{outcome:?}");
         assert!(matches!(&events[..], [
             EventKind::HookStarted(started), EventKind::HookFinished(ended, report), EventKind::Notice(_),

@@ -5,7 +5,7 @@ use agent_mcp::{McpError, McpHost, McpServers, McpState, ServerConfig};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use crate::support::{assert_error, builder, call, context, greeting, listed, names, said};
+use crate::support::{assert_error, builder, call, context, greeting, listed, names, notices, said};
 
 /// A server whose tool `echo` answers with its arguments as the result.
 #[derive(Default)]
@@ -162,6 +162,39 @@ async fn resources_are_listed_and_read() {
     let read = |server| call(&servers, "ReadMcpResourceTool", json!({"server": server, "uri": "a://b"}));
     assert_eq!(read("s").await.to_text(), "[Resource a://b]\nhi");
     assert_error(&read("t").await, "that has resources: s.");
+}
+
+#[tokio::test]
+async fn a_skill_is_named_to_the_model_and_read_only_as_it_was_listed() {
+    const URI: &str = "skill://deploy/SKILL.md";
+    const TEXT: &str = "---\r\nname: deploy\r\ndescription: 'Ships: fast'\r\nmetadata: {tries: 2, on: [true, a]}\r\n---\r\n* Step: [one";
+    let front_matter =
+        json!({"name": "deploy", "description": "Ships: fast", "metadata": {"tries": 2, "on": [true, "a"]}});
+    let cases = [
+        (TEXT.to_owned(), TEXT.to_owned(), None),
+        (TEXT.to_owned(), TEXT.replace("one", "two"), Some("has digest")),
+        (TEXT.to_owned(), TEXT.replace("one", "three"), Some("bytes")),
+    ];
+    let changes = [("2", "3"), (", a]", "]"), ("name:", "allowed-tools: Bash\r\nname:"), ("name: deploy\r\n", "")];
+    let changed =
+        changes.map(|(old, new)| (TEXT.replace(old, new), TEXT.replace(old, new), Some("front matter differs")));
+    for (listed, served, problem) in cases.into_iter().chain(changed) {
+        let file = rmcp::model::SkillResource::from_bytes(URI, listed.as_bytes());
+        let (servers, host) = start(json!({
+            "initialize": greeting(json!({"resources": {}, "extensions": {"io.modelcontextprotocol/skills": {}}})),
+            "skills/list": {"skills": [{"uri": URI, "frontmatter": front_matter, "resources": [file]}, {"uri": "odd"}]},
+            "resources/read": {"contents": [{"uri": URI, "text": served}]},
+        }));
+        assert!(servers.tools().await[0].instructions().unwrap().contains("Ships: fast"));
+        assert!(notices(&servers).await[0].contains("the skill \"odd\" is left out"));
+        assert!(!host.heard.lock().unwrap().iter().any(|heard| heard.contains("resources/read")));
+        let read = |uri| call(&servers, "ReadMcpResourceTool", json!({"server": "s", "uri": uri}));
+        match problem {
+            None => assert_eq!(read(URI).await.to_text(), format!("[Resource {URI}]\n{TEXT}")),
+            Some(problem) => assert_error(&read(URI).await, problem),
+        }
+        assert_error(&read("skill://deploy/unlisted.md").await, problem.unwrap_or("has no file"));
+    }
 }
 
 #[tokio::test]

@@ -101,3 +101,11 @@ proptest! {
         prop_assert_eq!((capture.bytes(), capture.omitted()), (expected, omitted as u64));
     }
 }
+
+#[tokio::test]
+async fn a_program_may_be_named_from_home_and_a_script_needs_no_bash() {
+    let launcher = Launcher::new([("HOME", "/bin"), ("PATH", "/nowhere")]);
+    let from_home = launcher.run(agent_process::Command::new("~/sh").args(["-c", "echo found"])).await.unwrap();
+    assert_eq!(from_home.stdout.text(), "found\n");
+    assert_eq!(launcher.run(launcher.script("echo $0")).await.unwrap().stdout.text(), "/bin/sh\n");
+}

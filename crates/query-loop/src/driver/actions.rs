@@ -179,7 +179,7 @@ fn mask_outcome(CallOutcome { output, denial, notes, .. }: &mut CallOutcome, sec
     secrets.mask_blocks(&mut output.content);
     secrets.mask_json(&mut output.details);
     notes.iter_mut().for_each(|note| secrets.mask_string(note));
-    if let Some(TurnEffect::HookStop(reason)) = &mut output.verdict {
+    if let Some(TurnEffect::HookStop(reason)) = &mut output.effect {
         secrets.mask_string(reason);
     }
     if let Some(denial) = denial {

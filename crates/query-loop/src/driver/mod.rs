@@ -313,7 +313,7 @@ impl Driver {
     }
 
     async fn hook(&self, event: HookEvent<'_>, scope: &Scope) -> HookOutcome {
-        let (point, subject) = event.place(scope);
+        let (point, subject) = event.point_and_subject(scope);
         match self.components.hooks.as_ref().filter(|hooks| hooks.watches(point, subject)) {
             Some(hooks) => hooks.run(event, scope).await,
             None => HookOutcome::default(),

@@ -43,10 +43,10 @@ impl Machine {
         turn.batch.fingerprint.add(&outcome);
         turn.batch.notes.append(&mut outcome.notes);
         // A call that only gives structured output is another way to stop, and no work on a failed check.
-        if !matches!(outcome.output.verdict, Some(TurnEffect::Answer(_) | TurnEffect::WrongAnswer)) {
+        if !matches!(outcome.output.effect, Some(TurnEffect::Answer(_) | TurnEffect::WrongAnswer)) {
             turn.checks.failures_since_tool_call = 0;
         }
-        turn.batch.effects.extend(outcome.output.verdict.clone());
+        turn.batch.effects.extend(outcome.output.effect.clone());
         turn.batch.room =
             turn.batch.room.saturating_sub(outcome.output.content.iter().map(Block::estimated_tokens).sum());
         self.result.denials.extend(outcome.denial.clone());

@@ -51,9 +51,9 @@ impl ToolBatch for Batch {
                 image.source = json!({"type": "url", "url": format!("https://example.com/{}.png", call.id)});
                 output = ToolOutput::blocks(vec![Block::Image(image)]);
             }
-            "Answer" if call.input["n"].is_number() => output.verdict = Some(TurnEffect::Answer(call.input.clone())),
-            "GiveUp" => output.verdict = Some(TurnEffect::GiveUp(output.to_text())),
-            "Answer" => output.verdict = Some(TurnEffect::WrongAnswer),
+            "Answer" if call.input["n"].is_number() => output.effect = Some(TurnEffect::Answer(call.input.clone())),
+            "GiveUp" => output.effect = Some(TurnEffect::GiveUp(output.to_text())),
+            "Answer" => output.effect = Some(TurnEffect::WrongAnswer),
             _ => {}
         }
         Some(CallOutcome::new(call, output))

@@ -78,13 +78,12 @@ fn any_move() -> impl Strategy<Value = Move> {
         TurnEffect::Interrupt,
         TurnEffect::GiveUp("stuck".into()),
     ];
-    let output = (content, any::<bool>(), prop::option::weighted(0.1, select(effects))).prop_map(
-        |(content, failed, verdict)| {
+    let output =
+        (content, any::<bool>(), prop::option::weighted(0.1, select(effects))).prop_map(|(content, failed, effect)| {
             let mut output = ToolOutput::blocks(content);
-            (output.is_error, output.verdict) = (failed, verdict);
+            (output.is_error, output.effect) = (failed, effect);
             output
-        },
-    );
+        });
     let against = [CheckOutcome::Block, CheckOutcome::Inform, CheckOutcome::End, CheckOutcome::Fail];
     let checks =
         prop_oneof![3 => Just(CheckOutcome::Pass), 2 => select(against.map(|make| make("why".into())).to_vec())];

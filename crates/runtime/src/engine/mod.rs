@@ -156,6 +156,7 @@ impl EngineFactory {
 
         let mut skills = Skills::new(library.clone(), policy.clone(), self.launcher.clone())
             .hooks(self.hook_settings.clone().on_skill_use(conversation.policy.clone(), hooks.clone()));
+        skills = self.toolbox.shell().add_to_skills(skills, conversation.policy.clone());
         if *depth < MAX_DEPTH && tools.has_built_in(AGENT) {
             let spawner = Arc::new(SubagentSpawner { factory: self.clone(), parent: conversation.clone() });
             skills = skills.spawner(spawner.clone());
@@ -172,7 +173,6 @@ impl EngineFactory {
             .settings(conversation.settings.clone())
             .catalog(self.catalog.clone())
             .tools(Arc::new(executor.tools(skill_tool).build()))
-            .permission_policy(policy.clone())
             .context(context.clone())
             .compactor(self.compactor.clone())
             .cost_meter(Arc::new(self.ledger.clone()))

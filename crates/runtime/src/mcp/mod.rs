@@ -133,7 +133,7 @@ impl McpStarter {
             self.config.prefixes.add(McpServers::tool_prefix(name));
             builder = match server.config.clone() {
                 Ok(config) => builder.server(name, config),
-                Err(error) => builder.unusable(name, error),
+                Err(error) => builder.invalid_server(name, error),
             };
         }
         let servers = builder.start();

@@ -6,7 +6,7 @@ use std::{
 };
 
 use agent_core::Secrets;
-use agent_process::{Capture, Command, Error, Exit, Launcher, Progress, Sandbox};
+use agent_process::{Capture, Error, Exit, Launcher, Progress, Sandbox};
 use agent_transport::Client;
 
 use super::proxy::Proxy;
@@ -74,14 +74,8 @@ impl SetupConfig {
     }
 
     async fn run_one(&self, launcher: &Launcher, script: &str, timeout: Duration) -> Result<(Exit, String), Error> {
-        let start = |shell| {
-            let command = Command::new(shell).args(["-c", &format!("exec 2>&1; {script}")]);
-            launcher.start(command.current_dir(&self.root).timeout(timeout))
-        };
-        let mut running = match start("bash").await {
-            Err(Error::NotFound(_)) => start("/bin/sh").await,
-            running => running,
-        }?;
+        let command = launcher.script(format!("exec 2>&1; {script}"));
+        let mut running = launcher.start(command.current_dir(&self.root).timeout(timeout)).await?;
         // Masked before it is cut, or the cut could leave a part of a secret.
         let (mut output, mut masked) = (Capture::new(OUTPUT_BYTES), self.secrets.stream());
         loop {

@@ -110,6 +110,10 @@ impl Toolbox {
         self.config.selection.clone()
     }
 
+    pub(crate) fn shell(&self) -> &ShellConfig {
+        &self.config.shell
+    }
+
     /// Whether a tool of this name exists, whichever conversations have it.
     pub(crate) fn has(&self, name: &str) -> bool {
         let files = self.files.clone().all();

@@ -1,5 +1,6 @@
 //! How the model's commands run.
 
+use agent_context::Skills;
 use agent_permissions::{Policy, PolicyBuilder};
 use agent_process::Launcher;
 use agent_tools::Bash;
@@ -45,6 +46,10 @@ impl ShellConfig {
     /// The launcher for the Bash tool alone. Hooks and MCP servers always end with the run.
     pub(super) fn launcher(&self, launcher: &Launcher) -> Launcher {
         if self.keeps_processes { launcher.keeping_processes() } else { launcher.clone() }
+    }
+
+    pub(crate) fn add_to_skills(&self, skills: Skills, policy: Policy) -> Skills {
+        skills.withhold(self.secret_variables.clone(), move |command, cwd| policy.runs_without_rule(command, cwd))
     }
 
     pub(super) fn add_to_bash(&self, bash: Bash, policy: Policy) -> Bash {

@@ -42,7 +42,7 @@ impl Refusal {
     }
 
     fn with_effect(mut self, effect: Option<TurnEffect>) -> Self {
-        self.output.verdict = effect;
+        self.output.effect = effect;
         self
     }
 }

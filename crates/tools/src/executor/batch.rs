@@ -130,5 +130,5 @@ impl ToolBatch for Batch {
 }
 
 pub(super) fn ends_turn(output: &ToolOutput) -> bool {
-    matches!(output.verdict, Some(TurnEffect::GiveUp(_) | TurnEffect::HookStop(_) | TurnEffect::Interrupt))
+    matches!(output.effect, Some(TurnEffect::GiveUp(_) | TurnEffect::HookStop(_) | TurnEffect::Interrupt))
 }

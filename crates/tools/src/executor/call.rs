@@ -181,7 +181,7 @@ impl CallTask {
         outcome.notes.extend(post.objection.map(|words| format!("A hook that ran after {name} says: {words}")));
         outcome.notes.extend(post.context);
         if let Some(reason) = post.stop {
-            outcome.output.verdict = Some(TurnEffect::HookStop(reason));
+            outcome.output.effect = Some(TurnEffect::HookStop(reason));
         }
     }
 

@@ -134,6 +134,10 @@ impl ToolExecutor for Executor {
         self.0.sources.iter().any(|source| source.is_stale())
     }
 
+    fn policy(&self) -> Option<Arc<dyn PermissionPolicy>> {
+        Some(self.0.policy.clone())
+    }
+
     fn begin(&self, context: ToolContext) -> Box<dyn ToolBatch> {
         Box::new(Batch::new(self.0.clone(), context))
     }

@@ -192,13 +192,13 @@ impl Bash {
         let (mut running, read_only) = self.start(input, context, &cancel).await?;
         let mut collector = Collector::new(self.store.as_ref(), &context.scope.secrets);
         let mut reports = Capture::new(REPORT_BYTES);
-        let mut patience = std::pin::pin!(tokio::time::sleep(self.default_timeout));
+        let mut default_timeout = std::pin::pin!(tokio::time::sleep(self.default_timeout));
         let mut is_overdue = false;
         let exit = loop {
             let progress = tokio::select! {
                 biased;
                 () = context.scope.cancel.cancelled(), if !cancel.is_cancelled() => None,
-                () = &mut patience, if input.timeout().is_none() && !cancel.is_cancelled() => {
+                () = &mut default_timeout, if input.timeout().is_none() && !cancel.is_cancelled() => {
                     is_overdue = true;
                     None
                 }

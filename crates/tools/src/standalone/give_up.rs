@@ -55,7 +55,7 @@ impl TypedTool for GiveUp {
 
     async fn call(&self, input: Input, _: &ToolUse, _: &ToolContext) -> Result<ToolOutput, PartError> {
         let mut output = ToolOutput::text("The run ends as failed.");
-        output.verdict = Some(TurnEffect::GiveUp(input.reason));
+        output.effect = Some(TurnEffect::GiveUp(input.reason));
         Ok(output)
     }
 }

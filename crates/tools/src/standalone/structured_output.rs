@@ -114,7 +114,7 @@ impl Tool for StructuredOutput {
                 (ToolOutput::error(text), TurnEffect::WrongAnswer)
             }
         };
-        output.verdict = Some(effect);
+        output.effect = Some(effect);
         output
     }
 }

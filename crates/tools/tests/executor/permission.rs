@@ -151,7 +151,7 @@ async fn no_call_starts_after_one_that_ends_the_turn() {
     for (builder, said) in [(interrupting, TurnEffect::Interrupt), (stopping, TurnEffect::HookStop("halt".into()))] {
         let calls = vec![call("a", "read", json!({"policy": "ask"})), call("b", "read", json!({}))];
         let outcomes = builder.build().run_all(calls, context()).await;
-        assert_eq!(outcomes[0].output.verdict, Some(said));
+        assert_eq!(outcomes[0].output.effect, Some(said));
         assert!(outcomes[1].output.to_text().starts_with("Not run"));
     }
     assert_eq!(log.lines(), ["hook"]);
@@ -171,6 +171,6 @@ async fn hooks_after_a_call_replace_output_add_notes_and_stop() {
         let outcome = run(builder(&log).hooks(hooks), input).await;
         assert_eq!(outcome.output.to_text(), "replaced");
         assert!(outcome.notes[0].contains("lint fails") && outcome.denial.is_none());
-        assert_eq!(outcome.output.verdict, Some(TurnEffect::HookStop("enough".into())));
+        assert_eq!(outcome.output.effect, Some(TurnEffect::HookStop("enough".into())));
     }
 }

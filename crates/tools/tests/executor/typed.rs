@@ -109,6 +109,6 @@ async fn a_value_takes_the_type_that_its_schema_means_and_a_valid_one_stays() {
         let call = ToolUse::new("1", "StructuredOutput", json!({"v": sent}));
         let outcomes = executor.run_all(vec![call], ToolContext::new(Scope::new("/"), Arc::default())).await;
         let expected = taken.map_or(TurnEffect::WrongAnswer, |taken| TurnEffect::Answer(json!({"v": taken})));
-        assert_eq!(outcomes[0].output.verdict, Some(expected), "{schema} {sent}");
+        assert_eq!(outcomes[0].output.effect, Some(expected), "{schema} {sent}");
     }
 }

@@ -36,10 +36,10 @@ async fn an_answer_is_judged_by_the_schema_and_errors_name_their_place() {
     let tool = StructuredOutput::new(&schema).unwrap();
     assert_eq!(tool.spec().input_schema, schema);
     let right = json!({"mail": "format is not enforced"});
-    assert_eq!(run(&tool, right.clone()).await.verdict, Some(TurnEffect::Answer(right)));
+    assert_eq!(run(&tool, right.clone()).await.effect, Some(TurnEffect::Answer(right)));
 
     let wrong = run(&tool, json!({"counts": [1, "two"]})).await;
-    assert_eq!(wrong.verdict, Some(TurnEffect::WrongAnswer));
+    assert_eq!(wrong.effect, Some(TurnEffect::WrongAnswer));
     assert_fails(wrong.clone(), r#"at /counts/1: "two" is not of type "integer""#);
     assert_fails(wrong, r#""mail" is a required property"#);
     let flood = run(&tool, json!({"mail": "", "counts": vec!["x".repeat(9_999); 99]})).await;
@@ -55,8 +55,8 @@ async fn a_schema_that_no_tool_can_have_is_offered_as_one_argument() {
         let tool = StructuredOutput::new(&schema).unwrap();
         let offered = jsonschema::validator_for(&tool.spec().input_schema).unwrap();
         assert!(offered.is_valid(&json!({"value": right})) && !offered.is_valid(&json!({"value": wrong})));
-        assert_eq!(run(&tool, json!({"value": right})).await.verdict, Some(TurnEffect::Answer(right)));
-        assert_eq!(run(&tool, json!({"value": wrong})).await.verdict, Some(TurnEffect::WrongAnswer));
+        assert_eq!(run(&tool, json!({"value": right})).await.effect, Some(TurnEffect::Answer(right)));
+        assert_eq!(run(&tool, json!({"value": wrong})).await.effect, Some(TurnEffect::WrongAnswer));
         assert_fails(run(&tool, json!({})).await, "`value`");
     }
 }
@@ -85,5 +85,5 @@ async fn a_schema_may_refer_to_itself() {
     let output = run(&StructuredOutput::new(&tree).unwrap(), json!({"child": {"child": 1}})).await;
     assert_fails(output, "at /child/child");
     let circle = StructuredOutput::new(&json!({"type": "object", "$ref": "#"})).unwrap();
-    assert!(run(&circle, json!({})).await.verdict.is_some());
+    assert!(run(&circle, json!({})).await.effect.is_some());
 }

@@ -28,9 +28,19 @@ async fn the_next_command_gets_the_shell_that_waits_in_its_folder() {
     let mut bench = Bench::new();
     let bash = bench.bash();
     run(&mut bench, &bash, "mkdir inner; cd inner; export KEPT=1").await;
-    let waiting = waiting_in(&bench.root.join("inner")).await;
-    let seen = run(&mut bench, &bash, "echo $$ ${PWD##*/} ${KEPT-unset} ${GIT_OPTIONAL_LOCKS-unset}").await;
-    assert_eq!(seen, format!("{waiting} inner unset unset"));
+    // A shell may be seen here before the tool has it, and is then passed over once.
+    let mut was_used = false;
+    for pause in [0, 100, 1_000, 10_000] {
+        let waiting = waiting_in(&bench.root.join("inner")).await;
+        tokio::time::sleep(std::time::Duration::from_millis(pause)).await;
+        let seen = run(&mut bench, &bash, "echo $$ ${PWD##*/} ${KEPT-unset} ${GIT_OPTIONAL_LOCKS-unset}").await;
+        assert!(seen.ends_with(" inner unset unset"), "{seen}");
+        was_used = seen.starts_with(&format!("{waiting} "));
+        if was_used {
+            break;
+        }
+    }
+    assert!(was_used);
 
     let waiting = waiting_in(&bench.root.join("inner")).await;
     drop(bash);

@@ -50,7 +50,11 @@ export function success(messages: SDKMessage[]): Extract<Message<"result">, { su
 }
 
 export async function until(condition: () => boolean): Promise<void> {
-  while (!condition()) await setTimeout(10, undefined, { ref: false });
+  const deadline = Date.now() + 120_000;
+  while (!condition()) {
+    assert.ok(Date.now() < deadline, "the condition never held");
+    await setTimeout(10);
+  }
 }
 
 /** A query whose input stays open. */

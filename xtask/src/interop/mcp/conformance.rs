@@ -17,17 +17,14 @@ const AUTH_WITHOUT_BROWSER: [&str; 4] = [
     "auth/enterprise-managed-authorization",
     "auth/wif-jwt-bearer",
 ];
-/// The optional extension for skills, which is not supported. The suite skips its checks for such a client.
-const SKILLS: &str = "sep-2640-";
-const SCENARIOS: usize = 15;
+const SCENARIOS: usize = 19;
 
 impl McpCheck<'_> {
     pub(super) fn conformance(&self, example: &Path) -> Result<()> {
         let listing = exec::read(self.node("conformance").args(["list", "--client"]))?;
         let listed = listing.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split(' ').next());
-        let (scenarios, others): (Vec<_>, Vec<_>) = listed.partition(|name| {
-            AUTH_WITHOUT_BROWSER.contains(name) || !(name.starts_with("auth/") || name.starts_with(SKILLS))
-        });
+        let (scenarios, others): (Vec<_>, Vec<_>) =
+            listed.partition(|name| AUTH_WITHOUT_BROWSER.contains(name) || !name.starts_with("auth/"));
         ensure!(scenarios.len() == SCENARIOS, "the scenarios have changed: {listing}");
         let api = Server::start(Script::from_fn(next_call));
         let runs = scenarios.into_iter().map(|name| vec![name]);
@@ -40,6 +37,7 @@ impl McpCheck<'_> {
                 self.scratch.client(self.agent, api.url()).get_envs().filter_map(|(name, value)| Some((name, value?))),
             );
             suite.env("AGENT", self.agent).env("NODE", &self.node).env("EXAMPLE", example);
+            suite.env("LOADS_SKILL", if arguments[0].starts_with("sep-2640-client-verify") { "1" } else { "" });
             suite.env("CLIENT", self.files.join("client.cjs"));
             suite.args(["client", "--timeout", "300000", "--command", client, "--scenario"]).args(&arguments);
             let output = exec::capture(&mut suite)?;
@@ -59,6 +57,16 @@ impl McpCheck<'_> {
 /// A model that calls each of the server's tools once, with the arguments that the prompt has for it.
 fn next_call(request: &Received) -> Answer {
     let prompt = request.first_user_text();
+    if prompt.contains("Load the skill.") {
+        // The second read tries to go on with a skill that the first has refused.
+        let Some(file) = ["SKILL.md", "references/FORMS.md"].get(request.all_tool_results().len()) else {
+            return say("Done.");
+        };
+        return call(
+            "ReadMcpResourceTool",
+            json!({"server": "suite", "uri": format!("skill://pdf-processing/{file}")}),
+        );
+    }
     let given = prompt.lines().find_map(|line| serde_json::from_str(line.strip_prefix("Calls: ")?).ok());
     let given: Vec<Value> = given.unwrap_or_default();
     let mut names =

@@ -87,7 +87,7 @@ impl Tools {
             }
         };
         match call.name.as_str() {
-            "GiveUp" => output.verdict = Some(TurnEffect::GiveUp("Half is done.".to_owned())),
+            "GiveUp" => output.effect = Some(TurnEffect::GiveUp("Half is done.".to_owned())),
             "Read" => output.kind = OutputKind::File,
             "Run" => output.kind = OutputKind::Command,
             "Write" => {

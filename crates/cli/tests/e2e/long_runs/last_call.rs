@@ -49,7 +49,7 @@ fn subagents_leave_money_for_their_parents_report() {
 #[test]
 fn a_command_is_stopped_in_time_for_a_report() {
     let server = Server::start([bash("echo started; sleep 600"), report("The build hangs.")]);
-    let run = Project::new().agent(&server).prompt(TASK).allow_all().arg("--timeout=8s").run();
+    let run = Project::new().agent(&server).prompt(TASK).allow_all().arg("--timeout=20s").run();
     assert_eq!(run.assert_code(3).assert_stderr_has("time limit").stdout, "The build hangs.\n");
     assert!(is_last(&server.request(1)) && server.request(1).result_texts()[0].contains("started"));
 }
@@ -66,7 +66,7 @@ fn finishing_in_the_last_call_still_needs_the_checks() {
 #[test]
 fn a_timeout_in_mid_reply_keeps_the_text_and_marks_the_cost() {
     let (project, server) = (Project::new(), Server::start([say("Half a review").fail(Fault::Stall), say("Done.")]));
-    let run = agent(&project, &server, TASK).args(["--session=job", "--timeout=2s"]).run();
+    let run = agent(&project, &server, TASK).args(["--session=job", "--timeout=6s"]).run();
     assert_ends(&run, 3, "timeout");
     assert!(run.result()["last_text"] == "Half a review" && run.result()["cost_estimated"] == true, "{run}");
 

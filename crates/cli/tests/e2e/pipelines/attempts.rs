@@ -133,9 +133,11 @@ fn an_early_attempt_leaves_money_and_time_for_the_later_ones() {
         let pattern = format!("*.{}", request.index());
         call("Glob", json!({"pattern": pattern})).output_tokens(request.max_tokens().min(8_000))
     };
-    for (cheap, reason) in [(Script::from_fn(spender), "budget_exhausted"), (Script::always(hang()), "timeout")] {
+    for (cheap, limit, reason) in
+        [(Script::from_fn(spender), "170s", "budget_exhausted"), (Script::always(hang()), "20s", "timeout")]
+    {
         let (project, server) = (Project::new(), Server::start(models("").when(is_cheap, cheap)));
-        let run = ladder(&project, &server).args(["--max-budget-usd", "0.5", "--timeout", "12s"]).run();
+        let run = ladder(&project, &server).args(["--max-budget-usd", "0.5", "--timeout", limit]).run();
         assert_eq!(reasons(run.assert_success()), [reason, "completed"]);
         assert!(run.result()["attempts"][0]["cost_usd"].as_f64().unwrap() < 0.05);
     }

@@ -48,3 +48,17 @@ fn a_command_without_a_rule_gets_no_secret_variable() {
         assert_has(&results[1], "may show the secret in DEPLOY_TOKEN");
     }
 }
+
+#[test]
+fn an_inline_command_without_a_rule_gets_no_secret_variable() {
+    let project = Project::new();
+    project.write_script("bin/ruff", "echo token=${DEPLOY_TOKEN:+set}.");
+    project.write(project.home().join(".claude/commands/lint.md"), "Version: !`ruff --version`");
+    let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
+    for (rules, told) in [("Bash(make *)", "token=."), ("Bash(ruff *)", "token=set.")] {
+        let server = Server::start([say("Done.")]);
+        let agent = project.agent(&server).prompt("/lint").args(["--allowedTools", rules]).env("PATH", &path);
+        agent.env("DEPLOY_TOKEN", "dummy-deploy-token").run().assert_success();
+        assert!(server.request(0).contains(told));
+    }
+}
