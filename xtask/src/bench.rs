@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::{exec, install, workspace::Workspace};
+use crate::{dist, exec, install, workspace::Workspace};
 
 const RIPGREP: &str = "ripgrep=15.2.0";
 
@@ -16,7 +16,7 @@ pub(crate) struct Arguments {
     /// A folder in which npm has installed the peers; see docs/performance.md
     #[arg(long, value_name = "DIR")]
     peers: Option<PathBuf>,
-    /// The binary to measure [default: a build with the dist profile]
+    /// The binary to measure [default: the one that `dist` makes]
     #[arg(long, value_name = "FILE")]
     agent: Option<PathBuf>,
     /// Where the chart goes [default: target/bench.svg]
@@ -28,7 +28,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
     let ripgrep = install::conda(workspace, "ripgrep", &[RIPGREP])?.join("rg");
     let agent = match &arguments.agent {
         Some(given) => given.canonicalize()?,
-        None => workspace.build("agent-cli", &["--profile=dist".to_owned()])?,
+        None => dist::build_for_host(workspace)?,
     };
     let suite = workspace.build("xtask-bench", &["--release".to_owned()])?;
 

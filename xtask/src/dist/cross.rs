@@ -1,6 +1,10 @@
 //! Builds for another platform, with Zig as the C compiler and the linker.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::Result;
 
@@ -13,16 +17,22 @@ const ZIG: [&str; 2] = ["cargo-zigbuild==0.24.1", "ziglang==0.15.2"];
 const CONDA_RUST: &str = "1.94.0";
 
 /// Gives the path of the binary.
-pub(super) fn build(workspace: &Workspace, target: &str, profile: &str) -> Result<PathBuf> {
+pub(super) fn build(
+    workspace: &Workspace,
+    target: &str,
+    profile: &str,
+    linker_script: Option<&Path>,
+) -> Result<PathBuf> {
     let mut cargo = if target.contains("darwin") {
         // Linking needs Apple's SDK, so this must be a Mac.
         let mut cargo = workspace.cargo();
-        cargo.args(["build", "--target", target]);
+        cargo.args(["rustc", "--target", target]);
         cargo
     } else {
-        zig(workspace, "zigbuild", target)?
+        zig(workspace, "rustc", target)?
     };
-    exec::run(cargo.args(["--locked", "--package=agent-cli", "--profile", profile]))?;
+    cargo.args(["--locked", "--package=agent-cli", "--bin=agent", "--profile", profile, "--"]);
+    exec::run(cargo.args(linker_script.map(|script| format!("-Clink-arg=-T{}", script.display()))))?;
     Ok(workspace.target.join(target).join(if profile == "dev" { "debug" } else { profile }).join("agent"))
 }
 

@@ -1,6 +1,7 @@
 //! Makes the archives and wheels of a release.
 
 mod cross;
+mod function_order;
 mod notices;
 mod wheel;
 
@@ -45,7 +46,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
             cross::check(workspace, target)?;
             continue;
         }
-        let agent = cross::build(workspace, target, &arguments.profile)?;
+        let agent = build(workspace, target, &arguments.profile, &host)?;
         let generator = match &mut generator {
             Some(known) => known,
             none if runs_on(target, &host) => none.insert(agent.clone()),
@@ -54,6 +55,21 @@ pub(crate) fn run(workspace: &Workspace, arguments: &Arguments) -> Result<()> {
         pack(workspace, target, &agent, generator)?;
     }
     Ok(())
+}
+
+/// The binary that a release has for this machine.
+pub(crate) fn build_for_host(workspace: &Workspace) -> Result<PathBuf> {
+    let host = ask_rustc(workspace, "host-tuple")?;
+    build(workspace, &host, "dist", &host)
+}
+
+/// A Linux binary that runs here is built twice, to order its functions by a trace of the first.
+fn build(workspace: &Workspace, target: &str, profile: &str, host: &str) -> Result<PathBuf> {
+    let agent = cross::build(workspace, target, profile, None)?;
+    if profile != "dist" || !target.contains("linux") || !runs_on(target, host) {
+        return Ok(agent);
+    }
+    cross::build(workspace, target, profile, Some(&function_order::linker_script(workspace, &agent)?))
 }
 
 /// `generator` is an `agent` that runs here, for the man page and the completions.
