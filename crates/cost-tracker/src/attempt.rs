@@ -53,7 +53,13 @@ impl<'a> Attempt<'a> {
     pub(crate) fn may_be_billed(&self, error: &ModelError) -> bool {
         let progress = self.progress.lock();
         let connection_lost = matches!(error.kind, ModelErrorKind::Broken | ModelErrorKind::Stalled);
-        progress.usage.is_some()
+        // The Responses API turns a request away inside a stream that has begun, with no counts.
+        let was_turned_away = progress.received.content_bytes == 0
+            && matches!(
+                error.kind,
+                ModelErrorKind::RateLimited | ModelErrorKind::Billing | ModelErrorKind::PromptTooLong { .. }
+            );
+        progress.usage.as_ref().is_some_and(|usage| !was_turned_away || usage.tokens.prompt() > 0)
             || progress.block_tokens > 0
             || (connection_lost && error.status.is_none_or(|status| status < 300))
     }

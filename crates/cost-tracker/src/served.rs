@@ -29,7 +29,7 @@ const CLAUDE: &str = "claude-";
 
 /// A name's route, such as `bedrock:us.anthropic.` or `anthropic/`, and its model without a date or a version.
 fn split(name: &str) -> (&str, String) {
-    let start = name.rfind(CLAUDE).or_else(|| Some(name.rfind('/')? + 1)).unwrap_or(0);
+    let start = name.rfind(CLAUDE).or_else(|| Some(name.rfind('/').or(name.find(":gpt-"))? + 1)).unwrap_or(0);
     let mut model = name[start..].to_ascii_lowercase().replace(['.', '@'], "-");
     while let Some(at) = model.rfind('-').filter(|at| is_release(&model[at + 1..], model.starts_with(CLAUDE))) {
         model.truncate(at);

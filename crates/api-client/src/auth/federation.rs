@@ -15,6 +15,7 @@ use async_trait::async_trait;
 use http::{Request, header::CONTENT_TYPE};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
+use tokio::{sync::Mutex, time::Instant};
 
 use super::{Credential, CredentialSource, auth_error, issuer};
 use crate::{
@@ -92,7 +93,8 @@ impl Federation {
         if base.uri().scheme_str() != Some("https") && !is_loopback {
             return Err(ConfigError("an identity token is sent only to an https:// base URL".to_owned()));
         }
-        let exchange = Exchange { federation: self, client: options.client.clone(), url: base.join("/v1/oauth/token") };
+        let (client, url) = (options.client.clone(), base.join("/v1/oauth/token"));
+        let exchange = Exchange { federation: self, client, url, given: Mutex::default() };
         Ok(options.credential_source(Arc::new(exchange)).betas([OAUTH_BETA]))
     }
 
@@ -124,13 +126,46 @@ struct Exchange {
     federation: Federation,
     client: Client,
     url: String,
+    /// The access token that this source gave last. Being asked again means that it is stale or was rejected.
+    given: Mutex<Option<Arc<Granted>>>,
 }
+
+struct Granted {
+    request: SecretString,
+    token: SecretString,
+    at: Instant,
+    lifetime: Duration,
+}
+
+/// The API takes an identity token only once, so the clients of one process, such as a batch's, share its exchange.
+static GRANTED: Mutex<Vec<Arc<Granted>>> = Mutex::const_new(Vec::new());
 
 #[async_trait]
 impl CredentialSource for Exchange {
     async fn fetch(&self) -> Result<Credential, ModelError> {
         let (identity, mut grant) = (self.federation.identity_token().await?, self.federation.grant.clone());
         grant["assertion"] = identity.as_str().into();
+        let (mut all, mut given) = (GRANTED.lock().await, self.given.lock().await);
+        all.retain(|granted| granted.at.elapsed() < granted.lifetime);
+        let request = format!("{} {grant}", self.url);
+        let known = all.iter().rfind(|granted| granted.request.expose_secret() == request).cloned();
+        let granted = match known.filter(|known| given.as_ref().is_none_or(|given| !Arc::ptr_eq(given, known))) {
+            Some(granted) => granted,
+            None => {
+                let (at, (token, lifetime)) = (Instant::now(), self.exchange(&grant, &identity).await?);
+                let granted = Arc::new(Granted { request: request.into(), token, at, lifetime });
+                all.push(granted.clone());
+                granted
+            }
+        };
+        let Granted { token, at, lifetime, .. } = &**given.insert(granted);
+        self.federation.secrets.add("ANTHROPIC_AUTH_TOKEN", token.expose_secret());
+        Ok(Credential::bearer(token.expose_secret()).valid_for(lifetime.saturating_sub(at.elapsed())))
+    }
+}
+
+impl Exchange {
+    async fn exchange(&self, grant: &Value, identity: &str) -> Result<(SecretString, Duration), ModelError> {
         let request = Request::post(&self.url)
             .header(CONTENT_TYPE, "application/json")
             .header("anthropic-beta", format!("{OAUTH_BETA},{FEDERATION_BETA}"))
@@ -142,7 +177,7 @@ impl CredentialSource for Exchange {
         if !status.is_success() {
             let words = [&body["error_description"], &body["error"]["message"], &body["error"]];
             let words = words.into_iter().find_map(non_empty).unwrap_or("no reason was given");
-            let words = errors::one_line(&words.replace(&identity, "[masked]"));
+            let words = errors::one_line(&words.replace(identity, "[masked]"));
             let kind =
                 if issuer::is_transient(status) { ModelErrorKind::Connect } else { ModelErrorKind::Authentication };
             return Err(ModelError::new(
@@ -153,7 +188,6 @@ impl CredentialSource for Exchange {
         let (Some(token), Some(seconds)) = (non_empty(&body["access_token"]), body["expires_in"].as_u64()) else {
             return Err(auth_error("the answer to the identity token lacks `access_token` or `expires_in`"));
         };
-        self.federation.secrets.add("ANTHROPIC_AUTH_TOKEN", token);
-        Ok(Credential::bearer(token).valid_for(Duration::from_secs(seconds)))
+        Ok((token.into(), Duration::from_secs(seconds)))
     }
 }

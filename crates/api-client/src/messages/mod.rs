@@ -154,6 +154,10 @@ pub(crate) async fn count_tokens<S: Service>(service: &S, request: &Request) -> 
 pub(crate) fn cache_lifetime(service: &impl Service, request: &Request) -> Option<Duration> {
     let (endpoint, model) = (service.endpoint(), service.resolve(&request.model));
     let quirks = endpoint.quirks(&model);
+    // After a handover the replies come from the other model, but a refresh would go to this one.
+    if request.messages.iter().flat_map(|message| message.content()).any(is_fallback) {
+        return None;
+    }
     let (parameters, _) = parameters::fit(request, &model.facts, model.facts.max_output, &quirks);
     endpoint.caching.within(&quirks).lifetime().filter(|_| parameters["thinking"]["type"] != "enabled")
 }

@@ -29,9 +29,15 @@ impl ReportedUsage {
         let mut usage = Usage::from(Tokens::from_api(&self.0));
         usage.fast = self.0["speed"] == "fast";
         usage.us_only = self.0["inference_geo"] == "us";
-        for pass in self.0["iterations"].as_array().into_iter().flatten() {
+        let passes = || self.0["iterations"].as_array().into_iter().flatten();
+        let answered = passes().rfind(|pass| pass["type"] == "fallback_message");
+        for pass in passes() {
             let tokens = Tokens::from_api(pass);
             match pass["type"].as_str() {
+                // The top-level counts leave out a model that declined. Its attempt may be billed, so it is counted.
+                Some("message" | "fallback_message") if answered.is_some_and(|last| last["model"] != pass["model"]) => {
+                    usage.side_work.push(ServerWork::new(pass["model"].as_str().map(str::to_owned), tokens));
+                }
                 Some("message" | "fallback_message") => {
                     usage.context_tokens = Some(tokens.prompt().saturating_add(tokens.output));
                 }

@@ -60,3 +60,14 @@ async fn a_failure_names_its_cause_and_never_the_token() {
     let in_the_clear = options(&serve([])).base_url("http://gateway.example");
     assert!(Anthropic::federated(in_the_clear, Federation::token(IDENTITY, "rule", "org")).is_err());
 }
+
+#[tokio::test]
+async fn clients_share_the_one_exchange_that_an_identity_token_allows() {
+    let (server, secrets) = (serve([granted(600), raw(401, "application/json", "{}")]), Secrets::default());
+    for secrets in [Secrets::default(), secrets.clone()] {
+        let federation = Federation::token(IDENTITY, "single-use", "org").secrets(secrets);
+        Anthropic::federated(options(&server), federation).unwrap().call(hello("opus"), &Unobserved).await.unwrap();
+    }
+    assert_eq!(server.side_log().request_count(), 1);
+    assert!(!secrets.mask("access-token-0123456789").contains("0123456789"));
+}

@@ -132,6 +132,17 @@ async fn a_fallback_on_the_server_voids_the_first_model_s_thinking_and_calls() {
 }
 
 #[tokio::test]
+async fn the_attempt_of_a_model_that_declined_is_counted() {
+    let passes = json!([
+        {"type": "message", "model": "claude-opus-5-6", "input_tokens": 500, "output_tokens": 40},
+        {"type": "fallback_message", "model": "claude-sonnet-5-6", "input_tokens": 400, "output_tokens": 2},
+    ]);
+    let usage = outcome(say("Hi").usage(Tokens::new(400, 2)).usage_field("iterations", passes)).await.unwrap().usage;
+    let side_work: Vec<_> = usage.side_work.iter().map(|work| (work.model.as_deref(), work.tokens)).collect();
+    assert_eq!((side_work, usage.context_tokens), (vec![(Some("claude-opus-5-6"), Tokens::new(500, 40))], Some(402)));
+}
+
+#[tokio::test]
 async fn usage_is_cumulative_and_side_work_is_apart() {
     let tokens = Tokens::new(1, 2).with_cache_read(3).with_cache_writes(4, 5).with_web_searches(6);
     let passes = json!([

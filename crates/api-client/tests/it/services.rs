@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use agent_api_client::{Anthropic, Bedrock, Credential, FallbackModels, Foundry, OpenAi, Options, Retry, Vertex};
 use agent_core::{Message, Model, ModelErrorKind as Kind, StopReason, ThinkingChoice, Unobserved, model::TaskBudget};
-use agent_testkit::{Rejection, Rules, Script, Server, error, say, think};
+use agent_testkit::{Answer, Rejection, Rules, Script, Server, error, say, think};
 use agent_transport::Client;
 use serde_json::json;
 
@@ -36,6 +36,11 @@ async fn a_refresh_costs_one_read_and_keeps_the_entry() {
     let (model, mut budgeted) = (provider(&Server::start([])), task("claude-opus-4-6"));
     budgeted.thinking = ThinkingChoice::Budget(2_000);
     assert_eq!(model.cache_lifetime(&budgeted), None);
+
+    let handover = json!({"type": "fallback", "to": {"model": "claude-sonnet-5-6"}});
+    let server = Server::start([Answer::new().block(handover).call("Read", json!({}))]);
+    let model = provider(&server);
+    assert_eq!(model.cache_lifetime(&round(&model, task("opus")).await), None);
 }
 
 #[tokio::test]

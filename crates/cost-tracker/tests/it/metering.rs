@@ -43,7 +43,7 @@ async fn broken_dropped_and_uncounted_attempts_are_charged_no_less_than_they_cos
 
 #[tokio::test(start_paused = true)]
 async fn an_attempt_that_no_model_saw_is_free() {
-    for ending in [Ending::NoConnection, Ending::HttpError] {
+    for ending in [Ending::NoConnection, Ending::HttpError, Ending::TurnedAway] {
         let ledger = Ledger::default();
         assert!(attempt(&Server::new(ending, 0), &ledger).await.is_empty());
         assert!(ledger.report().models.is_empty());

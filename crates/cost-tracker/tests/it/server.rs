@@ -22,6 +22,8 @@ pub(crate) enum Ending {
     BrokenUnreported,
     NoConnection,
     HttpError,
+    /// A rate limit inside a stream that has begun.
+    TurnedAway,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +69,10 @@ impl Model for Server {
         let mut error = ModelError::new(ModelErrorKind::Broken, "reset");
         match self.ending {
             Ending::NoConnection => return Err(ModelError::new(ModelErrorKind::Connect, "refused")),
+            Ending::TurnedAway => {
+                observer.observe(ModelEvent::Usage(Tokens::default().into())).await;
+                return Err(ModelError::new(ModelErrorKind::RateLimited, "slow down"));
+            }
             Ending::HttpError => {
                 error.status = Some(502);
                 return Err(error);

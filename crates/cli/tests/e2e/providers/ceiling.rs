@@ -122,6 +122,8 @@ fn the_region_and_the_users_price_still_apply_and_an_odd_name_changes_nothing() 
     for answer in [served_by!(OPUS), served_by!("mine-2026-01-01")] {
         assert_priced(Provider::OpenAi, answer, &["--model", "mine", "--model-price", "1,2"], "mine", 0.003);
     }
+    let flags = ["--model", "openai-responses:gpt-6.2-sol", "--model-price", "1,2"];
+    assert_priced(Provider::Responses, served_by!("gpt-6.2-sol"), &flags, "openai-responses:gpt-6.2-sol", 0.003);
 }
 
 #[test]
