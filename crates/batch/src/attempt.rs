@@ -59,7 +59,8 @@ pub(crate) async fn run<'a>(run: &'a Run<'a>, PlannedTask { task, workspace }: &
     result.model = model.or(result.model);
     result.base_commit = start.base_commit;
     // Otherwise the tree may hold work that the patch does not.
-    let is_done_with_tree = abort.is_none() && !matches!(turn.end, End::PatchFailed | End::JournalFailed);
+    let is_done_with_tree =
+        abort.is_none() && turn.patch_error.is_none() && !matches!(turn.end, End::PatchFailed | End::JournalFailed);
     result.patch = attempt.clean_up(is_done_with_tree).await;
     result.worktree = (abort.is_none() && attempt.tree.exists()).then(|| worktree_name(&task.id));
     match abort {
@@ -117,7 +118,11 @@ impl Attempt<'_> {
         };
         let (folder, id) = (self.run.folder.clone(), self.task.id.clone());
         let new = TaskStart::new(Fingerprint::with_inputs(self.task, &self.run.inputs), commit);
-        off_thread(move || match folder.start_of(&id)? {
+        // Without its session, a patch would become a part of the starting tree, and be missing from the next patch.
+        let (sessions, patch) = (folder.sessions(), self.patch.clone());
+        let can_resume =
+            move |start: &TaskStart| !patch.exists() || sessions.join(format!("{}.jsonl", start.session_id)).exists();
+        off_thread(move || match folder.start_of(&id)?.filter(can_resume) {
             Some(earlier) if earlier.fingerprint == new.fingerprint => Ok(earlier),
             Some(earlier) if earlier.fingerprint.matches(&new.fingerprint) => {
                 folder.complete_fingerprint(&id, &new.fingerprint).map(|()| earlier)

@@ -62,7 +62,7 @@ impl Git {
         Ok(WorktreeSource { repository, subfolder, commit })
     }
 
-    /// Makes the tree, with this patch applied if there is one. It appears whole or not at all.
+    /// Makes the tree, with this patch applied if it fits. It appears whole or not at all.
     pub(crate) async fn create(&self, source: &WorktreeSource, tree: &Path, patch: Option<&Path>) -> io::Result<()> {
         let draft = temp_path(tree);
         let empty = draft.clone();
@@ -77,7 +77,8 @@ impl Git {
             self.run(&draft, checkout).await?;
         }
         if let Some(patch) = patch.filter(|patch| patch.exists()) {
-            self.apply(&draft, patch).await?;
+            // A patch may need files that the setup makes. Git then applies none of it, and the resume restores the work.
+            let _ = self.apply(&draft, patch).await;
         }
         fs::rename(draft, tree)
     }

@@ -130,3 +130,36 @@ fn a_folder_in_use_is_exit_75() {
     gate.open();
     first.wait().assert_success();
 }
+
+#[test]
+fn a_task_whose_session_is_gone_starts_over_and_its_old_patch_is_kept() {
+    let job = Job::of(["a"]);
+    job.batch(&Server::start(worker_until("a", error(400, "No.")))).run().assert_code(1);
+    fs::remove_dir_all(job.out("sessions")).unwrap();
+    job.batch(&Server::start(worker())).arg("--retry-failed").run().assert_success();
+    job.git(&["apply", job.out("patches/a.patch").to_str().unwrap()]);
+    assert_eq!(job.read("a.txt"), "a\n");
+    assert!(fs::read_dir(job.out("superseded")).unwrap().next().is_some());
+}
+
+#[test]
+fn work_on_a_file_that_the_setup_made_is_retried() {
+    let (job, server) =
+        (Job::new([task("a", json!({"setup": "echo 0 > a.txt", "max_turns": 1}))]), Server::start(worker()));
+    job.batch(&server).run().assert_code(1);
+    job.batch(&server).arg("--retry-failed").run().assert_success();
+    assert_eq!(job.added_by("a"), ["a"]);
+}
+
+#[test]
+fn a_failed_task_without_a_patch_keeps_its_tree() {
+    let job = Job::new([task("a", json!({"max_turns": 1}))]);
+    job.write(".gitattributes", "*.bat eol=crlf\n");
+    job.commit("Convert line ends");
+    job.batch(&Server::start(Script::always(shell("echo a > new.bat")))).run().assert_code(1);
+    assert_eq!(
+        (job.outcomes(), &job.results()[0]["worktree"]),
+        (vec!["a failed max_turns".to_owned()], &json!("worktrees/a"))
+    );
+    assert_eq!(job.read(job.out("worktrees/a/new.bat")), "a\n");
+}
