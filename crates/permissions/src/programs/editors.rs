@@ -26,7 +26,7 @@ pub(super) fn effects(name: &str, arguments: &[Word]) -> Option<Effects> {
     let kind = if is_safe { Editor } else { Other };
     Some(match name {
         "cp" | "install" => transfer(kind, &options, &[Search]),
-        "mv" => transfer(kind, &options, &[Write]),
+        "mv" => transfer(kind, &options, &[Write, Search]),
         "ln" => transfer(kind, &options, &[]),
         "rm" | "rmdir" => Effects::new(kind, options.operands, Remove),
         _ => Effects::new(kind, options.operands, Write),

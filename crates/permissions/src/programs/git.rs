@@ -32,6 +32,7 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
         && folders.len() <= 1
         && !rest.iter().any(Word::may_hide_option)
         && !rest.iter().any(|word| is_unsafe_option(name, word))
+        && !(name == "grep" && options.operands.iter().any(|word| may_match_above(&word.text)))
         && only_reads(name, rest, &options);
 
     let here = Word::new(".", WordKind::Plain);
@@ -42,7 +43,11 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
     };
     let mut effects = Effects::new(if is_safe { Reader } else { Other }, [folder], Repository);
     if listed(READING, name) {
-        let access = if listed("diff show blame grep cat-file log", name) { Read } else { List };
+        let access = match name {
+            "grep" => Search,
+            _ if listed("diff show blame cat-file log", name) => Read,
+            _ => List,
+        };
         for operand in &options.operands {
             // `git diff` compares any two files, even outside a repository.
             effects.paths.push((within(operand, &operand.text), access));
@@ -54,6 +59,11 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
         effects.paths.extend(options.values("--output").map(|file| (within(file, &file.text), Write)));
     }
     effects
+}
+
+/// Whether this may be a pathspec that git itself expands to files above the current folder.
+fn may_match_above(text: &str) -> bool {
+    text.starts_with(":/") || text.starts_with(":(top") || (text.contains("../") && text.contains(['*', '?', '[']))
 }
 
 /// Whether a word is an unsafe option. Each is read alone, since any word, even `--`, may be the previous option's

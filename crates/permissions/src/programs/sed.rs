@@ -61,7 +61,8 @@ fn only_edits_text(script: &str) -> Option<()> {
                 let delimiter = chars.next().filter(|delimiter| "/|#,:@!%~_".contains(*delimiter))?;
                 delimited(&mut chars, delimiter, ch == 's')?;
                 delimited(&mut chars, delimiter, false)?;
-                while chars.next_if(|flag| "gpiImM0123456789".contains(*flag)).is_some() {}
+                // GNU sed allows blanks between the flags of `s`, so an `i` after one is no command.
+                while chars.next_if(|flag| "gpiImM0123456789 \t".contains(*flag)).is_some() {}
             }
             // The rest of the line is text to insert. A backslash at its end would take in the next script.
             'a' | 'i' | 'c' => while chars.next_if(|ch| *ch != '\n').is_some() {},

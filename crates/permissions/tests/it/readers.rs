@@ -24,6 +24,7 @@ fn filters_and_inspectors_run_with_their_harmless_options_only() {
         "sort -o m a.txt", "sort -ro m a.txt", "sort --out=m a.txt", "sort --compress-program=sh a.txt", "sort --key=$X a.txt",
         "sort out/secret", "sort --files0-from=a.txt", "cut -f1 a.txt -d out/secret", "uniq a.txt m", "uniq *.txt", "uniq a.txt -c",
         "sed -n 'w m' a.txt", "sed 's/a/b/e' a.txt", "sed 'r /etc/passwd' a.txt", "sed -i s/a/b/ a.txt", "sed -f a.txt a.txt",
+        "sed 's/a/b/ i;w m' a.txt", "sed 's/a/b/g\ti;e touch m' a.txt",
         "sed 'w m' a.txt -e p", "sed p out/secret", "rg --pre sh a", "rg -z a", "rg -L a", "rg a out/", "rg -f out/secret", "rg a*",
         "jq -n env", "jq -n '$ENV.A'", "jq -n '\"\\(env)\"'", "jq -n 'import \"a\" as $a; $a'", "jq --rawfile a out/secret -n '$a'",
         "jq -f a.txt", "jq . -- --arg out/secret a", "file -C -m a.txt", "file -f a.txt", "sha256sum -c a.txt", "date 010100002020",

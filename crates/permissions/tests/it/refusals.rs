@@ -46,6 +46,12 @@ fn path_rules_stop_commands_that_name_the_path() {
     ]);
     world.commands(&policy, Allow, &["echo .env", "ls .env", "grep .env a.txt", "cat src/lib.rs", "cp src/lib.rs b"]);
     world.commands(&world.with(Default, &[], &["Read(.env)"]), Ask, &["grep -r a .", "git grep a"]);
+
+    let policy = world.with(AcceptEdits, &[], &["Read(./src/lib.rs)"]);
+    world.commands(&policy, Ask, &[
+        "cd d && git grep a ..", "cd d && git grep a ../src", "cd d && git grep a -- :/", "cd d && git grep a -- '../*.rs'", "mv src e",
+    ]);
+    world.commands(&policy, Allow, &["cd d && git grep a", "cd d && git grep -n a -- '*.rs'", "mv a.txt b", "mv d e"]);
 }
 
 #[test]
