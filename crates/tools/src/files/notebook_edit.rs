@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range, path::Path};
 
-use agent_core::{Access, Id, ToolOutput, tool::names};
+use agent_core::{Access, Id, StateChange, ToolOutput, tool::names};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
@@ -96,7 +96,17 @@ impl FileOperation for NotebookEdit {
             EditMode::Delete => "Deleted",
         };
         let new = [&json[..range.start], &replacement, &json[range.end..]].concat();
-        let mut output = target.commit(&old, new.as_bytes(), format!("{verb} cell {id} in {}.", target.name()))?;
+        // Before format 4.5 an id is the cell's position, so a further change by an old id would hit another cell.
+        let ids_shift =
+            mode != EditMode::Replace && id.strip_prefix("cell-").is_some_and(|at| at.parse::<u32>().is_ok());
+        let advice = if ids_shift {
+            " The later cells have new ids, so read the notebook again before the next change."
+        } else {
+            ""
+        };
+        let mut output =
+            target.commit(&old, new.as_bytes(), format!("{verb} cell {id} in {}.{advice}", target.name()))?;
+        output.changes.retain(|change| !(ids_shift && matches!(change, StateChange::FileRead(..))));
         output.details = json!({
             "notebook_path": target.path().to_string_lossy(),
             "new_source": self.new_source.as_deref().map(detail),

@@ -88,3 +88,17 @@ fn a_broken_notebook_is_shown_as_text_and_not_spliced() {
     assert_eq!(text(bench.read("n.ipynb")), "1\t{\"cells\": [");
     assert_fails(change(&mut bench, json!({"cell_id": "a", "new_source": ""})), "not a valid notebook");
 }
+
+#[test]
+fn ids_that_are_positions_must_be_read_again_once_they_shift() {
+    let cells = ["a", "b", "c"].map(|source| json!({"cell_type": "markdown", "metadata": {}, "source": [source]}));
+    let mut bench = Bench::new();
+    bench.put("n.ipynb", json!({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}).to_string());
+    bench.read("n.ipynb");
+    let replace = json!({"cell_id": "cell-1", "new_source": "new"});
+    assert!(!change(&mut bench, replace.clone()).is_error);
+    assert!(text(change(&mut bench, json!({"cell_id": "cell-0", "edit_mode": "delete"}))).contains("new ids"));
+    assert!(change(&mut bench, replace.clone()).is_error);
+    assert!(text(bench.read("n.ipynb")).contains("id cell-1 ---\n4\tc"));
+    assert!(!change(&mut bench, replace).is_error);
+}
