@@ -122,3 +122,15 @@ fn verify_accepts_the_patch_of_a_run_that_wrote_bytecode_among_protected_files()
     let verify = ["verify", &patch, "--until", "test -e fixed.txt", "--protect", "tests"];
     project.agent(&Server::start([])).args(verify).run().assert_success();
 }
+
+#[test]
+fn a_check_may_write_what_the_user_or_the_main_worktree_ignores() {
+    let project = project();
+    project.write(project.home().join(".config/git/ignore"), "*.out\n");
+    project.write(".git/info/exclude", "*.tmp\n");
+    let linked = project.outside("linked");
+    project.git(&["worktree", "add", "--quiet", linked.to_str().unwrap()]);
+    let server = Server::start([say("Done.")]);
+    let flags = ["--protect=tests", "--until=touch tests/a.out tests/a.tmp"];
+    project.agent(&server).prompt("Go").args(flags).current_dir(linked).run().assert_success();
+}
