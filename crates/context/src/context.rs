@@ -111,10 +111,10 @@ impl Context {
     }
 
     /// This context in a worktree of the same repository, whose own instruction files apply. A command may have
-    /// committed those, so they are not trusted.
-    pub fn in_worktree(self, root: impl Into<PathBuf>) -> Self {
-        let mut layout = self.layout.trusted(false);
-        layout.root = root.into();
+    /// committed those, so they are not trusted, and `filter` says which files they may import there.
+    pub fn in_worktree(self, root: impl Into<PathBuf>, filter: Option<agent_core::permission::ReadFilter>) -> Self {
+        let mut layout = self.layout.trusted(false).read_filter(filter);
+        layout.stands_in_for = Some(std::mem::replace(&mut layout.root, root.into()));
         Self {
             instructions: Arc::new(Instructions::new(layout.clone())),
             layout,

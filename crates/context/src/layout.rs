@@ -42,6 +42,8 @@ pub struct Layout {
     pub(crate) plugin_folders: Vec<PathBuf>,
     pub(crate) installed_plugins: Vec<InstalledPlugin>,
     original: Option<PathBuf>,
+    /// The root that this one, in a temporary worktree, takes the place of.
+    pub(crate) stands_in_for: Option<PathBuf>,
     pub(crate) model_skills: Option<Vec<String>>,
     pub(crate) skill_overrides: BTreeMap<String, SkillOverride>,
     pub(crate) inline_commands: bool,
@@ -67,6 +69,7 @@ impl Layout {
             plugin_folders: Vec::new(),
             installed_plugins: Vec::new(),
             original: None,
+            stands_in_for: None,
             model_skills: None,
             skill_overrides: BTreeMap::new(),
             inline_commands: true,
@@ -215,6 +218,14 @@ impl ResolvedLayout {
         let config = folder.join(".claude");
         let real = config.canonicalize().ok()?;
         (Some(&real) != self.layout.user_folder.as_ref()).then_some(config)
+    }
+
+    /// The folders whose instruction files apply, from the root upwards. Above a temporary worktree they are those above
+    /// the checkout that it stands in for, since its own parent is a place such as `/tmp`.
+    pub(crate) fn instruction_folders(&self) -> Vec<&Path> {
+        let Some(first) = &self.layout.stands_in_for else { return self.layout.root.ancestors().collect() };
+        let own = self.layout.root.ancestors().take_while(|folder| folder.starts_with(&self.checkout));
+        own.chain(repository_top(first).unwrap_or(first).ancestors().skip(1)).collect()
     }
 
     /// Whether this folder above the checkout belongs to another working tree of the same repository.

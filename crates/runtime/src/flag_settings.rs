@@ -96,8 +96,8 @@ impl FlagSettings {
 
 impl Controls {
     /// Changes `model`, `effortLevel`, `alwaysThinkingEnabled` or `permissions`, written as in a settings file, from
-    /// the next request or tool call on. Each key replaces what an earlier call gave, and null clears it. Any other
-    /// key is an error. After an error nothing has changed.
+    /// the next request or tool call on. Each key replaces what an earlier call gave, and null clears it, except that a
+    /// `defaultMode` stays until another mode is set. Any other key is an error. After an error nothing has changed.
     pub async fn apply_settings(&self, settings: ExtraFields) -> Result<(), SetupError> {
         for key in &self.flag_settings.managed.0 {
             reject_if(settings.contains_key(*key), key, "managed settings fix it")?;

@@ -1,10 +1,13 @@
 //! The permission policy, from flags and settings.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use agent_core::{
-    Behavior, PermissionMode,
-    permission::escape_rule_content,
+    Behavior, PermissionMode, PermissionPolicy,
+    permission::{ReadFilter, escape_rule_content},
     subagent::AgentDefinition,
     tool::names::{EDIT, READ},
 };
@@ -90,6 +93,21 @@ impl PermissionConfig {
         notices.extend_from_slice(policy.notices());
         Ok(policy)
     }
+}
+
+/// Keeps an untrusted skill, command or agent from being a link to a denied file. The whole policy needs those
+/// definitions, so this has only the rules. Blocks.
+pub(crate) fn filter_for_definitions(sources: &Sources) -> Option<ReadFilter> {
+    let is_sandboxed = sources.options.sandbox.is_some() || sources.setting(|file| file.sandbox.enabled) == Some(true);
+    let builder = add_rules(Policy::builder(&sources.paths.root), sources, None, is_sandboxed);
+    // A bad rule is reported when the whole policy is built.
+    let may_read = sources.paths.home.iter().fold(builder, PolicyBuilder::home).build().ok()?.read_filter()?;
+    let root = sources.paths.root.clone();
+    Some(Arc::new(move |path: &Path| {
+        let is_in_config = path.strip_prefix(&root).unwrap_or(path).iter().any(|name| name == ".claude");
+        let is_definition = is_in_config && (path.is_dir() || path.extension().is_some_and(|ending| ending == "md"));
+        is_definition || may_read(path)
+    }))
 }
 
 fn bypass_is_disabled(sources: &Sources) -> bool {

@@ -92,7 +92,8 @@ impl<'a> Loader<'a> {
         }
         let mut use_agents = false;
         if layout.project_source || layout.local_source {
-            let folders = layout.root.ancestors().map(|folder| (folder, resolved.is_in_other_tree(folder)));
+            let folders =
+                resolved.instruction_folders().into_iter().map(|folder| (folder, resolved.is_in_other_tree(folder)));
             let folders: Vec<_> = folders.collect();
             use_agents = !folders.iter().any(|(folder, is_other)| !is_other && self.has_claude_file(folder));
             for (folder, is_other) in folders.into_iter().rev() {

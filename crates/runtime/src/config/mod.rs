@@ -71,7 +71,9 @@ pub(crate) struct Config {
 impl Config {
     /// `started` is the time from which `--timeout` counts.
     pub(crate) async fn resolve(sources: Arc<Sources>, started: Instant) -> Result<Self, SetupError> {
-        let layout = project::layout(&sources)?;
+        let shared = sources.clone();
+        let filter = off_thread(move || crate::permissions::filter_for_definitions(&shared)).await;
+        let layout = project::layout(&sources)?.read_filter(filter);
         let library = Library::discover(&layout).await.context("--plugin-dir")?;
         off_thread(move || Self::resolve_groups(&sources, layout, library, started)).await
     }

@@ -80,7 +80,8 @@ impl SubagentSpawner {
         let factory = &self.factory;
         let mut context = factory.context.for_subagent(factory.project.prompt_of(agent));
         if conversation.root != factory.config.root {
-            context = context.in_worktree(&conversation.root).append_system_prompt(IN_WORKTREE);
+            let filter = agent_core::PermissionPolicy::read_filter(&conversation.policy);
+            context = context.in_worktree(&conversation.root, filter).append_system_prompt(IN_WORKTREE);
         }
         let context = factory.config.memory.folder_of(agent).into_iter().fold(context, Context::memory_folder);
         let mut identity = SubagentIdentity::new(task.id.clone(), task.kind.clone());
@@ -148,10 +149,9 @@ impl Spawner for SubagentSpawner {
             Err(why) => return self.refuse(cannot_start(agent, format!("it needs a worktree: {why}")), scope).await,
         };
         let mut result = self.run_in(Some(&worktree), agent, task, scope).await;
-        if let Some(note) = worktree.close(&agent.name).await {
+        for note in worktree.close(&agent.name, scope).await {
             let (Ok(TurnResult { text, .. }) | Err(text)) = &mut result;
             *text = format!("{text}\n\n[{note}]");
-            scope.events.notice(note).await;
         }
         Ok(result?)
     }

@@ -82,19 +82,39 @@ impl Worktree {
         parent.in_worktree(&self.main, &self.top).narrowed(rules, None, "the subagent's isolation")
     }
 
-    /// Commits what the subagent has left, and removes the worktree. Returns where its work is, if it did any.
-    pub(super) async fn close(self, agent: &str) -> Option<String> {
-        match self.save_and_remove(agent).await {
-            Ok(branch) => branch.map(|branch| {
-                format!(
-                    "The changes of the agent {agent} are on the branch {branch}; `git merge {branch}` brings them in."
-                )
-            }),
-            Err(why) => Some(format!("The worktree of the agent {agent} is kept at {}: {why}", self.top.display())),
+    /// Commits what the subagent has left, and removes the worktree. Says where its work is in notices, and returns them.
+    pub(super) async fn close(self, agent: &str, scope: &Scope) -> Vec<String> {
+        let mut notes = Vec::new();
+        let mut tell = async |note: String| {
+            notes.push(note.clone());
+            scope.events.notice(note).await;
+        };
+        let on_branch = |branch: &str| {
+            format!("The changes of the agent {agent} are on the branch {branch}; `git merge {branch}` brings them in.")
+        };
+        let closing = async {
+            let saved = self.save(agent).await?;
+            // Told before the removal, which may fail, or outlast a subagent that is being stopped.
+            if let Some(branch) = &saved {
+                tell(on_branch(branch)).await;
+            }
+            let _guard = ONE_AT_A_TIME.lock().await;
+            run(&self.launcher, git::command(&self.main).args(["worktree", "remove"]).arg(&self.top)).await?;
+            let was_used = run(&self.launcher, delete_branch(&self.main, &self.branch, &self.base)).await.is_err();
+            Ok::<_, String>(was_used && saved.is_none())
+        };
+        match closing.await {
+            Ok(false) => {}
+            Ok(true) => tell(on_branch(&self.branch)).await,
+            Err(why) => {
+                tell(format!("The worktree of the agent {agent} is kept at {}: {why}", self.top.display())).await
+            }
         }
+        notes
     }
 
-    async fn save_and_remove(&self, agent: &str) -> Result<Option<String>, String> {
+    /// Gives the branch that is checked out, unless it is still at the start.
+    async fn save(&self, agent: &str) -> Result<Option<String>, String> {
         let here = |arguments: &[&str]| run(&self.launcher, git::command(&self.top).args(arguments.to_vec()));
         here(&["add", "--all"]).await?;
         if !here(&["diff", "--cached", "--name-only", "--no-renames"]).await?.is_empty() {
@@ -108,10 +128,7 @@ impl Worktree {
             branch = format!("{}-detached", self.branch);
             here(&["branch", &branch]).await?;
         }
-        let _guard = ONE_AT_A_TIME.lock().await;
-        run(&self.launcher, git::command(&self.main).args(["worktree", "remove"]).arg(&self.top)).await?;
-        let was_unused = run(&self.launcher, delete_branch(&self.main, &self.branch, &self.base)).await.is_ok();
-        Ok(if head != self.base { Some(branch) } else { (!was_unused).then(|| self.branch.clone()) })
+        Ok((head != self.base).then_some(branch))
     }
 }
 

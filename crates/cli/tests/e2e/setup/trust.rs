@@ -37,7 +37,10 @@ fn an_untrusted_checkout_only_restricts_and_instructs() {
     project.write(".claude/settings.local.json", local.to_string());
     project.write(".claude/rules/own.md", "A RULE");
     symlink(project.outside("notes.md"), project.path(".claude/rules/link.md")).unwrap();
-    let run = project.agent(&server).prompt("Go").args(["--allowedTools", "Bash(printenv *)", "Edit(seen)"]).run();
+    project.write(".claude/commands/own.md", "A COMMAND");
+    symlink(project.path("private.txt"), project.path(".claude/commands/link.md")).unwrap();
+    let agent = project.agent(&server).prompt("Go").arg("--disallowedTools=Read(.claude/commands/**)");
+    let run = agent.args(["--allowedTools", "Bash(printenv *)", "Edit(seen)"]).run();
     run.assert_success();
     for ignored in ["hooks", "env", "permissions.allow", "apiKeyHelper", "defaultMode", "--trust-project"] {
         run.assert_stderr_has(ignored);
@@ -45,7 +48,7 @@ fn an_untrusted_checkout_only_restricts_and_instructs() {
     assert!(!project.exists("hooked") && !project.exists("made") && !project.exists("helped"));
     assert_eq!((project.read("seen").as_str(), elsewhere.request_count()), ("", 0));
     let last = server.last_request();
-    assert!(last.contains("OUR RULES") && last.contains("A RULE"));
+    assert!(last.contains("OUR RULES") && last.contains("A RULE") && last.contains("A COMMAND"));
     assert!(!last.contains("OUTSIDE") && !last.contains("PRIVATE"));
 }
 

@@ -10,6 +10,7 @@ fn with_isolated_agent() -> Project {
     let project = Project::new();
     project.write(".claude/agents/apart.md", "---\nname: apart\ndescription: d\nisolation: worktree\n---\nWork");
     project.write("private/key.txt", "THE KEY");
+    project.write("CLAUDE.md", "See @private/key.txt");
     project.commit("Add an agent");
     project
 }
@@ -53,6 +54,17 @@ fn an_isolated_agent_that_changes_nothing_leaves_nothing() {
     assert_has(&server.request(2).result_texts()[0], "/agent-worktree-");
     assert_eq!(server.request(3).result_texts(), ["Seen."]);
     assert_eq!([project.git(&["branch"]), project.git(&["status", "--porcelain"])], ["* main\n", ""]);
+}
+
+#[test]
+fn an_isolated_agent_gets_the_instructions_above_the_checkout_and_its_branch_is_named_though_its_tree_stays() {
+    let project = with_isolated_agent();
+    let stray = project.write(project.outside("temporary/CLAUDE.md"), "STRAY");
+    project.write(project.path("../CLAUDE.md"), "ABOVE");
+    let server = Server::start([delegate(), bash("touch new; git worktree lock ."), say("Made."), say("Done.")]);
+    let run = project.agent(&server).prompt("Go").allow_all().env("TMPDIR", stray.parent().unwrap()).run();
+    run.assert_success().assert_stderr_has("on the branch agent-").assert_stderr_has("is kept at");
+    assert!(server.request(1).contains("ABOVE") && !server.request(1).contains("STRAY"));
 }
 
 #[test]
