@@ -3,7 +3,7 @@
 FROM rust:1.95.0-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo install --locked --path crates/cli --root /usr/local
+RUN cargo install --locked --path crates/cli --root /usr/local --profile dist
 
 FROM debian:bookworm-slim
 # CI systems make the checkout as another user than the job's, and git would refuse it.

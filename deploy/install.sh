@@ -47,5 +47,5 @@ if is_tagged && download SHA256SUMS && download "$archive"; then
   echo "Installed $archive."
 else
   echo "No release was found for this ref and platform, so the agent is built from source. That takes minutes."
-  cargo install --locked --path crates/cli --root "$prefix"
+  cargo install --locked --path crates/cli --root "$prefix" --profile quick
 fi
