@@ -33,7 +33,8 @@ impl LoopVariables {
                 return Self::default();
             }
             has_loop |= !command.loop_words.is_empty();
-            for name in command.assignments.iter().filter_map(Word::assigned_name) {
+            let exported = words.iter().filter(|_| words[0].text == "export");
+            for name in command.assignments.iter().chain(exported).filter_map(Word::assigned_name) {
                 let unknown = [Word::new("", WordKind::Unknown)];
                 // The header's words are the variable, `in`, and then the values.
                 values

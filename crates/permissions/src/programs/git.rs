@@ -26,7 +26,7 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
         return Effects::without_paths(if global.has_only("--version") { Reader } else { Other });
     };
     let name = subcommand.text.as_str();
-    let options = Options::anywhere(rest, if listed("log diff show", name) { "-S -G" } else { "" });
+    let options = Options::anywhere(rest, if listed("log show", name) { "-S -G" } else { "" });
     let folders: Vec<&Word> = global.values("-C").collect();
     let is_safe = global.has_only("-C -P --no-pager --no-optional-locks")
         && folders.len() <= 1
@@ -63,7 +63,10 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
 
 /// Whether this may be a pathspec that git itself expands to files above the current folder.
 fn may_match_above(text: &str) -> bool {
-    text.starts_with(":/") || text.starts_with(":(top") || (text.contains("../") && text.contains(['*', '?', '[']))
+    let may_leave = text.starts_with('/') || text.contains("../");
+    let only_narrows = [":!", ":^", ":(exclude)"].iter().any(|magic| text.starts_with(magic));
+    let has_magic = text.starts_with(':') && (!text.starts_with("::") || text.contains(['/', '.']));
+    !only_narrows && (has_magic || (may_leave && text.contains(['*', '?', '[', '\\'])))
 }
 
 /// Whether a word is an unsafe option. Each is read alone, since any word, even `--`, may be the previous option's

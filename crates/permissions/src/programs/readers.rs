@@ -11,7 +11,7 @@ use crate::shell::{Word, WordKind};
 
 /// Programs that show files and need an allow rule. They are listed so that a `Read` deny rule can stop them.
 const OTHER_VIEWERS: &str = ". source less more strings";
-pub(super) const GREP_VALUED: &str = "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context \
+pub(super) const GREP_VALUED: &str = "-X -e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context \
     --context --directories --devices --include --exclude --exclude-from --exclude-dir --label --binary-files \
     --group-separator";
 const FIND_ACTIONS: &str = "-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls";
@@ -38,7 +38,9 @@ pub(super) fn effects(name: &str, arguments: &[Word]) -> Option<Effects> {
 /// A program whose operands are files. The value of an option counts as one too, which errs on the safe side.
 fn files(arguments: &[Word], access: PathAccess, unbounded: &str) -> Effects {
     let options = Options::anywhere(arguments, "");
-    let kind = if options.is_unclear || options.may_have(unbounded) { UnboundedReader } else { Reader };
+    // Each word is read alone, since `--` may be the previous option's value.
+    let is_unbounded = arguments.chunks(1).any(|word| Options::anywhere(word, "").may_have(unbounded));
+    let kind = if options.is_unclear || is_unbounded { UnboundedReader } else { Reader };
     let mut effects = Effects::new(kind, options.operands.iter().copied(), access);
     // If the only operands are really values, as in `ls -I x`, the current folder is listed.
     if access == List && arguments.windows(2).any(|pair| pair[0].text.starts_with('-')) {

@@ -89,7 +89,7 @@ fn bracket(chars: &mut Peekable<Chars>, delimiter: char) -> Option<()> {
     chars.next_if_eq(&'^');
     chars.next_if_eq(&']');
     loop {
-        match chars.next().filter(|ch| *ch != delimiter)? {
+        match chars.next().filter(|ch| *ch != delimiter && *ch != '\n')? {
             ']' => return Some(()),
             '\\' if matches!(chars.peek(), Some(']' | '[')) => return None,
             '[' => {

@@ -24,6 +24,8 @@ fn filters_and_inspectors_run_with_their_harmless_options_only() {
         "sort -o m a.txt", "sort -ro m a.txt", "sort --out=m a.txt", "sort --compress-program=sh a.txt", "sort --key=$X a.txt",
         "sort out/secret", "sort --files0-from=a.txt", "cut -f1 a.txt -d out/secret", "uniq a.txt m", "uniq *.txt", "uniq a.txt -c",
         "sed -n 'w m' a.txt", "sed 's/a/b/e' a.txt", "sed 'r /etc/passwd' a.txt", "sed -i s/a/b/ a.txt", "sed -f a.txt a.txt",
+        "sed 'a x\\\n/[\ne touch m\n#]/p' a.txt", "git diff --src-prefix -S out/secret /dev/null",
+        "diff -L -- --from-file=out/secret a.txt",
         "sed 's/a/b/ i;w m' a.txt", "sed 's/a/b/g\ti;e touch m' a.txt",
         "sed 'w m' a.txt -e p", "sed p out/secret", "rg --pre sh a", "rg -z a", "rg -L a", "rg a out/", "rg -f out/secret", "rg a*",
         "jq -n env", "jq -n '$ENV.A'", "jq -n '\"\\(env)\"'", "jq -n 'import \"a\" as $a; $a'", "jq --rawfile a out/secret -n '$a'",
@@ -133,6 +135,7 @@ fn a_loop_variable_stands_for_the_words_of_its_loop() {
     world.commands(&policy, Ask, &[
         r#"for f in a.txt out/*; do cat "$f"; done"#, r#"for f in $(ls); do cat "$f"; done"#, r#"for f in a; do rm "$f"; done"#,
         r#"for f in a; do f=/a; cat "$f"; done"#, r#"for f in a; do read f; cat "$f"; done"#, "for f in 'a /a'; do cat $f; done",
+        r#"for CI in p; do export CI='e touch m'; sed "$CI" a.txt; done"#, r#"for CI in a; do export CI=out/secret; cat "$CI"; done"#,
         r#"for f in p 'w m'; do sed "$f" a.txt; done"#, "false && for f in p; do :; done; sed $f 'w m'",
         r#"for f in a*; do :; done; cd d && cat "$f""#, r#"for f in out/*; do cat < "$f"; done"#, r#"for f in a; do cat "$f/b"; done"#,
     ]);
