@@ -118,10 +118,11 @@ impl Attempt<'_> {
         };
         let (folder, id) = (self.run.folder.clone(), self.task.id.clone());
         let new = TaskStart::new(Fingerprint::with_inputs(self.task, &self.run.inputs), commit);
-        // Without its session, a patch would become a part of the starting tree, and be missing from the next patch.
-        let (sessions, patch) = (folder.sessions(), self.patch.clone());
+        // Without its session, earlier work would become a part of the starting tree, and be missing from the next patch.
+        let never_began = self.run.earlier.get(&id).is_some_and(|result| result.session_id.is_none());
+        let (sessions, has_work) = (folder.sessions(), self.patch.exists() || (self.tree.exists() && !never_began));
         let can_resume =
-            move |start: &TaskStart| !patch.exists() || sessions.join(format!("{}.jsonl", start.session_id)).exists();
+            move |start: &TaskStart| !has_work || sessions.join(format!("{}.jsonl", start.session_id)).exists();
         off_thread(move || match folder.start_of(&id)?.filter(can_resume) {
             Some(earlier) if earlier.fingerprint == new.fingerprint => Ok(earlier),
             Some(earlier) if earlier.fingerprint.matches(&new.fingerprint) => {

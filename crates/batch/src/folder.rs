@@ -78,7 +78,9 @@ impl OutputFolder {
         ignore_in_git(&path);
         let results = read_results(&path)?;
         // A run with no budget does not update the spending file, but its results hold their costs.
-        let known_cost = results.iter().filter_map(|result| Money::from_dollars(result.total_cost_usd?)).sum();
+        let superseded = read_results(&path.join(SUPERSEDED)).unwrap_or_default();
+        let known_cost =
+            results.iter().chain(&superseded).filter_map(|result| Money::from_dollars(result.total_cost_usd?)).sum();
         let (spending, spent) = SpendingFile::open(path.join(SPENDING), known_cost)?;
         for name in [PATCHES, STARTED] {
             fs::create_dir_all(path.join(name)).map_err(unusable)?;

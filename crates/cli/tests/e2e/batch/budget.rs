@@ -60,3 +60,14 @@ fn nothing_is_sent_once_the_account_cannot_be_written() {
     run.assert_code(1).assert_stderr_has("the results cannot be saved").assert_stderr_has("batch.json");
     assert_eq!((server.request_count(), &job.results()[0]["status"]), (1, &json!("unfinished")));
 }
+
+#[test]
+fn what_a_superseded_task_spent_without_a_budget_counts_too() {
+    let (job, server) = (Job::of(["a"]), Server::start(dear()));
+    job.batch(&server).run().assert_success();
+    job.set_tasks([task("a", json!({"prompt": "Do <<again>>."}))]);
+    job.batch(&server).run().assert_success();
+    job.set_tasks([task("c", json!({}))]);
+    job.batch(&server).args(["--max-budget-usd", "0.40"]).run().assert_code(3);
+    assert_eq!(server.request_count(), 2);
+}

@@ -163,3 +163,15 @@ fn a_failed_task_without_a_patch_keeps_its_tree() {
     );
     assert_eq!(job.read(job.out("worktrees/a/new.bat")), "a\n");
 }
+
+#[test]
+fn a_killed_task_whose_session_is_gone_starts_over_in_a_new_tree() {
+    let (job, server) = (Job::of(["a", "b", "c"]), Server::start(worker_until("b", hang())));
+    let mut running = start_until_b(&job, &server);
+    running.signal(Signal::KILL);
+    running.wait();
+    fs::remove_dir_all(job.out("sessions")).unwrap();
+    job.batch(&Server::start(worker())).run().assert_success();
+    job.git(&["apply", job.out("patches/b.patch").to_str().unwrap()]);
+    assert_eq!(job.read("b.txt"), "b\n");
+}
