@@ -90,14 +90,18 @@ impl Change {
         let listing = ["diff-tree", "-r", "-z", "--raw", "--find-renames", "--ignore-submodules=none"];
         let listing = git.run(git.command().args(listing).args([&range.old, &range.new])).await?;
         let entries = Entry::parse(&listing).ok_or_else(|| Error::Git("printed a malformed list of files".into()))?;
-        let attributes = exclusion::attributes(&git, &range.old, entries.iter().map(|entry| entry.path)).await?;
+        let paths = entries.iter().flat_map(|entry| [entry.old_path, entry.path]);
+        let attributes = exclusion::attributes(&git, &range.old, paths).await?;
 
         let mut change = Self { git, range, files: Vec::new(), left_out: Vec::new(), not_reviewed: Vec::new() };
         let mut bytes = 0;
         for entry in &entries {
             let path = String::from_utf8_lossy(entry.path).into_owned();
-            let attributes = attributes.get(entry.path).copied().unwrap_or_default();
-            let outcome = match attributes.exclude_name(&path) {
+            // A new name must not hide a file that would have been reviewed under its old one.
+            let [attributes, new] =
+                [entry.old_path, entry.path].map(|it| attributes.get(it).copied().unwrap_or_default());
+            let was_left_out = attributes.exclude_name(&String::from_utf8_lossy(entry.old_path)).is_some();
+            let outcome = match new.exclude_name(&path).filter(|_| was_left_out) {
                 Some(reason) => Outcome::LeftOut(reason),
                 None if change.files.len() >= MAX_FILES || bytes > MAX_DIFF_BYTES => Outcome::NotReviewed(format!(
                     "the change is over {MAX_FILES} files or {} MiB",

@@ -44,7 +44,8 @@ pub(crate) async fn attributes<'a>(
     for [path, name, value] in items(&printed).collect::<Vec<_>>().as_chunks().0 {
         let attributes = found.entry(path.to_vec()).or_default();
         match (*name, *value) {
-            (b"diff", value) => attributes.has_no_diff = value == b"unset",
+            // `git lfs track` writes `diff=lfs`. With filters off, such a file's pointer would be compared with its content.
+            (b"diff", value) => attributes.has_no_diff = value == b"unset" || value == b"lfs",
             (_, b"set" | b"true") => attributes.is_generated = Some(true),
             (_, b"unset" | b"false") => attributes.is_generated = Some(false),
             _ => {}

@@ -165,3 +165,26 @@ async fn parts_show_each_line_once_and_what_is_not_reviewed_is_named_in_every_fo
     }
     assert_eq!(rendered(&review, Format::Json)["complete"], false);
 }
+
+#[tokio::test]
+async fn a_new_name_does_not_hide_a_file() {
+    let repository = Repository::new();
+    repository.write(".gitattributes", "made/* linguist-generated\n");
+    repository.write("app.py", numbered(60));
+    repository.commit();
+    fs::remove_file(repository.top.join("app.py")).unwrap();
+    repository.write("made/app.py", numbered(60).replace("line_30 = 30", "line_30 = 1 / 0"));
+    let prompt = prompt(&repository.read(Target::Uncommitted).await.unwrap());
+    assert!(prompt.contains("renamed from \"app.py\"") && prompt.contains("+line_30 = 1 / 0"), "{prompt}");
+}
+
+#[tokio::test]
+async fn a_file_of_git_lfs_is_left_out() {
+    let repository = Repository::new();
+    repository.write(".gitattributes", "*.png filter=lfs diff=lfs merge=lfs -text\n");
+    repository.write("logo.png", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 7\n");
+    repository.commit();
+    repository.write("logo.png", "pixels\0");
+    let change = repository.read(Target::Uncommitted).await.unwrap();
+    assert_eq!(reasons(Review::of(&change).left_out()), [("logo.png", "binary")]);
+}
