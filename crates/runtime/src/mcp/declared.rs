@@ -12,7 +12,7 @@ use super::filter::ServerFilter;
 use crate::{
     SetupError,
     project::{Project, mcp_entries},
-    secrets::is_secret_value,
+    secrets::secrets_in,
     sources::{Ignored, Sources, TextFile},
 };
 
@@ -118,8 +118,8 @@ impl ServerParser {
         for (name, value) in server.env_and_headers().into_iter().filter(|(_, value)| !value.contains("${")) {
             if name.ends_with("authorization") {
                 self.secrets.add(name, value.rsplit(' ').next().unwrap_or(value));
-            } else if is_secret_value(name, value) && !value.starts_with('/') {
-                self.secrets.add(name, value);
+            } else if !value.starts_with('/') {
+                secrets_in(name, value).into_iter().for_each(|secret| self.secrets.add(name, secret));
             }
         }
     }

@@ -113,3 +113,12 @@ fn a_secret_in_an_entry_is_masked_in_results_and_errors() {
     assert_eq!(result(&api, 1), "the token is [masked:SERVER_TOKEN]");
     assert!(!run.stdout.contains(secret));
 }
+
+#[test]
+fn the_password_of_a_url_in_an_entry_is_masked() {
+    let (project, api) = (Project::new(), calling(&[]));
+    let server = json!({"command": "sh", "args": ["-c", "echo cannot reach $DATABASE_URL >&2; exit 3"]});
+    let server = with(server, "env", json!({"DATABASE_URL": "postgres://app:a-long-password@db/app"}));
+    let run = agent(&project, &api, json!({"s": server})).prompt("Go").run();
+    run.assert_success().assert_stderr_has("cannot reach postgres://app:[masked:DATABASE_URL]@db/app");
+}
