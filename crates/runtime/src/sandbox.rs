@@ -17,7 +17,7 @@ pub(crate) use setup::SetupConfig;
 use crate::{Resume, SetupError, SetupErrorKind, error::reject_if, secrets::secrets_in, sources::Sources};
 
 /// Variables that move credentials from their usual place, each with the credential's path below the variable's.
-const CREDENTIALS: [(&str, &str); 21] = [
+const CREDENTIALS: [(&str, &str); 27] = [
     ("ANTHROPIC_IDENTITY_TOKEN_FILE", ""),
     ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", ""),
     ("AWS_SHARED_CREDENTIALS_FILE", ""),
@@ -31,14 +31,30 @@ const CREDENTIALS: [(&str, &str); 21] = [
     ("GH_CONFIG_DIR", ""),
     ("GNUPGHOME", ""),
     ("GOOGLE_APPLICATION_CREDENTIALS", ""),
+    ("HF_TOKEN_PATH", ""),
     ("KUBECONFIG", ""),
     ("NETRC", ""),
     ("NPM_CONFIG_USERCONFIG", ""),
+    ("npm_config_userconfig", ""),
+    ("PASSWORD_STORE_DIR", ""),
     ("PGPASSFILE", ""),
+    ("REGISTRY_AUTH_FILE", ""),
+    ("XDG_CONFIG_HOME", "containers/auth.json"),
     ("XDG_CONFIG_HOME", "gh"),
     ("XDG_CONFIG_HOME", "git/credentials"),
     ("XDG_CONFIG_HOME", "glab-cli"),
+    ("XDG_CONFIG_HOME", "hub"),
     ("XDG_RUNTIME_DIR", "containers/auth.json"),
+];
+
+/// The same for folders that are mostly caches. These count only if they exist, since jobs often keep caches in the
+/// workspace or in `/tmp`, where hiding a path restricts the rest.
+const CREDENTIALS_AMONG_CACHES: [(&str, &str); 5] = [
+    ("HF_HOME", "stored_tokens"),
+    ("HF_HOME", "token"),
+    ("XDG_CACHE_HOME", "huggingface/stored_tokens"),
+    ("XDG_CACHE_HOME", "huggingface/token"),
+    ("XDG_DATA_HOME", "keyrings"),
 ];
 
 /// Variables that commands get even if a secret is a part of the value, as when a password is also a folder's name.
@@ -173,12 +189,15 @@ fn git_config_files(Sources { environment, paths, .. }: &Sources) -> impl Iterat
 }
 
 fn moved_credentials(Sources { options, environment, paths, .. }: &Sources) -> impl Iterator<Item = PathBuf> {
-    let unpassed = CREDENTIALS.iter().filter(|(name, _)| !options.pass_env.iter().any(|passed| passed == name));
-    let moved = unpassed.flat_map(|(name, below)| {
-        let value = environment.path(name).unwrap_or_default();
+    let places = |(name, below): (&str, &str)| -> Vec<PathBuf> {
+        let value = environment.path(name).filter(|_| !options.pass_env.iter().any(|passed| passed == name));
+        let value = value.unwrap_or_default();
         let places = std::env::split_paths(&value).filter(|place| !place.as_os_str().is_empty());
-        places.map(|place| place.join(below).components().collect()).collect::<Vec<_>>()
-    });
+        places.map(|place| place.join(below).components().collect()).collect()
+    };
+    let among_caches =
+        CREDENTIALS_AMONG_CACHES.into_iter().flat_map(places).filter(|path| paths.absolute(path).exists());
+    let moved = CREDENTIALS.into_iter().flat_map(places).chain(among_caches);
     // Other runs keep their sessions here, even if `CLAUDE_CONFIG_DIR` has moved this run's.
     let usual = paths.home.as_ref().map(|home| home.join(".claude"));
     moved.chain(usual.filter(|folder| !folder.starts_with(&paths.root))).map(|path| paths.absolute(path))

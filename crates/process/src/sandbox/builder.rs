@@ -98,7 +98,7 @@ impl SandboxBuilder {
         Self { git_config: UserConfig { home, files: files.into_iter().collect() }, ..self }
     }
 
-    /// Lets sandboxes with the same writable folders run at once: through a file in this folder, they agree on which
+    /// Lets sandboxes with overlapping writable folders run at once: through a file in this folder, they agree on which
     /// git hooks and settings are the user's. The folder is hidden, since a command must not change that file.
     pub fn share_state_in(mut self, folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();

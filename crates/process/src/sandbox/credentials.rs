@@ -5,6 +5,7 @@ pub(super) const IN_HOME: &[&str] = &[
     ".aws",
     ".azure",
     ".bash_history",
+    ".cache/huggingface/stored_tokens",
     ".cache/huggingface/token",
     ".cargo/credentials",
     ".cargo/credentials.toml",

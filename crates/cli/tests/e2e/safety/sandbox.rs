@@ -192,3 +192,20 @@ fn bounds_that_make_no_sense_are_refused_before_any_request() {
     }
     assert_eq!(server.request_count(), 0);
 }
+
+#[test]
+fn credentials_that_a_variable_moves_cannot_be_read() {
+    let project = Project::new();
+    let moved =
+        ["npmrc", "hf/token", "cache/huggingface/token"].map(|name| project.write(project.outside(name), PRIVATE));
+    let files = moved.into_iter().chain([project.write_home(".cache/huggingface/stored_tokens", PRIVATE)]);
+    let cases = Cases(files.map(|file| (bash(format!("cat {}", file.display())), BLOCKED)).collect());
+    let server = cases.server();
+    let mut command = Host::Own.command(&project, &server);
+    for (name, path) in [("npm_config_userconfig", "npmrc"), ("HF_HOME", "hf"), ("XDG_CACHE_HOME", "cache")] {
+        command.env(name, project.outside(path));
+    }
+    finish(command.args(["--sandbox", "workspace", "--dangerously-skip-permissions"]), &server).assert_success();
+    cases.check(&server);
+    assert!(!server.request(1).contains(PRIVATE));
+}

@@ -36,6 +36,9 @@ const fn cache(offline: u8, online: u8) -> Kind {
     Kind::Cache { offline, online }
 }
 
+/// Cargo fetches into these and clones from them, and libgit2 passes over a pack that is a link.
+pub(super) const CARGO_REPOSITORIES: &str = ".cargo/git/db";
+
 /// The parent of each path is the home folder or is listed too.
 pub(super) const PLACES: &[Place] = &[
     place(".cache", &["XDG_CACHE_HOME"], Kind::Folder(2)),
@@ -47,6 +50,8 @@ pub(super) const PLACES: &[Place] = &[
     place(".cache/uv/archive-v0", &[], cache(32, 32)),
     place(".cargo", &["CARGO_HOME"], Kind::Sources(1)),
     place(".cargo/git", &[], cache(2, 2)),
+    place(".cargo/git/checkouts", &[], cache(2, 2)),
+    place(CARGO_REPOSITORIES, &[], cache(32, 32)),
     place(".cargo/registry", &[], cache(3, 3)),
     place(".cargo/registry/index", &[], cache(5, 5)),
     place(".config", &["XDG_CONFIG_HOME"], Kind::Folder(2)),

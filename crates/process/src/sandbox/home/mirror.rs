@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::layout::PLACES;
+use super::layout::{CARGO_REPOSITORIES, PLACES};
 use crate::sandbox::{Bounds, bounds::is_under};
 
 /// The most entries of one mirror. A larger cache starts empty, and a larger folder is mirrored less deeply.
@@ -46,9 +46,10 @@ impl<'a> Mirror<'a> {
         for (path, entry) in self.plan(&source).or_else(shallow).unwrap_or_default() {
             let (from, to) = (source.join(&path), target.join(&path));
             let is_small = || from.symlink_metadata().is_ok_and(|file| file.len() <= MAX_COPIED_BYTES);
+            let is_copied = || self.place == Path::new(CARGO_REPOSITORIES) || (self.is_cache && is_small());
             match entry {
                 Entry::Folder => fs::create_dir_all(to)?,
-                Entry::File if self.is_cache && is_small() && fs::copy(&from, &to).is_ok() => {}
+                Entry::File if is_copied() && fs::copy(&from, &to).is_ok() => {}
                 Entry::File | Entry::Link => symlink(from, to)?,
             }
         }

@@ -89,3 +89,16 @@ assert socket(AF_UNIX).connect_ex('out/daemon')"
         assert!(host.root.join("work/kept").exists() && !std::path::Path::new(&name).exists());
     }
 }
+
+#[tokio::test]
+async fn a_cached_git_dependency_can_gain_a_revision() {
+    for host in hosts() {
+        write(&host, "home/.cargo/git/db/dep-1/objects/pack/a.pack", &"x".repeat(40_000));
+        write(&host, "home/.cargo/git/checkouts/dep-1/old/.cargo-ok", "");
+        let sandbox = host.builder(SandboxMode::Workspace).network(true).build().unwrap();
+        let script = "set -e; cd ~/.cargo/git; touch db/dep-1/FETCH_HEAD db/dep-1/objects/pack/b.pack
+            test ! -L db/dep-1/objects/pack/a.pack; mkdir checkouts/dep-1/new; test -f checkouts/dep-1/old/.cargo-ok";
+        assert_ran(&host.run(&launcher(&host, sandbox, &[]), sh(script)).await);
+        assert!(!host.root.join("home/.cargo/git/db/dep-1/FETCH_HEAD").exists());
+    }
+}
