@@ -32,6 +32,8 @@ pub(super) fn build(
         zig(workspace, "rustc", target)?
     };
     cargo.args(["--locked", "--package=agent-cli", "--bin=agent", "--profile", profile, "--"]);
+    // Asked to strip debug information, Zig strips the symbols too.
+    cargo.args((!target.contains("darwin")).then_some("-Cstrip=none"));
     exec::run(cargo.args(linker_script.map(|script| format!("-Clink-arg=-T{}", script.display()))))?;
     Ok(workspace.target.join(target).join(if profile == "dev" { "debug" } else { profile }).join("agent"))
 }

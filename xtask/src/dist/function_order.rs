@@ -23,7 +23,7 @@ pub(super) fn linker_script(workspace: &Workspace, agent: &Path) -> Result<PathB
     let trace = |over_tls, flags| called(&valgrind.join("valgrind"), agent, over_tls, flags);
     let mut names = trace(false, &["--dangerously-skip-permissions"][..])?;
     names.extend(trace(true, &["--output-format=stream-json", "--allowedTools=Bash,Edit,Write"])?);
-    ensure!(!names.is_empty(), "{} has no symbols", agent.display());
+    ensure!(names.iter().any(|name| name.contains("agent_query_loop")), "{} has no symbols", agent.display());
     let sections: String = names.iter().map(|name| format!(".text.{name} .text.unlikely.{name}\n")).collect();
     // Cargo links again only if its arguments change.
     let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&sections);
