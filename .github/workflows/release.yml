@@ -31,6 +31,10 @@ jobs:
           persist-credentials: false
       - name: Install the pinned toolchain
         run: rustup toolchain install && rustup target add "$TRIPLE"
+      - uses: mamba-org/setup-micromamba@v2
+        if: startsWith(matrix.target, 'x86_64')
+        with:
+          init-shell: none
       - run: cargo xtask dist --target "$TRIPLE"
       - name: Run the demo from the archive
         run: |

@@ -63,10 +63,10 @@ pub(crate) fn build_for_host(workspace: &Workspace) -> Result<PathBuf> {
     build(workspace, &host, "dist", &host)
 }
 
-/// A Linux binary that runs here is built twice, to order its functions by a trace of the first.
+/// An x86-64 Linux binary that runs here is built twice, to order its functions by a trace of the first.
 fn build(workspace: &Workspace, target: &str, profile: &str, host: &str) -> Result<PathBuf> {
     let agent = cross::build(workspace, target, profile, None)?;
-    if profile != "dist" || !target.contains("linux") || !runs_on(target, host) {
+    if profile != "dist" || !target.starts_with("x86_64-unknown-linux") || !runs_on(target, host) {
         return Ok(agent);
     }
     cross::build(workspace, target, profile, Some(&function_order::linker_script(workspace, &agent)?))
