@@ -28,11 +28,13 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
     let name = subcommand.text.as_str();
     let options = Options::anywhere(rest, if listed("log show", name) { "-S -G" } else { "" });
     let folders: Vec<&Word> = global.values("-C").collect();
+    // Without `-e`, the first operand of `git grep` is its pattern.
+    let mut pathspecs = options.operands.iter().skip(usize::from(!options.may_have("-e")));
     let is_safe = global.has_only("-C -P --no-pager --no-optional-locks")
         && folders.len() <= 1
         && !rest.iter().any(Word::may_hide_option)
         && !rest.iter().any(|word| is_unsafe_option(name, word))
-        && !(name == "grep" && options.operands.iter().any(|word| may_match_above(&word.text)))
+        && !(name == "grep" && pathspecs.any(|word| may_match_above(&word.text)))
         && only_reads(name, rest, &options);
 
     let here = Word::new(".", WordKind::Plain);
@@ -65,8 +67,7 @@ pub(super) fn effects(arguments: &[Word]) -> Effects {
 fn may_match_above(text: &str) -> bool {
     let may_leave = text.starts_with('/') || text.contains("../");
     let only_narrows = [":!", ":^", ":(exclude)"].iter().any(|magic| text.starts_with(magic));
-    let has_magic = text.starts_with(':') && (!text.starts_with("::") || text.contains(['/', '.']));
-    !only_narrows && (has_magic || (may_leave && text.contains(['*', '?', '[', '\\'])))
+    !only_narrows && (text.starts_with(':') || (may_leave && text.contains(['*', '?', '[', '\\'])))
 }
 
 /// Whether a word is an unsafe option. Each is read alone, since any word, even `--`, may be the previous option's

@@ -51,9 +51,9 @@ fn path_rules_stop_commands_that_name_the_path() {
     world.commands(&policy, Ask, &[
         "cd d && git grep a ..", "cd d && git grep a ../src", "cd d && git grep a -- :/", "cd d && git grep a -- '../*.rs'", "mv src e",
         "cd d && git grep a -- ':(glob,top)src/*'", "cd d && git grep a -- :../src", r"cd d && git grep a -- '../src/lib.r\s'",
-        "grep -r -X grep a",
+        "cd d && git grep -ne a :/", "grep -r -X grep a",
     ]);
-    world.commands(&policy, Allow, &["cd d && git grep ::new", "cd d && git grep -n a -- '*.rs'", "mv a.txt b", "mv d e"]);
+    world.commands(&policy, Allow, &["cd d && git grep -n :hover", "cd d && git grep -n a -- '*.rs'", "mv a.txt b", "mv d e"]);
 }
 
 #[test]
