@@ -1,7 +1,12 @@
 //! The manual's fix-until-green recipe on real packages with a planted bug. A fix gives a patch that applies, and
 //! replies that only weaken the tests fail the run.
 
-use std::{env, fs, os::unix::fs::PermissionsExt, path::Path, path::PathBuf};
+use std::{
+    env, fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
 
 use agent_testkit::{Answer, Script, Server, call, say};
 use anyhow::{Context, Result, ensure};
@@ -96,6 +101,9 @@ impl Package {
         let text = fs::read_to_string(scratch.project.join(file))?;
         ensure!(text.matches(right).count() == 1, "the bug has no single place in {file}");
         fs::write(scratch.project.join(file), text.replace(right, wrong))?;
+        // Python trusts its bytecode if the size and the second are the same, as they could be after a quick fix.
+        let earlier = SystemTime::now() - Duration::from_secs(60);
+        fs::File::options().write(true).open(scratch.project.join(file))?.set_modified(earlier)?;
         fs::write(&runner, format!("#!/bin/sh\n{}\n", self.test_command))?;
         fs::set_permissions(runner, fs::Permissions::from_mode(0o755))?;
         scratch.git(&["add", "--all"])?;
