@@ -69,6 +69,10 @@ pub(crate) async fn run<'a>(run: &'a Run<'a>, PlannedTask { task, workspace }: &
     }
 }
 
+fn session_file(sessions: &Path, start: &TaskStart) -> PathBuf {
+    sessions.join(format!("{}.jsonl", start.session_id))
+}
+
 impl Attempt<'_> {
     async fn set_up(&self) -> Result<(Agent, TaskStart), SetupError> {
         let start = self.start().await.map_err(|error| SetupError::caused_by("the output folder", error))?;
@@ -88,7 +92,7 @@ impl Attempt<'_> {
             }
         };
         let (mut options, sessions) = (options::for_task(&self.run.options, self.task), self.run.folder.sessions());
-        let session = sessions.join(format!("{}.jsonl", start.session_id));
+        let session = session_file(&sessions, &start);
         if session.metadata().is_ok_and(|file| file.len() > 0) {
             options.resume = Some(Resume::Session(start.session_id.to_string()));
         } else {
@@ -121,8 +125,7 @@ impl Attempt<'_> {
         // Without its session, earlier work would become a part of the starting tree, and be missing from the next patch.
         let never_began = self.run.earlier.get(&id).is_some_and(|result| result.session_id.is_none());
         let (sessions, has_work) = (folder.sessions(), self.patch.exists() || (self.tree.exists() && !never_began));
-        let can_resume =
-            move |start: &TaskStart| !has_work || sessions.join(format!("{}.jsonl", start.session_id)).exists();
+        let can_resume = move |start: &TaskStart| !has_work || session_file(&sessions, start).exists();
         off_thread(move || match folder.start_of(&id)?.filter(can_resume) {
             Some(earlier) if earlier.fingerprint == new.fingerprint => Ok(earlier),
             Some(earlier) if earlier.fingerprint.matches(&new.fingerprint) => {

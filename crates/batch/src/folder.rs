@@ -42,7 +42,7 @@ pub(crate) struct OutputFolder {
     pub spent: Money,
     /// Held while `results.jsonl` is written. The value says whether a write failed, which may have left half a line.
     is_torn: Mutex<bool>,
-    _lock: agent_core::LockedFile,
+    _lock: agent_core::FileLock,
 }
 
 /// What a task's first run recorded in `started/`, for later runs to resume from.
@@ -74,7 +74,7 @@ impl OutputFolder {
             return Err(Error::at_path(&path, format!("it holds `{name}` but no {SPENDING}; name another --out")));
         }
         let lock = File::create(path.join(LOCK)).map_err(unusable)?;
-        let lock = agent_core::LockedFile::try_new(lock).map_err(unusable)?.ok_or_else(|| Error::Busy(path.clone()))?;
+        let lock = agent_core::FileLock::try_new(lock).map_err(unusable)?.ok_or_else(|| Error::Busy(path.clone()))?;
         ignore_in_git(&path);
         let results = read_results(&path)?;
         // A run with no budget does not update the spending file, but its results hold their costs.

@@ -97,7 +97,7 @@ pub async fn consolidate_memories(model: &dyn Model, small_model: &str, folder: 
 
 /// The notes to consolidate, the shortest first, and a lock that keeps other runs from doing the same. `None` if not
 /// due.
-fn notes_to_consolidate(folder: &Path) -> io::Result<Option<(agent_core::LockedFile, Vec<Note>)>> {
+fn notes_to_consolidate(folder: &Path) -> io::Result<Option<(agent_core::FileLock, Vec<Note>)>> {
     let mut notes = memory::notes(folder);
     if notes.len() < MIN_NOTES {
         return Ok(None);

@@ -19,7 +19,7 @@ mod yaml;
 
 pub use context::{Context, EXPLORE_PROMPT, PLAN_PROMPT, SUBAGENT_PROMPT, SYSTEM_PROMPT};
 pub use error::Error;
-pub use git::current_branch;
+pub use git::{common_folder, current_branch};
 pub use jobs::{consolidate_memories, extract_memories, suggest_prompt};
 pub use layout::{Layout, SkillOverride, repository_top};
 pub use library::{InstalledPlugin, Library, Marketplaces, Plugin};

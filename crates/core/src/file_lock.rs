@@ -9,9 +9,9 @@ use std::{
 ///
 /// Closing the file would not be enough: a child between fork and exec has a copy of the descriptor, and keeps the lock.
 #[derive(Debug, derive_more::Deref, derive_more::DerefMut)]
-pub struct LockedFile(File);
+pub struct FileLock(File);
 
-impl LockedFile {
+impl FileLock {
     /// `None` if somebody else has the lock. On a file system without locks, the file is not locked.
     pub fn try_new(file: File) -> io::Result<Option<Self>> {
         match file.try_lock() {
@@ -22,7 +22,7 @@ impl LockedFile {
     }
 }
 
-impl Drop for LockedFile {
+impl Drop for FileLock {
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }

@@ -29,7 +29,7 @@ pub use jiff::Timestamp;
 pub use tokio_util::sync::CancellationToken;
 
 pub use blocking::off_thread;
-pub use file_lock::LockedFile;
+pub use file_lock::FileLock;
 pub use id::{Id, InvalidId};
 pub use part_error::PartError;
 pub use scope::{Scope, SubagentIdentity};

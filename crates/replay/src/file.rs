@@ -17,7 +17,7 @@ pub const MAX_BYTES: u64 = 256 << 20;
 const OWNER_ONLY: u32 = 0o600;
 
 pub(crate) struct Writer {
-    file: agent_core::LockedFile,
+    file: agent_core::FileLock,
     length: u64,
 }
 
@@ -29,7 +29,7 @@ impl Writer {
         }
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         let file = OpenOptions::new().append(true).create(true).mode(OWNER_ONLY).open(path)?;
-        let file = agent_core::LockedFile::try_new(file)?.ok_or(Error::InUse)?;
+        let file = agent_core::FileLock::try_new(file)?.ok_or(Error::InUse)?;
         file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
         file.set_len(0)?;
         Ok(Self { file, length: 0 })

@@ -98,7 +98,7 @@ impl PermissionConfig {
 /// Keeps an untrusted skill, command or agent from being a link to a denied file. The whole policy needs those
 /// definitions, so this has only the rules. Blocks.
 pub(crate) fn filter_for_definitions(sources: &Sources) -> Option<ReadFilter> {
-    let is_sandboxed = sources.options.sandbox.is_some() || sources.setting(|file| file.sandbox.enabled) == Some(true);
+    let is_sandboxed = crate::sandbox::sandbox_mode(sources).is_some();
     let builder = add_rules(Policy::builder(&sources.paths.root), sources, None, is_sandboxed);
     // A bad rule is reported when the whole policy is built.
     let may_read = sources.paths.home.iter().fold(builder, PolicyBuilder::home).build().ok()?.read_filter()?;

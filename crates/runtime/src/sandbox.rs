@@ -79,9 +79,7 @@ impl SandboxConfig {
     pub(crate) fn resolve(sources: &Sources) -> Result<Option<Self>, SetupError> {
         let Sources { options, paths, .. } = sources;
         check_network_is_allowed(sources)?;
-        let is_enabled = sources.setting(|settings| settings.sandbox.enabled) == Some(true);
-        let mode = sources.pick().flag(options.sandbox).default_value(is_enabled.then_some(SandboxMode::Workspace));
-        let Some(mode) = mode.value() else {
+        let Some(mode) = sandbox_mode(sources) else {
             reject_if(options.sandbox_network, "--sandbox-network", "it needs --sandbox")?;
             reject_if(!options.sandbox_allow.is_empty(), "--sandbox-allow", "it needs --sandbox")?;
             return reject_if(!options.setup_allow.is_empty(), "--setup-allow", "it needs --sandbox").map(|()| None);
@@ -186,6 +184,12 @@ fn git_config_files(Sources { environment, paths, .. }: &Sources) -> impl Iterat
         in_home(".gitconfig"),
     ];
     files.into_iter().flatten().map(|file| paths.absolute(file))
+}
+
+/// `None` if the run has no sandbox.
+pub(crate) fn sandbox_mode(sources: &Sources) -> Option<SandboxMode> {
+    let is_enabled = sources.setting(|settings| settings.sandbox.enabled) == Some(true);
+    sources.pick().flag(sources.options.sandbox).default_value(is_enabled.then_some(SandboxMode::Workspace)).value()
 }
 
 fn moved_credentials(Sources { options, environment, paths, .. }: &Sources) -> impl Iterator<Item = PathBuf> {

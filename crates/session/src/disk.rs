@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use agent_core::{Id, LockedFile};
+use agent_core::{FileLock, Id};
 
 use crate::{Error, git_ignore, names::id_of_file};
 
@@ -38,14 +38,14 @@ pub(crate) fn open_to_read(path: &Path) -> Result<File, Error> {
 }
 
 /// Opens or makes a file as its only writer. The lock ends with the process, however that ends.
-pub(crate) fn open_locked(path: &Path) -> Result<LockedFile, Error> {
+pub(crate) fn open_locked(path: &Path) -> Result<FileLock, Error> {
     make_folder(folder_of(path))?;
     if id_of_file(path).is_some() {
         git_ignore::add_to(folder_of(path));
     }
     let file =
         OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path).map_err(Error::at(path))?;
-    LockedFile::try_new(file).map_err(Error::at(path))?.ok_or_else(|| Error::Locked(path.to_path_buf()))
+    FileLock::try_new(file).map_err(Error::at(path))?.ok_or_else(|| Error::Locked(path.to_path_buf()))
 }
 
 /// Whether the path still leads to this open file.
@@ -57,7 +57,7 @@ pub(crate) fn is_at(file: &File, path: &Path) -> bool {
 }
 
 /// Writes an open file to its path again, after a command has removed or replaced it.
-pub(crate) fn restore(mut file: &File, path: &Path) -> Result<LockedFile, Error> {
+pub(crate) fn restore(mut file: &File, path: &Path) -> Result<FileLock, Error> {
     // Another run may have started a session under the same name since.
     let _held = has_content(path).then(|| open_locked(path)).transpose()?;
     let temporary = folder_of(path).join(format!(".restored-{}", Id::random()));

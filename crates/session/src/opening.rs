@@ -109,7 +109,7 @@ impl Store {
 
     fn continue_in<S: Sink>(
         &self,
-        file: agent_core::LockedFile,
+        file: agent_core::FileLock,
         path: &Path,
         scan: &FileScan,
         mut sink: S,

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use agent_core::{Entry, Id, ItemKind, LockedFile, Record};
+use agent_core::{Entry, FileLock, Id, ItemKind, Record};
 use serde_json::Value;
 
 use crate::{
@@ -35,7 +35,7 @@ pub(crate) struct Writer {
     pub(crate) path: PathBuf,
     pub(crate) config: WriterConfig,
     /// Locked; `None` until the first append.
-    pub(crate) file: Option<LockedFile>,
+    pub(crate) file: Option<FileLock>,
     pub(crate) chain: Chain,
     /// The session's name, and the offset at which it was last written.
     pub(crate) name: Option<(String, Option<u64>)>,
@@ -113,7 +113,7 @@ impl Writer {
         create_empty(&path)?.write_all(meta.to_string().as_bytes()).map_err(Error::at(&path))
     }
 
-    fn create(&self) -> Result<LockedFile, Error> {
+    fn create(&self) -> Result<FileLock, Error> {
         let file = open_locked(&self.path)?;
         if file.metadata().map_err(Error::at(&self.path))?.len() > 0 {
             return Err(Error::IdInUse(self.session));

@@ -8,7 +8,7 @@ use agent_core::{Scope, off_thread};
 use agent_process::{Command, Exit, Launcher, Output, git};
 use tokio::time::{Instant, timeout};
 
-pub(crate) use self::repository::common_folder;
+pub use self::repository::common_folder;
 pub use self::repository::current_branch;
 use self::repository::{Repository, Settings};
 use crate::markdown::one_line;

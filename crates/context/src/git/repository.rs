@@ -54,7 +54,7 @@ pub fn current_branch(root: &Path) -> Option<String> {
 }
 
 /// The git folder that the repository around `root` shares among its worktrees.
-pub(crate) fn common_folder(root: &Path) -> Option<PathBuf> {
+pub fn common_folder(root: &Path) -> Option<PathBuf> {
     common_of(&locate(root)?.1).canonicalize().ok()
 }
 

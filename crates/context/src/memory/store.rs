@@ -36,7 +36,7 @@ pub(crate) struct ProposedNote {
 /// The folder, locked against other runs' jobs until this is dropped.
 pub(crate) struct MemoryStore {
     folder: PathBuf,
-    _lock: agent_core::LockedFile,
+    _lock: agent_core::FileLock,
 }
 
 impl MemoryStore {
@@ -53,10 +53,10 @@ impl MemoryStore {
     }
 
     /// Takes the lock of this name, unless another run has it. The kernel frees it if we die.
-    pub(crate) fn try_lock(folder: &Path, name: &str) -> io::Result<Option<agent_core::LockedFile>> {
+    pub(crate) fn try_lock(folder: &Path, name: &str) -> io::Result<Option<agent_core::FileLock>> {
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(folder.join(name), flags, Mode::RUSR | Mode::WUSR)?);
-        agent_core::LockedFile::try_new(file)
+        agent_core::FileLock::try_new(file)
     }
 
     /// Saves a note in a new file, lists it, and only then retires those that it replaces. So a failure at any

@@ -87,7 +87,7 @@ fn a_name_that_contains_a_known_id_has_its_limits_but_no_price() {
 #[test]
 fn a_lock_ends_when_it_is_dropped_though_a_copy_of_its_file_is_open() {
     let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("core.lock");
-    let lock = || agent_core::LockedFile::try_new(std::fs::File::create(&path).unwrap()).unwrap();
+    let lock = || agent_core::FileLock::try_new(std::fs::File::create(&path).unwrap()).unwrap();
     let held = lock().unwrap();
     let _childs_copy = held.try_clone().unwrap();
     assert!(lock().is_none());

@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agent_context::common_folder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 /// Folders that tools write beside the sources whenever tests run. They count as ignored in every project.
@@ -90,23 +91,15 @@ fn rules_above(root: &Path) -> HashMap<PathBuf, Gitignore> {
 
 fn rules_of(folder: &Path) -> Option<(PathBuf, Gitignore)> {
     let mut builder = GitignoreBuilder::new(folder);
-    let outside_tree = folder.join(".git").exists().then(|| [gitconfig_excludes_path(), Some(own_excludes(folder))]);
-    for file in
-        outside_tree.into_iter().flatten().flatten().chain([folder.join(".gitignore")]).filter(|file| file.is_file())
-    {
+    let mut files = Vec::new();
+    if folder.join(".git").exists() {
+        files.extend(gitconfig_excludes_path());
+        files.extend(common_folder(folder).map(|common| common.join("info/exclude")));
+    }
+    files.push(folder.join(".gitignore"));
+    for file in files.iter().filter(|file| file.is_file()) {
         // Git also skips the lines that it cannot read.
         builder.add(file);
     }
     builder.build().ok().filter(|rules| !rules.is_empty()).map(|rules| (folder.to_owned(), rules))
-}
-
-/// The repository's `info/exclude`, which a linked worktree shares with the main one.
-fn own_excludes(top: &Path) -> PathBuf {
-    let follow = |folder: &Path, name: &str| {
-        let pointer =
-            Some(folder.join(name)).filter(|file| file.is_file()).and_then(|file| fs::read_to_string(file).ok());
-        pointer.map(|text| folder.join(text.trim_start_matches("gitdir:").trim()))
-    };
-    let own = follow(top, ".git").unwrap_or_else(|| top.join(".git"));
-    follow(&own, "commondir").unwrap_or(own).join("info/exclude")
 }
